@@ -1,0 +1,1 @@
+"""A hardware generator language embedded in Python."""

@@ -1,0 +1,82 @@
+"""Walks over nodes and over the hierarchy. None recurses, so depth is no limit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from .module import Instance, Module
+from .ops import Node
+
+T = TypeVar("T", bound=Hashable)
+
+
+def cone(roots: Iterable[Node]) -> set[Node]:
+    """The roots and every node that they read."""
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        for arg in pending.pop().args:
+            if arg not in seen:
+                seen.add(arg)
+                pending.append(arg)
+    return seen
+
+
+def components(roots: Iterable[T], needs: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
+    """Strongly connected components, each after all that it needs (Tarjan's algorithm)."""
+    finished = -1
+    position: dict[T, int] = {}  # on `open_items`, or `finished`
+    open_items: list[T] = []
+    for root in roots:
+        if root in position:
+            continue
+        position[root] = 0
+        open_items.append(root)
+        path = [(0, iter(needs(root)))]
+        lowest = [0]
+        while path:
+            start, remaining = path[-1]
+            for item in remaining:
+                found = position.get(item)
+                if found is None:
+                    position[item] = found = len(open_items)
+                    open_items.append(item)
+                    path.append((found, iter(needs(item))))
+                    lowest.append(found)
+                    break
+                if finished < found < lowest[-1]:
+                    lowest[-1] = found
+            else:
+                path.pop()
+                low = lowest.pop()
+                if low == start:
+                    component = open_items[start:]
+                    del open_items[start:]
+                    for item in component:
+                        position[item] = finished
+                    yield component
+                elif low < lowest[-1]:
+                    lowest[-1] = low
+
+
+def hierarchy(top: Module) -> list[Module]:
+    """Each module under `top` once, after the modules that it uses; `top` is last."""
+    found = components([top], lambda module: [each.module for each in module.instances()])
+    return [module for (module,) in found]
+
+
+def map_hierarchy(top: Module, transform: Callable[[Module], Module]) -> Module:
+    """Transforms each module once, from the leaves up; it sees its children transformed."""
+    done: dict[Module, Module] = {}
+    for module in hierarchy(top):
+        updated = module
+        if any(done[each.module] is not each.module for each in module.instances()):
+            cells = tuple(
+                replace(cell, module=done[cell.module]) if isinstance(cell, Instance) else cell
+                for cell in module.cells
+            )
+            updated = replace(module, cells=cells)
+        done[module] = transform(updated)
+    return done[top]

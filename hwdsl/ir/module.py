@@ -1,0 +1,352 @@
+"""Modules, and the cells in them: everything that holds state, has an effect or is an instance.
+
+A cell's outputs are source nodes and its inputs are sinks, so a module's nodes form a graph with
+no cycles. All clocks tick on the rising edge and all resets are active high; the other polarities
+are a NOT before the cell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, Self
+
+from .errors import KindError
+from .location import Location
+from .ops import Node
+from .shape import Scalar, Shape
+
+NodeMap = Callable[[Node], Node]
+
+
+class Direction(StrEnum):
+    INPUT = "input"
+    OUTPUT = "output"
+    INOUT = "inout"  # only ever handed on to an instance's inout port
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """One flat port. A port of width 0 exists for the user, and in no output format."""
+
+    name: str
+    direction: Direction
+    shape: Scalar
+
+    @property
+    def width(self) -> int:
+        return self.shape.width
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """A value that the user named: a node for each leaf of its shape."""
+
+    shape: Shape
+    nodes: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Origin:
+    """The generator and arguments that made a module; for a plain circuit, itself and none.
+
+    `held` marks a copy that gained an enable port because it is called under a condition.
+    """
+
+    generator: object
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    held: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Foreign:
+    """What stands for the body of a module that is written in somebody else's Verilog.
+
+    With neither `sources` nor `text` it is a black box. `text` is copied into our own output.
+    """
+
+    parameters: tuple[tuple[str, int | float | str], ...] = ()
+    sources: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()
+    defines: tuple[tuple[str, str], ...] = ()
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Register:
+    """At a clock edge: `reset_value` if reset, else `next` if enabled.
+
+    An asynchronous reset acts for as long as it is high, with no edge. `init` is the power-up
+    value; it and `reset_value` are CONST or PARAMETER nodes.
+    """
+
+    name: str
+    shape: Scalar
+    state: Node
+    next: Node
+    clock: Node
+    init: Node
+    enable: Node | None = None
+    reset: Node | None = None
+    reset_value: Node | None = None
+    async_reset: bool = False
+    origin: Origin | None = None
+    loc: Location | None = None
+
+    def results(self) -> tuple[Node, ...]:
+        return (self.state,)
+
+    def operands(self) -> tuple[Node, ...]:
+        optional = filter(None, (self.enable, self.reset, self.reset_value))
+        return (self.next, self.clock, self.init, *optional)
+
+    def remap(self, new: NodeMap) -> Register:
+        return Register(
+            self.name,
+            self.shape,
+            new(self.state),
+            new(self.next),
+            new(self.clock),
+            new(self.init),
+            self.enable and new(self.enable),
+            self.reset and new(self.reset),
+            self.reset_value and new(self.reset_value),
+            self.async_reset,
+            self.origin,
+            self.loc,
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class WritePort:
+    """Writes `data` into a word from bit `low` up; a masked write is a port for each lane.
+
+    The address is of any width, and a write out of range is dropped.
+    """
+
+    clock: Node
+    enable: Node
+    address: Node
+    data: Node
+    low: int = 0
+
+    def operands(self) -> tuple[Node, ...]:
+        return (self.clock, self.enable, self.address, self.data)
+
+    def remap(self, new: NodeMap) -> WritePort:
+        clock, enable, address, data = map(new, self.operands())
+        return WritePort(clock, enable, address, data, self.low)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Memory:
+    """Words that READ nodes see at once; a synchronous read is a Register after a READ.
+
+    Words past the end of `init` start at 0. Of two writes to one bit in one edge, the later wins.
+    """
+
+    name: str
+    shape: Shape
+    array: Node
+    writes: tuple[WritePort, ...] = ()
+    init: tuple[int, ...] = ()
+    loc: Location | None = None
+
+    @property
+    def height(self) -> int:
+        height: int = self.array.attr
+        return height
+
+    def results(self) -> tuple[Node, ...]:
+        return (self.array,)
+
+    def operands(self) -> tuple[Node, ...]:
+        return tuple(node for write in self.writes for node in write.operands())
+
+    def remap(self, new: NodeMap) -> Self:
+        writes = tuple(write.remap(new) for write in self.writes)
+        return replace(self, array=new(self.array), writes=writes)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Instance:
+    """A use of another module, with a node for each of its ports that has bits.
+
+    Inout ports are among `inputs`. `parameters` are CONST or PARAMETER nodes; those left out keep
+    the module's default.
+    """
+
+    name: str
+    module: Module
+    inputs: Mapping[str, Node]
+    outputs: Mapping[str, Node]
+    parameters: Mapping[str, Node] = field(default_factory=dict)
+    loc: Location | None = None
+
+    def results(self) -> tuple[Node, ...]:
+        return tuple(self.outputs.values())
+
+    def operands(self) -> tuple[Node, ...]:
+        return (*self.inputs.values(), *self.parameters.values())
+
+    def remap(self, new: NodeMap) -> Self:
+        return replace(
+            self,
+            inputs=_remap_values(self.inputs, new),
+            outputs=_remap_values(self.outputs, new),
+            parameters=_remap_values(self.parameters, new),
+        )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Assertion:
+    """`holds` must be 1 just before each edge of `clock`; with no clock, before every step.
+
+    `name` is the path of the instance that it came from, once that has been inlined.
+    """
+
+    holds: Node
+    message: str
+    clock: Node | None = None
+    name: str = ""
+    loc: Location | None = None
+
+    def results(self) -> tuple[Node, ...]:
+        return ()
+
+    def operands(self) -> tuple[Node, ...]:
+        return (self.holds, self.clock) if self.clock else (self.holds,)
+
+    def remap(self, new: NodeMap) -> Self:
+        return replace(self, holds=new(self.holds), clock=self.clock and new(self.clock))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Display:
+    """Prints a line at each enabled clock edge: `texts[0]`, `values[0]`, `texts[1]`, ...
+
+    Each value has a format: "d", "s" (signed decimal), "x" or "b", all unpadded, or "c" (its low
+    byte as a character). The texts are literal.
+    """
+
+    clock: Node
+    enable: Node
+    texts: tuple[str, ...]
+    values: tuple[Node, ...]
+    formats: tuple[str, ...]
+    name: str = ""
+    loc: Location | None = None
+
+    def results(self) -> tuple[Node, ...]:
+        return ()
+
+    def operands(self) -> tuple[Node, ...]:
+        return (self.clock, self.enable, *self.values)
+
+    def remap(self, new: NodeMap) -> Self:
+        values = tuple(map(new, self.values))
+        return replace(self, clock=new(self.clock), enable=new(self.enable), values=values)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class InlineVerilog:
+    """The user's own Verilog: `texts[0]`, the name of `values[0]`, `texts[1]`, ...
+
+    It can read signals but drive none, so the simulators that do not read Verilog skip it.
+    """
+
+    texts: tuple[str, ...]
+    values: tuple[Node, ...]
+    name: str = ""
+    loc: Location | None = None
+
+    def results(self) -> tuple[Node, ...]:
+        return ()
+
+    def operands(self) -> tuple[Node, ...]:
+        return self.values
+
+    def remap(self, new: NodeMap) -> Self:
+        return replace(self, values=tuple(map(new, self.values)))
+
+
+Cell = Register | Memory | Instance | Assertion | Display | InlineVerilog
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A constant that each instance may choose. Its node, if used, is a PARAMETER of that name."""
+
+    name: str
+    shape: Scalar
+    default: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Module:
+    """A finished circuit. Passes make new modules and never change one."""
+
+    name: str
+    ports: tuple[Port, ...]
+    # Every node that an output, a cell or a signal reaches, each after its operands. An input
+    # that nothing reads has no node, and no port has two.
+    nodes: tuple[Node, ...] = ()
+    # The driver of each output port that has bits.
+    outputs: Mapping[str, Node] = field(default_factory=dict)
+    cells: tuple[Cell, ...] = ()
+    # Named registers and wires. Those of inlined instances have dotted names.
+    signals: Mapping[str, Signal] = field(default_factory=dict)
+    # The aggregate ports, whose leaves stand in `ports` under their flat names.
+    bundles: Mapping[str, Shape] = field(default_factory=dict)
+    parameters: tuple[Parameter, ...] = ()
+    origin: Origin | None = None
+    foreign: Foreign | None = None
+    # A primitive such as a memory: output formats merge it into the module that uses it.
+    inline: bool = False
+    # One-bit inputs that, all low, keep the state as it is; empty if there are none such.
+    hold_inputs: tuple[str, ...] = ()
+    loc: Location | None = None
+
+    def __repr__(self) -> str:
+        return f"<module {self.name}: {len(self.nodes)} nodes, {len(self.cells)} cells>"
+
+    def instances(self) -> Iterator[Instance]:
+        return (cell for cell in self.cells if isinstance(cell, Instance))
+
+    def roots(self) -> Iterator[Node]:
+        """The nodes that outputs, cells and signals refer to."""
+        yield from self.outputs.values()
+        for cell in self.cells:
+            yield from cell.results()
+            yield from cell.operands()
+        for signal in self.signals.values():
+            yield from signal.nodes
+
+    def remap(self, new: NodeMap) -> Module:
+        """A draft with every root replaced; `Builder.finish` gives it its nodes."""
+        return replace(
+            self,
+            nodes=(),
+            outputs=_remap_values(self.outputs, new),
+            cells=tuple(cell.remap(new) for cell in self.cells),
+            signals={
+                name: Signal(signal.shape, tuple(map(new, signal.nodes)))
+                for name, signal in self.signals.items()
+            },
+        )
+
+
+def _remap_values(nodes: Mapping[str, Node], new: NodeMap) -> dict[str, Node]:
+    return {name: new(node) for name, node in nodes.items()}
+
+
+def module_of(design: object) -> Module:
+    """The IR of a circuit. This is all that a back end knows of the front end."""
+    module = design if isinstance(design, Module) else getattr(design, "_module_", None)
+    if isinstance(module, Module):
+        return module
+    if isinstance(design, type):
+        name = design.__name__
+        raise KindError(f"{name} is not a circuit", f"If it is a generator, call it: {name}(...)")
+    raise KindError(f"expected a circuit, not {design!r}")

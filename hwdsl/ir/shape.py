@@ -1,0 +1,70 @@
+"""How flat bits look to the user. Shapes never change what a circuit computes.
+
+Simulators use them to take and give Python values, and back ends to choose names. They are plain
+data, so that a stored design can describe its ports with no source at hand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+
+class Kind(StrEnum):
+    BIT = "Bit"
+    BITS = "Bits"
+    UINT = "UInt"
+    SINT = "SInt"
+    ENUM = "Enum"
+    CLOCK = "Clock"
+    ENABLE = "Enable"
+    RESET = "Reset"
+    RESETN = "ResetN"
+    ASYNCRESET = "AsyncReset"
+    ASYNCRESETN = "AsyncResetN"
+
+
+RESET_KINDS = frozenset({Kind.RESET, Kind.RESETN, Kind.ASYNCRESET, Kind.ASYNCRESETN})
+ACTIVE_LOW_KINDS = frozenset({Kind.RESETN, Kind.ASYNCRESETN})
+ASYNC_KINDS = frozenset({Kind.ASYNCRESET, Kind.ASYNCRESETN})
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    """One bit vector. An enum also has its class's name and its members."""
+
+    width: int
+    kind: Kind = Kind.BITS
+    enum_name: str = ""
+    members: tuple[tuple[str, int], ...] = ()
+
+    def __str__(self) -> str:
+        if self.kind in (Kind.BITS, Kind.UINT, Kind.SINT):
+            return f"{self.kind}[{self.width}]"
+        return self.enum_name or str(self.kind)
+
+
+@dataclass(frozen=True, slots=True)
+class Aggregate:
+    """Fields, the first in the low bits. Those of arrays and tuples are named "0", "1", ..."""
+
+    kind: Literal["array", "tuple", "product"]
+    fields: tuple[tuple[str, Shape], ...]
+
+    @property
+    def width(self) -> int:
+        return sum(field.width for _, field in self.fields)
+
+
+Shape = Scalar | Aggregate
+
+
+def leaves(name: str, shape: Shape) -> Iterator[tuple[str, Scalar]]:
+    """A shape's scalars in order, under their flat names: `p_x`, `arr_0`."""
+    if isinstance(shape, Scalar):
+        yield name, shape
+    else:
+        for key, field in shape.fields:
+            yield from leaves(f"{name}_{key}", field)

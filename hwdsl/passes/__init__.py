@@ -1,0 +1,24 @@
+"""Passes from IR to IR. Each takes a valid module and returns one; none changes its argument."""
+
+from .deduplicate import deduplicate
+from .flatten import bind_parameters, flatten
+from .fold import FoldingBuilder, fold
+from .link import link
+from .loops import combinational_paths, untangle
+from .pipeline import for_output, for_simulation, watching
+from .prune import prune
+
+__all__ = [
+    "FoldingBuilder",
+    "bind_parameters",
+    "combinational_paths",
+    "deduplicate",
+    "flatten",
+    "fold",
+    "for_output",
+    "for_simulation",
+    "link",
+    "prune",
+    "untangle",
+    "watching",
+]

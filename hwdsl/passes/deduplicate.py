@@ -1,0 +1,30 @@
+"""Makes modules of one name and one content into one module."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from hwdsl.ir import Module, hierarchy, map_hierarchy
+from hwdsl.ir.dump import module_lines
+
+
+def deduplicate(top: Module) -> Module:
+    """Keeps the first of each set of equal modules, and with it its origin and source lines."""
+    name_counts = Counter(module.name for module in hierarchy(top))
+    first: dict[tuple[object, ...], Module] = {}
+
+    def canonical(module: Module) -> Module:
+        if name_counts[module.name] == 1:
+            return module
+        content = (
+            *module_lines(module, lambda child: str(id(child))),
+            module.ports,
+            *module.bundles.items(),
+            *(signal.shape for signal in module.signals.values()),
+            # A failed assertion names its line, so two on different lines are not the same.
+            *(str(cell.loc) for cell in module.cells if not cell.results()),
+            module.inline,
+        )
+        return first.setdefault(content, module)
+
+    return map_hierarchy(top, canonical)

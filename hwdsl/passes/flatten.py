@@ -1,0 +1,91 @@
+"""Replaces instances by the bodies of their modules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from hwdsl.ir import Builder, Cell, Instance, Module, Node, Op, Signal, leaves
+
+from .link import link
+
+
+def flatten(
+    top: Module,
+    should_inline: Callable[[Instance], bool] = lambda instance: True,
+    builder: Builder | None = None,
+) -> Module:
+    """`top` with the chosen instances inlined, and the chosen ones inside those, and so on.
+
+    Cells and signals get dotted names (`core.pc`), and an inlined instance's ports become signals
+    (`core.O`). A cell or signal named "" takes its instance's name. Foreign modules stay instances.
+    The result is folded, unless `builder` is one that does not fold.
+    """
+
+    def chosen(cell: Cell) -> bool:
+        return isinstance(cell, Instance) and not cell.module.foreign and should_inline(cell)
+
+    if not any(map(chosen, top.cells)):
+        return top
+    cells: list[Cell] = []
+    signals = dict(top.signals)
+    drivers: dict[Node, Node] = {}
+    pending = list(reversed(top.cells))
+    while pending:
+        cell = pending.pop()
+        if not (isinstance(cell, Instance) and chosen(cell)):
+            cells.append(cell)
+            continue
+        body = cell.module.remap(_copy_nodes(cell).__getitem__)
+        drivers.update((cell.outputs[name], node) for name, node in body.outputs.items())
+        for name, signal in (_port_signals(cell) | dict(body.signals)).items():
+            signals.setdefault(_dotted(cell.name, name), signal)
+        pending.extend(
+            replace(inner, name=_dotted(cell.name, inner.name)) for inner in reversed(body.cells)
+        )
+    return link(replace(top, cells=tuple(cells), signals=signals), drivers, builder)
+
+
+def bind_parameters(top: Module) -> Module:
+    """`top` with its own parameters replaced by their defaults, as a simulator needs it."""
+    defaults = {each.name: each.default for each in top.parameters}
+    drivers = {
+        node: Node(Op.CONST, node.width, attr=defaults[node.attr])
+        for node in (top.nodes if defaults else ())
+        if node.op is Op.PARAMETER
+    }
+    return link(replace(top, parameters=()), drivers) if drivers else top
+
+
+def _dotted(path: str, name: str) -> str:
+    return f"{path}.{name}" if name else path
+
+
+def _copy_nodes(instance: Instance) -> dict[Node, Node]:
+    """A private copy of each node of the instance's module, reading the instance's inputs."""
+    defaults = {each.name: each.default for each in instance.module.parameters}
+    new: dict[Node, Node] = {}
+    for node in instance.module.nodes:
+        if node.op is Op.INPUT:
+            new[node] = instance.inputs[node.attr]
+        elif node.op is Op.PARAMETER:
+            default = Node(Op.CONST, node.width, attr=defaults[node.attr])
+            new[node] = instance.parameters.get(node.attr, default)
+        else:
+            args = tuple([new[arg] for arg in node.args])
+            new[node] = Node(node.op, node.width, args, node.attr, node.loc, node.hint)
+    return new
+
+
+def _port_signals(instance: Instance) -> dict[str, Signal]:
+    module = instance.module
+    nodes: Mapping[str, Node] = {**instance.inputs, **instance.outputs}
+    empty = Node(Op.CONST, 0, attr=0)
+    shapes = {port.name: port.shape for port in module.ports}
+    for name, bundle in module.bundles.items():
+        for flat_name, _ in leaves(name, bundle):
+            del shapes[flat_name]
+    return {
+        name: Signal(shape, tuple(nodes.get(leaf, empty) for leaf, _ in leaves(name, shape)))
+        for name, shape in {**shapes, **module.bundles}.items()
+    }

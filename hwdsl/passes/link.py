@@ -1,0 +1,136 @@
+"""Replaces forward references by their drivers, and judges the cycles that this closes.
+
+A cycle of words need not be a cycle of bits: `x[1] @= x[0]` is none. The nodes of such a cycle are
+rebuilt bit by bit, so that a finished module is always in order. A cycle of bits is an error.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+
+from hwdsl.ir import Builder, Module, Node, Op, components
+from hwdsl.ir.errors import LoopError
+from hwdsl.ir.ops import BITWISE, SHIFTS
+
+from .fold import FoldingBuilder
+
+_Bit = tuple[Node, int]
+_Span = tuple[Node, int, int]  # a node, its lowest bit, and a width
+_MOST_LISTED_LINES = 12
+
+
+def link(draft: Module, drivers: Mapping[Node, Node], builder: Builder | None = None) -> Module:
+    """A finished copy of `draft`, in which each source node in `drivers` gives way to its driver.
+
+    The copy is folded, unless `builder` is one that does not fold.
+    """
+    builder = builder or FoldingBuilder()
+    new: dict[Node, Node] = {}
+
+    def needs(node: Node) -> tuple[Node, ...]:
+        return node.args or ((drivers[node],) if node in drivers else ())
+
+    for group in components(draft.roots(), needs):
+        node = group[0]
+        if len(group) > 1 or drivers.get(node) is node:
+            _Cycle(group, drivers, new, builder).rebuild()
+        elif node in drivers:
+            new[node] = driver = new[drivers[node]]
+            driver.hint = driver.hint or node.hint
+        else:
+            new[node] = builder.copy(node, tuple([new[arg] for arg in node.args]))
+    return builder.finish(draft.remap(new.__getitem__))
+
+
+class _Cycle:
+    """Nodes that all depend on one another as words."""
+
+    def __init__(
+        self, nodes: list[Node], drivers: Mapping[Node, Node], new: dict[Node, Node], build: Builder
+    ) -> None:
+        self.nodes = nodes
+        self.drivers = drivers
+        self.new = new
+        self.build = build
+        self.bits: dict[_Bit, Node] = {}
+        self.part_offsets = FoldingBuilder().part_offsets
+
+    def rebuild(self) -> None:
+        every_bit = ((node, index) for node in self.nodes for index in range(node.width))
+        for group in components(every_bit, self._needs):
+            bit = group[0]
+            if len(group) > 1 or bit in self._needs(bit):
+                raise _loop_error([node for node, _ in group])
+            self.build.loc = bit[0].loc
+            self.bits[bit] = self._make(bit, [self._gather(*span) for span in self._spans(bit)])
+        self.new.update({node: self._gather(node, 0, node.width) for node in self.nodes})
+
+    def _needs(self, bit: _Bit) -> Iterator[_Bit]:
+        for node, low, width in self._spans(bit):
+            if node not in self.new:
+                yield from ((node, index) for index in range(low, low + width))
+
+    def _gather(self, node: Node, low: int, width: int) -> Node:
+        if node in self.new:
+            return self.build.slice(self.new[node], low, width)
+        return self.build.concat([self.bits[node, index] for index in range(low, low + width)])
+
+    def _spans(self, bit: _Bit) -> Sequence[_Span]:
+        """The bits of its operands that one bit of a node is made from."""
+        node, index = bit
+        op, args = node.op, node.args
+        if node in self.drivers:
+            return [(self.drivers[node], index, 1)]
+        if op in BITWISE:
+            deciding = {Op.AND: 0, Op.OR: 1}.get(op)
+            for arg in args:
+                if arg.op is Op.CONST and (arg.attr >> index) & 1 == deciding:
+                    return [(arg, index, 1)] * 2
+            return [(arg, index, 1) for arg in args]
+        if op in (Op.MUX, Op.LATCH):
+            return [(args[0], 0, 1), *((arg, index, 1) for arg in args[1:])]
+        if op in (Op.ADD, Op.SUB, Op.MUL):
+            return [(arg, 0, index + 1) for arg in args]
+        if op is Op.CONCAT:
+            offsets = self.part_offsets(node)
+            part = bisect_right(offsets, index) - 1
+            return [(args[part], index - offsets[part], 1)]
+        if op is Op.SLICE:
+            return [(args[0], index + node.attr, 1)]
+        if op is Op.SEXT:
+            return [(args[0], min(index, args[0].width - 1), 1)]
+        if op in SHIFTS:
+            value, amount = args
+            if amount.op is Op.CONST:
+                source = index - amount.attr if op is Op.SHL else index + amount.attr
+                source = min(source, node.width - 1) if op is Op.ASHR else source
+                return [(value, source, 1)] if 0 <= source < node.width else []
+            low, width = (0, index + 1) if op is Op.SHL else (index, node.width - index)
+            return [(value, low, width), (amount, 0, amount.width)]
+        return [(arg, 0, arg.width) for arg in (args[1:] if op is Op.READ else args)]
+
+    def _make(self, bit: _Bit, operands: list[Node]) -> Node:
+        node, index = bit
+        op, build = node.op, self.build
+        if op in BITWISE or op in (Op.MUX, Op.LATCH):
+            return build.make(op, 1, tuple(operands))
+        if op is Op.READ:
+            return build.slice(build.read(self.new[node.args[0]], operands[0]), index, 1)
+        if len(operands) < 2 and op is not Op.PARITY:  # the bit is only routed
+            return operands[0] if operands else build.const(1, 0)
+        if op in (Op.LSHR, Op.ASHR):
+            return build.slice(build.binary(op, *operands), 0, 1)
+        width = index + 1 if op in (Op.ADD, Op.SUB, Op.MUL, Op.SHL) else node.width
+        return build.slice(build.make(op, width, tuple(operands)), index, 1)
+
+
+def _loop_error(nodes: list[Node]) -> LoopError:
+    names = dict.fromkeys(node.hint for node in reversed(nodes) if node.hint)
+    through = f" through {' -> '.join(list(names)[:_MOST_LISTED_LINES])}" if names else ""
+    places = {str(node.loc): node.loc for node in reversed(nodes) if node.loc}
+    return LoopError(
+        f"combinational loop{through}",
+        "Break the loop with a register.",
+        list(places.values())[:_MOST_LISTED_LINES],
+    )

@@ -1,0 +1,40 @@
+"""Drops what nothing observes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hwdsl.ir import Cell, Instance, Module, Node, cone
+
+
+def prune(module: Module, keep_cells: bool = False) -> Module:
+    """One module without the logic and state that reach no output, effect or instance.
+
+    A name survives if its value does. With `keep_cells`, every register and memory stays.
+    """
+    owner = {node: cell for cell in module.cells for node in cell.results()}
+    kept: set[Cell] = {
+        cell
+        for cell in module.cells
+        if keep_cells or isinstance(cell, Instance) or not cell.results()
+    }
+    live: set[Node] = cone(
+        [*module.outputs.values(), *(n for cell in kept for n in cell.operands() + cell.results())]
+    )
+    pending = [node for node in live if node in owner]
+    while pending:
+        node = pending.pop()
+        needed = node.args
+        if node in owner and owner[node] not in kept:
+            kept.add(owner[node])
+            needed = owner[node].operands()
+        for operand in needed:
+            if operand not in live:
+                live.add(operand)
+                pending.append(operand)
+    return replace(
+        module,
+        nodes=tuple([node for node in module.nodes if node in live]),
+        cells=tuple(cell for cell in module.cells if cell in kept),
+        signals={name: s for name, s in module.signals.items() if live.issuperset(s.nodes)},
+    )
