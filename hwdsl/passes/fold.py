@@ -111,7 +111,7 @@ def _mul(build: FoldingBuilder, width: int, args: Args, attr: None) -> Node | No
 
 
 def _logical_shift(build: FoldingBuilder, width: int, args: Args, attr: None) -> Node | None:
-    a, amount = args
+    amount = args[1]
     if amount.op is _CONST and amount.attr >= width:
         return build.const(width, 0)
     return _ashr(build, width, args, attr)
