@@ -1,0 +1,1 @@
+"""Runs the IR under a chosen semantics."""

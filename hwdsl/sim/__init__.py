@@ -1,0 +1,1 @@
+"""The simulator: one face over every engine."""

@@ -1,0 +1,181 @@
+"""What a back end implements to stand behind `Simulator`.
+
+**Values** are unsigned ints that fit. Ports have their flat names; signals and memories have the
+dotted names of `Engine.flat`. `Simulator` checks every name, value and range, converts signs and
+aggregates, counts cycles, and never passes on a port of width 0. An engine with `lanes` gives an
+array over the lanes wherever another gives an int, and takes either that or one int for all lanes.
+Arrays are C-contiguous, of uint64 up to 64 bits and of Python ints (dtype object) above.
+
+**Time.** Clocks are ordinary inputs, which rest low. A change (a poke, or a load) is one instant,
+worked out in rounds:
+
+1. Settle the logic. A latch whose enable is now 1 takes its data.
+2. Find the edges: each cell's clock that was 0 in the round before and is 1 now.
+3. From the settled values, before any state changes: check the assertions and print the displays
+   that have an edge, in the order of `flat.cells`, and work out each register and write port that
+   has one. A register whose asynchronous reset is 1 takes its reset value, with an edge or without.
+4. Commit them all. If any state changed, go round again; after `SPARE_ROUNDS` rounds and one more
+   for each register, raise `OscillationError`.
+
+So data that is poked together with a clock is seen by its edge, and a register on a clock made by
+another register sees that one's new value. Power-up is an instant with no edges in any round, with
+registers at `init` and inputs at `initial_inputs`.
+
+A **step** of some clocks is: check the unclocked assertions; poke those clocks to 1; poke them
+to 0. They are low on entry, while other clocks may be high. With no clocks, only the check is left.
+
+**Events.** Failed assertions and printed lines are appended to `events`, by the time that the
+method which caused them returns; `Simulator` empties that list, in place, and does the raising.
+A step in which an assertion fails is completed, and is the last that the method takes. `step`,
+`run` and `run_until` return how many steps they took, and may also stop short for a reason of
+their own (a full buffer, letting Ctrl-C in): `Simulator` calls again for the rest.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from hwdsl.interp.events import SPARE_ROUNDS, Event, Failure, OscillationError, Printed
+from hwdsl.ir import Direction, Module
+from hwdsl.ir.errors import UnsupportedError
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS
+from hwdsl.passes import for_simulation
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+__all__ = [
+    "SPARE_ROUNDS",
+    "Array",
+    "Clocks",
+    "Engine",
+    "Failure",
+    "OscillationError",
+    "Printed",
+    "Value",
+    "initial_inputs",
+]
+
+Value: TypeAlias = Any  # an int, or an array over the lanes
+Array: TypeAlias = "NDArray[Any]"
+Clocks = tuple[str, ...]
+
+
+def initial_inputs(module: Module) -> dict[str, int]:
+    """Every input that has bits, at power-up: 0, but 1 for a reset that is active low."""
+    return {
+        port.name: int(port.shape.kind in ACTIVE_LOW_KINDS)
+        for port in module.ports
+        if port.width and port.direction is not Direction.OUTPUT
+    }
+
+
+class Engine(ABC):
+    """One running design. `poke`, `peek` and `check` are enough; override the rest for speed.
+
+    An engine must also free what it holds when it is dropped without `close`.
+    """
+
+    lanes: int | None = None
+    # Whether `snapshot` is cheap, and repeating calls after `restore` has no other effect. If so,
+    # the waveform of a failure is made by replay; if not, the ports are read in every cycle.
+    replays = False
+    # Whether this process prints lines and writes traces; of several ranks, only one does.
+    speaks = True
+
+    def __init__(self, module: Module) -> None:
+        """For a stored design, `module` has a name, ports and bundles, and no body."""
+        self.module = module
+        self.events: list[Event] = []
+
+    @cached_property
+    def flat(self) -> Module:
+        """The design as one module. `Simulator` reads it only to look inside, or to trace."""
+        return for_simulation(self.module)
+
+    @abstractmethod
+    def poke(self, values: Mapping[str, Value]) -> None:
+        """Changes these inputs, which may be clocks, in one instant."""
+
+    @abstractmethod
+    def peek(self, ports: Sequence[str]) -> Sequence[Value]:
+        """The settled values of these inputs and outputs."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Checks the assertions that have no clock."""
+
+    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[Value]]:
+        """For each of these keys of `flat.signals`, a value for each leaf (0 if it has no bits)."""
+        raise self._unsupported("look inside the design")
+
+    def step(self, clocks: Clocks, count: int) -> int:
+        """Takes from 1 to `count` steps."""
+        self.check()
+        self.poke(dict.fromkeys(clocks, 1))
+        self.poke(dict.fromkeys(clocks, 0))
+        return 1
+
+    def caller(
+        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
+    ) -> Callable[..., Sequence[Value]]:
+        """A function of the values of `inputs`: it pokes them, reads `outputs`, and takes a step.
+
+        It is made once and called for every `sim(...)`. No input here is of `clocks`.
+        """
+
+        def call(*values: Value) -> Sequence[Value]:
+            self.poke(dict(zip(inputs, values, strict=True)))
+            results = self.peek(outputs)
+            self.step(clocks, 1)
+            return results
+
+        return call
+
+    def run(
+        self, inputs: Mapping[str, Array], outputs: Mapping[str, Array], clocks: Clocks, count: int
+    ) -> int:
+        """Makes a call for each of from 1 to `count` rows, and fills in those rows of `outputs`.
+
+        Arrays are [row], or with lanes [row, lane]. Inputs keep the values of the last row taken.
+        """
+        call = self.caller(list(inputs), list(outputs), clocks)
+        for row in range(count):
+            values = [each[row] if self.lanes else int(each[row]) for each in inputs.values()]
+            for column, value in zip(outputs.values(), call(*values), strict=True):
+                column[row] = value
+            if self.events:
+                return row + 1
+        return count
+
+    def run_until(self, name: str, clocks: Clocks, count: int) -> int:
+        """Takes from 1 to `count` steps, and none after one that leaves `name` non-zero.
+
+        `name` is a port, or else a signal of one leaf. With lanes, all of them must be non-zero.
+        """
+        return self.step(clocks, 1)
+
+    def load(self, memory: str, start: int, words: Array) -> None:
+        """Overwrites words from address `start`; `words` is [word], or with lanes [word, lane]."""
+        raise self._unsupported("load a memory")
+
+    def dump(self, memory: str, start: int, count: int) -> Sequence[Value] | Array:
+        """`count` words from address `start`."""
+        raise self._unsupported("dump a memory")
+
+    def snapshot(self) -> object:
+        """All state, inputs and clock levels too, to be restored into this engine many times."""
+        raise self._unsupported("take a snapshot")
+
+    def restore(self, snapshot: Any) -> None:
+        """Goes back to a snapshot, with no edge and no event."""
+        raise self._unsupported("restore a snapshot")
+
+    def close(self) -> None:  # noqa: B027
+        """Frees processes, files and code. Closing twice does no harm."""
+
+    def _unsupported(self, action: str) -> UnsupportedError:
+        return UnsupportedError(f"this back end cannot {action}", 'Use backend="jit" or "interp".')
