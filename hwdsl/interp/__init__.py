@@ -1,1 +1,8 @@
 """Runs the IR under a chosen semantics."""
+
+from .listener import Listener
+from .semantics import Semantics
+from .two_state import TwoState
+from .walker import Walker
+
+__all__ = ["Listener", "Semantics", "TwoState", "Walker"]
