@@ -12,6 +12,7 @@ from .shape import leaves
 
 _OWNED = (Op.STATE, Op.RESULT, Op.ARRAY)
 _FIXED = (Op.CONST, Op.PARAMETER)
+_FORMATS = frozenset("dsxbc")
 
 
 def verify(top: Module) -> None:
@@ -26,6 +27,9 @@ def _module_fault(module: Module) -> str | None:
     names = [port.name for port in module.ports]
     if len(set(names)) != len(names):
         return "two ports have one name"
+    flat_names = {leaf for bundle in module.bundles.items() for leaf, _ in leaves(*bundle)}
+    if not flat_names.issubset(names):
+        return "a leaf of an aggregate port is not among the ports"
     if module.foreign:
         return "a foreign module has a body" if module.nodes or module.cells else None
 
@@ -47,6 +51,9 @@ def _module_fault(module: Module) -> str | None:
         return "an output, cell or signal refers to a node that is not listed"
     if {name: node.width for name, node in module.outputs.items()} != _widths(module, outputs=True):
         return "the outputs do not match the ports"
+    used = [*module.outputs.values(), *(node for cell in module.cells for node in cell.operands())]
+    if any(node.op is Op.ARRAY for node in used):
+        return "an array is used as a value"
     owners = Counter(node for cell in module.cells for node in cell.results())
     if owners != Counter(node for node in module.nodes if node.op in _OWNED):
         return "a state, result or array does not belong to exactly one cell"
@@ -150,6 +157,8 @@ def _cell_well_formed(cell: Cell) -> bool:
         case Assertion():
             return _single_bits(cell.holds, cell.clock)
         case Display() if len(cell.formats) != len(cell.values):
+            return False
+        case Display() if not _FORMATS.issuperset(cell.formats):
             return False
         case Display() if not _single_bits(cell.clock, cell.enable):
             return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from hwdsl.ir import Module, hierarchy, map_hierarchy
+from hwdsl.ir import Memory, Module, Register, hierarchy, map_hierarchy
 from hwdsl.ir.dump import module_lines
 
 
@@ -18,12 +18,16 @@ def deduplicate(top: Module) -> Module:
             return module
         content = (
             *module_lines(module, lambda child: str(id(child))),
+            # The text leaves out an enum's members, which name constants in the output.
             module.ports,
+            module.parameters,
+            *(cell.shape for cell in module.cells if isinstance(cell, Register | Memory)),
             *module.bundles.items(),
             *(signal.shape for signal in module.signals.values()),
             # A failed assertion names its line, so two on different lines are not the same.
             *(str(cell.loc) for cell in module.cells if not cell.results()),
             module.inline,
+            module.hold_inputs,
         )
         return first.setdefault(content, module)
 

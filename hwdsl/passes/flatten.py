@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from hwdsl.ir import Builder, Cell, Instance, Module, Node, Op, Signal, leaves
+from hwdsl.ir import Builder, Cell, Instance, Module, Node, Op, Signal, hierarchy, leaves
+from hwdsl.ir.errors import LimitError
 
 from .link import link
+
+MOST_FLAT_NODES = 20_000_000
+
+
+def _always(instance: Instance) -> bool:
+    return True
 
 
 def flatten(
     top: Module,
-    should_inline: Callable[[Instance], bool] = lambda instance: True,
+    should_inline: Callable[[Instance], bool] = _always,
     builder: Builder | None = None,
 ) -> Module:
     """`top` with the chosen instances inlined, and the chosen ones inside those, and so on.
@@ -27,6 +34,8 @@ def flatten(
 
     if not any(map(chosen, top.cells)):
         return top
+    if should_inline is _always:
+        _check_size(top)
     cells: list[Cell] = []
     signals = dict(top.signals)
     drivers: dict[Node, Node] = {}
@@ -48,13 +57,28 @@ def flatten(
 
 def bind_parameters(top: Module) -> Module:
     """`top` with its own parameters replaced by their defaults, as a simulator needs it."""
+    if not top.parameters:
+        return top
     defaults = {each.name: each.default for each in top.parameters}
     drivers = {
         node: Node(Op.CONST, node.width, attr=defaults[node.attr])
-        for node in (top.nodes if defaults else ())
+        for node in top.nodes
         if node.op is Op.PARAMETER
     }
-    return link(replace(top, parameters=()), drivers) if drivers else top
+    return link(replace(top, parameters=()), drivers)
+
+
+def _check_size(top: Module) -> None:
+    """A few small modules, each using the last twice, stand for more than any memory holds."""
+    size: dict[Module, int] = {}
+    for module in hierarchy(top):
+        inner = sum(size[each.module] for each in module.instances())
+        size[module] = len(module.nodes) + len(module.cells) + inner
+    if size[top] > MOST_FLAT_NODES:
+        raise LimitError(
+            f"{top.name} has more than {MOST_FLAT_NODES:,} ops once its instances are inlined",
+            "Work on a part of it, or on a smaller version.",
+        )
 
 
 def _dotted(path: str, name: str) -> str:

@@ -1,7 +1,8 @@
 """Replaces forward references by their drivers, and judges the cycles that this closes.
 
-A cycle of words need not be a cycle of bits: `x[1] @= x[0]` is none. The nodes of such a cycle are
-rebuilt bit by bit, so that a finished module is always in order. A cycle of bits is an error.
+A cycle of words need not be a cycle of bits: `x[1] @= x[0]` is none. Such a cycle is rebuilt so
+that a finished module is always in order: an op is split into bits only if it feeds itself however
+the wires between are sorted out. A cycle of bits is an error.
 """
 
 from __future__ import annotations
@@ -15,7 +16,9 @@ from hwdsl.ir.ops import BITWISE, SHIFTS
 
 from .fold import FoldingBuilder
 
-_Bit = tuple[Node, int]
+_Bit = tuple[Node, int]  # a node and an index, which is _WHOLE for a node that is not split
+_WHOLE = -1
+_ROUTING = (Op.CONCAT, Op.SLICE, Op.SEXT)
 _Span = tuple[Node, int, int]  # a node, its lowest bit, and a width
 _MOST_LISTED_LINES = 12
 
@@ -50,44 +53,75 @@ class _Cycle:
         self, nodes: list[Node], drivers: Mapping[Node, Node], new: dict[Node, Node], build: Builder
     ) -> None:
         self.nodes = nodes
+        self.members = set(nodes)
         self.drivers = drivers
         self.new = new
         self.build = build
         self.bits: dict[_Bit, Node] = {}
         self.part_offsets = FoldingBuilder().part_offsets
+        self.split = {node for node in nodes if node in drivers or node.op in _ROUTING}
 
     def rebuild(self) -> None:
-        every_bit = ((node, index) for node in self.nodes for index in range(node.width))
-        for group in components(every_bit, self._needs):
-            bit = group[0]
+        tangled = [group for group in self._groups() if len(group) > 1]
+        self.split.update(node for group in tangled for node, _ in group)
+        for group in self._groups():
+            node, index = bit = group[0]
             if len(group) > 1 or bit in self._needs(bit):
                 raise _loop_error([node for node, _ in group])
-            self.build.loc = bit[0].loc
-            self.bits[bit] = self._make(bit, [self._gather(*span) for span in self._spans(bit)])
-        self.new.update({node: self._gather(node, 0, node.width) for node in self.nodes})
+            self.build.loc = node.loc
+            operands = [self._gather(*span) for span in self._spans(bit)]
+            if index == _WHOLE:
+                self.new[node] = self.build.copy(node, tuple(operands))
+            else:
+                self.bits[bit] = self._make(bit, operands)
+        for node in self.nodes:
+            self.build.loc = node.loc
+            self.new[node] = rebuilt = self._gather(node, 0, node.width)
+            rebuilt.hint = rebuilt.hint or node.hint
+
+    def _groups(self) -> Iterator[list[_Bit]]:
+        every_bit = (bit for node in self.nodes for bit in self._bits_of(node, 0, node.width))
+        return components(every_bit, self._needs)
 
     def _needs(self, bit: _Bit) -> Iterator[_Bit]:
-        for node, low, width in self._spans(bit):
-            if node not in self.new:
-                yield from ((node, index) for index in range(low, low + width))
+        for span in self._spans(bit):
+            yield from self._bits_of(*span)
+
+    def _bits_of(self, node: Node, low: int, width: int) -> list[_Bit]:
+        """Those bits of a span that are still to be made."""
+        if node in self.split:
+            return [(node, index) for index in range(low, low + width)]
+        return [] if node in self.new else [(node, _WHOLE)]
 
     def _gather(self, node: Node, low: int, width: int) -> Node:
-        if node in self.new:
-            return self.build.slice(self.new[node], low, width)
-        return self.build.concat([self.bits[node, index] for index in range(low, low + width)])
+        if node not in self.new:
+            return self.build.concat([self.bits[node, index] for index in range(low, low + width)])
+        whole = self.new[node]
+        return whole if width == node.width else self.build.slice(whole, low, width)
+
+    def _constant(self, node: Node) -> int | None:
+        """The value of a node outside the cycle that is, or is driven by, a constant."""
+        made = None if node in self.members else self.new[node]
+        return made.attr if made and made.op is Op.CONST else None
 
     def _spans(self, bit: _Bit) -> Sequence[_Span]:
         """The bits of its operands that one bit of a node is made from."""
         node, index = bit
         op, args = node.op, node.args
+        if index == _WHOLE:
+            return [(arg, 0, arg.width) for arg in args]
         if node in self.drivers:
             return [(self.drivers[node], index, 1)]
         if op in BITWISE:
             deciding = {Op.AND: 0, Op.OR: 1}.get(op)
             for arg in args:
-                if arg.op is Op.CONST and (arg.attr >> index) & 1 == deciding:
+                mask = self._constant(arg)
+                if mask is not None and (mask >> index) & 1 == deciding:
                     return [(arg, index, 1)] * 2
             return [(arg, index, 1) for arg in args]
+        if op is Op.MUX and (select := self._constant(args[0])) is not None:
+            chosen = (args[1 if select else 2], index, 1)
+            return [(args[0], 0, 1), chosen, chosen]
         if op in (Op.MUX, Op.LATCH):
             return [(args[0], 0, 1), *((arg, index, 1) for arg in args[1:])]
         if op in (Op.ADD, Op.SUB, Op.MUL):
@@ -102,21 +136,19 @@ class _Cycle:
             return [(args[0], min(index, args[0].width - 1), 1)]
         if op in SHIFTS:
             value, amount = args
-            if amount.op is Op.CONST:
-                source = index - amount.attr if op is Op.SHL else index + amount.attr
+            if (places := self._constant(amount)) is not None:
+                source = index - places if op is Op.SHL else index + places
                 source = min(source, node.width - 1) if op is Op.ASHR else source
                 return [(value, source, 1)] if 0 <= source < node.width else []
             low, width = (0, index + 1) if op is Op.SHL else (index, node.width - index)
             return [(value, low, width), (amount, 0, amount.width)]
-        return [(arg, 0, arg.width) for arg in (args[1:] if op is Op.READ else args)]
+        return [(arg, 0, arg.width) for arg in args]
 
     def _make(self, bit: _Bit, operands: list[Node]) -> Node:
         node, index = bit
         op, build = node.op, self.build
         if op in BITWISE or op in (Op.MUX, Op.LATCH):
             return build.make(op, 1, tuple(operands))
-        if op is Op.READ:
-            return build.slice(build.read(self.new[node.args[0]], operands[0]), index, 1)
         if len(operands) < 2 and op is not Op.PARITY:  # the bit is only routed
             return operands[0] if operands else build.const(1, 0)
         if op in (Op.LSHR, Op.ASHR):

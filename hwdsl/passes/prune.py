@@ -32,9 +32,15 @@ def prune(module: Module, keep_cells: bool = False) -> Module:
             if operand not in live:
                 live.add(operand)
                 pending.append(operand)
+    signals = {
+        name: signal
+        for name, signal in module.signals.items()
+        if all(node in live or not node.width for node in signal.nodes)
+    }
+    live.update(node for signal in signals.values() for node in signal.nodes)
     return replace(
         module,
         nodes=tuple([node for node in module.nodes if node in live]),
         cells=tuple(cell for cell in module.cells if cell in kept),
-        signals={name: s for name, s in module.signals.items() if live.issuperset(s.nodes)},
+        signals=signals,
     )
