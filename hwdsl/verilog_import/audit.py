@@ -1,0 +1,75 @@
+"""Refuses what Yosys would read as something other than what a simulator runs, and not say so."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyslang import ast
+
+from .errors import refusal
+from .unit import Unit
+from .walk import find, is_edge, sensitivity, signals_in
+
+_Kind = ast.SymbolKind
+_LOGIC = (
+    _Kind.ProceduralBlock,
+    _Kind.ContinuousAssign,
+    _Kind.Instance,
+    _Kind.PrimitiveInstance,
+    _Kind.UninstantiatedDef,
+)
+_DELAYS = (ast.TimingControlKind.Delay, ast.TimingControlKind.Delay3)
+_PULLED_NETS = ("tri0", "tri1", "trireg")
+
+
+def audit(unit: Unit, top: Any) -> None:
+    """Checks the hierarchy under an elaborated instance."""
+    for instance in find(top, _Kind.Instance):
+        if instance.isModule:
+            _check_has_body(unit, instance)
+    for port in top.body.portList:
+        if port.direction == ast.ArgumentDirection.InOut:
+            raise refusal(f"the inout port {port.name}", unit.place(port.location))
+    for use in find(top, _Kind.UninstantiatedDef):
+        what = f"{use.name}: its module, {use.definitionName}, is not among the sources"
+        raise refusal(what, unit.place(use.location))
+    for delay in find(top, *_DELAYS):
+        raise refusal("a delay", unit.place(delay.sourceRange.start))
+    for symbol in find(top, _Kind.Net, _Kind.ContinuousAssign, _Kind.PrimitiveInstance):
+        if symbol.delay:
+            raise refusal("a delay", unit.place(symbol.location))
+        if symbol.kind == _Kind.Net and symbol.netType.name in _PULLED_NETS:
+            what = f"the {symbol.netType.name} net {symbol.name}"
+            raise refusal(what, unit.place(symbol.location))
+    for path in find(top, _Kind.TimingPath):
+        raise refusal("a path delay in a specify block", unit.place(path.location))
+    for block in find(top, _Kind.ProceduralBlock):
+        _check_sensitivity(unit, block)
+
+
+def _check_has_body(unit: Unit, instance: Any) -> None:
+    body = instance.body
+    out = ast.ArgumentDirection.Out
+    if not any(getattr(port, "direction", None) == out for port in body.portList):
+        return
+    if any(member.kind in _LOGIC for member in body) or find(body, *_LOGIC):
+        return
+    if not any(each.initializer for each in find(body, _Kind.Net, _Kind.Variable)):
+        what = f"{instance.definition.name}: it has outputs and no body, as a stub or encrypted IP"
+        raise refusal(what, unit.place(instance.definition.location))
+
+
+def _check_sensitivity(unit: Unit, block: Any) -> None:
+    """Yosys reads every list of plain signals as `@*`, even one that leaves a signal out."""
+    events, body = sensitivity(block)
+    if not events or any(map(is_edge, events)):
+        return
+    known = set().union(*(signals_in(event.expr) for event in events))
+    for assignment in find(body, ast.ExpressionKind.Assignment):
+        if target := assignment.left.getSymbolReference():
+            known.add(target.hierarchicalPath)
+    for declaration in find(body, ast.StatementKind.VariableDeclaration):
+        known.add(declaration.symbol.hierarchicalPath)
+    for path in sorted(signals_in(body) - known):
+        what = f"an always block that reads {path.rpartition('.')[2]} and is not sensitive to it"
+        raise refusal(what, unit.place(block.location))

@@ -1,0 +1,134 @@
+"""Imports the body of a foreign module: its Verilog, through Yosys, as one flat IR module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from hwdsl.ir import Cell as IrCell
+from hwdsl.ir import Direction, Module, Signal, components
+from hwdsl.ir.errors import WiringError
+from hwdsl.passes import link
+
+from .audit import audit
+from .effects import EFFECTS, effect
+from .errors import refusal
+from .listing import Listing
+from .nets import Cell, Nets, listing_line, user_name
+from .operators import LOWERINGS
+from .state import (
+    FLIP_FLOPS,
+    MEMORY_CHANGES,
+    MEMORY_READS,
+    Memories,
+    Storage,
+    merged_latches,
+    vector,
+)
+from .unit import Unit
+from .yosys import elaborate
+
+_COMBINATIONAL = frozenset({*LOWERINGS, *MEMORY_READS, "$dlatch"})
+_KNOWN = frozenset({*_COMBINATIONAL, *FLIP_FLOPS, *MEMORY_CHANGES, *EFFECTS, "$buf"})
+
+
+def import_body(module: Module) -> Module:
+    """`module` with the same name, ports and origin, and a body in place of its sources."""
+    assert module.foreign
+    unit = Unit(module.foreign)
+    compilation = unit.elaborate(module.name, module.foreign.parameters)
+    (top,) = compilation.getRoot().topInstances
+    _check_ports(module, top)
+    audit(unit, top)
+    listing = Listing(unit)
+    netlist = elaborate(module, listing)
+    _check_cells(netlist, listing)
+    return _lower(module, netlist, listing)
+
+
+def _check_ports(module: Module, top: Any) -> None:
+    actual = {(port.name, port.type.bitWidth) for port in top.body.portList}
+    for name, _ in sorted(actual ^ {(port.name, port.width) for port in module.ports}):
+        what = f"port {name} of {module.name} is not as it was when the module was declared"
+        raise WiringError(what, "If its file has changed, read it again.", [module.loc])
+
+
+def _check_cells(netlist: dict[str, Any], listing: Listing) -> None:
+    for cell in netlist["cells"].values():
+        kind, where = cell["type"], listing.place(listing_line(cell))
+        floats = any("z" in bits for bits in cell["connections"].values())
+        if kind == "$tribuf" or (floats and kind not in ("$eqx", "$nex")):
+            driven = set(cell["connections"].get("Y", ()))
+            nets = (name for name, net in netlist["netnames"].items() if driven & set(net["bits"]))
+            name = next(filter(None, map(user_name, nets)), None)
+            raise refusal(f"the tristate driver of {name}" if name else "a tristate driver", where)
+        if kind not in _KNOWN:
+            raise refusal(f"a {kind} cell", where)
+
+
+def _lower(module: Module, netlist: dict[str, Any], listing: Listing) -> Module:
+    nets = Nets(netlist, listing)
+    build, storage, memories = nets.build, Storage(nets, netlist), Memories(nets, netlist)
+    for cell in nets.cells:
+        build.loc = cell.loc
+        if cell.type == "input":
+            nets.define(cell, build.input(cell.name, cell.width("Y")))
+        elif cell.type in FLIP_FLOPS:
+            storage.declare(cell)
+
+    logic = [cell for cell in nets.cells if cell.type in _COMBINATIONAL and cell.type != "$dlatch"]
+    for cell in _in_order(nets, logic + merged_latches(nets)):
+        build.loc = cell.loc
+        if cell.type == "$dlatch":
+            result = storage.latch(cell)
+        elif cell.type in MEMORY_READS:
+            result = memories.read(cell)
+        else:
+            result = LOWERINGS[cell.type](nets, cell)
+        nets.define(cell, build.resize(result, len(cell.output)))
+
+    cells: list[IrCell] = []
+    for cell in nets.cells:
+        build.loc = cell.loc
+        if cell.type in FLIP_FLOPS:
+            cells += storage.connect(cell)
+    cells += memories.finish()
+    effects = [cell for cell in nets.cells if cell.type in EFFECTS]
+    for cell in sorted(effects, key=lambda cell: -cell.number("PRIORITY")):
+        build.loc = cell.loc
+        cells += filter(None, [effect(nets, cell, listing, module.name)])
+
+    build.loc = module.loc
+    outputs = {
+        port.name: nets.value(nets.resolved(netlist["ports"][port.name]["bits"]))
+        for port in module.ports
+        if port.direction is Direction.OUTPUT
+    }
+    signals = _signals(module, netlist, nets)
+    draft = replace(module, foreign=None, outputs=outputs, cells=tuple(cells), signals=signals)
+    return link(draft, nets.forward)
+
+
+def _in_order(nets: Nets, cells: list[Cell]) -> Iterator[Cell]:
+    """Each cell after those that it reads, as far as cycles of words allow."""
+
+    def needs(cell: Cell) -> list[Cell]:
+        drivers = (nets.driver[bit][0] for bit in cell.input_bits() if bit in nets.driver)
+        return [each for each in dict.fromkeys(drivers) if each.type in _COMBINATIONAL]
+
+    for group in components(cells, needs):
+        yield from reversed(group)
+
+
+def _signals(module: Module, netlist: dict[str, Any], nets: Nets) -> dict[str, Signal]:
+    ports = {port.name for port in module.ports}
+    signed = {user_name(name) for name, net in netlist["netnames"].items() if net.get("signed")}
+    signals = {}
+    for name in sorted(nets.names, key=lambda name: name.count(".")):
+        node = nets.value(nets.resolved(nets.names[name]))
+        if node.args and node.hint is None:
+            node.hint = name
+        if name not in ports:
+            signals[name] = Signal(vector(node.width, name in signed), (node,))
+    return signals

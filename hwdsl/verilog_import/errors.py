@@ -1,0 +1,24 @@
+"""Errors for Verilog that is missing, wrong, or beyond what can be imported."""
+
+from __future__ import annotations
+
+from hwdsl.ir import Location
+from hwdsl.ir.errors import HardwareError, UnsupportedError
+
+
+class SourceError(HardwareError, ValueError):
+    """A Verilog file, a file list or a rules file that cannot be read as one."""
+
+
+class MissingFileError(HardwareError, FileNotFoundError):
+    """A file or folder that the user named is not there."""
+
+
+def refusal(what: str, *where: Location | None) -> UnsupportedError:
+    """The error for valid Verilog that only a Verilog simulator can run."""
+    return UnsupportedError(
+        f"cannot import {what}",
+        'Simulate with backend="icarus" or backend="verilator". To leave out code that is marked '
+        'as for simulation only, pass defines={"SYNTHESIS": 1}.',
+        where if any(where) else None,
+    )

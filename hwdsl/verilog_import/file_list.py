@@ -1,0 +1,149 @@
+"""Gathers sources, include folders and macros from paths and from `.f` file lists."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hwdsl.ir import Location, here
+from hwdsl.ir.errors import suggestion
+
+from .errors import MissingFileError, SourceError
+
+_LIST_SUFFIXES = (".f", ".vc", ".vf", ".flist")
+_COMMENT_OR_WORD = re.compile(
+    r'(?P<comment>/\*.*?\*/|(?://|#)[^\n]*|\\(?=\s))|(?:"[^"\n]*"|(?!//(?:\s|$))\S)+', re.DOTALL
+)
+_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|\((\w+)\)|(\w+))")
+# Options that choose a simulator's dialect, warnings or time unit, and leave the design as it is.
+_NO_EFFECT = re.compile(r"-sv|-sverilog|\+v2k|-g20[\w-]+|-W[\w=-]+|--?timescale=.*|\+timescale\+.*")
+
+
+@dataclass
+class FileSet:
+    """Absolute paths in the order given, each once."""
+
+    sources: dict[Path, None] = field(default_factory=dict)
+    include_dirs: dict[Path, None] = field(default_factory=dict)
+    defines: dict[str, str] = field(default_factory=dict)
+    library_dirs: dict[Path, None] = field(default_factory=dict)
+    library_suffixes: list[str] = field(default_factory=list)
+    _open_lists: list[Path] = field(default_factory=list)
+
+    def add(self, path: str | os.PathLike[str]) -> None:
+        """A Verilog file, or a file list."""
+        self._add_file(existing(Path(path), here()), here())
+
+    def library_file(self, module: str) -> Path | None:
+        """The file that a `-y` folder holds for a module."""
+        for folder in self.library_dirs:
+            for suffix in self.library_suffixes or (".v", ".sv"):
+                if (path := folder / (module + suffix)).is_file():
+                    return path
+        return None
+
+    def _add_file(self, path: Path, where: Location) -> None:
+        if path.suffix.lower() in _LIST_SUFFIXES:
+            self._read_list(path, where)
+        else:
+            self.sources[path] = None
+
+    def _read_list(self, path: Path, where: Location) -> None:
+        if path in self._open_lists:
+            raise SourceError(f"the file list {path.name} includes itself", "", [where])
+        self._open_lists.append(path)
+        words = _words(path)
+        for word, place in words:
+            self._take(word, place, words)
+        self._open_lists.pop()
+
+    def _take(self, word: str, where: Location, rest: Iterator[tuple[str, Location]]) -> None:
+        option, value = word[:2], word[2:]
+        if word in ("-f", "-F", "-v", "-y", "-I", "-D"):
+            value, _ = next(rest, ("", where))
+            if not value:
+                raise SourceError(f"{word} has nothing after it", "", [where])
+        if word in ("-f", "-F"):
+            self._read_list(_listed(value, where), where)
+        elif word == "-v":
+            self._add_file(_listed(value, where), where)
+        elif word == "-y":
+            self.library_dirs[_listed(value, where, folder=True)] = None
+        elif option == "-I" or word.startswith("+incdir+"):
+            for folder in [value] if option == "-I" else _plus_values(word):
+                self.include_dirs[_listed(folder, where, folder=True)] = None
+        elif option == "-D" or word.startswith("+define+"):
+            for definition in [value] if option == "-D" else _plus_values(word):
+                name, equals, text = definition.partition("=")
+                self.defines[name] = text if equals else "1"
+        elif word.startswith("+libext+"):
+            self.library_suffixes += _plus_values(word)
+        elif not word.startswith(("-", "+")):
+            self._add_file(_listed(word, where), where)
+        elif not _NO_EFFECT.fullmatch(word):
+            raise SourceError(
+                f"unknown option {word!r} in a file list",
+                "A list can hold files, +incdir+, +define+, +libext+, -I, -D, -f, -F, -v and -y.",
+                [where],
+            )
+
+
+def existing(path: Path, where: Location, folder: bool = False) -> Path:
+    """The absolute path of a file or folder that is there."""
+    path = path.expanduser()
+    if path.is_dir() if folder else path.is_file():
+        return path.resolve()
+    kind = "folder" if folder else "file"
+    if path.exists():
+        raise MissingFileError(f"{path} is not a {kind}", "", [where])
+    if path.parent.is_dir():
+        fix = suggestion(path.name, sorted(os.listdir(path.parent)))
+    else:
+        fix = f"There is no folder {path.parent.absolute()}."
+    raise MissingFileError(f"no such {kind}: {path}", fix, [where])
+
+
+def _listed(word: str, where: Location, folder: bool = False) -> Path:
+    """A path in a list. Tools differ on where it starts: beside the list, or the working folder."""
+    path = Path(word.strip('"').replace("\\", "/")).expanduser()
+    beside = Path(where.file).parent / path
+    if not path.exists():
+        return existing(beside, where, folder)
+    # A folder such as "." is there both ways, and means the list's own.
+    if not folder and beside.exists() and not beside.samefile(path):
+        raise SourceError(
+            f"{word} could be {beside} or {path.absolute()}", "Write its full path.", [where]
+        )
+    return existing(beside if beside.exists() else path, where, folder)
+
+
+def _plus_values(word: str) -> list[str]:
+    return re.findall(r'(?:"[^"]*"|[^+])+', word)[1:]
+
+
+def _words(path: Path) -> Iterator[tuple[str, Location]]:
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    if "\0" in text:
+        raise SourceError(
+            f"{path} is not UTF-8 text", "Save it as UTF-8.", [Location(str(path), 1)]
+        )
+    line, counted = 1, 0
+    for match in _COMMENT_OR_WORD.finditer(text):
+        line += text.count("\n", counted, match.start())
+        counted = match.start()
+        if not match["comment"]:
+            where = Location(str(path), line)
+            yield _expanded(match[0], where), where
+
+
+def _expanded(word: str, where: Location) -> str:
+    def value(match: re.Match[str]) -> str:
+        name = match[1] or match[2] or match[3]
+        if name not in os.environ:
+            raise SourceError(f"the environment variable {name} is not set", "", [where])
+        return os.environ[name]
+
+    return _VARIABLE.sub(value, word)

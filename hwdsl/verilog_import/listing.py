@@ -1,0 +1,98 @@
+"""Prints a parsed unit as one preprocessed text for Yosys, and maps its lines back.
+
+Synthesis hints (attributes, `unique`, `priority`) are left out, so that Yosys keeps the behaviour
+that a simulator has. `$error` and its kin, which Yosys rejects, become assertions.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyslang import ast, parsing, syntax
+
+from hwdsl.ir import Location
+
+from .literals import escaped
+from .unit import Unit
+
+_Syntax, _Token = syntax.SyntaxKind, parsing.TokenKind
+_HINTS = (_Token.UniqueKeyword, _Token.Unique0Keyword, _Token.PriorityKeyword)
+_FAILING_TASKS = ("$error", "$fatal", "$finish", "$stop")
+_PRINTING_TASKS = ("$warning", "$info")
+_ASSERTIONS = (
+    _Syntax.ImmediateAssertStatement,
+    _Syntax.ImmediateAssumeStatement,
+    _Syntax.AssertPropertyStatement,
+    _Syntax.AssumePropertyStatement,
+)
+
+
+class Listing:
+    """`text` has a line for each entry of `places`; `messages` are those of its assertions."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.places: list[Location] = []
+        self.messages: dict[int, str] = {}
+        self._unit = unit
+        self._parts: list[str] = []
+        self._last: tuple[str, int] | None = None
+        self._adjoins: object = None
+        unit.tree.root.visit(self._visit)
+        self.text = "".join(self._parts).removeprefix("\n") + "\n"
+
+    def place(self, line: int) -> Location | None:
+        return self.places[line - 1] if 0 < line <= len(self.places) else None
+
+    def _visit(self, node: Any) -> ast.VisitAction | None:
+        kind = node.kind
+        if isinstance(node, parsing.Token):
+            if kind == _Token.Identifier:
+                self._write(escaped(node.valueText), node)
+            elif kind not in _HINTS:
+                text = _raw_text(node)
+                self._write("$display" if text in _PRINTING_TASKS else text, node)
+        elif kind == _Syntax.AttributeInstance:
+            return ast.VisitAction.Skip
+        elif kind in _ASSERTIONS:
+            self._start_assertion(node.getFirstToken(), node.action, "assertion failed")
+        elif kind == _Syntax.ExpressionStatement:
+            first = node.getFirstToken()
+            if first.kind == _Token.SystemIdentifier and first.valueText in _FAILING_TASKS:
+                self._start_assertion(first, node, f"{first.valueText} was called")
+                self._write("begin assert (0); end", first)
+                return ast.VisitAction.Skip
+        return None
+
+    def _start_assertion(self, first: Any, action: Any, default: str) -> None:
+        """Gives it a line of its own, by which its message is found again."""
+        strings: list[Any] = []
+        action.visit(lookup_table={_Syntax.StringLiteralExpression: strings.append})
+        self._last = None
+        self._write("", first)
+        self.messages[len(self.places)] = _value(strings[-1].literal) if strings else default
+
+    def _write(self, text: str, token: Any) -> None:
+        place = self._unit.place(token.location)
+        if (place.file, place.line) != self._last:
+            self._last = (place.file, place.line)
+            self._parts.append("\n")
+            self.places.append(place)
+        elif token.location != self._adjoins:
+            self._parts.append(" ")
+        self._adjoins = token.range.end
+        self._parts.append(text)
+        self.places += [place] * text.count("\n")
+
+
+def _raw_text(token: Any) -> str:
+    try:
+        return str(token.rawText)
+    except UnicodeDecodeError as error:  # a string in Latin-1: its bytes are handed on as they are
+        return error.object.decode(errors="surrogateescape")
+
+
+def _value(string: Any) -> str:
+    try:
+        return str(string.valueText)
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")

@@ -1,0 +1,45 @@
+"""Python values as Verilog text."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+from hwdsl.ir.errors import KindError
+
+Value = int | float | str
+
+
+def parameter_values(parameters: Mapping[str, Any] | None) -> tuple[tuple[str, Value], ...]:
+    """The user's parameters as plain ints, floats and strings."""
+    if not isinstance(parameters, Mapping | None):
+        raise KindError(f"parameters must be a dict of names and values, not {parameters!r}")
+    return tuple((name, _plain(name, value)) for name, value in (parameters or {}).items())
+
+
+def _plain(name: str, value: Any) -> Value:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    if hasattr(value, "__index__"):
+        return int(operator.index(value))
+    raise KindError(f"parameter {name} is {value!r}", "Give an int, a finite float or a string.")
+
+
+def literal(value: Value) -> str:
+    if isinstance(value, str):
+        plain = set(range(32, 127)) - set(b'"\\')
+        return '"' + "".join(chr(c) if c in plain else f"\\{c:03o}" for c in value.encode()) + '"'
+    if isinstance(value, float) or abs(value) < 1 << 31:
+        return repr(value)
+    if value < 0:
+        return f"-{value.bit_length() + 1}'sh{-value:x}"
+    return f"{value.bit_length()}'h{value:x}"
+
+
+def escaped(name: str) -> str:
+    """An identifier that no keyword can be taken for."""
+    return f"\\{name} "

@@ -1,0 +1,197 @@
+"""Yosys numbers every bit of a netlist. This turns lists of those bits back into words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from hwdsl.ir import Location, Node, Op, components
+from hwdsl.passes import FoldingBuilder
+
+from .errors import refusal
+from .listing import Listing
+from .yosys import INSTANCE
+
+Bit = int | str  # a net, or one of "0", "1", "x" and "z"
+_OUTPUT_PINS = ("Y", "Q")
+
+
+@dataclass(eq=False)
+class Cell:
+    name: str
+    type: str
+    parameters: dict[str, str]
+    pins: dict[str, list[Bit]]
+    line: int  # in the listing
+    loc: Location | None
+
+    def number(self, parameter: str) -> int:
+        return int(self.parameters[parameter].replace("x", "0") or "0", 2)
+
+    def width(self, pin: str) -> int:
+        return len(self.pins[pin])
+
+    @property
+    def output_pin(self) -> str | None:
+        pins = ("DATA",) if self.type.startswith("$memrd") else _OUTPUT_PINS
+        return next((pin for pin in pins if pin in self.pins), None)
+
+    @property
+    def output(self) -> list[Bit]:
+        return self.pins[self.output_pin] if self.output_pin else []
+
+    def input_bits(self) -> Iterator[Bit]:
+        output_pin = self.output_pin
+        for pin, bits in self.pins.items():
+            if pin != output_pin:
+                yield from bits
+
+
+def user_name(name: str) -> str | None:
+    """A net's or memory's path from the imported module; None for one that Yosys made up."""
+    path = name.lstrip("\\").removeprefix(INSTANCE + ".")
+    return None if path == name.lstrip("\\") else re.sub(r"\\(\S+) ", r"\1", path)
+
+
+def listing_line(item: dict[str, Any]) -> int:
+    """Flattening lists the instance's place first, and the item's own last."""
+    lines = re.findall(r":(\d+)\.\d+", item["attributes"].get("src", ""))
+    return int(lines[-1]) if lines else 0
+
+
+class Nets:
+    """Knows the driver of each bit. Buffers are seen through, and undriven bits are 0."""
+
+    def __init__(self, netlist: dict[str, Any], listing: Listing) -> None:
+        self.build = FoldingBuilder()
+        self.forward: dict[Node, Node] = {}  # the driver of each WIRE node
+        self.names: dict[str, list[Bit]] = {}  # the user's nets, as declared
+        self.driver: dict[Bit, tuple[Cell, int]] = {}
+        self._results: dict[Cell, Node] = {}
+        self._single_bits: dict[Bit, Node] = {}
+        for name, net in netlist["netnames"].items():
+            if not net["hide_name"] and (path := user_name(name)):
+                self.names[path] = net["bits"]
+        cells = list(_cells(netlist, listing))
+        for cell in cells:
+            self._claim(cell)
+        self._origins = self._see_through_buffers()
+        self.cells = [cell for cell in cells if cell.type != "$buf"]
+        for cell in self.cells:
+            cell.pins = {pin: self.resolved(bits) for pin, bits in cell.pins.items()}
+
+    def _claim(self, cell: Cell) -> None:
+        for index, bit in enumerate(cell.output):
+            other, _ = self.driver.setdefault(bit, (cell, index))
+            if other is not cell or isinstance(bit, str):
+                name = next((name for name, bits in self.names.items() if bit in bits), "a net")
+                raise refusal(f"{name}: it has more than one driver", other.loc, cell.loc)
+
+    def _see_through_buffers(self) -> dict[Bit, Bit]:
+        copied = {
+            bit: cell.pins["A"][index]
+            for bit, (cell, index) in self.driver.items()
+            if cell.type == "$buf"
+        }
+        origins: dict[Bit, Bit] = {}
+        for group in components(copied, lambda bit: [copied[bit]] if bit in copied else []):
+            bit = group[0]
+            if len(group) > 1 or copied.get(bit) == bit:  # nothing drives a ring of wires
+                origins.update(dict.fromkeys(group, "x"))
+            elif bit in copied:
+                origins[bit] = origins.get(copied[bit], copied[bit])
+        return origins
+
+    def resolved(self, bits: Sequence[Bit]) -> list[Bit]:
+        origins = self._origins
+        return [origins.get(bit, bit) for bit in bits]
+
+    def define(self, cell: Cell, result: Node) -> None:
+        """Sets the word that a cell drives, which may already have been referred to."""
+        if cell in self._results:
+            self.forward[self._results[cell]] = result
+        self._results[cell] = result
+
+    def value(self, bits: Sequence[Bit]) -> Node:
+        """The word made of resolved bits: slices, constants, and repeats of a sign bit."""
+        build, driver = self.build, self.driver
+        parts: list[Node] = []
+        start = 0
+        while start < len(bits):
+            stop = start + 1
+            if bits[start] in driver:
+                cell, low = driver[bits[start]]
+                while stop < len(bits) and driver.get(bits[stop]) == (cell, low + stop - start):
+                    stop += 1
+                part = build.slice(self._result(cell), low, stop - start)
+                last = bits[stop - 1]
+                while stop < len(bits) and bits[stop] == last:
+                    stop += 1
+                parts.append(build.resize(part, stop - start, signed=True))
+            else:
+                while stop < len(bits) and bits[stop] not in driver:
+                    stop += 1
+                parts.append(build.const(stop - start, constant(bits[start:stop])))
+            start = stop
+        return build.concat(parts) if parts else build.const(0, 0)
+
+    def _result(self, cell: Cell) -> Node:
+        if cell not in self._results:
+            self._results[cell] = self.build.source(Op.WIRE, len(cell.output))
+        return self._results[cell]
+
+    def level(self, cell: Cell, pin: str) -> Node:
+        """A control pin as active high."""
+        value = self.value(cell.pins[pin])
+        return value if cell.number(f"{pin}_POLARITY") else self.build.not_(value)
+
+    def lanes(self, enables: Sequence[Bit]) -> Iterator[tuple[Node, int, int]]:
+        """Runs of bits with one enable: the enable, the first bit and the end."""
+        start = 0
+        for enable, run in groupby(map(self.single_bit, enables)):
+            stop = start + len(list(run))
+            yield enable, start, stop
+            start = stop
+
+    def single_bit(self, bit: Bit) -> Node:
+        """One bit of a tree of wide muxes as a tree of its own, so that equal bits are one node.
+
+        Yosys gives each bit of a memory's word, or of a latch, an enable from such a tree.
+        """
+        known = self._single_bits
+
+        def arms(bit: Bit) -> list[Bit]:
+            cell, index = self.driver.get(bit, (None, 0))
+            if bit in known or not cell or cell.type not in ("$mux", "$pmux"):
+                return []
+            return [cell.pins["A"][index], *cell.pins["B"][index :: cell.width("Y")]]
+
+        for group in components([bit], arms):
+            for each in group:
+                choices = arms(each)
+                if choices and all(choice in known for choice in choices):
+                    node = known[choices[0]]
+                    selects = self.driver[each][0].pins["S"]
+                    for select, choice in zip(selects, choices[1:], strict=True):
+                        node = self.build.mux(self.value([select]), known[choice], node)
+                    known[each] = node
+                elif each not in known:
+                    known[each] = self.value([each])
+        return known[bit]
+
+
+def constant(bits: Sequence[Bit]) -> int:
+    return int("".join("1" if bit == "1" else "0" for bit in reversed(bits)) or "0", 2)
+
+
+def _cells(netlist: dict[str, Any], listing: Listing) -> Iterator[Cell]:
+    for name, port in netlist["ports"].items():
+        if port["direction"] == "input":
+            yield Cell(name, "input", {}, {"Y": port["bits"]}, 0, None)
+    for name, cell in netlist["cells"].items():
+        line = listing_line(cell)
+        pins = cell["connections"]
+        yield Cell(name, cell["type"], cell["parameters"], pins, line, listing.place(line))

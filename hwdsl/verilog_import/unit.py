@@ -1,0 +1,128 @@
+"""Verilog sources parsed together by slang, as one compilation unit, and their elaboration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyslang
+from pyslang import Diags, ast, parsing, syntax
+
+from hwdsl.ir import Foreign, Location, here
+from hwdsl.ir.errors import UnknownNameError, suggestion
+
+from .errors import SourceError
+from .literals import Value, literal
+
+# What other tools accept and slang by default does not.
+_LENIENCE = (
+    ast.CompilationFlags.AllowHierarchicalConst
+    | ast.CompilationFlags.RelaxEnumConversions
+    | ast.CompilationFlags.AllowUseBeforeDeclare
+    | ast.CompilationFlags.RelaxStringConversions
+    | ast.CompilationFlags.AllowBareValParamAssignment
+    | ast.CompilationFlags.AllowSelfDeterminedStreamConcat
+    | ast.CompilationFlags.AllowMergingAnsiPorts
+    | ast.CompilationFlags.AllowTopLevelIfacePorts
+    | ast.CompilationFlags.AllowInvalidTop
+    | ast.CompilationFlags.IgnoreUnknownModules
+)
+_PRAGMA_WORDS = ("synthesis", "synopsys", "pragma", "cadence")
+_FIXES = {
+    Diags.CouldNotOpenIncludeFile: "Add its folder to include_dirs.",
+    Diags.UnknownDirective: "Pass the macro in defines, or list the file that defines it first.",
+    Diags.UnknownPackage: "Add the package's file to the sources.",
+    Diags.UnknownClassOrPackage: "Add the package's file to the sources.",
+    Diags.UnicodeBOM: "Save the file as UTF-8.",
+}
+
+
+class Unit:
+    """Macros carry over from one file to the next, as they do in simulators."""
+
+    def __init__(self, foreign: Foreign) -> None:
+        self.foreign = foreign
+        self.manager = pyslang.SourceManager()
+        self.manager.setDisableProximatePaths(True)
+        self.tree = self._parse(pyslang.LanguageVersion.v1800_2023)
+        errors = _errors(self.tree.diagnostics)
+        if errors and all(path.endswith(".v") for path in foreign.sources):
+            # Older Verilog is free to call a wire `logic`, `bit` or `do`.
+            self.tree = self._parse(pyslang.LanguageVersion.v1364_2005)
+        if _errors(self.tree.diagnostics):
+            raise self.error(errors[0])
+        self.modules: dict[str, Any] = {}
+        for member in self.tree.root.members:
+            if member.kind == syntax.SyntaxKind.ModuleDeclaration:
+                self._declare(member)
+
+    def _parse(self, version: pyslang.LanguageVersion) -> Any:
+        preprocessor = parsing.PreprocessorOptions()
+        preprocessor.additionalIncludePaths = list(self.foreign.include_dirs)
+        preprocessor.predefines = [f"{name}={text}" for name, text in self.foreign.defines]
+        preprocessor.languageVersion = version
+        lexer = parsing.LexerOptions()
+        lexer.languageVersion = version
+        if "SYNTHESIS" in dict(self.foreign.defines):
+            skip = syntax.CommentHandler(syntax.CommentHandler.Kind.TranslateOff, "translate_on")
+            lexer.commentHandlers = {word: {"translate_off": skip} for word in _PRAGMA_WORDS}
+        options = pyslang.Bag([preprocessor, lexer])
+        buffers = [self.manager.readSource(path) for path in self.foreign.sources]
+        if self.foreign.text or not buffers:
+            buffers.append(self.manager.assignText(self.foreign.text))
+        return syntax.SyntaxTree.fromBuffers(buffers, self.manager, options)
+
+    def _declare(self, module: Any) -> None:
+        name = module.header.name.valueText
+        first = self.modules.setdefault(name, module)
+        if first is not module:
+            places = [self.place(each.header.name.location) for each in (first, module)]
+            raise SourceError(f"module {name} is defined twice", "List only one.", places)
+
+    def place(self, location: pyslang.SourceLocation) -> Location:
+        """The file and line of a slang location; in a macro, those of the macro's use."""
+        location = self.manager.getFullyExpandedLoc(location)
+        return Location(self.manager.getFileName(location), self.manager.getLineNumber(location))
+
+    def error(self, diagnostic: pyslang.Diagnostic) -> SourceError:
+        message = pyslang.DiagnosticEngine(self.manager).formatMessage(diagnostic)
+        places = [self.place(diagnostic.location), here()]
+        fix = _FIXES.get(diagnostic.code, "")
+        return SourceError(f"Verilog error: {message}", fix, [p for p in places if p.line])
+
+    def instantiated(self) -> list[str]:
+        """The name of each module that some module uses, whatever its parameters."""
+        names: dict[str, None] = {}
+        kind = syntax.SyntaxKind.HierarchyInstantiation
+        self.tree.root.visit(lookup_table={kind: lambda use: names.setdefault(use.type.valueText)})
+        return list(names)
+
+    def has_includes(self) -> bool:
+        return bool(self.tree.getIncludeDirectives())
+
+    def require(self, name: str) -> Any:
+        """The syntax of a module."""
+        if name not in self.modules:
+            files = ", ".join(self.foreign.sources[:5]) or "the Verilog text"
+            more = ", ..." if len(self.foreign.sources) > 5 else ""
+            fix = suggestion(name, self.modules)
+            raise UnknownNameError(f"no module {name!r} in {files}{more}", fix)
+        return self.modules[name]
+
+    def elaborate(self, top: str, parameters: Iterable[tuple[str, Value]]) -> Any:
+        """A compilation with one top instance. It owns its symbols: keep it while they are used."""
+        self.require(top)
+        options = ast.CompilationOptions()
+        options.flags = _LENIENCE
+        options.languageVersion = pyslang.LanguageVersion.v1800_2023
+        options.topModules = {top}
+        options.paramOverrides = [f"{name}={literal(value)}" for name, value in parameters]
+        options.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
+        options.errorLimit = 0
+        compilation = ast.Compilation(pyslang.Bag([options]))
+        compilation.addSyntaxTree(self.tree)
+        return compilation
+
+
+def _errors(diagnostics: Any) -> list[pyslang.Diagnostic]:
+    return [each for each in diagnostics if each.isError()]

@@ -1,0 +1,42 @@
+"""Walks over slang's elaborated tree."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyslang import ast
+
+
+def find(root: Any, *kinds: Any) -> list[Any]:
+    """The nodes of these kinds under `root`, outside generate branches that were not taken."""
+    found: list[Any] = []
+
+    def enter(block: Any) -> ast.VisitAction:
+        return ast.VisitAction.Skip if block.isUninstantiated else ast.VisitAction.Advance
+
+    root.visit(
+        lookup_table={ast.SymbolKind.GenerateBlock: enter, **dict.fromkeys(kinds, found.append)}
+    )
+    return found
+
+
+def signals_in(root: Any) -> set[str]:
+    """The path of each net or variable that is named under `root`."""
+    symbols = (each.symbol for each in find(root, ast.ExpressionKind.NamedValue))
+    return {
+        symbol.hierarchicalPath
+        for symbol in symbols
+        if symbol.kind in (ast.SymbolKind.Net, ast.SymbolKind.Variable)
+    }
+
+
+def is_edge(event: Any) -> bool:
+    return event.edge in (ast.EdgeKind.PosEdge, ast.EdgeKind.NegEdge, ast.EdgeKind.BothEdges)
+
+
+def sensitivity(block: Any) -> tuple[list[Any], Any]:
+    """The events in `always @(...)` and the statement that they run; no events for `@*`."""
+    body = block.body
+    if body.kind != ast.StatementKind.Timed:
+        return [], body
+    return find(body.timing, ast.TimingControlKind.SignalEvent), body.stmt
