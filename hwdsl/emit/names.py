@@ -1,0 +1,161 @@
+"""Turns the user's names into distinct identifiers, for every format that ends up as Verilog."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import Enum
+
+from hwdsl.ir import Module
+from hwdsl.ir.errors import WiringError
+
+from .keywords import KEYWORDS
+
+_PRINTABLE = re.compile(r"[!-~]+")
+_DEFINED_MODULE = re.compile(r"^\s*module\s+(\w+)", re.MULTILINE)
+_LONGEST_NAME = 200  # the standard promises 1,024 characters, and suffixes need room
+_LONGEST_SUFFIX = 48
+
+
+def _is_simple(name: str) -> bool:
+    return name.isidentifier() and name.isascii()
+
+
+def plain(name: str) -> str:
+    """The nearest simple identifier: `größe` is `grosse`, and `regs[3].O` is `regs_3_O`."""
+    if not _is_simple(name):
+        letters = map(_ascii, unicodedata.normalize("NFKD", name))
+        name = "_".join(re.findall(r"\w+", "".join(letters)))
+        name = name if name.isidentifier() else f"_{name}"
+    return name[:_LONGEST_NAME]
+
+
+def _ascii(char: str) -> str:
+    if char.isascii():
+        return char
+    if unicodedata.combining(char):
+        return ""
+    return char.casefold() if char.casefold().isascii() else f"u{ord(char):04x}"
+
+
+def escaped(name: str) -> str:
+    """A name as Verilog spells it without changing it."""
+    return name if _is_simple(name) and name not in KEYWORDS else f"\\{name} "
+
+
+class Namespace:
+    """The names of one scope."""
+
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        self.taken = set(reserved)
+        self._counts: dict[str, int] = {}
+
+    def is_free(self, name: str) -> bool:
+        return name not in self.taken and name not in KEYWORDS
+
+    def claim(self, *wishes: str) -> str:
+        """The first wish that is free, or else the last one with a number."""
+        for wish in wishes:
+            name = plain(wish)
+            name += "_" * (name in KEYWORDS)
+            if name not in self.taken:
+                self.taken.add(name)
+                return name
+        return self.numbered(name.removesuffix("_"))
+
+    def numbered(self, stem: str) -> str:
+        count = self._counts.get(stem, 0) + 1
+        while (name := f"{stem}_{count}") in self.taken:
+            count += 1
+        self._counts[stem] = count
+        self.taken.add(name)
+        return name
+
+
+def port_names(module: Module) -> dict[str, str]:
+    """What a module's ports are called, before escaping.
+
+    They keep their names, unless those are more than printable ASCII, which Verilog cannot spell.
+    """
+    wishes = [port.name for port in module.ports if port.width]
+    scope = Namespace(wishes)
+    return {
+        wish: wish if module.foreign or _PRINTABLE.fullmatch(wish) else scope.claim(wish)
+        for wish in wishes
+    }
+
+
+def parameter_names(module: Module) -> dict[str, str]:
+    """What a module's parameters are called: they share a scope with its ports."""
+    if module.foreign or not module.parameters:
+        return {each.name: each.name for each in module.parameters}
+    scope = Namespace(port_names(module).values())
+    return {each.name: scope.claim(each.name) for each in module.parameters}
+
+
+def module_names(modules: Sequence[Module]) -> dict[Module, str]:
+    """A name for each module of a hierarchy, the last being its top, before escaping."""
+    top = modules[-1]
+    names = {module: module.name for module in modules if module.foreign}
+    texts = {module.foreign.text for module in modules if module.foreign}
+    scope = Namespace([*names.values(), *_DEFINED_MODULE.findall("\n".join(texts))])
+    if not top.foreign:
+        names[top] = top.name if _PRINTABLE.fullmatch(top.name) else plain(top.name)
+        if names[top] in scope.taken:
+            raise WiringError(
+                f"the top circuit and a foreign Verilog module are both named {top.name}",
+                "Rename the circuit.",
+                [top.loc],
+            )
+        scope.taken.add(names[top])
+
+    namesakes: dict[str, list[Module]] = defaultdict(list)
+    for module in modules:
+        if not module.foreign:
+            namesakes[module.name].append(module)
+    # Those alone in their name choose first, so that no suffixed name displaces one.
+    for name, group in sorted(namesakes.items(), key=lambda item: len(item[1]) > 1):
+        for module, suffix in zip(group, _suffixes(group), strict=True):
+            if module is not top:
+                names[module] = scope.claim(name + suffix)
+    return names
+
+
+def _suffixes(group: Sequence[Module]) -> list[str]:
+    """For modules of one name, the arguments that tell them apart: `_depth4`, `_depth16`."""
+    if len(group) == 1:
+        return [""]
+    described = [
+        {key: _describe(key, value) for key, value in module.origin.arguments.items()}
+        | {"": "held" * module.origin.held}
+        if module.origin
+        else {}
+        for module in group
+    ]
+    keys = dict.fromkeys(key for each in described for key in each)
+    telling = [key for key in keys if len({each.get(key) for each in described}) > 1]
+    suffixes = ["".join(f"_{each[key]}" for key in telling if each.get(key)) for each in described]
+    return [suffix[:_LONGEST_SUFFIX] for suffix in suffixes]
+
+
+def _describe(key: str, value: object) -> str:
+    """A few letters for an argument; none where its text might differ from run to run."""
+    if isinstance(value, Enum):
+        return value.name
+    if isinstance(value, bool) or value is None:
+        return key if value else f"no_{key}"
+    if isinstance(value, int | float):
+        if abs(value) >= 1 << 64:
+            return ""
+        return key + str(value).replace("-", "m").replace(".", "p")
+    if isinstance(value, tuple | list):
+        numbers = [_describe("", item) for item in value if isinstance(item, int)]
+        return key + "_".join(numbers) if len(numbers) == len(value) <= 8 else ""
+    if hasattr(value, "flat_length") and " at 0x" not in str(value):
+        return re.sub(r"\W", "", str(value))
+    if isinstance(value, str):
+        return value
+    name = getattr(value, "__name__", "")
+    return name if isinstance(name, str) and name.isidentifier() else ""

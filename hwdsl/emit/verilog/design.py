@@ -1,0 +1,45 @@
+"""Writes a whole hierarchy as one Verilog file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from hwdsl.ir import Module, hierarchy, module_of
+from hwdsl.passes import for_output
+
+from ..names import module_names, parameter_names, port_names
+from .module import Interface, ModuleWriter
+
+
+@dataclass(frozen=True)
+class Verilog:
+    """A design's text, and what its modules and their parts are called there."""
+
+    text: str
+    top: Module
+    interfaces: Mapping[Module, Interface]
+    writers: Mapping[Module, ModuleWriter]
+
+
+def to_verilog(design: object, *, source_lines: bool = False) -> str:
+    """The design as Verilog-2005. `source_lines` adds comments that name the Python lines."""
+    writer = partial(ModuleWriter, source_lines=source_lines)
+    return write_design(for_output(module_of(design)), writer).text
+
+
+def write_design(
+    top: Module, writer: Callable[[Module, Mapping[Module, Interface]], ModuleWriter]
+) -> Verilog:
+    """Writes a hierarchy that has been through `for_output`, each module after those it uses."""
+    modules = hierarchy(top)
+    interfaces = {
+        module: Interface(name, port_names(module), parameter_names(module))
+        for module, name in module_names(modules).items()
+    }
+    writers = {module: writer(module, interfaces) for module in modules if not module.foreign}
+    copied = dict.fromkeys(module.foreign.text.strip() for module in modules if module.foreign)
+    # Foreign text goes last, where its directives and macros cannot reach our modules.
+    texts = [each.write() for each in writers.values()] + [f"{text}\n" for text in copied if text]
+    return Verilog("\n".join(texts), top, interfaces, writers)

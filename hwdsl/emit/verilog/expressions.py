@@ -1,0 +1,367 @@
+"""Spells each op as Verilog.
+
+Operands always have exactly the width that their operator works at, so Verilog never extends
+anything by itself. Only signedness needs care: see `FRAGILE`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
+
+from hwdsl.ir import Node, Op, ones
+
+from ..names import Namespace
+from .syntax import INDENT, LINE, filled, number, select, signed_number, vector
+from .wires import (
+    AND,
+    BLOCK,
+    BOTH,
+    COMPARE,
+    EITHER,
+    FRAGILE,
+    NAME,
+    OR,
+    PRIMARY,
+    PRODUCT,
+    SHIFT,
+    SIGNED,
+    SUM,
+    TERNARY,
+    UNARY,
+    UNSIGNED,
+    XOR,
+    Text,
+    Wires,
+)
+
+_CONST = Op.CONST
+# The symbol, its binding, and the loosest operand that needs no parentheses. Where readers would
+# have to look up Verilog's precedence (`a & b | c`, `a + b << c`), they get parentheses.
+_INFIX = {
+    Op.AND: ("&", AND, UNARY),
+    Op.OR: ("|", OR, UNARY),
+    Op.XOR: ("^", XOR, UNARY),
+    Op.ADD: ("+", SUM, PRODUCT),
+    Op.SUB: ("-", SUM, PRODUCT),
+    Op.MUL: ("*", PRODUCT, UNARY),
+}
+_ONE_BIT_INFIX = _INFIX | {Op.AND: ("&&", BOTH, COMPARE), Op.OR: ("||", EITHER, COMPARE)}
+_MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">=": "<="}
+_COMPARISONS = (Op.EQ, Op.ULT, Op.SLT)
+_MOST_ARMS = 32  # of one `?:` chain, and ...
+_MOST_PARTS = 256  # ... of one concatenation: parsers recurse on both
+_WIDEST_SIGNED_PRODUCT = 512  # Verilator's limit
+
+
+class Expressions(Wires):
+    """Each op has a method here that gives a node's text from those of its operands."""
+
+    def __init__(
+        self, scope: Namespace, source_lines: bool, latch: Callable[[str, str], str]
+    ) -> None:
+        super().__init__(scope, source_lines)
+        self._latch_block = latch
+        self.latches: list[Node] = []
+
+    def spell(self, nodes: Iterable[Node], readers: Mapping[Node, int]) -> None:
+        """Finds the text of each node that has readers and is not yet bound to a name."""
+        texts, claimed = self.texts, self.claimed
+        methods: dict[Op, Callable[[Node], Text]] = {
+            **dict.fromkeys(_INFIX, self._infix),
+            **dict.fromkeys(_COMPARISONS, self._compare),
+            **dict.fromkeys((Op.SHL, Op.LSHR, Op.ASHR), self._shift),
+            **dict.fromkeys((Op.UDIV, Op.UREM, Op.SDIV, Op.SREM), self._divide),
+            Op.CONST: lambda node: (number(node.width, node.attr), PRIMARY, UNSIGNED),
+            Op.NOT: self._not,
+            Op.PARITY: lambda node: self._reduce("^", node.args[0]),
+            Op.MUX: self._mux,
+            Op.CONCAT: self._concat,
+            Op.SLICE: lambda node: self._bits(node.args[0], node.attr, node.width),
+            Op.SEXT: self._sext,
+            Op.READ: self._read,
+            Op.LATCH: self._latch,
+        }
+        for node in nodes:
+            count = readers.get(node)
+            if not count or node in texts:
+                continue
+            method = methods[node.op]
+            text = method(node)
+            if len(text[0]) > LINE and text[1] != BLOCK:
+                text = self._shortened(node, method, text)
+            if node in claimed or (count > 1 and not self._is_trivial(node)):
+                if text[1] != NAME or node.op is not Op.LATCH:
+                    text = self.declare(node, text[0], text[2])
+            texts[node] = text
+
+    def _shortened(self, node: Node, method: Callable[[Node], Text], text: Text) -> Text:
+        """Gives wires to the longest operands until the text fits a line."""
+        for arg in sorted(node.args, key=lambda arg: -len(self.texts[arg][0])):
+            if len(text[0]) <= LINE or len(self.texts[arg][0]) < LINE // 4:
+                break
+            if arg.op is not _CONST:
+                self.name(arg)
+                text = method(node)
+        return text
+
+    def _is_trivial(self, node: Node) -> bool:
+        """Whether repeating the text reads better than a made-up name: `!a`, `state == IDLE`."""
+        op = node.op
+        if op is _CONST:
+            return True
+        if node.hint or node in self.ports:
+            return False
+        if op is Op.NOT or (op is Op.EQ and node.args[1].op is _CONST):
+            return node.args[0].op is Op.SLICE or self.texts[node.args[0]][1] == NAME
+        return op is Op.SLICE
+
+    def _operand(self, node: Node, loosest: int, text: Text | None = None) -> str:
+        """A node's text, or the given variant of it, in parentheses if it binds too loosely."""
+        spelt, binding, _ = text or self.texts[node]
+        if binding >= loosest:
+            return spelt
+        return self.name(node) if binding == BLOCK else f"({spelt})"
+
+    def _inner(self, node: Node) -> Text:
+        """A node's text as a part of a line."""
+        if self.texts[node][1] == BLOCK:
+            self.name(node)
+        return self.texts[node]
+
+    def _signed(self, node: Node) -> Text:
+        if node.op is _CONST:
+            return signed_number(node.width, node.attr), UNARY, SIGNED
+        text = self._inner(node)
+        return text if text[2] else (f"$signed({text[0]})", PRIMARY, SIGNED)
+
+    def _unsigned(self, node: Node) -> Text:
+        text = self._inner(node)
+        return (f"$unsigned({text[0]})", PRIMARY, UNSIGNED) if text[2] else text
+
+    def _beside(self, node: Node, text: Text, other: Text) -> Text:
+        """An operand of an operator that does not care about signs, given the other one."""
+        if node.op is _CONST:
+            return self._signed(node) if other[2] and node.width > 1 else text
+        return self._unsigned(node) if text[2] == FRAGILE and not other[2] else text
+
+    def _pair(self, a: Node, b: Node, left: Text, right: Text) -> tuple[Text, Text, int]:
+        """Two such operands, and the sign of what they make."""
+        if b.op is _CONST:
+            right = self._beside(b, right, left)
+        left = self._beside(a, left, right)
+        right = self._beside(b, right, left)
+        return left, right, left[2] and right[2] and max(left[2], right[2])
+
+    def _infix(self, node: Node) -> Text:
+        a, b = node.args
+        symbol, binding, loosest = (_INFIX if node.width > 1 else _ONE_BIT_INFIX)[node.op]
+        left, right, sign = self.texts[a], self.texts[b], UNSIGNED
+        if not (left[1] and right[1]):
+            left, right = self._inner(a), self._inner(b)
+        if a.op is _CONST and a.attr == 0 and symbol == "-":
+            return f"-{self._operand(b, PRIMARY)}", UNARY, right[2]
+        if symbol == "*" and node.width > _WIDEST_SIGNED_PRODUCT:
+            left, right = self._unsigned(a), self._unsigned(b)
+        elif b.op is _CONST and binding < SUM:
+            mask = number(b.width, b.attr, hexadecimal=True), PRIMARY, UNSIGNED
+            left, right = self._beside(a, left, mask), mask
+        elif left[2] or right[2]:
+            left, right, sign = self._pair(a, b, left, right)
+        first = left[0] if left[1] >= loosest or left[1] == binding else f"({left[0]})"
+        second = right[0] if right[1] >= loosest else f"({right[0]})"
+        return f"{first} {symbol} {second}", binding, sign if binding > BOTH else UNSIGNED
+
+    def _not(self, node: Node) -> Text:
+        return self.negated(node.args[0])
+
+    def negated(self, a: Node) -> Text:
+        if a.op in _COMPARISONS and self.texts[a][1] != NAME:
+            return self._compare(a, negated=True)
+        if a.op is Op.NOT and self.texts[a][1] != NAME:
+            return self._inner(a.args[0])
+        operand = self._operand(a, PRIMARY)
+        if a.width == 1:
+            return f"!{operand}", UNARY, UNSIGNED
+        return f"~{operand}", UNARY, self.texts[a][2]
+
+    def test(self, node: Node, negated: bool = False) -> str:
+        """One bit as the condition of an `if`."""
+        if self.is_enum(node):  # the comparison of a two-state enum has been folded away
+            state = self.constant(1, int(not negated), self.shapes[node])[0]
+            return f"{self._operand(node, SHIFT)} == {state}"
+        return self.negated(node)[0] if negated else self.line(node)
+
+    def both(self, enable: Node, test: str) -> str:
+        """The condition that a bit is set and a comparison, if any, holds; empty if always."""
+        if enable.op is _CONST and enable.attr:
+            return test
+        if not test:
+            return self.line(enable)
+        loosest = BOTH if self.texts[enable][1] == BOTH else COMPARE
+        return f"{self._operand(enable, loosest)} && {test}"
+
+    def printed(self, node: Node, form: str) -> str:
+        """An argument of `$display`."""
+        if form == "c":
+            return self._bits(node, 0, 8)[0] if node.width > 8 else self.line(node)
+        return (self._signed if form == "s" else self._unsigned)(node)[0]
+
+    def _reduce(self, symbol: str, a: Node) -> Text:
+        # As loose as a comparison, so that `a & &b` gets its parentheses.
+        return symbol + self._operand(a, PRIMARY), COMPARE, UNSIGNED
+
+    def _compare(self, node: Node, negated: bool = False) -> Text:
+        a, b = node.args
+        symbol = ("==", "!=")[negated] if node.op is Op.EQ else ("<", ">=")[negated]
+        if a.op is _CONST:
+            a, b, symbol = b, a, _MIRRORED[symbol]
+        left, right = self._inner(a), self._inner(b)
+        if node.op is Op.SLT:
+            left, right = self._signed(a), self._signed(b)
+        elif node.op is Op.ULT:
+            left, right = self._unsigned(a), self._unsigned(b)
+        elif b.op is _CONST and self.is_enum(a):
+            right = self.constant(b.width, b.attr, self.shapes[a])
+        elif left[2] or right[2]:
+            left, right, _ = self._pair(a, b, left, right)
+        elif b.op is _CONST and b.attr == 0 and negated:
+            return self._reduce("|", a)
+        elif b.op is _CONST and b.width > 3 and b.attr == ones(b.width) and not negated:
+            return self._reduce("&", a)
+        first, second = self._operand(a, SHIFT, left), self._operand(b, SHIFT, right)
+        return f"{first} {symbol} {second}", COMPARE, UNSIGNED
+
+    def _shift(self, node: Node) -> Text:
+        a, amount = node.args
+        if amount.op is _CONST:
+            by = str(min(amount.attr, node.width))
+        else:
+            by = self._operand(amount, PRIMARY, self._unsigned(amount))
+        if node.op is Op.ASHR:
+            return f"{self._operand(a, UNARY, self._signed(a))} >>> {by}", SHIFT, FRAGILE
+        shifted = f"{self._operand(a, UNARY)} {'<<' if node.op is Op.SHL else '>>'} {by}"
+        return shifted, SHIFT, self.texts[a][2]
+
+    def _divide(self, node: Node) -> Text:
+        a, b = node.args
+        width, is_quotient = node.width, node.op in (Op.UDIV, Op.SDIV)
+        sign = FRAGILE if node.op in (Op.SDIV, Op.SREM) else UNSIGNED
+        cast = self._signed if sign else self._unsigned
+        # Verilator gives 0 for the least number over -1, where that fills a machine word.
+        may_overflow = node.op is Op.SDIV and width in (32, 64)
+        if b.op is _CONST:
+            may_overflow &= b.attr == ones(width)
+        else:
+            self.name(b)
+        may_be_zero = b.op is not _CONST or b.attr == 0
+        if (may_overflow or (may_be_zero and not is_quotient)) and a.op not in (_CONST, Op.SLICE):
+            self.name(a)
+        left, right = self._operand(a, PRIMARY, cast(a)), cast(b)[0]
+        text = f"{left} {'/' if is_quotient else '%'} {right}"
+        if may_overflow:
+            text = f"{right} == {signed_number(width, ones(width))} ? -{left} : {text}"
+        if may_be_zero:
+            all_ones = signed_number(width, ones(width)) if sign else f"~{number(width, 0)}"
+            zero = f"{self.texts[b][0]} == {number(width, 0)}"
+            text = f"{zero} ? {all_ones if is_quotient else left} : {text}"
+        return text, TERNARY if may_overflow or may_be_zero else PRODUCT, sign
+
+    def _mux(self, node: Node) -> Text:
+        choice, a, b = node.args
+        if self.texts[b][1] == BLOCK:
+            if b.op is not Op.MUX or self.texts[b][0].count("\n") >= _MOST_ARMS:
+                self.name(b)
+        left, right, sign = self._inner(a), self.texts[b], UNSIGNED
+        if shape := self.shapes.get(node):
+            left = self.constant(a.width, a.attr, shape) if a.op is _CONST else left
+            right = self.constant(b.width, b.attr, shape) if b.op is _CONST else right
+        if left[2] or right[2]:
+            left, right, sign = self._pair(a, b, left, right)
+        arm = f"{self._operand(choice, EITHER)} ? {self._operand(a, EITHER, left)} :"
+        if right[1] > TERNARY:
+            return f"{arm} {right[0]}", TERNARY, sign
+        if len(arm) > LINE and (long := max(choice, a, key=lambda n: len(self.texts[n][0]))).args:
+            if self.texts[long][1] != NAME:
+                self.name(long)
+                return self._mux(node)
+        return f"{arm}\n{right[0]}", BLOCK, sign
+
+    def _concat(self, node: Node) -> Text:
+        parts: list[tuple[str, int]] = []
+        for part, run in groupby(reversed(node.args)):
+            count, text = len(list(run)), self._inner(part)[0]
+            parts.append((text if count == 1 else f"{{{count}{{{text}}}}}", count * part.width))
+        if len(parts) == 1:
+            return parts[0][0], PRIMARY, UNSIGNED
+        while len(parts) > _MOST_PARTS:
+            groups = [parts[at : at + _MOST_PARTS] for at in range(0, len(parts), _MOST_PARTS)]
+            parts = []
+            for group in groups:
+                wire = Node(Op.CONCAT, sum(width for _, width in group), loc=node.loc)
+                parts.append((self.declare(wire, _braced(group)[0], UNSIGNED)[0], wire.width))
+        return _braced(parts)
+
+    def _bits(self, a: Node, low: int, width: int) -> Text:
+        if a.op is _CONST:
+            return number(width, a.attr >> low & ones(width)), PRIMARY, UNSIGNED
+        if width == a.width:
+            return self.texts[a]
+        while a.op is Op.SLICE and self.texts[a][1] != NAME:
+            a, low = a.args[0], low + a.attr
+        return self.name(a) + select(low, width), PRIMARY, UNSIGNED
+
+    def _sext(self, node: Node) -> Text:
+        (a,) = node.args
+        if a.width == 1:
+            return f"{{{node.width}{{{self._inner(a)[0]}}}}}", PRIMARY, UNSIGNED
+        top, added = self._bits(a, a.width - 1, 1)[0], node.width - a.width
+        fill = top if added == 1 else f"{{{added}{{{top}}}}}"
+        return f"{{{fill}, {self._inner(a)[0]}}}", PRIMARY, UNSIGNED
+
+    def word(self, array: Node, address: Node) -> tuple[str, str]:
+        """A memory's word, and the test that it exists; that is empty if it always does."""
+        height, name = array.attr, self.texts[array][0]
+        if address.op is _CONST:
+            exists = address.attr < height
+            return (f"{name}[{address.attr}]", "") if exists else (f"{name}[0]", "1'b0")
+        if address.op is not Op.SLICE or self.texts[address][1] < PRIMARY:
+            self.name(address)  # tools disagree on the width of arithmetic in an index
+        whole = self._unsigned(address)[0]
+        missing = max(1, (height - 1).bit_length()) - address.width
+        if missing < 0:
+            index = self._bits(address, 0, address.width + missing)[0]
+        else:
+            index = f"{{{number(missing, 0)}, {whole}}}" if missing else whole
+        may_miss = height.bit_length() <= address.width
+        return f"{name}[{index}]", f"{whole} < {number(address.width, height)}" if may_miss else ""
+
+    def _read(self, node: Node) -> Text:
+        word, exists = self.word(*node.args)
+        if exists:
+            return f"{exists} ? {word} : {number(node.width, 0)}", TERNARY, UNSIGNED
+        return word, PRIMARY, UNSIGNED
+
+    def _latch(self, node: Node) -> Text:
+        enable, data = map(self.line, node.args)
+        name = self.new_name(node)
+        if all(arg.op is _CONST for arg in node.args):  # `@*` would wait for ever
+            value = data if node.args[0].attr else number(node.width, 0)
+            self.lines.append(f"{INDENT}wire {vector(node.width)}{name} = {value};")
+        else:
+            self.latches.append(node)
+            self.lines += [
+                f"{INDENT}reg {vector(node.width)}{name} = {number(node.width, 0)};",
+                f"{INDENT}// verilator lint_off LATCH",
+                INDENT + self._latch_block(enable, f"{name} = {data};") + self.comment(node.loc),
+                f"{INDENT}// verilator lint_on LATCH",
+            ]
+        self.texts[node] = (name, NAME, UNSIGNED)
+        return self.texts[node]
+
+
+def _braced(parts: list[tuple[str, int]]) -> Text:
+    text = filled([text for text, _ in parts])
+    if "\n" in text:
+        return f"{{\n{text}\n}}", BLOCK, UNSIGNED
+    return f"{{{text}}}", PRIMARY, UNSIGNED

@@ -1,0 +1,141 @@
+"""Keeps the text of each value of a module, and declares a wire for those that need a name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+
+from hwdsl.ir import Location, Node, Op, Scalar
+
+from ..names import Namespace, plain
+from .syntax import INDENT, assignment, is_signed, number, signed_number, string, vector
+
+# How tightly a text binds. BLOCK is several lines, fit only for the right side of an assignment.
+BLOCK, TERNARY, EITHER, BOTH, OR, XOR, AND, COMPARE, SHIFT, SUM, PRODUCT, UNARY, PRIMARY, NAME = (
+    range(14)
+)
+# One unsigned operand makes a whole Verilog expression unsigned, inner operators included. A text
+# is FRAGILE if it is signed and that would change its value, as with `>>>`.
+UNSIGNED, SIGNED, FRAGILE = range(3)
+# The text, its binding and its sign. Its own width in Verilog is always that of its node.
+Text = tuple[str, int, int]
+
+_STEMS = {
+    Op.ADD: "sum",
+    Op.SUB: "diff",
+    Op.MUL: "prod",
+    Op.UDIV: "quot",
+    Op.SDIV: "quot",
+    Op.UREM: "rem",
+    Op.SREM: "rem",
+    Op.SHL: "shifted",
+    Op.LSHR: "shifted",
+    Op.ASHR: "shifted",
+    Op.MUX: "mux",
+    Op.READ: "word",
+    Op.SEXT: "ext",
+    Op.LATCH: "latch",
+}
+
+
+class Wires:
+    """The values of one module."""
+
+    def __init__(self, scope: Namespace, source_lines: bool) -> None:
+        self.scope = scope
+        self.source_lines = source_lines
+        self.texts: dict[Node, Text] = {}
+        self.shapes: dict[Node, Scalar] = {}  # where known: they choose `signed` and state names
+        self.claimed: dict[Node, str] = {}  # names that the user gave
+        self.wishes: dict[Node, str] = {}  # names to use if a wire is needed and has no hint
+        self.ports: dict[Node, tuple[str, Scalar]] = {}  # an output that can stand for a wire
+        self.lines: list[str] = []
+        self._members: dict[Scalar, Mapping[int, str]] = {}
+        self._localparams: dict[tuple[Scalar, int], str] = {}
+
+    def bind(self, node: Node, name: str, shape: Scalar) -> None:
+        """Records a name that is declared elsewhere."""
+        self.texts[node] = (name, NAME, is_signed(shape))
+        self.shapes[node] = shape
+
+    def name(self, node: Node) -> str:
+        """An identifier that has the node's value."""
+        text, binding, sign = self.texts[node]
+        return text if binding == NAME else self.declare(node, text, sign)[0]
+
+    def declare(self, node: Node, text: str, sign: int) -> Text:
+        """Gives a value a wire, which later readers use."""
+        width = node.width
+        if node in self.ports and node not in self.claimed:
+            name, port = self.ports[node]
+            sign = is_signed(port)
+            left = f"assign {name} ="
+        else:
+            name = self.new_name(node)
+            sign = is_signed(self.shapes[node]) if node in self.shapes else sign > 0 and width > 1
+            left = f"wire {vector(width, sign)}{name} ="
+        line = assignment(left, text)
+        self.lines.append(line + self.comment(node.loc) if self.source_lines else line)
+        self.texts[node] = named = (name, NAME, sign)
+        return named
+
+    def new_name(self, node: Node) -> str:
+        if node in self.claimed:
+            return self.claimed[node]
+        if node.hint or node in self.wishes:
+            return self.scope.claim(*filter(None, (node.hint, self.wishes.get(node))))
+        return self.scope.numbered("cond" if node.width == 1 else _STEMS.get(node.op, "bits"))
+
+    def comment(self, loc: Location | None) -> str:
+        # "from" keeps a file named verilator.py or synopsys.py from reading as a directive.
+        return f"  // from {string(place(loc))[1:-1]}" if self.source_lines and loc else ""
+
+    def is_enum(self, node: Node) -> bool:
+        return node in self.shapes and bool(self.shapes[node].members)
+
+    def spread_enums(self, nodes: Iterable[Node]) -> None:
+        """Marks the muxes that choose among an enum's values, and what they choose from."""
+        if not any(shape.members for shape in self.shapes.values()):
+            return
+        muxes = [node for node in nodes if node.op is Op.MUX]
+        for mux in (*reversed(muxes), *muxes):
+            group = [node for node in (mux, *mux.args[1:]) if node.op is not Op.CONST]
+            for known in filter(self.is_enum, group):
+                self.shapes.update((n, self.shapes[known]) for n in group if n not in self.shapes)
+
+    def constant(self, width: int, value: int, shape: Scalar | None) -> Text:
+        """A constant as a value of that shape: a state's name, a signed literal, or a plain one."""
+        if shape and shape.members:
+            if shape not in self._members:
+                self._members[shape] = {code: name for name, code in reversed(shape.members)}
+            if member := self._members[shape].get(value):
+                if (shape, value) not in self._localparams:
+                    name = self.scope.claim(member, f"{plain(shape.enum_name)}_{member}")
+                    self._localparams[shape, value] = name
+                return self._localparams[shape, value], PRIMARY, UNSIGNED
+        if shape and is_signed(shape):
+            return signed_number(width, value), UNARY, SIGNED
+        return number(width, value), PRIMARY, UNSIGNED
+
+    def value(self, node: Node, shape: Scalar | None = None) -> str:
+        """The right side of an assignment to something of that shape."""
+        if node.op is Op.CONST:
+            return self.constant(node.width, node.attr, shape)[0]
+        return self.texts[node][0]
+
+    def line(self, node: Node, shape: Scalar | None = None) -> str:
+        """The same, on one line."""
+        return self.name(node) if self.texts[node][1] == BLOCK else self.value(node, shape)
+
+    def localparams(self) -> list[str]:
+        order = {shape: index for index, shape in enumerate(self._members)}
+        return [
+            f"{INDENT}localparam {vector(shape.width) or '[0:0] '}"
+            f"{self._localparams[shape, value]} = {number(shape.width, value)};"
+            for shape, value in sorted(self._localparams, key=lambda key: (order[key[0]], key[1]))
+        ]
+
+
+def place(loc: Location) -> str:
+    """A source line without its folder, so that the text is the same wherever it is made."""
+    return f"{os.path.basename(loc.file)}:{loc.line}"
