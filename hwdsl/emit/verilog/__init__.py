@@ -5,6 +5,6 @@ need it, and `module` lays out the text.
 """
 
 from .design import Verilog, to_verilog, write_design
-from .module import ModuleWriter
+from .module import Interface, ModuleWriter
 
-__all__ = ["ModuleWriter", "Verilog", "to_verilog", "write_design"]
+__all__ = ["Interface", "ModuleWriter", "Verilog", "to_verilog", "write_design"]

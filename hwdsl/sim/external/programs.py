@@ -1,0 +1,85 @@
+"""Finds and runs outside programs, and leaves none of them running."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hwdsl.ir import Foreign
+from hwdsl.ir.errors import ToolError
+
+_MOST_QUOTED_LINES = 30
+
+
+def find(program: str, package: str) -> str:
+    path = shutil.which(program)
+    if not path:
+        raise ToolError(
+            f"{program} is not installed: apt-get install {package} (or use conda-forge)"
+        )
+    return path
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """Ends a process that leads a session of its own, with all that it has started."""
+    if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with contextlib.suppress(BrokenPipeError):
+            pipe.close()
+    process.wait()
+
+
+def start(command: Sequence[str | Path]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise ToolError(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def run(*command: str | Path) -> str:
+    """What a program prints. Raises ToolError if it fails."""
+    process = start(command)
+    try:
+        output = process.communicate()[0].decode(errors="replace")
+    finally:
+        stop(process)
+    if process.returncode:
+        lines = output.splitlines()[:_MOST_QUOTED_LINES]
+        raise failure(Path(command[0]).name, process.returncode, lines)
+    return output
+
+
+def failure(program: str, status: int, lines: Iterable[str]) -> ToolError:
+    if status < 0:
+        how = f"crashed ({signal.strsignal(-status)})"
+    else:
+        how = f"failed with status {status}" if status else "has finished, perhaps at a $finish"
+    return ToolError("\n  ".join([f"{program} {how}", *lines]))
+
+
+def foreign_options(modules: Iterable[Foreign]) -> tuple[list[str], list[str]]:
+    """The include and define options, as both simulators spell them, and the source files."""
+    options, sources = [], []
+    for module in modules:
+        paths = [os.path.abspath(source) for source in module.sources]
+        for path in paths:
+            if not os.path.isfile(path):
+                raise ToolError(f"the Verilog source {path} does not exist")
+        folders = [*map(os.path.abspath, module.include_dirs), *map(os.path.dirname, paths)]
+        options += [f"-I{folder}" for folder in folders]
+        options += [f"-D{name}={value}" for name, value in module.defines]
+        sources += paths
+    return list(dict.fromkeys(options)), list(dict.fromkeys(sources))
