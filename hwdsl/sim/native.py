@@ -1,0 +1,345 @@
+"""The engine that runs a design as machine code."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
+
+from hwdsl.interp.events import Event, format_line, format_value
+from hwdsl.ir import Location, Module, ones
+from hwdsl.ir.errors import LimitError
+from hwdsl.targets import lowering
+from hwdsl.targets.drivers import drivers
+from hwdsl.targets.lowering import Field, Layout
+from hwdsl.targets.program import CompiledProgram, Entry, Program
+
+from .engine import Array, Clocks, Engine, Failure, OscillationError, Printed
+
+# Python sees Ctrl-C only between calls, so one call runs about this many instructions at most.
+_WORK_PER_CALL = 50_000_000
+# A wire that is peeked at alone gets code of its own, until there are this many such.
+_MOST_WATCHED = 16
+_LARGEST_CHEAP_SNAPSHOT = 1 << 26
+# No argument types: converting them would cost more than a small design's step.
+_Function = ctypes.CFUNCTYPE(ctypes.c_int64)
+_ONE = ctypes.c_int64(1)
+
+
+def allocate(size: int) -> tuple[mmap.mmap, int]:
+    """Zeros that take up no memory until they are used, and their address."""
+    try:
+        block = mmap.mmap(-1, size + 64, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        what = f"cannot set aside {size:,} bytes for the design's state: {error.strerror}"
+        raise LimitError(what, "Make its memories smaller.") from None
+    return block, ctypes.addressof(ctypes.c_char.from_buffer(block))
+
+
+def read_log(layout: Layout, words: Iterable[int], lane: int | None = None) -> Iterator[Event]:
+    remaining = iter(words)
+    for index in remaining:
+        report = layout.reports[index]
+        if report.is_failure:
+            loc = Location(report.file, report.line) if report.line else None
+            yield Failure(report.texts[0], report.path, loc, lane)
+        else:
+            values = [sum(next(remaining) << low for low in range(0, n, 64)) for n in report.widths]
+            texts = map(format_value, values, report.widths, report.formats)
+            yield Printed(format_line(report.texts, texts), lane)
+
+
+def oscillation(layout: Layout) -> OscillationError:
+    return OscillationError.among(
+        (name, Location(file, line) if line else None) for name, file, line in layout.suspects
+    )
+
+
+class BoundEntry:
+    """An entry, with scratch memory of its own. Calling `function(state, scratch, n)` runs it."""
+
+    def __init__(self, name: str, entry: Entry) -> None:
+        self.name = name
+        self.allowed = self.allowance = 0  # steps between two reviews, and those that are left
+        self.bind(entry)
+
+    def bind(self, entry: Entry) -> None:
+        block, address = allocate(entry.scratch_size)
+        function = _Function(entry.address) if entry.address else lambda *arguments: 0
+        self.entry, self.function, self._block = entry, function, block
+        self.scratch = ctypes.c_void_p(address)
+
+
+class NativeEngine(Engine):
+    """`state` is laid out as `layout` says, and stays at `address`.
+
+    With a `program`, `module` needs no body.
+    """
+
+    def __init__(self, module: Module, program: Program | None = None) -> None:
+        super().__init__(module)
+        self.program = program or CompiledProgram.of(module, lambda: self.flat)
+        self.layout = layout = self.program.layout
+        self.replays = layout.size <= _LARGEST_CHEAP_SNAPSHOT
+        self.state, self.address = allocate(layout.size + -layout.size % 8)
+        self._pointer = ctypes.c_void_p(self.address)
+        self._words = memoryview(self.state).cast("Q")
+        self._bound: dict[str, BoundEntry] = {}
+        self._steppers: dict[Clocks, BoundEntry | None] = {}
+        self._watched: set[Field] = set()
+        self._clocks = frozenset(layout.clocks)
+        self._a_clock_is_high = False
+        self._most_steps = max(1, _WORK_PER_CALL // (layout.work + 20))
+        for offset, data in layout.image:
+            self.state[offset : offset + len(data)] = data
+        self.write(layout.sampling, 1)
+        self._run(lowering.POWER_UP)
+
+    def read(self, field: Field) -> int:
+        return int.from_bytes(self.state[field.offset : field.offset + field.size], "little")
+
+    def write(self, field: Field, value: int) -> None:
+        self.state[field.offset : field.offset + field.size] = value.to_bytes(field.size, "little")
+
+    def bound(self, name: str) -> BoundEntry | None:
+        """None if the program was stored without this entry."""
+        if name not in self._bound:
+            entry = self.program.entry(name)
+            if not entry:
+                return None
+            self._bound[name] = BoundEntry(name, entry)
+        return self._bound[name]
+
+    def attend(self) -> None:
+        """Empties the log into `events`, and raises for an oscillation; for after native code."""
+        layout = self.layout
+        length, oscillating = self.read(layout.log_length), self.read(layout.oscillating)
+        self.write(layout.log_length, 0)
+        self.write(layout.oscillating, 0)
+        if oscillating:
+            raise oscillation(layout)
+        if length > layout.log.height:
+            raise LimitError(
+                "one clock ticked too often within a step for its lines and failures to be kept",
+                'Use backend="interp".',
+            )
+        start = layout.log.offset // 8
+        self.events += read_log(layout, self._words[start : start + length])
+
+    def poke(self, values: Mapping[str, int]) -> None:
+        for name, value in values.items():
+            self.write(self.layout.inputs[name], value)
+        self._settle(clocks_changed=not self._clocks.isdisjoint(values))
+
+    def peek(self, ports: Sequence[str]) -> list[int]:
+        inputs, outputs = self.layout.inputs, self.layout.outputs
+        if not outputs.keys().isdisjoint(ports):
+            self._run(lowering.OUTPUTS)
+        return [self.read(outputs.get(name) or inputs[name]) for name in ports]
+
+    def check(self) -> None:
+        self._run(lowering.CHECK)
+
+    def probe(self, paths: Sequence[str]) -> list[list[int]]:
+        signals = [self.layout.signals[path] for path in paths]
+        wires = {field for leaves in signals for field in leaves if self._is_wire(field)}
+        if len(wires) == 1 and len(self._watched | wires) <= _MOST_WATCHED:
+            self._watched |= wires
+            self._watcher(*wires).function(self._pointer, self._watcher(*wires).scratch, _ONE)
+        elif wires:
+            self._run(lowering.OBSERVE)
+        return [list(map(self.read, leaves)) for leaves in signals]
+
+    def step(self, clocks: Clocks, count: int) -> int:
+        stepper = self._stepper(clocks)
+        if not stepper:
+            return super().step(clocks, count)
+        limit = ctypes.c_int64(self._limit(stepper, count))
+        return self._account(
+            stepper, self._unsampled(stepper.function, self._pointer, stepper.scratch, limit)
+        )
+
+    def caller(
+        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
+    ) -> Callable[..., Sequence[int]]:
+        layout, stepper = self.layout, self.bound(lowering.step_entry(self.layout, clocks))
+        general = super().caller(inputs, outputs, clocks)
+        if not stepper or not self._clocks.isdisjoint(inputs):
+            return general
+        sources = [layout.inputs[name] for name in inputs]
+        results = [layout.outputs[name] for name in outputs]
+        is_narrow = all(field.size == 8 for field in sources)
+        words, pointer = self._words, self._pointer
+        indexes = [field.offset // 8 for field in sources]
+        gather = self._gatherer(results)
+
+        def call(*values: int) -> Sequence[int]:
+            if self._a_clock_is_high:
+                return general(*values)
+            if stepper.allowance <= 0:
+                self._review(stepper)
+            stepper.allowance -= 1
+            if is_narrow:
+                for index, value in zip(indexes, values):  # noqa: B905 (checking takes time)
+                    words[index] = value
+            else:
+                for field, value in zip(sources, values, strict=True):
+                    self.write(field, value)
+            if stepper.function(pointer, stepper.scratch, _ONE) < 0:
+                self.attend()
+            return gather(words)
+
+        return call
+
+    def run(
+        self, inputs: Mapping[str, Array], outputs: Mapping[str, Array], clocks: Clocks, count: int
+    ) -> int:
+        import numpy as np
+
+        stepper = self._stepper(clocks)
+        if not stepper or not self._clocks.isdisjoint(inputs):
+            return super().run(inputs, outputs, clocks, count)
+        count = self._limit(stepper, count)
+        if any(column.dtype == object for column in inputs.values()):
+            count = min(count, 1024)  # they are split into words, and the rest may not be taken
+        sources = [
+            (
+                column
+                if field.size == 8
+                else (column[:count] >> 8 * at & ones(64)).astype(np.uint64),
+                field.offset + at,
+            )
+            for name, column in inputs.items()
+            for field in [self.layout.inputs[name]]
+            for at in range(0, field.size, 8)
+        ]
+        results = {
+            name: [
+                (column if field.size == 8 else np.empty(count, np.uint64), field.offset + at)
+                for at in range(0, field.size, 8)
+            ]
+            for name, column in outputs.items()
+            for field in [self.layout.outputs[name]]
+        }
+        columns = sources + [pair for pairs in results.values() for pair in pairs]
+        table = np.array([(each.ctypes.data, self.address + at) for each, at in columns], np.uint64)
+        result = drivers().rows(
+            *self._driven(stepper, count), table.ctypes.data, len(sources), len(columns)
+        )
+        taken = max(result, ~result)
+        for name, pairs in results.items():
+            if len(pairs) > 1:
+                parts = (each[:taken].astype(object) << 64 * i for i, (each, _) in enumerate(pairs))
+                outputs[name][:taken] = sum(parts)
+        return self._account(stepper, result)
+
+    def run_until(self, name: str, clocks: Clocks, count: int) -> int:
+        layout, stepper = self.layout, self._stepper(clocks)
+        if not stepper:
+            return super().run_until(name, clocks, count)
+        field = layout.outputs.get(name) or layout.inputs.get(name) or layout.signals[name][0]
+        watch = (0, 0)
+        if name in layout.outputs or self._is_wire(field):
+            watcher = self._watcher(field)
+            watch = (watcher.entry.address, watcher.scratch.value or 0)
+        driven = self._driven(stepper, self._limit(stepper, count))
+        place = (self.address + field.offset, field.size)
+        return self._account(stepper, self._unsampled(drivers().until, *driven, *watch, *place))
+
+    def load(self, memory: str, start: int, words: Array) -> None:
+        field = self.layout.memories[memory]
+        if field.size > 8:
+            data = b"".join(word.to_bytes(field.size, "little") for word in words)
+        else:
+            data = words.astype(f"<u{field.size}").tobytes()
+        offset = field.offset + start * field.size
+        self.state[offset : offset + len(data)] = data
+        self._settle(clocks_changed=False)
+
+    def dump(self, memory: str, start: int, count: int) -> Sequence[int]:
+        field = self.layout.memories[memory]
+        offset, size = field.offset + start * field.size, field.size
+        data = self.state[offset : offset + count * size]
+        if size <= 8:
+            return array({1: "B", 2: "H", 4: "I", 8: "Q"}[size], data).tolist()
+        return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+
+    def snapshot(self) -> bytes:
+        return self.state[: self.layout.wires]
+
+    def restore(self, snapshot: bytes) -> None:
+        self.state[: self.layout.wires] = snapshot
+        self._note_clocks()
+
+    def _gatherer(self, fields: Sequence[Field]) -> Callable[[memoryview], Sequence[int]]:
+        """The quickest way to read these ports from the state's words."""
+        if not fields or any(field.size > 8 for field in fields):
+            return lambda words: tuple(map(self.read, fields))
+        first, *others = (field.offset // 8 for field in fields)
+        return itemgetter(first, *others) if others else lambda words: (words[first],)
+
+    def _is_wire(self, field: Field) -> bool:
+        return field.offset >= self.layout.wires
+
+    def _watcher(self, field: Field) -> BoundEntry:
+        every = lowering.OBSERVE if self._is_wire(field) else lowering.OUTPUTS
+        return self.bound(lowering.watch_entry(field)) or self._required(every)
+
+    def _required(self, name: str) -> BoundEntry:
+        bound = self.bound(name)
+        if not bound:
+            raise self._unsupported(f"run a design that was stored without its entry {name!r}")
+        return bound
+
+    def _run(self, name: str) -> None:
+        bound = self._bound.get(name) or self._required(name)
+        if bound.function(self._pointer, bound.scratch, _ONE) < 0:
+            self.attend()
+
+    def _note_clocks(self) -> None:
+        self._a_clock_is_high = any(self.read(self.layout.inputs[name]) for name in self._clocks)
+
+    def _settle(self, clocks_changed: bool) -> None:
+        was_high = self._a_clock_is_high
+        if clocks_changed:
+            self._note_clocks()
+        self._run(lowering.POKE if was_high or self._a_clock_is_high else lowering.SETTLE)
+
+    def _stepper(self, clocks: Clocks) -> BoundEntry | None:
+        if self._a_clock_is_high:
+            return None
+        if clocks not in self._steppers:
+            self._steppers[clocks] = self.bound(lowering.step_entry(self.layout, clocks))
+        return self._steppers[clocks]
+
+    def _review(self, stepper: BoundEntry) -> None:
+        allowed = self.program.review(stepper.name, self.address, stepper.allowed)
+        stepper.allowed = stepper.allowance = allowed
+        entry = self.program.entry(stepper.name)
+        if entry and entry is not stepper.entry:
+            stepper.bind(entry)
+
+    def _limit(self, stepper: BoundEntry, count: int) -> int:
+        if stepper.allowance <= 0:
+            self._review(stepper)
+        return min(count, stepper.allowance, self._most_steps)
+
+    def _driven(self, stepper: BoundEntry, count: int) -> tuple[int, ...]:
+        return stepper.entry.address, self.address, stepper.scratch.value or 0, count
+
+    def _unsampled(self, function: Callable[..., int], *arguments: object) -> int:
+        """Calls native code that takes steps, and spares it the work of the outputs."""
+        try:
+            self.state[self.layout.sampling.offset] = 0
+            return function(*arguments)
+        finally:
+            self.state[self.layout.sampling.offset] = 1
+
+    def _account(self, stepper: BoundEntry, result: int) -> int:
+        taken = max(result, ~result)
+        stepper.allowance -= taken
+        if result < 0:
+            self.attend()
+        return taken

@@ -1,0 +1,49 @@
+"""A flat module to LLVM IR.
+
+words.py         values of any width -> words of 64 bits
+design.py        a slot for all that is remembered, and the effects of each clock
+layout.py        those slots as plain data, for whoever runs the code
+plans.py         an entry point -> phases of effects
+schedule.py      a phase -> work in order, in branches where a policy wants them
+instructions.py  an op or a slot -> instructions; the place to change types and addresses
+functions.py     all of it -> functions
+"""
+
+from .design import Design
+from .functions import Lowering
+from .instructions import Instructions
+from .layout import Field, Layout, Report, Slot
+from .plans import (
+    CHECK,
+    FIXED_ENTRIES,
+    OBSERVE,
+    OUTPUTS,
+    POKE,
+    POWER_UP,
+    SETTLE,
+    plan,
+    step_entry,
+    watch_entry,
+)
+from .schedule import Policy
+
+__all__ = [
+    "CHECK",
+    "FIXED_ENTRIES",
+    "OBSERVE",
+    "OUTPUTS",
+    "POKE",
+    "POWER_UP",
+    "SETTLE",
+    "Design",
+    "Field",
+    "Instructions",
+    "Layout",
+    "Lowering",
+    "Policy",
+    "Report",
+    "Slot",
+    "plan",
+    "step_entry",
+    "watch_entry",
+]

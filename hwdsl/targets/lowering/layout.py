@@ -1,0 +1,116 @@
+"""Where everything is in a design's state, as plain data: all that running its code takes.
+
+The state is one block of bytes. It starts as zeros with `image` laid over them, and holds no
+pointers, so a copy of it is a snapshot. Numbers are little-endian, with their unused bits 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+WORD = 64  # Wider values are split into words of this many bits, the lowest first.
+
+
+def word_widths(width: int) -> list[int]:
+    return [min(WORD, width - low) for low in range(0, width, WORD)]
+
+
+class Slot(NamedTuple):
+    """1, 2, 4 or 8 aligned bytes. In a memory, the next address is `stride` bytes further on."""
+
+    offset: int
+    size: int
+    stride: int = 0
+
+
+class Field(NamedTuple):
+    """A value of `width` bits in `size` bytes: one slot, or if it is wide, several of 8 bytes.
+
+    A memory is `height` of them in a row. Two more follow: one that stays 0 for reads out of
+    range, and one for writes that are dropped.
+    """
+
+    offset: int
+    size: int
+    width: int
+    height: int = 0
+
+    def slots(self) -> list[Slot]:
+        stride = self.size if self.height else 0
+        starts = range(self.offset, self.offset + self.size, 8)
+        return [Slot(start, min(self.size, 8), stride) for start in starts]
+
+
+class Report(NamedTuple):
+    """An assertion, whose message is `texts[0]`, or a display. `line` is 0 where it is unknown.
+
+    In the log it is a word with its index in `Layout.reports`, then the words of each value.
+    """
+
+    is_failure: bool
+    texts: tuple[str, ...]
+    formats: tuple[str, ...]
+    widths: tuple[int, ...]
+    path: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    size: int
+    image: tuple[tuple[int, bytes], ...]
+    # Ports take whole words of 8 bytes, side by side in this order, outputs after inputs.
+    inputs: Mapping[str, Field]
+    outputs: Mapping[str, Field]
+    clocks: tuple[str, ...]  # the inputs whose type is Clock
+    registers: Mapping[str, Field]
+    memories: Mapping[str, Field]
+    # A field for each leaf. Those at `wires` or beyond are filled in by the entry `observe`.
+    signals: Mapping[str, tuple[Field, ...]]
+    wires: int
+    sampling: Field  # while this is 1, a step stores the outputs as they are before its edge
+    oscillating: Field  # set to 1 by an instant that does not end
+    # The registers that could be the cause of that, each with its file and line.
+    suspects: tuple[tuple[str, str, int], ...]
+    log: Field
+    log_length: Field  # in words; more than the log's height if some were lost
+    reports: tuple[Report, ...]
+    work: int  # roughly, the instructions in one step
+
+    def to_plain(self) -> dict[str, Any]:
+        """As data that `json` can write."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        return plain | {"image": [(offset, data.hex()) for offset, data in self.image]}
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> Layout:
+        def table(key: str) -> dict[str, Field]:
+            return {name: Field(*field) for name, field in plain[key].items()}
+
+        return cls(
+            size=plain["size"],
+            image=tuple((offset, bytes.fromhex(data)) for offset, data in plain["image"]),
+            inputs=table("inputs"),
+            outputs=table("outputs"),
+            clocks=tuple(plain["clocks"]),
+            registers=table("registers"),
+            memories=table("memories"),
+            signals={
+                name: tuple(Field(*field) for field in leaves)
+                for name, leaves in plain["signals"].items()
+            },
+            wires=plain["wires"],
+            sampling=Field(*plain["sampling"]),
+            oscillating=Field(*plain["oscillating"]),
+            suspects=tuple(map(tuple, plain["suspects"])),
+            log=Field(*plain["log"]),
+            log_length=Field(*plain["log_length"]),
+            reports=tuple(
+                Report(is_failure, tuple(texts), tuple(formats), tuple(widths), *place)
+                for is_failure, texts, formats, widths, *place in plain["reports"]
+            ),
+            work=plain["work"],
+        )

@@ -1,0 +1,276 @@
+"""What each entry point does, as phases of effects.
+
+The simulator's rounds are worked out here as far as they can be ahead of time. Within a step the
+clock inputs are constants, so folding shows which triggers can rise in which round. For a design
+with one clock, gated or not, that leaves a single pass over the logic and no search for edges.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from hwdsl.ir import Builder, Node, Op, cone
+
+from .design import Design, Effect, Store, Write
+from .layout import Field, Layout
+
+POWER_UP = "power_up"  # once, before anything else
+POKE = "poke"  # after any change to inputs or state
+SETTLE = "settle"  # the same, but quicker, if every clock input was low and still is
+OUTPUTS = "outputs"  # stores the outputs
+OBSERVE = "observe"  # stores every named wire
+CHECK = "check"  # checks the assertions that have no clock
+FIXED_ENTRIES = (POWER_UP, POKE, SETTLE, OUTPUTS, OBSERVE, CHECK)
+STEP = "step"
+
+
+def step_entry(layout: Layout, clocks: Collection[str]) -> str:
+    """The entry that does SETTLE and then steps `clocks`. Every clock input must be low."""
+    return STEP + "".join(f"_{i}" for i, name in enumerate(layout.inputs) if name in clocks)
+
+
+def watch_entry(field: Field) -> str:
+    """The entry that stores just one output or wire."""
+    return f"watch_{field.offset}_{field.offset + field.size}"
+
+
+class Phase(NamedTuple):
+    """Effects that happen together. If it `repeats`, it does so until it leaves `again` at 0."""
+
+    effects: Sequence[Effect]
+    repeats: bool = False
+
+
+class Plan(NamedTuple):
+    first: Sequence[Phase]
+    each_step: Sequence[Phase] | None = None  # None if the entry does not step
+
+
+def plan(design: Design, entry: str) -> Plan:
+    free = _Assumption(design, {})
+    if entry in (OUTPUTS, OBSERVE):
+        return _pruned(design, [Phase(design.outputs if entry == OUTPUTS else design.wires)])
+    if entry == CHECK:
+        due = [(each.condition, each.words) for each in design.notices if not each.clock]
+        return _pruned(design, [Phase(_log_effects(design, due))])
+    numbers = [int(part) for part in entry.split("_") if part.isdigit()]
+    if entry.startswith("watch"):
+        stores, span = design.outputs + design.wires, range(*numbers)
+        return Plan([Phase([each for each in stores if design.slots[each.target].offset in span])])
+    names = list(design.inputs)
+    stepped = [names[index] for index in numbers]
+    low = _Assumption(design, dict.fromkeys([*design.clock_inputs, *stepped], 0))
+    if entry == POWER_UP:
+        return _pruned(design, _Instant(design, low, low, has_clocks=False).from_anything())
+    if entry == POKE:
+        return _pruned(design, _Instant(design, free, free).from_anything())
+
+    poked = [leaf for leaves in design.inputs.values() for leaf in leaves]
+    loaded = [leaf for leaf in design.slots if leaf.op is Op.ARRAY]
+    settle = _Instant(design, low, low).from_changes(poked + loaded)
+    if entry == SETTLE:
+        return _pruned(design, settle)
+    high = _Assumption(design, {**low.levels, **dict.fromkeys(stepped, 1)})
+    rise, *later = _Instant(design, low, high, starts_step=True).from_changes(())
+    sampled = [
+        Store(port, design.build.mux(design.sampling, low(value), port))
+        for port, value in design.outputs
+    ]
+    fall = _Instant(design, high, low).from_changes(())
+    return _pruned(design, settle, [Phase([*sampled, *rise.effects]), *later, *fall], low)
+
+
+class _Assumption:
+    """Maps each node to what it folds to when some one-bit inputs are known."""
+
+    def __init__(self, design: Design, levels: Mapping[str, int]) -> None:
+        build = design.build
+        self.levels = levels
+        self._new = new = {
+            design.inputs[name][0]: build.const(1, level) for name, level in levels.items()
+        }
+        for node in list(build.nodes) if levels else ():
+            if not new.keys().isdisjoint(node.args):
+                make = Builder.make if node.op is Op.RESULT else type(build).make
+                new[node] = make(build, node.op, node.width, tuple(map(self, node.args)), node.attr)
+
+    def __call__(self, node: Node) -> Node:
+        return self._new.get(node, node)
+
+
+class _Instant:
+    """The rounds that follow when the clock inputs go from `before` to `now`.
+
+    A *watcher* is a trigger or a latch's STATE node: something that a change can set to work.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        before: _Assumption,
+        now: _Assumption,
+        has_clocks: bool = True,
+        starts_step: bool = False,
+    ) -> None:
+        self.design, self.before, self.now = design, before, now
+        self.has_clocks, self.starts_step = has_clocks, starts_step
+        self.watched = {**{trigger: trigger for trigger in design.levels}, **dict(design.latches)}
+        self.readers: dict[Node, list[Node]] = defaultdict(list)
+        for node in cone(map(now, self.watched.values())):
+            for arg in node.args:
+                self.readers[arg].append(node)
+        self.watchers: dict[Node, list[Node]] = defaultdict(list)
+        for watcher, node in self.watched.items():
+            self.watchers[now(node)].append(watcher)
+
+    def from_anything(self) -> list[Phase]:
+        return [self._round(self.watched, None, repeats=True)]
+
+    def from_changes(self, leaves: Iterable[Node]) -> list[Phase]:
+        """The first round, then one to repeat with all that the first can set off."""
+        first = self._woken(leaves, follow=False)
+        first.update(
+            watcher
+            for watcher, node in self.watched.items()
+            if self.before(node) is not self.now(node)
+        )
+        written = [leaf for watcher in first for leaf in self._targets(watcher)]
+        later = self._woken(written, follow=True)
+        if self.before is self.now and later:
+            return [self._round(first | later, None, repeats=True)]
+        return [self._round(first, self.before, False), self._round(later, None, repeats=True)]
+
+    def _effects(self, trigger: Node) -> list[Effect]:
+        clocked = self.design.clocked.get(trigger, []) if self.has_clocks else []
+        return [*clocked, *self.design.reset.get(trigger, [])]
+
+    def _targets(self, watcher: Node) -> list[Node]:
+        stays_low = _is(self.now(watcher), 0)
+        return [] if stays_low else [effect.target for effect in self._effects(watcher)]
+
+    def _woken(self, leaves: Iterable[Node], follow: bool) -> set[Node]:
+        """The watchers that read these leaves and, with `follow`, all that those can set off."""
+        woken: set[Node] = set()
+        seen = set(leaves)
+        pending = list(seen)
+        while pending:
+            node = pending.pop()
+            watchers = self.watchers.get(node, [])
+            woken.update(watchers)
+            written = [leaf for each in watchers for leaf in self._targets(each)] if follow else []
+            for reached in (*self.readers.get(node, ()), *written):
+                if reached not in seen:
+                    seen.add(reached)
+                    pending.append(reached)
+        return woken
+
+    def _round(self, woken: Collection[Node], before: _Assumption | None, repeats: bool) -> Phase:
+        design, build, now = self.design, self.design.build, self.now
+        values = {held: now(value) for held, value in design.latches if held in woken}
+        edges: dict[Node, Node] = {}
+        for trigger, level in design.levels.items():
+            if trigger in woken:
+                values[level] = now(trigger)
+                was = before(trigger) if before and before(trigger).op is Op.CONST else level
+                edge = build.and_(now(trigger), build.not_(was))
+                if not _is(edge, 0):
+                    edges[trigger] = edge
+
+        writes: list[Effect] = []
+        # Resets come last, so that they win. Ports of one memory stay in their order.
+        for table in (design.clocked, design.reset) if self.has_clocks else (design.reset,):
+            for trigger, edge in edges.items():
+                for effect in table.get(trigger, ()):
+                    target = effect.target
+                    if isinstance(effect, Store):
+                        otherwise = values.get(target, target)
+                        values[target] = build.mux(edge, now(effect.value), otherwise)
+        for trigger, write in design.writes if self.has_clocks else ():
+            if trigger in edges:
+                guard = (edges[trigger], *map(now, write.guard))
+                writes.append(
+                    Write(write.target, guard, now(write.address), now(write.data), write.low)
+                )
+        if self.has_clocks:
+            writes += self._logging(edges, self.starts_step and not repeats)
+        repeats = repeats and bool(edges)
+        if repeats:
+            values[design.again] = reduce(build.or_, edges.values())
+        return Phase([*map(Store, values, values.values()), *writes], repeats)
+
+    def _logging(self, edges: Mapping[Node, Node], with_unclocked: bool) -> list[Effect]:
+        design, build, now = self.design, self.design.build, self.now
+        due = [
+            (self.before(notice.condition), notice.words)
+            for notice in design.notices
+            if with_unclocked and not notice.clock
+        ] + [
+            (build.and_(edges[notice.clock], now(notice.condition)), list(map(now, notice.words)))
+            for notice in design.notices
+            if notice.clock and notice.clock in edges
+        ]
+        return _log_effects(design, due)
+
+
+def _log_effects(design: Design, due: Sequence[tuple[Node, Sequence[Node]]]) -> list[Effect]:
+    """Appends each list of words whose condition is 1 to the log."""
+    if not due:
+        return []
+    build, length = design.build, design.log_length
+    any_due = reduce(build.or_, (condition for condition, _ in due))
+    design.rare.add(any_due)
+    effects: list[Effect] = []
+    for condition, words in due:
+        for index, word in enumerate(words):
+            address = build.binary(Op.ADD, length, build.const(32, index))
+            fits = design.splitter.below([address], design.log.attr)
+            effects.append(Write(design.log, (any_due, condition, fits), address, word))
+        size = build.mux(condition, build.const(32, len(words)), build.const(32, 0))
+        length = build.binary(Op.ADD, length, size)
+    return [Store(design.log_length, build.mux(any_due, length, design.log_length)), *effects]
+
+
+def operands(effect: Effect) -> tuple[Node, ...]:
+    if isinstance(effect, Store):
+        return (effect.value,)
+    return (*effect.guard, effect.address, effect.data)
+
+
+def _is(node: Node, value: int) -> bool:
+    return node.op is Op.CONST and node.attr == value
+
+
+def _pruned(
+    design: Design,
+    first: Sequence[Phase],
+    each_step: Sequence[Phase] | None = None,
+    rest: _Assumption | None = None,
+) -> Plan:
+    """Without effects that do nothing, nor the levels that a step restores and never reads."""
+    unread: set[Node] = set()
+    if rest and each_step:
+        read = cone(
+            node for phase in each_step for effect in phase.effects for node in operands(effect)
+        )
+        unread = {
+            level
+            for trigger, level in design.levels.items()
+            if rest(trigger).op is Op.CONST and level not in read
+        }
+
+    def useful(effects: Sequence[Effect]) -> Iterable[Effect]:
+        for effect in effects:
+            if isinstance(effect, Store):
+                if effect.value is not effect.target and effect.target not in unread:
+                    yield effect
+            elif not any(_is(node, 0) for node in effect.guard):
+                yield effect._replace(guard=tuple(n for n in effect.guard if not _is(n, 1)))
+
+    def phases(given: Sequence[Phase]) -> list[Phase]:
+        kept = (Phase(list(useful(phase.effects)), phase.repeats) for phase in given)
+        return [phase for phase in kept if phase.effects]
+
+    return Plan(phases(first), each_step and phases(each_step))
