@@ -112,8 +112,8 @@ class Semantics(ABC, Generic[V]):
 
     # For a semantics that keeps a record of the whole design.
 
-    def start(self, walker: Walker[V]) -> None:  # noqa: B027
+    def start(self, walker: Walker[V]) -> None:
         """Called once, when the design has powered up."""
 
-    def before_step(self) -> None:  # noqa: B027
+    def before_step(self) -> None:
         """Called with the logic settled, before each step."""

@@ -71,6 +71,9 @@ class Walker(Generic[V]):
         self._low, self._high = semantics.from_int(0, 1), semantics.from_int(1, 1)
         self._lay_out()
         self._sort_cells()
+        watched = sorted({*self._clocks, *self._resets}, key=self._slot.__getitem__)
+        # The clocks and asynchronous resets, as the last round saw them.
+        self._levels: dict[Node, V] = dict.fromkeys(watched, self._low)
         self._power_up(inputs or {})
         semantics.start(self)
 
@@ -196,9 +199,6 @@ class Walker(Generic[V]):
                 values[slot[cell.state]] = self._owner(cell.state).power_up(cell, init)
             elif isinstance(cell, Memory):
                 values[slot[cell.array]] = self._owner(cell.array).array(cell)
-        # The clocks and asynchronous resets, as the last round saw them.
-        watched = sorted({*self._clocks, *self._resets}, key=slot.__getitem__)
-        self._levels: dict[Node, V] = dict.fromkeys(watched, self._low)
         self._instant(powering_up=True)
 
     # Running.
@@ -273,7 +273,7 @@ class Walker(Generic[V]):
         states = {each: self._next(each, None) for node in resets for each in self._resets[node]}
         for clock, edge in edges.items():
             states.update({each: self._next(each, edge) for each in self._registers.get(clock, ())})
-        writes = [
+        writes: list[Any] = [
             (memory, port, edges[port.clock], *map(value, port.operands()[1:]))
             for memory in self._memories
             for port in memory.writes
@@ -287,10 +287,10 @@ class Walker(Generic[V]):
     def _next(self, register: Register, edge: V | None) -> V:
         semantics, value = self._owner(register.state), self.value
         state = new = value(register.state)
-        reset = register.reset and value(register.reset)
+        reset = value(register.reset) if register.reset else None
         reset_value = value(register.reset_value or register.init)
         if edge is not None:
-            enable = register.enable and value(register.enable)
+            enable = value(register.enable) if register.enable else None
             new = semantics.next_state(register, state, value(register.next), enable)
             if reset is not None and not register.async_reset:
                 new = semantics.select(reset, reset_value, new)

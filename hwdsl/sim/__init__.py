@@ -1,1 +1,16 @@
 """The simulator: one face over every engine."""
+
+from hwdsl.interp.events import OscillationError
+
+from .errors import SimulationFailure, SimulationTimeout
+from .simulator import Simulator, Snapshot
+from .waveform import Waveform
+
+__all__ = [
+    "OscillationError",
+    "SimulationFailure",
+    "SimulationTimeout",
+    "Simulator",
+    "Snapshot",
+    "Waveform",
+]

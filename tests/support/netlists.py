@@ -255,7 +255,12 @@ class _Draft:
     def add_effects(self, clock):
         rng, build = self.rng, self.build
         for index in range(self.recipe.assertions):
-            mixed = build.binary(Op.ADD, self.pick(4), self.pick(4))
+            # A counter keeps it from being always true, or always false.
+            count, name = build.source(Op.STATE, 4), f"count{index}"
+            after, zero = build.binary(Op.ADD, count, build.const(4, 1)), build.const(4, 0)
+            self.name(name, count)
+            self.cells.append(ir.Register(name, Scalar(4, Kind.UINT), count, after, clock, zero))
+            mixed = build.binary(Op.ADD, self.pick(4), count)
             holds = build.nonzero(build.binary(Op.XOR, mixed, build.const(4, 6)))
             self.cells.append(ir.Assertion(holds, f"check {index}", rng.choice([clock, None])))
         for index in range(self.recipe.displays):

@@ -1,0 +1,130 @@
+"""Between the user's Python values and flat, unsigned bits.
+
+A scalar is an int, negative for SInt; an array is a list, a tuple a tuple, and a product a dict.
+"""
+
+from __future__ import annotations
+
+import operator
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from hwdsl.ir import Aggregate, Kind, Scalar, Shape, leaves, ones, signed
+from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
+
+ABSENT: Any = object()  # stands for each leaf of a field that a dict leaves out
+_LONGEST_DECIMAL_BITS = 64
+
+
+def bounds(scalar: Scalar) -> tuple[int, int]:
+    """The least and the greatest value."""
+    if scalar.kind is Kind.SINT and scalar.width:
+        return -(1 << scalar.width - 1), ones(scalar.width - 1)
+    return 0, ones(scalar.width)
+
+
+def number_text(number: int) -> str:
+    return hex(number) if number.bit_length() > _LONGEST_DECIMAL_BITS else str(number)
+
+
+def to_bits(name: str, scalar: Scalar, value: Any) -> int:
+    """An int, a constant of the language or the name of an enum's member, if it fits."""
+    if isinstance(value, str) and scalar.members:
+        members = dict(scalar.members)
+        if value not in members:
+            raise UnknownNameError(f"{scalar} has no member {value!r}", suggestion(value, members))
+        return members[value]
+    try:
+        # numpy's bool has no __index__.
+        is_numpy = getattr(value, "shape", None) == ()
+        number = operator.index(value.item() if is_numpy else value)
+    except TypeError:
+        raise KindError(f"{name} is a {scalar}: give an int, not {reprlib.repr(value)}") from None
+    least, greatest = bounds(scalar)
+    if not least <= number <= greatest:
+        raise RangeError(
+            f"{number_text(number)} does not fit {name}, a {scalar}",
+            f"Give a value from {number_text(least)} to {number_text(greatest)}.",
+        )
+    return number & ones(scalar.width)
+
+
+def is_sequence(value: object) -> bool:
+    if isinstance(value, Sequence):
+        return not isinstance(value, str)
+    return hasattr(value, "__array__") and bool(getattr(value, "ndim", 0))
+
+
+def field_values(name: str, shape: Aggregate, value: Any) -> list[Any]:
+    """A value for each field, in order."""
+    if hasattr(value, "to_python"):
+        value = value.to_python()
+    keys = [key for key, _ in shape.fields]
+    if value is ABSENT:
+        return [ABSENT] * len(keys)
+    if shape.kind == "product":
+        if not isinstance(value, Mapping):
+            raise KindError(
+                f"{name} is a product: give a dict, not {reprlib.repr(value)}",
+                f"Its fields are: {', '.join(keys)}",
+            )
+        for key in value.keys() - keys:
+            raise UnknownNameError(f"{name} has no field {key!r}", suggestion(str(key), keys))
+        return [value.get(key, ABSENT) for key in keys]
+    if not is_sequence(value) or len(value) != len(keys):
+        raise KindError(f"{name} takes a sequence of {len(keys)}, not {reprlib.repr(value)}")
+    return list(value)
+
+
+def split(name: str, shape: Shape, value: Any) -> Iterator[tuple[str, Scalar, Any]]:
+    """The flat name, the shape and the unchecked value of each leaf."""
+    if isinstance(shape, Scalar):
+        yield name, shape, value
+    else:
+        for (key, field), item in zip(shape.fields, field_values(name, shape, value), strict=True):
+            yield from split(f"{name}_{key}", field, item)
+
+
+def encode(name: str, shape: Shape, value: Any) -> list[int]:
+    """The bits of each leaf of a value that leaves none out."""
+    encoded = []
+    for leaf, scalar, item in split(name, shape, value):
+        if item is ABSENT:
+            raise KindError(f"no value is given for {leaf}", f"Give every field of {name}.")
+        encoded.append(to_bits(leaf, scalar, item))
+    return encoded
+
+
+def decode(shape: Shape, bits: Iterator[int]) -> Any:
+    """The Python value of the next leaves of `bits`."""
+    if isinstance(shape, Scalar):
+        return signed(next(bits), shape.width) if shape.kind is Kind.SINT else next(bits)
+    if shape.kind == "product":
+        return {key: decode(field, bits) for key, field in shape.fields}
+    items = [decode(field, bits) for _, field in shape.fields]
+    return items if shape.kind == "array" else tuple(items)
+
+
+def pack(shape: Shape, bits: Iterable[Any]) -> Any:
+    """Leaves side by side in one word, the first in the low bits. Arrays of ints work too."""
+    word, low = 0, 0
+    for (_, scalar), part in zip(leaves("", shape), bits, strict=True):
+        word, low = word | part << low, low + scalar.width
+    return word
+
+
+def unpack(shape: Shape, word: Any) -> Iterator[Any]:
+    for _, scalar in leaves("", shape):
+        yield word & ones(scalar.width)
+        word = word >> scalar.width
+
+
+def show(scalar: Scalar, bits: int) -> str:
+    """One leaf for people: a member's name, hex for plain bits, else the number."""
+    for member, value in scalar.members:
+        if value == bits:
+            return member
+    if scalar.kind is Kind.BITS and scalar.width > 1:
+        return hex(bits)
+    return number_text(decode(scalar, iter([bits])))

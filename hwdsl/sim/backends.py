@@ -1,0 +1,94 @@
+"""Chooses and starts the engine for a simulator. Each is imported only when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+from hwdsl.interp import Listener, TwoState, Walker
+from hwdsl.interp.elaborate import SemanticsChoice, elaborate
+from hwdsl.ir import Module, hierarchy, module_of
+from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
+from hwdsl.passes import for_simulation
+
+from .engine import Engine, initial_inputs
+from .interpreted import InterpEngine
+
+BACKENDS = ("jit", "interp", "icarus", "verilator")
+DEFAULT_BACKEND = "interp"
+
+
+def open_engine(
+    design: object,
+    backend: str | None,
+    lanes: int | None,
+    target: object,
+    mesh: object,
+    semantics: SemanticsChoice | None,
+    models: Mapping[Any, Callable[..., Any]] | None,
+    listeners: Sequence[Listener],
+) -> Engine:
+    if backend is not None and backend not in BACKENDS:
+        raise RangeError(f"there is no back end {backend!r}", suggestion(str(backend), BACKENDS))
+    is_binary = hasattr(design, "objects") and not hasattr(design, "_module_")
+    interpreted = {"semantics=": semantics, "models=": models, "listeners=": listeners}
+    native = {"a Binary": is_binary, "lanes=": lanes, "target=": target, "mesh=": mesh}
+    needs = {option: "interp" for option, given in interpreted.items() if given}
+    needs |= {option: "jit" for option, given in native.items() if given}
+    backend = _agreed(backend, needs)
+    if mesh and len(needs) > 1:
+        raise UnsupportedError(f"mesh= cannot be combined with {next(iter(needs))}")
+
+    if is_binary:
+        return _start("lanes", "open_binary", design, lanes, target)
+    module = module_of(design)
+    if backend == "interp" and needs:
+        inputs = initial_inputs(module)
+        walker = elaborate(module, inputs, semantics, models or {}, listeners, _with_bodies)
+        # The user's own code would hear every replayed cycle twice.
+        return InterpEngine(module, walker, replays=False)
+    if backend == "icarus":
+        return _start("external.icarus", "IcarusEngine", module)
+    if backend == "verilator":
+        return _start("external.verilator", "VerilatorEngine", module)
+    module = _with_bodies(module)
+    if module.foreign:
+        raise UnsupportedError(
+            f"cannot run {module.name}: it is a black box",
+            "Give its Verilog source, or a Python model with models=",
+        )
+    if backend == "interp":
+        walker = Walker(for_simulation(module), TwoState(), initial_inputs(module))
+        return InterpEngine(module, walker, replays=True)
+    if mesh:
+        return _start("distributed", "MeshEngine", module, mesh)
+    if lanes or target:
+        return _start("lanes", "open_lanes", module, lanes, target)
+    return _start("native", "NativeEngine", module)
+
+
+def _agreed(backend: str | None, needs: Mapping[str, str]) -> str:
+    """The one back end that the user and every option ask for."""
+    reason = f'backend="{backend}"'
+    for option, needed in needs.items():
+        if backend is None:
+            backend, reason = needed, option
+        elif backend != needed:
+            raise UnsupportedError(
+                f'{option} needs backend="{needed}", and cannot go with {reason}'
+            )
+    return backend or DEFAULT_BACKEND
+
+
+def _start(module: str, name: str, *arguments: object) -> Engine:
+    engine: Engine = getattr(import_module(f"hwdsl.sim.{module}"), name)(*arguments)
+    return engine
+
+
+def _with_bodies(module: Module) -> Module:
+    if not any(m.foreign and (m.foreign.sources or m.foreign.text) for m in hierarchy(module)):
+        return module
+    from hwdsl.verilog_import import with_bodies
+
+    return with_bodies(module)

@@ -1,0 +1,156 @@
+"""Runs `async def` testbenches side by side, with clocks that have periods.
+
+A bench runs, in no simulated time, until it awaits. What it waits for is sampled just before an
+edge, when every bench has made its pokes, so the order of the benches does not matter.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hwdsl.ir import Location
+from hwdsl.ir.errors import KindError, RangeError
+from hwdsl.ir.location import is_ours
+
+from .engine import Clocks
+from .errors import SimulationTimeout
+from .timeline import Timeline
+from .watched import PERIOD, Watched
+
+Bench = Coroutine[Any, Any, Any]
+
+
+def picoseconds(nanoseconds: float, name: str, least: int) -> int:
+    if not isinstance(nanoseconds, int | float) or not least <= nanoseconds * 1000 < 1 << 63:
+        raise RangeError(f"{name} must be at least {least / 1000:g} ns, not {nanoseconds!r}")
+    return round(nanoseconds * 1000)
+
+
+@dataclass
+class Wait:
+    """For `edges` edges of `clock` to `level`; or, with a `condition`, for at most that many.
+
+    With a `deadline`, it is for that time instead.
+    """
+
+    clock: str = ""
+    level: int = 1
+    edges: int = 1
+    condition: Callable[[], object] | None = None
+    sample: Callable[[], Any] = lambda: None
+    on_timeout: Callable[[], BaseException] | None = None
+    deadline: int | None = None
+
+    def __await__(self) -> Generator[Wait, Any, Any]:
+        return (yield self)
+
+
+@dataclass(eq=False)
+class _Task:
+    bench: Bench
+    wait: Wait | None = None
+    result: Any = None
+
+    def resume(self, value: Any = None, error: BaseException | None = None) -> None:
+        try:
+            self.wait = self.bench.throw(error) if error else self.bench.send(value)
+        except StopIteration as stop:
+            self.wait, self.result = None, stop.value
+            return
+        if not isinstance(self.wait, Wait):
+            fix = "Await sim.edge(), sim.until(), sim.delay(), or your own async functions."
+            raise KindError(
+                "a bench awaited something that is not the simulator's", fix, [self.place()]
+            )
+
+    def place(self) -> Location | None:
+        """The innermost line of the user's at which the bench is waiting."""
+        place, awaited = None, self.bench
+        while frame := getattr(awaited, "cr_frame", None):
+            if not is_ours(frame.f_code.co_filename):
+                place = Location(frame.f_code.co_filename, frame.f_lineno)
+            awaited = getattr(awaited, "cr_await", None)
+        return place
+
+
+class Scheduler:
+    """Each clock starts low, and rises half a period later. With none, "" marks the cycles."""
+
+    def __init__(self, timeline: Timeline, clocks: Clocks, periods: Mapping[str, int]) -> None:
+        self._timeline = timeline
+        self.periods = {**dict.fromkeys(clocks, PERIOD), **periods} or {"": PERIOD}
+        self._levels = dict.fromkeys(self.periods, 0)
+        self._next = {clock: timeline.time + each // 2 for clock, each in self.periods.items()}
+
+    def run(self, main: Sequence[Bench], background: Sequence[Bench], timeout: int) -> list[Any]:
+        timeline = self._timeline
+        tasks = [_Task(bench) for bench in (*main, *background)]
+        needed, last_cycle = tasks[: len(main)], timeline.cycle + timeout
+        clocks = tuple(filter(None, self.periods))
+        timeline.lower(clocks)
+        self._keep_time(True)
+        try:
+            for task in tasks:
+                task.resume()
+            while any(task.wait for task in needed):
+                if timeline.cycle >= last_cycle:
+                    what = f"the benches have not finished after {timeout} cycles"
+                    places = [task.place() for task in needed if task.wait]
+                    raise timeline.illustrated(SimulationTimeout(what, "", places), ())
+                self._advance(tasks)
+            # Let every clock come to rest, so that steps can follow.
+            for clock in sorted(filter(self._levels.get, self._levels), key=self._next.__getitem__):
+                timeline.pass_time(self._next[clock] - timeline.time)
+                self._change({clock: 0})
+        finally:
+            self._keep_time(False)
+        return [task.result for task in needed]
+
+    def _keep_time(self, keeps: bool) -> None:
+        if isinstance(self._timeline.driven, Watched):
+            self._timeline.driven.keeps_time = keeps
+
+    def _advance(self, tasks: Sequence[_Task]) -> None:
+        """Goes to the next edge or deadline, and resumes the benches that waited for it."""
+        waits = [(task, task.wait) for task in tasks if task.wait]
+        deadlines = [wait.deadline for _, wait in waits if wait.deadline is not None]
+        now = min(*self._next.values(), *deadlines, 1 << 64)
+        self._timeline.pass_time(now - self._timeline.time)
+        changes = {
+            clock: 1 - self._levels[clock] for clock in self._next if self._next[clock] == now
+        }
+        woken: list[tuple[_Task, Any, BaseException | None]] = []
+        for task, wait in waits:
+            if wait.deadline == now:
+                woken.append((task, None, None))
+            elif wait.deadline is None and changes.get(wait.clock) == wait.level:
+                wait.edges -= 1
+                if wait.condition() if wait.condition else not wait.edges:
+                    woken.append((task, wait.sample(), None))
+                elif not wait.edges and wait.on_timeout:
+                    woken.append((task, None, wait.on_timeout()))
+        if changes:
+            self._change(changes)
+        for task, value, error in woken:
+            task.resume(value, error)
+
+    def _change(self, changes: Mapping[str, int]) -> None:
+        timeline = self._timeline
+        for clock, level in changes.items():
+            low = self.periods[clock] // 2
+            self._next[clock] += self.periods[clock] - low if level else low
+            (timeline.high.add if level else timeline.high.discard)(clock)
+        self._levels.update(changes)
+        values = {clock: level for clock, level in changes.items() if clock}
+        (timeline.rise if any(changes.values()) else timeline.poke)(values)
+
+
+def started(bench: Any, simulator: object) -> Bench:
+    """A coroutine, from itself or from an async function of the simulator."""
+    made = bench(simulator) if inspect.iscoroutinefunction(bench) else bench
+    if not isinstance(made, Coroutine):
+        raise KindError(f"{bench!r} is not a bench", "Define it with: async def bench(sim): ...")
+    return made

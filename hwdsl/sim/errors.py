@@ -1,0 +1,29 @@
+"""How a simulation fails."""
+
+from __future__ import annotations
+
+from textwrap import indent
+
+from hwdsl.ir.errors import HardwareError
+
+from .waveform import Waveform
+
+
+class Report(HardwareError):
+    """`cycle` counts from 0; `lane` is None for a simulator with no lanes."""
+
+    cycle: int = 0
+    lane: int | None = None
+    waveform: Waveform | None = None
+
+    def __str__(self) -> str:
+        drawing = f"\n\n{indent(str(self.waveform), '  ')}" if self.waveform else ""
+        return super().__str__() + drawing
+
+
+class SimulationFailure(Report, AssertionError):
+    """An `expect`, or an assertion in the design, did not hold."""
+
+
+class SimulationTimeout(Report, TimeoutError):
+    """What was waited for did not come."""

@@ -1,0 +1,159 @@
+"""Remembers the last cycles, for waveforms.
+
+Reading every port in every cycle would cost more than simulating does. So where an engine can
+replay, only the calls made since a snapshot are kept, and they are made again when somebody asks.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from hwdsl.ir import Memory, Module, Register, hierarchy
+
+from .engine import Clocks, Engine
+from .names import Reader
+
+# A snapshot is taken after this many calls, or more where the state is large, ...
+_FEWEST_CALLS = 1024
+_STATE_BYTES_PER_CALL = 256
+# ... and after this many cycles, which bounds the time that a replay takes.
+LONGEST_STRIDE = 1 << 18
+# With more state than this, the two snapshots would take more memory than a waveform is worth.
+LARGEST_STATE_BYTES = 1 << 27
+
+
+class Did(Enum):
+    """The first item of an entry. The rest are as `_Replay.repeat` unpacks them."""
+
+    POKE = auto()
+    LOAD = auto()
+    RISE = auto()
+    CALL = auto()
+    STEPS = auto()
+    ROWS = auto()
+
+
+Entry = tuple[Any, ...]
+
+
+@dataclass
+class _Segment:
+    snapshot: object
+    cycle: int
+    entries: list[Entry] = field(default_factory=list)
+
+
+class Journal:
+    """The last two snapshots, and what was done since each. Append to `entries`."""
+
+    def __init__(self, engine: Engine, depth: int, state_bytes: int) -> None:
+        self._engine = engine
+        self._depth = depth
+        self._most_calls = max(_FEWEST_CALLS, state_bytes // _STATE_BYTES_PER_CALL, 8 * depth)
+        self._segments: deque[_Segment] = deque(maxlen=2)
+        self.entries: list[Entry] = []
+        self.interrupted = False  # whether something was done that `entries` does not hold
+        self.restart(0)
+
+    def restart(self, cycle: int) -> None:
+        self.interrupted = False
+        self.entries.clear()
+        self._segments.clear()
+        self._segments.append(_Segment(self._engine.snapshot(), cycle, self.entries))
+
+    def trim(self, cycle: int) -> int:
+        """Forgets what is no longer needed; returns the cycle by which to be called again."""
+        if self.interrupted:
+            self.restart(cycle)
+        current = self._segments[-1]
+        stride = max(LONGEST_STRIDE, self._depth)
+        if len(self.entries) >= self._most_calls or cycle - current.cycle >= stride:
+            # `entries` stays one list, since compiled calls append to it.
+            current.entries = list(self.entries)
+            self.entries.clear()
+            self._segments.append(_Segment(self._engine.snapshot(), cycle, self.entries))
+        return cycle + self._most_calls - len(self.entries)
+
+    def recall(self, reader: Reader, lane: int, first: int) -> list[list[int]]:
+        """The values before each step from cycle `first`, or as far back as is remembered."""
+        if self.interrupted:
+            return []
+        engine, segments = self._engine, list(self._segments)
+        if segments[-1].cycle <= first:
+            del segments[:-1]
+        now, replay = engine.snapshot(), _Replay(engine, reader, lane, first, segments[0].cycle)
+        try:
+            engine.restore(segments[0].snapshot)
+            for segment in segments:
+                for entry in segment.entries:
+                    replay.repeat(entry)
+        finally:
+            engine.restore(now)
+            engine.events.clear()
+        return replay.samples
+
+
+@dataclass
+class _Replay:
+    engine: Engine
+    reader: Reader
+    lane: int
+    first: int
+    cycle: int
+    samples: list[list[int]] = field(default_factory=list)
+
+    def repeat(self, entry: Entry) -> None:
+        engine = self.engine
+        match entry:
+            case Did.POKE, values:
+                engine.poke(values)
+            case Did.LOAD, memory, start, words:
+                engine.load(memory, start, words)
+            case Did.RISE, values:
+                self._sample()
+                engine.poke(values)
+                self.cycle += 1
+            case Did.CALL, names, clocks, values:
+                engine.poke(dict(zip(names, values, strict=True)))
+                self._advance({}, clocks, 1)
+            case Did.STEPS, clocks, count:
+                self._advance({}, clocks, count)
+            case Did.ROWS, inputs, clocks, count:
+                self._advance(inputs, clocks, count)
+
+    def _advance(self, inputs: dict[str, Any], clocks: Clocks, count: int) -> None:
+        engine, done = self.engine, 0
+        while done < count:
+            unseen = min(count - done, self.first - self.cycle)
+            if unseen > 0 and inputs:
+                rest = {name: rows[done : done + unseen] for name, rows in inputs.items()}
+                taken = engine.run(rest, {}, clocks, unseen)
+            elif unseen > 0:
+                taken = engine.step(clocks, unseen)
+            else:
+                row = {name: rows[done] for name, rows in inputs.items()}
+                engine.poke(row if engine.lanes else {name: int(row[name]) for name in row})
+                self._sample()
+                taken = engine.step(clocks, 1)
+            engine.events.clear()
+            done += taken
+            self.cycle += taken
+
+    def _sample(self) -> None:
+        if self.cycle >= self.first:
+            self.samples.append(self.reader.read_lane(self.engine, self.lane))
+
+
+def state_bytes(top: Module) -> int:
+    """About how large a snapshot of one lane is."""
+    sizes: dict[Module, int] = {}
+    for module in hierarchy(top):
+        sizes[module] = sum(sizes[each.module] for each in module.instances()) + sum(
+            (cell.shape.width + 7) // 8 * (cell.height if isinstance(cell, Memory) else 1)
+            for cell in module.cells
+            if isinstance(cell, Memory | Register)
+        )
+    return sizes[top]

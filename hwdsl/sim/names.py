@@ -1,0 +1,268 @@
+"""What the names that a user gives a simulator refer to: ports, their fields, and paths inside."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from hwdsl.ir import (
+    Aggregate,
+    Cell,
+    Direction,
+    Kind,
+    Memory,
+    Module,
+    Node,
+    Op,
+    Scalar,
+    Shape,
+    leaves,
+)
+from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
+from hwdsl.ir.shape import RESET_KINDS
+
+from .engine import Clocks, Engine, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """Some flat ports; or, with a `path`, the leaves of that signal from `first` on."""
+
+    name: str
+    shape: Shape
+    ports: tuple[str, ...] = ()
+    path: str | None = None
+    first: int = 0
+
+    def scalars(self) -> list[Scalar]:
+        return [scalar for _, scalar in leaves("", self.shape)]
+
+    def field(self, key: str) -> Named | None:
+        first = 0
+        for name, shape in self.shape.fields if isinstance(self.shape, Aggregate) else ():
+            count = sum(1 for _ in leaves("", shape))
+            if name == key:
+                ports = self.ports[first : first + count]
+                return Named(f"{self.name}.{key}", shape, ports, self.path, self.first + first)
+            first += count
+        return None
+
+    def leaves(self) -> Iterator[Named]:
+        """Each scalar in it, under a dotted name."""
+        for index, (name, scalar) in enumerate(_dotted_leaves(self.name, self.shape)):
+            yield Named(name, scalar, self.ports[index : index + 1], self.path, self.first + index)
+
+
+class Reader:
+    """Reads the leaves of some names from an engine, in at most two calls."""
+
+    def __init__(self, names: Iterable[Named]) -> None:
+        self.leaves = [leaf for named in names for leaf in named.leaves()]
+        wide = [leaf for leaf in self.leaves if leaf.shape.width]
+        self._ports = list(dict.fromkeys(leaf.ports[0] for leaf in wide if leaf.path is None))
+        self._paths = list(dict.fromkeys(leaf.path for leaf in wide if leaf.path is not None))
+        ports = {port: index for index, port in enumerate(self._ports)}
+        paths = {path: index for index, path in enumerate(self._paths)}
+
+        def place(leaf: Named) -> tuple[int, int]:
+            if not leaf.shape.width:
+                return 0, 0
+            if leaf.path is None:
+                return 1, ports[leaf.ports[0]]
+            return 2 + paths[leaf.path], leaf.first
+
+        self._places = [place(leaf) for leaf in self.leaves]
+
+    def read(self, engine: Engine) -> list[Value]:
+        groups = [(0,), engine.peek(self._ports) if self._ports else ()]
+        groups += engine.probe(self._paths) if self._paths else ()
+        return [groups[group][index] for group, index in self._places]
+
+    def read_lane(self, engine: Engine, lane: int) -> list[int]:
+        """The values in one lane; for an engine with none, the only values."""
+        found = self.read(engine)
+        if not engine.lanes:
+            return found
+        return [each if isinstance(each, int) else int(each[lane]) for each in found]
+
+
+class Names:
+    """Ports come first; `self.x` is the signal `x` where a port has that name too."""
+
+    def __init__(self, engine: Engine) -> None:
+        module = engine.module
+        self._engine = engine
+        self.design = module.name
+        self.flat_ports = {port.name: port for port in module.ports}
+        self.ports = list(whole_ports(module))
+        self._known = {
+            port.name: Named(port.name, port.shape, (port.name,)) for port in module.ports
+        } | {named.name: named for named in self.ports}
+        self._readers: dict[str, tuple[Named, Reader]] = {}
+        inputs = [port for port in module.ports if port.direction is not Direction.OUTPUT]
+        self.clocks = tuple(port.name for port in inputs if port.shape.kind is Kind.CLOCK)
+        self.resets = [port for port in inputs if port.shape.kind in RESET_KINDS]
+        self.outputs = list(filter(None, map(self._output_part, self.ports)))
+
+    def is_output(self, port: str) -> bool:
+        return self.flat_ports[port].direction is Direction.OUTPUT
+
+    def arguments(self, clocks: Clocks) -> list[str]:
+        """The inputs to which a call's positional arguments go."""
+        left_out = {*clocks, *self.clocks, *(port.name for port in self.resets)}
+        return [
+            named.name
+            for named in self.ports
+            if named.name not in left_out and self._has_input(named)
+        ]
+
+    def input(self, name: str) -> Named:
+        named = self._known.get(name) or self._field_of(name, inside=False)
+        if named is None:
+            inputs = [key for key, each in self._known.items() if self._has_input(each)]
+            raise UnknownNameError(f"{self.design} has no input {name!r}", suggestion(name, inputs))
+        if named.ports and not self._has_input(named):
+            raise KindError(f"{name} is an output of {self.design}", "Only inputs can be poked.")
+        return named
+
+    def find(self, name: str) -> Named:
+        """A port, a signal, or a field of either: `p.x`, `core.regs[3]`."""
+        if not isinstance(name, str):
+            raise KindError(f"a port or signal is named by a string, not by {name!r}")
+        named = self._whole(name, inside=True) or self._field_of(name, inside=True)
+        if named is None:
+            if name in self._memories():
+                raise KindError(f"{name} is a memory", f"Read it with dump({name!r}).")
+            choices = [*self._known, *self._engine.flat.signals]
+            raise UnknownNameError(
+                f"{self.design} has no port or signal {name!r}", suggestion(name, choices)
+            )
+        return named
+
+    def reader(self, name: str) -> tuple[Named, Reader]:
+        if not isinstance(name, str) or name not in self._readers:
+            named = self.find(name)
+            self._readers[name] = named, Reader([named])
+        return self._readers[name]
+
+    def signals(self) -> list[Named]:
+        return [Named(path, s.shape, path=path) for path, s in self._engine.flat.signals.items()]
+
+    def memory(self, name: str) -> Memory:
+        memories = self._memories()
+        for spelling in (name, _indexed(name, "."), _indexed(name, "_")):
+            if spelling in memories:
+                return memories[spelling]
+        raise UnknownNameError(f"{self.design} has no memory {name!r}", suggestion(name, memories))
+
+    def engine_name(self, name: str) -> str | None:
+        """What `Engine.run_until` would call a scalar; None if it cannot watch this one."""
+        named = self.find(name)
+        if named.path is None:
+            return named.ports[0] if named.shape.width else None
+        whole = isinstance(self._engine.flat.signals[named.path].shape, Scalar)
+        return named.path if whole and named.shape.width and named.path not in self._known else None
+
+    def default_clocks(self) -> Clocks:
+        """The Clock inputs. Verilog has no such type: there, the inputs that clock cells."""
+        if self.clocks or not (self._engine.module.cells or self._engine.module.foreign):
+            return self.clocks
+        pending = [clock for cell in self._engine.flat.cells for clock in _clocks_of(cell)]
+        found = set()
+        while pending:
+            node = pending.pop()
+            if node.op is Op.NOT:
+                pending += node.args
+            elif node.op is Op.INPUT:
+                found.add(node.attr)
+        return tuple(name for name in self.flat_ports if name in found)
+
+    def clocks_named(self, clock: str | Sequence[str]) -> Clocks:
+        """Any one-bit input may serve as a clock."""
+        chosen = []
+        for name in [clock] if isinstance(clock, str) else clock:
+            named = self._known.get(name) or self._field_of(name, inside=False)
+            if (
+                named is None
+                or len(named.ports) != 1
+                or named.shape.width != 1
+                or not self._has_input(named)
+            ):
+                raise UnknownNameError(
+                    f"{self.design} has no clock {name!r}", suggestion(name, self.clocks)
+                )
+            chosen += named.ports
+        return tuple(dict.fromkeys(chosen))
+
+    def _memories(self) -> dict[str, Memory]:
+        return {cell.name: cell for cell in self._engine.flat.cells if isinstance(cell, Memory)}
+
+    def _has_input(self, named: Named) -> bool:
+        return not all(map(self.is_output, named.ports))
+
+    def _whole(self, name: str, inside: bool) -> Named | None:
+        if name in self._known or not inside:
+            return self._known.get(name)
+        signals = self._engine.flat.signals
+        for path in (name, name.removeprefix("self.")):
+            if path in signals:
+                return Named(name, signals[path].shape, path=path)
+        return None
+
+    def _field_of(self, name: str, inside: bool) -> Named | None:
+        # A list of registers or instances is named `regs_3`, and an array's element is `regs.3`.
+        marks = list(re.finditer(r"\.|\[|$", name))
+        for mark in reversed(marks):
+            head, tail = name[: mark.start()], _indexed(name[mark.start() :], ".")
+            named = self._whole(head, inside) or self._whole(_indexed(head, "_"), inside)
+            for key in tail.split(".")[1:]:
+                named = named and named.field(key)
+            if named:
+                return Named(name, named.shape, named.ports, named.path, named.first)
+        return None
+
+    def _output_part(self, named: Named) -> Named | None:
+        """A port without its inputs; a mixed one becomes a product of what is left."""
+        outputs = tuple(filter(self.is_output, named.ports))
+        if outputs == named.ports or not outputs:
+            return named if outputs else None
+        assert isinstance(named.shape, Aggregate)
+        parts = {key: self._output_part(named.field(key) or named) for key, _ in named.shape.fields}
+        fields = tuple((key, part.shape) for key, part in parts.items() if part)
+        kind = named.shape.kind if all(parts.values()) else "product"
+        return Named(named.name, Aggregate(kind, fields), outputs)
+
+
+def whole_ports(module: Module) -> Iterator[Named]:
+    """The ports as they were declared, in order: an aggregate is one."""
+    owners: dict[str, Named] = {}
+    for name, shape in module.bundles.items():
+        named = Named(name, shape, tuple(leaf for leaf, _ in leaves(name, shape)))
+        owners.update(dict.fromkeys(named.ports, named))
+    seen = set()
+    for port in module.ports:
+        named = owners.get(port.name) or Named(port.name, port.shape, (port.name,))
+        if named.name not in seen:
+            seen.add(named.name)
+            yield named
+
+
+def _clocks_of(cell: Cell) -> list[Node]:
+    if isinstance(cell, Memory):
+        return [port.clock for port in cell.writes]
+    clock = getattr(cell, "clock", None)
+    return [clock] if clock else []
+
+
+def _indexed(name: str, separator: str) -> str:
+    return re.sub(r"\[(\w+)\]", separator + r"\1", name)
+
+
+def _dotted_leaves(name: str, shape: Shape) -> Iterator[tuple[str, Scalar]]:
+    if isinstance(shape, Scalar):
+        yield name, shape
+    else:
+        for key, field in shape.fields:
+            inner = f"{name}.{key}" if shape.kind == "product" else f"{name}[{key}]"
+            yield from _dotted_leaves(inner, field)

@@ -1,0 +1,382 @@
+"""`Simulator`: one face over every back end."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from hwdsl.ir import Scalar, here
+from hwdsl.ir.errors import HardwareError, KindError, RangeError, UnknownNameError, suggestion
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS
+
+from . import access
+from .access import whole_number
+from .backends import open_engine
+from .benches import Scheduler, Wait, picoseconds, started
+from .calls import compile_call, general_call
+from .engine import Array, Clocks
+from .errors import SimulationFailure, SimulationTimeout
+from .readmem import read_hex, write_hex
+from .timeline import Timeline
+from .waveform import Waveform
+
+if TYPE_CHECKING:
+    from hwdsl.interp import Listener
+    from hwdsl.interp.elaborate import SemanticsChoice
+
+FilePath = str | os.PathLike[str]
+Condition = str | Callable[[], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The whole state of one simulator, to `restore` any number of times."""
+
+    cycle: int
+    _owner: object = field(repr=False)
+    _state: tuple[Any, ...] = field(repr=False)
+
+
+class Simulator:
+    """A running circuit. Inputs start at 0 and resets inactive, and logic settles by itself.
+
+    `backend` is "jit" (the default), "interp", "icarus" or "verilator". `trace` is the path of a
+    VCD file to write. `clock` names the inputs that a step drives, if not every Clock input.
+    `history` is how many cycles are remembered for waveforms. `lanes` runs that many copies on
+    `target`, of which `trace_lane` is the one that is traced and drawn; `mesh` spreads one copy
+    over MPI ranks. `semantics`, `models` and `listeners` change and watch the interpreter.
+    """
+
+    def __init__(
+        self,
+        design: object,
+        backend: str | None = None,
+        trace: FilePath | None = None,
+        *,
+        clock: str | Sequence[str] | None = None,
+        history: int = 32,
+        lanes: int | None = None,
+        target: object = None,
+        trace_lane: int = 0,
+        mesh: object = None,
+        semantics: SemanticsChoice | None = None,
+        models: Mapping[Any, Callable[..., Any]] | None = None,
+        listeners: Sequence[Listener] = (),
+    ) -> None:
+        history = whole_number(history, "history")
+        lanes = None if lanes is None else whole_number(lanes, "lanes", least=1)
+        if whole_number(trace_lane, "trace_lane") >= (lanes or 1):
+            raise RangeError(f"trace_lane is {trace_lane}, but the last lane is {(lanes or 1) - 1}")
+        engine = open_engine(design, backend, lanes, target, mesh, semantics, models, listeners)
+        with ExitStack() as on_failure:
+            on_failure.callback(engine.close)
+            self._running: Timeline | None = Timeline(engine, history, trace, trace_lane)
+            self._names = names = self._running.names
+            self._clocks = names.default_clocks() if clock is None else names.clocks_named(clock)
+            on_failure.pop_all()
+        self._lanes = engine.lanes
+        self._calls: dict[tuple[object, ...], Callable[..., Any]] = {}
+        self._scheduler: Scheduler | None = None
+        self._identity = object()
+
+    @property
+    def cycle(self) -> int:
+        """How many steps have been taken."""
+        return self._timeline.cycle
+
+    @property
+    def time(self) -> float:
+        """In nanoseconds; a step takes 10."""
+        return self._timeline.time / 1000
+
+    def __repr__(self) -> str:
+        state = f"cycle {self.cycle}" if self._running else "closed"
+        return f"<Simulator of {self._names.design}: {state}>"
+
+    # Values.
+
+    def poke(self, values: Mapping[str, Any] | None = None, /, **inputs: Any) -> None:
+        """Sets inputs, all in one instant. They keep their values until they are set again."""
+        timeline = self._timeline
+        poked = access.input_values(self._names, _merged("poke", values, inputs), self._lanes)
+        timeline.high.update(poked)
+        if not timeline.high.isdisjoint(self._clocks):
+            self._calls.clear()
+        timeline.poke(poked)
+
+    def peek(self, name: str) -> Any:
+        """A port, or a register or wire by its path ("core.pc"), or a field of either."""
+        engine = self._timeline.engine
+        named, reader = self._names.reader(name)
+        return access.python_value(named.shape, reader.read(engine), self._lanes)
+
+    def expect(self, values: Mapping[str, Any] | None = None, /, **ports: Any) -> None:
+        """Raises SimulationFailure unless each port or path has its value."""
+        timeline, wrong, causes = self._timeline, [], []
+        for name, value in _merged("expect", values, ports).items():
+            named, reader = self._names.reader(name)
+            wanted = access.leaf_values(named, value, self._lanes)
+            found = reader.read(timeline.engine)
+            if differences := list(access.mismatches(named, found, wanted, self._lanes)):
+                wrong += differences
+                causes.append(named)
+        if wrong:
+            what = f"in cycle {timeline.cycle}, {'; '.join(text for _, text in wrong[:8])}"
+            raise timeline.illustrated(SimulationFailure(what), causes, lane=wrong[0][0])
+
+    # Time.
+
+    def step(self, cycles: int = 1, clock: str | Sequence[str] | None = None) -> None:
+        """Gives every clock, or those named, a rise and then a fall, `cycles` times."""
+        left = whole_number(cycles, "the number of cycles")
+        timeline, clocks = self._ready(clock)
+        while left:
+            left -= timeline.step(clocks, left)
+
+    def reset(self, cycles: int = 1) -> None:
+        """Holds every reset active for some steps, in which assertions may fail unreported."""
+        cycles = whole_number(cycles, "the number of cycles", least=1)
+        timeline, resets = self._ready(None)[0], self._names.resets
+        if not resets:
+            raise UnknownNameError(
+                f"{self._names.design} has no reset input",
+                "Give its registers a reset_type; or poke an input of another type yourself.",
+            )
+        idle = {port.name: int(port.shape.kind in ACTIVE_LOW_KINDS) for port in resets}
+        timeline.checking = False
+        try:
+            timeline.poke({name: 1 - level for name, level in idle.items()})
+            self.step(cycles, (*self._clocks, *self._names.clocks))
+            timeline.poke(idle)
+        finally:
+            timeline.checking = True
+
+    def __call__(self, /, *arguments: Any, **inputs: Any) -> Any:
+        """One cycle: pokes the inputs, reads the outputs, and steps. Several come as a tuple."""
+        key = (len(arguments), *inputs)
+        call = self._calls.get(key) or self._prepare_call(key, len(arguments), list(inputs))
+        return call(*arguments, *inputs.values())
+
+    def run(self, cycles: int | None = None, /, **inputs: Any) -> dict[str, Array]:
+        """A call for each row of the arrays; gives an array for each output.
+
+        A single value stands for every row. With no array, say how many `cycles`.
+        """
+        timeline, clocks = self._ready(None)
+        count = None if cycles is None else whole_number(cycles, "the number of cycles")
+        given, count = access.input_rows(self._names, inputs, count, self._lanes)
+        access.refuse_clocks(given, clocks)
+        timeline.high.update(given)
+        wanted = access.output_rows(self._names, count, self._lanes)
+        timeline.run(given, wanted, clocks, count)
+        return access.python_rows(self._names, wanted, count, self._lanes)
+
+    def run_until(
+        self,
+        condition: Condition,
+        timeout: int = 1_000_000,
+        clock: str | Sequence[str] | None = None,
+    ) -> int:
+        """Steps until a port or path is non-zero, or a function true; gives the steps taken."""
+        timeout = whole_number(timeout, "timeout")
+        timeline, clocks = self._ready(clock)
+        holds, taken = self._test(condition), 0
+        name = self._names.engine_name(condition) if isinstance(condition, str) else None
+        while not holds():
+            if taken == timeout:
+                raise self._timed_out(condition, timeout, here())
+            taken += timeline.step(clocks, timeout - taken if name else 1, until=name)
+        return taken
+
+    # Benches.
+
+    def run_benches(
+        self,
+        *benches: Any,
+        background: Iterable[Any] = (),
+        periods: Mapping[str, float] | None = None,
+        timeout: int = 1_000_000,
+    ) -> list[Any]:
+        """Runs coroutines, or async functions of this simulator, and gives what they return.
+
+        It ends when all but those in `background` have. `periods` are in nanoseconds, and
+        `timeout` counts the instants at which a clock rises.
+        """
+        with ExitStack() as cleanup:
+            groups: list[list[Any]] = [[], []]
+            for group, given in zip(groups, (benches, background), strict=True):
+                for bench in given:
+                    group.append(started(bench, self))
+                    cleanup.callback(group[-1].close)
+            timeline, clocks = self._ready(None)
+            chosen = {
+                self._names.clocks_named(clock)[0]: picoseconds(period, "a period", least=2)
+                for clock, period in (periods or {}).items()
+            }
+            self._calls.clear()
+            self._scheduler = Scheduler(timeline, clocks, chosen)
+            cleanup.callback(setattr, self, "_scheduler", None)
+            return self._scheduler.run(*groups, whole_number(timeout, "timeout"))
+
+    async def edge(
+        self, *names: str, clock: str | None = None, cycles: int = 1, falling: bool = False
+    ) -> Any:
+        """Waits until just after a clock's edge; gives the values that `names` had just before."""
+        edges = whole_number(cycles, "cycles", least=1)
+        return await Wait(
+            self._bench_clock(clock), int(not falling), edges, None, self._sampler(names)
+        )
+
+    async def until(
+        self, condition: Condition, *names: str, clock: str | None = None, timeout: int = 100_000
+    ) -> Any:
+        """Like `edge`, for the first rising edge just before which `condition` holds."""
+        edges = whole_number(timeout, "timeout", least=1)
+        holds, sample = self._test(condition), self._sampler(names)
+        timed_out = partial(self._timed_out, condition, edges, here())
+        return await Wait(self._bench_clock(clock), 1, edges, holds, sample, timed_out)
+
+    async def delay(self, nanoseconds: float) -> None:
+        await Wait(deadline=self._timeline.time + picoseconds(nanoseconds, "a delay", least=1))
+
+    # Memories and state.
+
+    def load(self, memory: str, words: Any, start: int = 0) -> None:
+        """Fills a memory from address `start`, from a sequence or the path of a $readmemh file."""
+        timeline, cell = self._timeline, self._names.memory(memory)
+        start = whole_number(start, "start")
+        is_file = isinstance(words, str | os.PathLike)
+        runs = (
+            read_hex(words, cell.array.width, cell.height, start) if is_file else [(start, words)]
+        )
+        for address, run in runs:
+            checked = access.memory_words(cell, run, self._lanes, packed=is_file)
+            access.check_addresses(cell, address, len(checked))
+            if len(checked):
+                timeline.load(cell.name, address, checked)
+
+    def dump(
+        self, memory: str, start: int = 0, count: int | None = None, file: FilePath | None = None
+    ) -> Any:
+        """A memory's words, as a list; they are also written to `file`, as $readmemh reads them."""
+        timeline, cell = self._timeline, self._names.memory(memory)
+        start = whole_number(start, "start")
+        count = cell.height - start if count is None else whole_number(count, "count")
+        access.check_addresses(cell, start, count)
+        words = timeline.engine.dump(cell.name, start, count) if count else []
+        if file is not None and timeline.engine.speaks:
+            lane = (word[timeline.lane] if self._lanes else word for word in words)
+            write_hex(file, map(int, lane), cell.array.width, start)
+        return access.python_words(cell, words, self._lanes)
+
+    def snapshot(self) -> Snapshot:
+        timeline = self._idle()
+        return Snapshot(timeline.cycle, self._identity, timeline.snapshot())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Goes back to a snapshot: its state, inputs and cycle."""
+        if not isinstance(snapshot, Snapshot) or snapshot._owner is not self._identity:
+            raise KindError("restore() takes a snapshot that this simulator made")
+        self._calls.clear()
+        self._idle().restore(snapshot._state)
+
+    def waveform(self, *names: str, cycles: int | None = None) -> Waveform:
+        """The last cycles of the ports, or of the ports and paths that are named."""
+        timeline = self._timeline
+        count = timeline.cycle if cycles is None else whole_number(cycles, "cycles")
+        named = [self._names.find(name) for name in names]
+        return timeline.waveform(named, count, timeline.lane, now=False)
+
+    def close(self) -> None:
+        """Ends any outside process and the trace. Dropping the simulator does so too."""
+        timeline, self._running = self._running, None
+        self._calls.clear()
+        if timeline:
+            timeline.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _timeline(self) -> Timeline:
+        if self._running is None:
+            raise HardwareError(f"the simulator of {self._names.design} is closed")
+        return self._running
+
+    def _idle(self) -> Timeline:
+        if self._scheduler:
+            fix = "In a bench, poke and peek, and pass time with: await sim.edge()"
+            raise KindError("the benches that are running drive the clocks", fix)
+        return self._timeline
+
+    def _ready(self, clock: str | Sequence[str] | None) -> tuple[Timeline, Clocks]:
+        timeline = self._idle()
+        clocks = self._clocks if clock is None else self._names.clocks_named(clock)
+        timeline.lower(clocks)
+        return timeline, clocks
+
+    def _prepare_call(self, key: Any, count: int, keywords: list[str]) -> Callable[..., Any]:
+        timeline, clocks = self._ready(None)
+        positional = self._names.arguments(clocks)
+        if count > len(positional):
+            what = f"{self._names.design} takes {len(positional)} arguments, not {count}"
+            raise KindError(what, f"In order: {', '.join(positional)}" if positional else "")
+        inputs = [self._names.input(name) for name in positional[:count] + keywords]
+        ports = [port for named in inputs for port in named.ports]
+        access.refuse_clocks(ports, clocks)
+        for name in set(positional[:count]) & set(keywords):
+            raise KindError(f"{name} is given twice")
+        simple = all(isinstance(named.shape, Scalar) and named.shape.width for named in inputs)
+        simple = simple and not self._lanes and len(set(ports)) == len(ports)
+        self._calls[key] = (compile_call if simple else general_call)(timeline, inputs, clocks)
+        return self._calls[key]
+
+    def _bench_clock(self, clock: str | None) -> str:
+        if not self._scheduler:
+            raise KindError("no bench is running", "Start this one with sim.run_benches(bench).")
+        running = list(self._scheduler.periods)
+        if clock is None and len(set(self._scheduler.periods.values())) > 1:
+            raise KindError("the clocks have different periods", f"Name one: clock={running[0]!r}")
+        name = running[0] if clock is None else self._names.clocks_named(clock)[0]
+        if name not in running:
+            raise UnknownNameError(f"{name} is not running", suggestion(name, running))
+        return name
+
+    def _sampler(self, names: Sequence[str]) -> Callable[[], Any]:
+        for name in names:
+            self._names.reader(name)
+        if len(names) == 1:
+            return partial(self.peek, names[0])
+        return lambda: tuple(map(self.peek, names)) or None
+
+    def _test(self, condition: Condition) -> Callable[[], object]:
+        if callable(condition):
+            return condition
+        named, reader = self._names.reader(condition)
+        if not isinstance(named.shape, Scalar):
+            raise KindError(f"{condition} is an aggregate", "Name a field, or give a function.")
+        engine = self._timeline.engine
+        if self._lanes and named.shape.width:
+            return lambda: reader.read(engine)[0].all()
+        return lambda: reader.read(engine)[0]
+
+    def _timed_out(self, condition: Condition, cycles: int, where: Any) -> SimulationTimeout:
+        named = [self._names.find(condition)] if isinstance(condition, str) else []
+        what = f"{condition} is still 0" if named else "the condition is still false"
+        error = SimulationTimeout(f"{what} after {cycles} cycles", "", [where])
+        return self._timeline.illustrated(error, named)
+
+
+def _merged(method: str, values: Any, keywords: dict[str, Any]) -> Mapping[str, Any]:
+    if values is None:
+        return keywords
+    if not isinstance(values, Mapping):
+        raise KindError(f"{method}() takes keywords or a dict", f"Write: sim.{method}(name=value)")
+    return {**values, **keywords}

@@ -1,0 +1,296 @@
+"""Moves an engine through time: counts cycles, keeps history, prints lines, raises failures."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from hwdsl.interp.values import show
+from hwdsl.ir import Assertion, Kind, Module, Node, Op, Scalar, here
+from hwdsl.ir.errors import UnsupportedError
+
+from .engine import Array, Clocks, Engine, Failure, Value
+from .errors import Report, SimulationFailure
+from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
+from .names import Named, Names, Reader
+from .watched import PERIOD, Watched
+from .waveform import Row, Waveform
+
+R = TypeVar("R", bound=Report)
+_SHOWN_CYCLES = 8
+_SHOWN_ROWS = 20
+_SHOWN_CAUSES = 8
+
+
+class Timeline:
+    """Everything here is flat and unsigned, and already checked."""
+
+    def __init__(
+        self, engine: Engine, depth: int, trace: str | os.PathLike[str] | None, lane: int
+    ) -> None:
+        self.engine = engine
+        self.names = Names(engine)
+        self.cycle = 0
+        self.high: set[str] = set()  # the one-bit inputs that a poke may have left at 1
+        self.checking = True
+        self.lane = lane
+        self._extra_time = 0  # beyond a PERIOD for each cycle
+        self._depth = depth
+        self._port_rows = [
+            leaf
+            for named in self.names.ports
+            for leaf in named.leaves()
+            if isinstance(leaf.shape, Scalar) and leaf.shape.width
+            if leaf.shape.kind is not Kind.CLOCK
+        ]
+        self._journal: Journal | None = None
+        self._samples: deque[list[int]] = deque(maxlen=depth)
+        sample = None
+        if depth and engine.replays:
+            size = state_bytes(engine.module) * (engine.lanes or 1)
+            if size <= LARGEST_STATE_BYTES:
+                self._journal = Journal(engine, depth, size)
+        elif depth and not engine.lanes:
+            sample = partial(_sample, self._samples, Reader(self._port_rows), engine)
+        self.log: Callable[[Entry], None] = (
+            self._journal.entries.append if self._journal else deque[Entry](maxlen=0).append
+        )
+        self._trace = None
+        if trace is not None:
+            from .vcd import VcdTrace
+
+            self._trace = VcdTrace(trace, engine, lane)
+        # Changes go through `driven`, and reads straight to `engine`.
+        self.driven = Watched(engine, sample, self._trace) if sample or self._trace else engine
+        self.due = 0  # the cycle from which a compiled call has to call `finish`
+
+    @property
+    def time(self) -> int:
+        """In picoseconds."""
+        return self.cycle * PERIOD + self._extra_time
+
+    def close(self) -> None:
+        if self._trace:
+            self._trace.close()
+        self.engine.close()
+
+    # Changes.
+
+    def poke(self, values: Mapping[str, Value]) -> None:
+        self.driven.poke(values)
+        self.log((Did.POKE, values))
+        self.finish(stepped=False)
+
+    def rise(self, values: Mapping[str, Value]) -> None:
+        """A cycle that is only an instant, in which some clocks rise."""
+        self.driven.check()
+        self.driven.poke(values)
+        self.log((Did.RISE, values))
+        self.cycle += 1
+        self._extra_time -= PERIOD
+        self.finish()
+
+    def pass_time(self, picoseconds: int) -> None:
+        self._extra_time += picoseconds
+        if isinstance(self.driven, Watched):
+            self.driven.pass_time(picoseconds)
+
+    def lower(self, clocks: Clocks) -> None:
+        """A step needs its clocks low."""
+        if not self.high.isdisjoint(clocks):
+            self.high.difference_update(clocks)
+            self.poke(dict.fromkeys(clocks, 0))
+
+    def step(self, clocks: Clocks, count: int, until: str | None = None) -> int:
+        """Takes from 1 to `count` steps, as the engine's `step` or `run_until` does."""
+        count = min(count, LONGEST_STRIDE)
+        try:
+            if until is None:
+                taken = self.driven.step(clocks, count)
+            else:
+                taken = self.driven.run_until(until, clocks, count)
+        except BaseException:
+            self.lose_history()
+            raise
+        self.log((Did.STEPS, clocks, taken))
+        self.cycle += taken
+        self.finish()
+        return taken
+
+    def run(
+        self, inputs: Mapping[str, Array], outputs: Mapping[str, Array], clocks: Clocks, count: int
+    ) -> None:
+        done = 0
+        while done < count:
+            rows = slice(done, min(count, done + LONGEST_STRIDE))
+            given = {name: column[rows] for name, column in inputs.items()}
+            wanted = {name: column[rows] for name, column in outputs.items()}
+            try:
+                taken = self.driven.run(given, wanted, clocks, rows.stop - done)
+            except BaseException:
+                self.lose_history()
+                raise
+            self.log((Did.ROWS, given, clocks, taken))
+            self.cycle += taken
+            done += taken
+            self.finish()
+
+    def load(self, memory: str, start: int, words: Array) -> None:
+        self.driven.load(memory, start, words)
+        self.log((Did.LOAD, memory, start, words))
+        self.finish(stepped=False)
+
+    def snapshot(self) -> tuple[Any, ...]:
+        return self.engine.snapshot(), self.cycle, self._extra_time, frozenset(self.high)
+
+    def restore(self, snapshot: tuple[Any, ...]) -> None:
+        state, self.cycle, self._extra_time, high = snapshot
+        self.high = set(high)
+        self.driven.restore(state)
+        self._samples.clear()
+        if self._journal:
+            self._journal.restart(self.cycle)
+        self.finish(stepped=False)
+
+    def lose_history(self) -> None:
+        """After a change that was cut short, which no replay could repeat."""
+        self.engine.events.clear()
+        if self._journal:
+            self._journal.interrupted = True
+        self.due = 0
+
+    def finish(self, stepped: bool = True) -> None:
+        """What follows every change."""
+        if self._trace:
+            self._trace.flush()
+        else:
+            self.due = self.cycle + LONGEST_STRIDE
+        if self._journal:
+            self.due = min(self.due, self._journal.trim(self.cycle))
+        if self.engine.events:
+            self._handle_events(stepped)
+
+    def _handle_events(self, stepped: bool) -> None:
+        events = list(self.engine.events)
+        self.engine.events.clear()
+        failures = []
+        for event in events:
+            if isinstance(event, Failure):
+                failures.append(event)
+            elif self.engine.speaks:
+                print(event.text if event.lane is None else f"[lane {event.lane}] {event.text}")
+        if failures and self.checking:
+            raise self._assertion_failure(failures, stepped)
+
+    # Looking back.
+
+    def waveform(self, named: Sequence[Named], count: int, lane: int, now: bool) -> Waveform:
+        """Up to `count` past cycles, and with `now` the present one."""
+        reader = Reader(named or self._port_rows)
+        count = min(count, self._depth)
+        if self._journal:
+            samples = self._journal.recall(reader, lane, self.cycle - count)
+        else:
+            samples = self._recall_ports(reader, count)
+        if now:
+            samples.append(reader.read_lane(self.engine, lane))
+        stop = self.cycle + now
+        rows = [
+            Row(leaf.name, leaf.shape, [sample[index] for sample in samples])
+            for index, leaf in enumerate(reader.leaves)
+            if isinstance(leaf.shape, Scalar)
+        ]
+        return Waveform(range(stop - len(samples), stop), rows)
+
+    def _recall_ports(self, reader: Reader, count: int) -> list[list[int]]:
+        places = {leaf.ports: index for index, leaf in enumerate(self._port_rows)}
+        kept = list(self._samples)[len(self._samples) - min(count, len(self._samples)) :]
+        for leaf in reader.leaves:
+            if kept and leaf.ports not in places:
+                raise UnsupportedError(
+                    f"this simulator remembers only its data ports, and not {leaf.name}",
+                    'Write a trace instead: Simulator(..., trace="run.vcd")',
+                )
+        return [[sample[places[leaf.ports]] for leaf in reader.leaves] for sample in kept]
+
+    def illustrated(
+        self, error: R, causes: Sequence[Named], lane: int | None = None, now: bool = True
+    ) -> R:
+        """`error`, with the last cycles of its causes and of the ports."""
+        error.cycle, error.lane = self.cycle - (not now), lane
+        leaves = [leaf for named in causes for leaf in named.leaves()]
+        if not self._journal:
+            remembered = {leaf.ports for leaf in self._port_rows}
+            leaves = [leaf for leaf in leaves if leaf.ports in remembered]
+        rows = {
+            (leaf.ports, leaf.path, leaf.first * bool(leaf.path)): leaf
+            for leaf in [*leaves, *self._port_rows]
+        }
+        if rows:
+            shown = list(rows.values())[:_SHOWN_ROWS]
+            waveform = self.waveform(shown, _SHOWN_CYCLES - now, lane or 0, now)
+            error.waveform = waveform if waveform.cycles else None
+        return error
+
+    def _assertion_failure(self, failures: list[Failure], stepped: bool) -> SimulationFailure:
+        first = failures[0]
+        causes = _causes(self.engine.flat, first, self.names)
+        error = self.illustrated(SimulationFailure(""), causes, first.lane, now=not stepped)
+        what = f"assertion failed in cycle {error.cycle}"
+        what += "" if first.lane is None else f", lane {first.lane}"
+        what += f", in {first.path}" if first.path else ""
+        what += f": {first.message}" if first.message else ""
+        notes = []
+        wanted = {leaf.name for named in causes for leaf in named.leaves()}
+        # After a poke of the clock, the values that the assertion saw are gone.
+        rows = error.waveform.rows if error.waveform and stepped else ()
+        if found := [f"{r.name} = {show(r.shape, r.bits[-1])}" for r in rows if r.name in wanted]:
+            notes.append(f"where {', '.join(found)}")
+        if len(failures) > 1:
+            others = failures[1 : 1 + _SHOWN_CAUSES]
+            notes.append(f"{len(failures) - 1} more failed too: {', '.join(map(_brief, others))}")
+        SimulationFailure.__init__(error, what, "\n  ".join(notes), [first.loc, here()])
+        return error
+
+
+def _sample(samples: deque[list[int]], reader: Reader, engine: Engine) -> None:
+    samples.append(reader.read(engine))
+
+
+def _brief(failure: Failure) -> str:
+    lane = "" if failure.lane is None else f"lane {failure.lane} "
+    return f"{lane}{failure.path} {failure.message!r}".replace("  ", " ").strip()
+
+
+def _causes(flat: Module, failure: Failure, names: Names) -> list[Named]:
+    """The nearest inputs and named signals from which a failed assertion was worked out."""
+    pending = deque(
+        cell.holds
+        for cell in flat.cells
+        if isinstance(cell, Assertion)
+        and (cell.message, cell.name) == (failure.message, failure.path)
+        if str(cell.loc) == str(failure.loc)
+    )
+    named: dict[Node, Named] = {}
+    # The assertion's own module has the names that its author knows.
+    prefix = f"{failure.path}." if failure.path else ""
+    for signal in sorted(
+        names.signals(), key=lambda s: (not s.name.startswith(prefix), s.name.count("."))
+    ):
+        for leaf, node in zip(signal.leaves(), flat.signals[signal.name].nodes, strict=True):
+            named.setdefault(node, leaf)
+    causes: list[Named] = []
+    seen = set(pending)
+    while pending and len(causes) < _SHOWN_CAUSES:
+        node = pending.popleft()
+        if node.op is Op.INPUT and not (prefix and node in named):
+            causes.append(names.find(node.attr))
+        elif node in named and node.op is not Op.CONST and (node.width > 1 or not node.args):
+            causes.append(named[node])
+        else:
+            pending.extend(arg for arg in node.args if arg not in seen)
+            seen.update(node.args)
+    return causes

@@ -1,0 +1,69 @@
+"""Writes a VCD file of every port and named signal, a scope for each instance."""
+
+from __future__ import annotations
+
+import os
+import re
+import weakref
+from pathlib import Path
+from typing import IO, Any
+
+from vcd import VCDWriter
+
+from hwdsl.interp.values import show
+from hwdsl.ir import Scalar
+
+from .engine import Engine
+from .names import Names, Reader
+
+
+class VcdTrace:
+    """`time` is in picoseconds. The file is complete after each `flush`."""
+
+    def __init__(self, path: str | os.PathLike[str], engine: Engine, lane: int) -> None:
+        names = Names(engine)
+        self.time = 0
+        self._engine, self._lane = engine, lane
+        self._reader = Reader([*names.ports, *names.signals()])
+        self._last: list[int | None] = [None] * len(self._reader.leaves)
+        target = Path(path if engine.speaks else os.devnull)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = target.open("w", encoding="ascii", newline="\n")
+        self._writer = VCDWriter(file, timescale="1 ps", date="", version="hwdsl")
+        self.close = weakref.finalize(self, _close, self._writer, file)
+        self._variables: list[Any] = []
+        taken: set[tuple[str, ...]] = set()
+        for leaf in self._reader.leaves:
+            assert isinstance(leaf.shape, Scalar)
+            # Elements get Verilog's flat names, since viewers read `a[3]` as a bit select.
+            *scope, name = map(_identifier, [names.design, *leaf.name.split(".")])
+            while (*scope, name) in taken:
+                name += "_"
+            taken.add((*scope, name))
+            kind, size = ("string", 1) if leaf.shape.members else ("wire", leaf.shape.width)
+            self._variables.append(size and self._writer.register_var(scope, name, kind, size))
+        self.record()
+
+    def record(self) -> None:
+        """Writes what has changed, at the present time."""
+        found = self._reader.read_lane(self._engine, self._lane)
+        for index in [index for index, old in enumerate(self._last) if old != found[index]]:
+            shape, bits = self._reader.leaves[index].shape, found[index]
+            if isinstance(shape, Scalar) and shape.width:
+                value = _identifier(show(shape, bits)) if shape.members else bits
+                self._writer.change(self._variables[index], self.time, value)
+        self._last = list(found)
+
+    def flush(self) -> None:
+        self._writer.flush(self.time)
+
+
+def _close(writer: VCDWriter, file: IO[str]) -> None:
+    with file:
+        writer.close()
+
+
+def _identifier(name: str) -> str:
+    """VCD has no quoting, and is ASCII: other characters are spelled by their code."""
+    flat = re.sub(r"\[(\w+)\]", r"_\1", name)
+    return re.sub(r"[^\w-]", lambda odd: f"_u{ord(odd[0]):04x}", flat, flags=re.ASCII) or "_"
