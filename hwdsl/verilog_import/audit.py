@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyslang import ast
+from pyslang import SVInt, ast
 
 from .errors import refusal
 from .unit import Unit
-from .walk import find, is_edge, sensitivity, signals_in
+from .walk import find, is_edge, sensitivity, signals_in, visit
 
 _Kind = ast.SymbolKind
 _LOGIC = (
@@ -20,6 +20,13 @@ _LOGIC = (
 )
 _DELAYS = (ast.TimingControlKind.Delay, ast.TimingControlKind.Delay3)
 _PULLED_NETS = ("tri0", "tri1", "trireg")
+_PLAIN_GATES = ("and", "nand", "or", "nor", "xor", "xnor", "buf", "not")
+_PATTERN_MATCHES = (
+    ast.BinaryOperator.CaseEquality,
+    ast.BinaryOperator.CaseInequality,
+    ast.BinaryOperator.WildcardEquality,
+    ast.BinaryOperator.WildcardInequality,
+)
 
 
 def audit(unit: Unit, top: Any) -> None:
@@ -41,6 +48,10 @@ def audit(unit: Unit, top: Any) -> None:
         if symbol.kind == _Kind.Net and symbol.netType.name in _PULLED_NETS:
             what = f"the {symbol.netType.name} net {symbol.name}"
             raise refusal(what, unit.place(symbol.location))
+        if symbol.kind == _Kind.PrimitiveInstance and symbol.primitiveType.name not in _PLAIN_GATES:
+            what = f"the {symbol.primitiveType.name} primitive {symbol.name}".rstrip()
+            raise refusal(what, unit.place(symbol.location))
+    _check_nothing_floats(unit, top)
     for path in find(top, _Kind.TimingPath):
         raise refusal("a path delay in a specify block", unit.place(path.location))
     for block in find(top, _Kind.ProceduralBlock):
@@ -57,6 +68,42 @@ def _check_has_body(unit: Unit, instance: Any) -> None:
     if not any(each.initializer for each in find(body, _Kind.Net, _Kind.Variable)):
         what = f"{instance.definition.name}: it has outputs and no body, as a stub or encrypted IP"
         raise refusal(what, unit.place(instance.definition.location))
+
+
+def _check_nothing_floats(unit: Unit, top: Any) -> None:
+    """Yosys reads most Zs as X. Only in a pattern, where it is a wildcard, is Z no tristate."""
+    driven = ["a net"]
+    skip = ast.VisitAction.Skip
+
+    def check(expression: Any, value: Any) -> None:
+        if isinstance(value, SVInt) and value.hasUnknown and value.countZs():
+            where = unit.place(expression.sourceRange.start)
+            raise refusal(f"the tristate driver of {driven[0]}", where)
+
+    def named(use: Any) -> None:
+        if use.symbol.kind == _Kind.Parameter:
+            check(use, use.symbol.value.value)
+
+    def target(symbol: Any) -> None:
+        driven[0] = symbol.name if symbol else "a net"
+
+    def case(statement: Any) -> ast.VisitAction:
+        for arm in filter(None, [*(item.stmt for item in statement.items), statement.defaultCase]):
+            visit(arm, handlers)
+        return skip
+
+    handlers: dict[Any, Any] = {
+        _Kind.Parameter: lambda _: skip,
+        _Kind.Net: target,
+        ast.StatementKind.Case: case,
+        ast.ExpressionKind.Assignment: lambda each: target(each.left.getSymbolReference()),
+        ast.ExpressionKind.BinaryOp: lambda each: skip if each.op in _PATTERN_MATCHES else None,
+        ast.ExpressionKind.Inside: lambda _: skip,
+        ast.ExpressionKind.NamedValue: named,
+        ast.ExpressionKind.IntegerLiteral: lambda each: check(each, each.value),
+        ast.ExpressionKind.UnbasedUnsizedIntegerLiteral: lambda each: check(each, each.value),
+    }
+    visit(top, handlers)
 
 
 def _check_sensitivity(unit: Unit, block: Any) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from pyslang import ast
+
 from hwdsl.ir import Cell as IrCell
 from hwdsl.ir import Direction, Module, Signal, components
 from hwdsl.ir.errors import WiringError
@@ -15,7 +17,7 @@ from .audit import audit
 from .effects import EFFECTS, effect
 from .errors import refusal
 from .listing import Listing
-from .nets import Cell, Nets, listing_line, user_name
+from .nets import Cell, Nets
 from .operators import LOWERINGS
 from .state import (
     FLIP_FLOPS,
@@ -27,10 +29,11 @@ from .state import (
     vector,
 )
 from .unit import Unit
+from .walk import find
 from .yosys import elaborate
 
 _COMBINATIONAL = frozenset({*LOWERINGS, *MEMORY_READS, "$dlatch"})
-_KNOWN = frozenset({*_COMBINATIONAL, *FLIP_FLOPS, *MEMORY_CHANGES, *EFFECTS, "$buf"})
+_KNOWN = frozenset({*_COMBINATIONAL, *FLIP_FLOPS, *MEMORY_CHANGES, *EFFECTS, "input"})
 
 
 def import_body(module: Module) -> Module:
@@ -42,9 +45,12 @@ def import_body(module: Module) -> Module:
     _check_ports(module, top)
     audit(unit, top)
     listing = Listing(unit)
-    netlist = elaborate(module, listing)
-    _check_cells(netlist, listing)
-    return _lower(module, netlist, listing)
+    signed = {
+        symbol.hierarchicalPath.removeprefix(top.hierarchicalPath + ".")
+        for symbol in find(top, ast.SymbolKind.Net, ast.SymbolKind.Variable)
+        if symbol.type.isSigned
+    }
+    return _lower(module, elaborate(module, listing), listing, signed)
 
 
 def _check_ports(module: Module, top: Any) -> None:
@@ -54,21 +60,11 @@ def _check_ports(module: Module, top: Any) -> None:
         raise WiringError(what, "If its file has changed, read it again.", [module.loc])
 
 
-def _check_cells(netlist: dict[str, Any], listing: Listing) -> None:
-    for cell in netlist["cells"].values():
-        kind, where = cell["type"], listing.place(listing_line(cell))
-        floats = any("z" in bits for bits in cell["connections"].values())
-        if kind == "$tribuf" or (floats and kind not in ("$eqx", "$nex")):
-            driven = set(cell["connections"].get("Y", ()))
-            nets = (name for name, net in netlist["netnames"].items() if driven & set(net["bits"]))
-            name = next(filter(None, map(user_name, nets)), None)
-            raise refusal(f"the tristate driver of {name}" if name else "a tristate driver", where)
-        if kind not in _KNOWN:
-            raise refusal(f"a {kind} cell", where)
-
-
-def _lower(module: Module, netlist: dict[str, Any], listing: Listing) -> Module:
+def _lower(module: Module, netlist: dict[str, Any], listing: Listing, signed: set[str]) -> Module:
     nets = Nets(netlist, listing)
+    for cell in nets.cells:
+        if cell.type not in _KNOWN:
+            raise refusal(f"a {cell.type} cell", cell.loc)
     build, storage, memories = nets.build, Storage(nets, netlist), Memories(nets, netlist)
     for cell in nets.cells:
         build.loc = cell.loc
@@ -105,7 +101,7 @@ def _lower(module: Module, netlist: dict[str, Any], listing: Listing) -> Module:
         for port in module.ports
         if port.direction is Direction.OUTPUT
     }
-    signals = _signals(module, netlist, nets)
+    signals = _signals(module, nets, signed)
     draft = replace(module, foreign=None, outputs=outputs, cells=tuple(cells), signals=signals)
     return link(draft, nets.forward)
 
@@ -121,9 +117,8 @@ def _in_order(nets: Nets, cells: list[Cell]) -> Iterator[Cell]:
         yield from reversed(group)
 
 
-def _signals(module: Module, netlist: dict[str, Any], nets: Nets) -> dict[str, Signal]:
+def _signals(module: Module, nets: Nets, signed: set[str]) -> dict[str, Signal]:
     ports = {port.name for port in module.ports}
-    signed = {user_name(name) for name, net in netlist["netnames"].items() if net.get("signed")}
     signals = {}
     for name in sorted(nets.names, key=lambda name: name.count(".")):
         node = nets.value(nets.resolved(nets.names[name]))

@@ -10,7 +10,7 @@ from hwdsl.ir import Assertion, Display, Node
 from .errors import refusal
 from .listing import Listing
 from .nets import Cell, Nets
-from .yosys import INSTANCE
+from .yosys import WRAPPER
 
 EFFECTS = frozenset({"$check", "$print"})
 # Yosys writes each argument as {bits:, justification, padding, width, base, and "s" if signed}.
@@ -40,7 +40,7 @@ def effect(nets: Nets, cell: Cell, listing: Listing, top: str) -> Assertion | Di
 
 
 def _display(nets: Nets, cell: Cell, clock: Node, enable: Node, top: str) -> Display | None:
-    form = re.sub(rf"\\?\w+\.{INSTANCE}", lambda _: top, cell.parameters["FORMAT"])  # from %m
+    form = cell.parameters["FORMAT"].replace("\\" + WRAPPER, top)  # from %m
     if not form.endswith("\n"):
         return None
     texts, values, formats = [""], [], []
@@ -52,9 +52,7 @@ def _display(nets: Nets, cell: Cell, clock: Node, enable: Node, top: str) -> Dis
             texts[-1] += field[0][0]
             continue
         width, base = int(field[1]), field[2]
-        if not width and base == "c":
-            continue
-        if base not in _FORMATS:
+        if not width or base not in _FORMATS:  # Yosys loses a string constant, and has no $time
             return None
         value, bits = bits[:width], bits[width:]
         starts = reversed(range(0, width, 8)) if base == "c" else [0]

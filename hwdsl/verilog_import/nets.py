@@ -56,7 +56,7 @@ def user_name(name: str) -> str | None:
     return None if path == name.lstrip("\\") else re.sub(r"\\(\S+) ", r"\1", path)
 
 
-def listing_line(item: dict[str, Any]) -> int:
+def _listing_line(item: dict[str, Any]) -> int:
     """Flattening lists the instance's place first, and the item's own last."""
     lines = re.findall(r":(\d+)\.\d+", item["attributes"].get("src", ""))
     return int(lines[-1]) if lines else 0
@@ -70,11 +70,13 @@ class Nets:
         self.forward: dict[Node, Node] = {}  # the driver of each WIRE node
         self.names: dict[str, list[Bit]] = {}  # the user's nets, as declared
         self.driver: dict[Bit, tuple[Cell, int]] = {}
+        self._places: dict[str, Location | None] = {}
         self._results: dict[Cell, Node] = {}
         self._single_bits: dict[Bit, Node] = {}
         for name, net in netlist["netnames"].items():
             if not net["hide_name"] and (path := user_name(name)):
                 self.names[path] = net["bits"]
+                self._places[path] = listing.place(_listing_line(net))
         cells = list(_cells(netlist, listing))
         for cell in cells:
             self._claim(cell)
@@ -88,7 +90,8 @@ class Nets:
             other, _ = self.driver.setdefault(bit, (cell, index))
             if other is not cell or isinstance(bit, str):
                 name = next((name for name, bits in self.names.items() if bit in bits), "a net")
-                raise refusal(f"{name}: it has more than one driver", other.loc, cell.loc)
+                places = self._places.get(name), other.loc, cell.loc
+                raise refusal(f"{name}: it has more than one driver", *places)
 
     def _see_through_buffers(self) -> dict[Bit, Bit]:
         copied = {
@@ -192,6 +195,6 @@ def _cells(netlist: dict[str, Any], listing: Listing) -> Iterator[Cell]:
         if port["direction"] == "input":
             yield Cell(name, "input", {}, {"Y": port["bits"]}, 0, None)
     for name, cell in netlist["cells"].items():
-        line = listing_line(cell)
+        line = _listing_line(cell)
         pins = cell["connections"]
         yield Cell(name, cell["type"], cell["parameters"], pins, line, listing.place(line))

@@ -14,7 +14,7 @@ from .nets import Bit, Cell, Nets, constant, user_name
 
 FLIP_FLOPS = frozenset({"$dff", "$dffe", "$adff", "$aldff", "$aldffe", "$dffsr"})
 MEMORY_READS = frozenset({"$memrd", "$memrd_v2"})
-MEMORY_CHANGES = frozenset({"$memwr_v2", "$meminit_v2"})
+MEMORY_CHANGES = frozenset({"$memwr_v2", "$meminit", "$meminit_v2"})
 
 
 def vector(width: int, signed: bool = False) -> Scalar:
@@ -182,15 +182,15 @@ class Memories:
         changes: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
         for cell in self._nets.cells:
             if cell.type in MEMORY_CHANGES:
-                changes[_memory_of(cell), cell.type].append(cell)
+                changes[_memory_of(cell), cell.type.removesuffix("_v2")].append(cell)
         for number, (name, array) in enumerate(self._arrays.items()):
-            ports = sorted(changes[name, "$memwr_v2"], key=lambda cell: cell.number("PORTID"))
+            ports = sorted(changes[name, "$memwr"], key=lambda cell: cell.number("PORTID"))
             yield Memory(
                 user_name(name) or f"table${number}",
                 vector(array.width),
                 array,
                 tuple(write for cell in ports for write in self._writes(cell)),
-                self._contents(name, changes[name, "$meminit_v2"]),
+                self._contents(name, changes[name, "$meminit"]),
                 ports[0].loc if ports else None,
             )
 
@@ -207,8 +207,8 @@ class Memories:
     def _contents(self, name: str, cells: list[Cell]) -> tuple[int, ...]:
         array, words = self._arrays[name], list[int]()
         for cell in sorted(cells, key=lambda cell: cell.number("PRIORITY")):
-            address, mask = self._address(cell), self._nets.value(cell.pins["EN"])
-            data = cell.pins["DATA"]
+            address, data = self._address(cell), cell.pins["DATA"]
+            mask = self._nets.value(cell.pins.get("EN", ["1"] * array.width))
             if {address.op, mask.op} != {Op.CONST} or any(bit in self._nets.driver for bit in data):
                 raise refusal("a memory whose first contents are not constant", cell.loc)
             for index, low in enumerate(range(0, len(data), array.width), address.attr):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pyslang import ast
@@ -10,14 +11,17 @@ from pyslang import ast
 def find(root: Any, *kinds: Any) -> list[Any]:
     """The nodes of these kinds under `root`, outside generate branches that were not taken."""
     found: list[Any] = []
+    visit(root, dict.fromkeys(kinds, found.append))
+    return found
+
+
+def visit(root: Any, handlers: Mapping[Any, Callable[[Any], ast.VisitAction | None]]) -> None:
+    """Calls the handler for each node's kind, outside generate branches that were not taken."""
 
     def enter(block: Any) -> ast.VisitAction:
         return ast.VisitAction.Skip if block.isUninstantiated else ast.VisitAction.Advance
 
-    root.visit(
-        lookup_table={ast.SymbolKind.GenerateBlock: enter, **dict.fromkeys(kinds, found.append)}
-    )
-    return found
+    root.visit(lookup_table={ast.SymbolKind.GenerateBlock: enter, **handlers})
 
 
 def signals_in(root: Any) -> set[str]:

@@ -23,7 +23,7 @@ from .literals import escaped, literal
 
 # The imported module is an instance of this name in a wrapper that sets its parameters.
 INSTANCE = "hwdsl_imported"
-_WRAPPER = "hwdsl_wrapper"
+WRAPPER = "hwdsl_wrapper"
 _FILE = "listing.sv"
 _CHILD = """
 import json, sys
@@ -45,12 +45,12 @@ def elaborate(module: Module, listing: Listing) -> dict[str, Any]:
         source.write_bytes((listing.text + _wrapper(module)).encode(errors="surrogateescape"))
         write = ["write_json", str(result)]
         options = f"--std latest --compat vcs --no-synthesis-define --unroll-limit {_UNROLL_LIMIT}"
-        first = last = _run(["read_slang", *options.split(), "--top", _WRAPPER, str(source)], write)
+        first = last = _run(["read_slang", *options.split(), "--top", WRAPPER, str(source)], write)
         if first.returncode and "multiple asynchronous loads" in first.stderr:
             # Only Yosys's older reader takes a flip-flop with both a set and a reset.
             last = _run(
                 ["read_verilog", "-sv", "-defer", "-nosynthesis", str(source)],
-                ["hierarchy", "-check", "-top", _WRAPPER],
+                ["hierarchy", "-check", "-top", WRAPPER],
                 ["proc", "-noopt"],
                 ["flatten", "-noscopeinfo"],
                 write,
@@ -58,7 +58,7 @@ def elaborate(module: Module, listing: Listing) -> dict[str, Any]:
         if last.returncode:
             raise _failure(module, listing, first)
         netlist = json.loads(result.read_text(encoding="utf-8", errors="replace"))
-    wrapper: dict[str, Any] = netlist["modules"][_WRAPPER]
+    wrapper: dict[str, Any] = netlist["modules"][WRAPPER]
     return wrapper
 
 
@@ -69,7 +69,7 @@ def _wrapper(module: Module) -> str:
     wires = [f".{escaped(each.name)}({escaped(each.name)})" for each in module.ports]
     parameters = f"#({', '.join(values)})" if values else ""
     return (
-        f"module {_WRAPPER}({', '.join(ports)});\n"
+        f"module {WRAPPER}({', '.join(ports)});\n"
         f"  {escaped(module.name)} {parameters} {INSTANCE}({', '.join(wires)});\n"
         "endmodule\n"
     )
