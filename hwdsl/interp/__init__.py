@@ -3,6 +3,8 @@
 from .listener import Listener
 from .semantics import Semantics
 from .two_state import TwoState
+from .unknown_report import UnknownReport
+from .unknowns import Unknowns
 from .walker import Walker
 
-__all__ = ["Listener", "Semantics", "TwoState", "Walker"]
+__all__ = ["Listener", "Semantics", "TwoState", "UnknownReport", "Unknowns", "Walker"]

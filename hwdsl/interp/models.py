@@ -106,7 +106,7 @@ class PythonModel:
     def _wanted(self, function: Callable[..., Any], inputs: Mapping[str, Shape]) -> list[str]:
         """The inputs and the generator's arguments that a function names."""
         known = [*inputs, *self._settings]
-        wanted = []
+        wanted: list[str] = []
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 wanted += inputs or self._settings

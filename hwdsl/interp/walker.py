@@ -33,8 +33,8 @@ from .semantics import Semantics, V
 class Block(Protocol):
     """What stands in for an instance that has no body. It works on unsigned ints."""
 
-    reads: Sequence[Node]  # the inputs on which its outputs depend at once
-    clocks: Mapping[Node, Sequence[Node]]  # for each clock, the inputs that an edge samples
+    reads: list[Node]  # the inputs on which its outputs depend at once
+    clocks: dict[Node, tuple[Node, ...]]  # for each clock, the inputs that an edge samples
     state: Any
 
     def output(self, result: Node, values: Sequence[int]) -> int: ...
@@ -66,7 +66,7 @@ class Walker(Generic[V]):
         self.semantics = semantics
         self.events: list[Event] = []
         self.inputs = {node.attr: node for node in module.nodes if node.op is Op.INPUT}
-        self._paths, self._parts, self._listeners = paths or {}, parts or {}, listeners
+        self.paths, self._parts, self._listeners = paths or {}, parts or {}, listeners
         self._blocks = {cell: _block_for(cell, blocks or {}) for cell in module.instances()}
         self._low, self._high = semantics.from_int(0, 1), semantics.from_int(1, 1)
         self._lay_out()
@@ -127,7 +127,7 @@ class Walker(Generic[V]):
     # Setting up. Each node has a slot, after those of its operands.
 
     def _owner(self, node: Node) -> Semantics[V]:
-        return self._parts.get(self._paths.get(node, ""), self.semantics)
+        return self._parts.get(self.paths.get(node, ""), self.semantics)
 
     def _lay_out(self) -> None:
         modelled = {node: block for cell, block in self._blocks.items() for node in cell.results()}
@@ -153,7 +153,7 @@ class Walker(Generic[V]):
             else:
                 function = self._owner(node).operation(node)
                 if self._listeners:
-                    path = self._paths.get(node, "")
+                    path = self.paths.get(node, "")
                     function = partial(_heard, self._listeners, function, node, path)
             # A latch also reads what it held.
             self._program[slot] = function, [*slots, slot] if node.op is Op.LATCH else slots

@@ -74,7 +74,7 @@ def _collect(names: Names, into: dict[str, Any], named: Named, found: Sequence[A
 def refuse_clocks(ports: Sequence[str] | Mapping[str, Any], clocks: Clocks) -> None:
     for clock in clocks:
         if clock in ports:
-            raise KindError(f"{clock} is the clock, which each step drives", "Leave it out.")
+            raise KindError(f"{clock} is the clock, which the simulator drives", "Leave it out.")
 
 
 def input_rows(
@@ -144,7 +144,7 @@ def python_words(memory: Memory, words: Any, lanes: int | None) -> Any:
 
     from . import columns
 
-    array = np.asarray(words, columns.storage(memory.array.width))
+    array: Array = np.asarray(words, columns.storage(memory.array.width))
     parts = list(values.unpack(memory.shape, array))
     decoded = columns.decode(memory.shape, parts, _axes(len(array), lanes))
     return decoded if lanes else decoded.tolist()

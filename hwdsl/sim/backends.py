@@ -16,7 +16,7 @@ from .engine import Engine, initial_inputs
 from .interpreted import InterpEngine
 
 BACKENDS = ("jit", "interp", "icarus", "verilator")
-DEFAULT_BACKEND = "interp"
+DEFAULT_BACKEND = "jit"
 
 
 def open_engine(

@@ -68,7 +68,8 @@ class _Task:
 
     def place(self) -> Location | None:
         """The innermost line of the user's at which the bench is waiting."""
-        place, awaited = None, self.bench
+        place = None
+        awaited: Any = self.bench
         while frame := getattr(awaited, "cr_frame", None):
             if not is_ours(frame.f_code.co_filename):
                 place = Location(frame.f_code.co_filename, frame.f_lineno)
@@ -90,6 +91,7 @@ class Scheduler:
         tasks = [_Task(bench) for bench in (*main, *background)]
         needed, last_cycle = tasks[: len(main)], timeline.cycle + timeout
         clocks = tuple(filter(None, self.periods))
+        timeline.high.update(clocks)
         timeline.lower(clocks)
         self._keep_time(True)
         try:

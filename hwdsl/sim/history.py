@@ -7,6 +7,7 @@ replay, only the calls made since a snapshot are kept, and they are made again w
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -21,6 +22,8 @@ _FEWEST_CALLS = 1024
 _STATE_BYTES_PER_CALL = 256
 # ... and after this many cycles, which bounds the time that a replay takes.
 LONGEST_STRIDE = 1 << 18
+# ... and when the arrays that it keeps alive come to this much, or to several snapshots.
+_LEAST_HELD_BYTES = 1 << 24
 # With more state than this, the two snapshots would take more memory than a waveform is worth.
 LARGEST_STATE_BYTES = 1 << 27
 
@@ -53,6 +56,8 @@ class Journal:
         self._engine = engine
         self._depth = depth
         self._most_calls = max(_FEWEST_CALLS, state_bytes // _STATE_BYTES_PER_CALL, 8 * depth)
+        self._most_held = max(_LEAST_HELD_BYTES, 4 * state_bytes)
+        self._held = 0
         self._segments: deque[_Segment] = deque(maxlen=2)
         self.entries: list[Entry] = []
         self.interrupted = False  # whether something was done that `entries` does not hold
@@ -64,13 +69,18 @@ class Journal:
         self._segments.clear()
         self._segments.append(_Segment(self._engine.snapshot(), cycle, self.entries))
 
+    def hold(self, values: Iterable[Any]) -> None:
+        """Notes that an entry keeps these ints or arrays."""
+        self._held += sum(getattr(value, "nbytes", 0) for value in values)
+
     def trim(self, cycle: int) -> int:
         """Forgets what is no longer needed; returns the cycle by which to be called again."""
         if self.interrupted:
             self.restart(cycle)
         current = self._segments[-1]
-        stride = max(LONGEST_STRIDE, self._depth)
-        if len(self.entries) >= self._most_calls or cycle - current.cycle >= stride:
+        is_full = len(self.entries) >= self._most_calls or self._held >= self._most_held
+        if is_full or cycle - current.cycle >= max(LONGEST_STRIDE, self._depth):
+            self._held = 0
             # `entries` stays one list, since compiled calls append to it.
             current.entries = list(self.entries)
             self.entries.clear()

@@ -180,7 +180,7 @@ class Names:
 
     def clocks_named(self, clock: str | Sequence[str]) -> Clocks:
         """Any one-bit input may serve as a clock."""
-        chosen = []
+        chosen: list[str] = []
         for name in [clock] if isinstance(clock, str) else clock:
             named = self._known.get(name) or self._field_of(name, inside=False)
             if (

@@ -103,8 +103,10 @@ class Simulator:
         """Sets inputs, all in one instant. They keep their values until they are set again."""
         timeline = self._timeline
         poked = access.input_values(self._names, _merged("poke", values, inputs), self._lanes)
-        timeline.high.update(poked)
-        if not timeline.high.isdisjoint(self._clocks):
+        if self._scheduler:
+            access.refuse_clocks(poked, tuple(self._scheduler.periods))
+        elif not poked.keys().isdisjoint(self._clocks):
+            timeline.high.update(self._clocks)
             self._calls.clear()
         timeline.poke(poked)
 
@@ -170,7 +172,6 @@ class Simulator:
         count = None if cycles is None else whole_number(cycles, "the number of cycles")
         given, count = access.input_rows(self._names, inputs, count, self._lanes)
         access.refuse_clocks(given, clocks)
-        timeline.high.update(given)
         wanted = access.output_rows(self._names, count, self._lanes)
         timeline.run(given, wanted, clocks, count)
         return access.python_rows(self._names, wanted, count, self._lanes)
@@ -220,7 +221,7 @@ class Simulator:
             self._calls.clear()
             self._scheduler = Scheduler(timeline, clocks, chosen)
             cleanup.callback(setattr, self, "_scheduler", None)
-            return self._scheduler.run(*groups, whole_number(timeout, "timeout"))
+            return self._scheduler.run(groups[0], groups[1], whole_number(timeout, "timeout"))
 
     async def edge(
         self, *names: str, clock: str | None = None, cycles: int = 1, falling: bool = False
@@ -318,7 +319,10 @@ class Simulator:
 
     def _ready(self, clock: str | Sequence[str] | None) -> tuple[Timeline, Clocks]:
         timeline = self._idle()
-        clocks = self._clocks if clock is None else self._names.clocks_named(clock)
+        clocks = self._clocks
+        if clock is not None:
+            clocks = self._names.clocks_named(clock)
+            timeline.high.update(set(clocks).difference(self._clocks))  # their pokes are not noted
         timeline.lower(clocks)
         return timeline, clocks
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from .names import Named, Names, Reader
 from .watched import PERIOD, Watched
 from .waveform import Row, Waveform
 
+T = TypeVar("T")
 R = TypeVar("R", bound=Report)
 _SHOWN_CYCLES = 8
 _SHOWN_ROWS = 20
@@ -34,7 +35,7 @@ class Timeline:
         self.engine = engine
         self.names = Names(engine)
         self.cycle = 0
-        self.high: set[str] = set()  # the one-bit inputs that a poke may have left at 1
+        self.high: set[str] = set()  # the clocks that a poke may have left at 1
         self.checking = True
         self.lane = lane
         self._extra_time = 0  # beyond a PERIOD for each cycle
@@ -80,14 +81,14 @@ class Timeline:
     # Changes.
 
     def poke(self, values: Mapping[str, Value]) -> None:
-        self.driven.poke(values)
-        self.log((Did.POKE, values))
+        self._guarded(self.driven.poke, values)
+        self._keep((Did.POKE, values), values.values() if self.engine.lanes else ())
         self.finish(stepped=False)
 
     def rise(self, values: Mapping[str, Value]) -> None:
         """A cycle that is only an instant, in which some clocks rise."""
         self.driven.check()
-        self.driven.poke(values)
+        self._guarded(self.driven.poke, values)
         self.log((Did.RISE, values))
         self.cycle += 1
         self._extra_time -= PERIOD
@@ -106,15 +107,8 @@ class Timeline:
 
     def step(self, clocks: Clocks, count: int, until: str | None = None) -> int:
         """Takes from 1 to `count` steps, as the engine's `step` or `run_until` does."""
-        count = min(count, LONGEST_STRIDE)
-        try:
-            if until is None:
-                taken = self.driven.step(clocks, count)
-            else:
-                taken = self.driven.run_until(until, clocks, count)
-        except BaseException:
-            self.lose_history()
-            raise
+        steps = self.driven.step if until is None else partial(self.driven.run_until, until)
+        taken = self._guarded(steps, clocks, min(count, LONGEST_STRIDE))
         self.log((Did.STEPS, clocks, taken))
         self.cycle += taken
         self.finish()
@@ -128,20 +122,28 @@ class Timeline:
             rows = slice(done, min(count, done + LONGEST_STRIDE))
             given = {name: column[rows] for name, column in inputs.items()}
             wanted = {name: column[rows] for name, column in outputs.items()}
-            try:
-                taken = self.driven.run(given, wanted, clocks, rows.stop - done)
-            except BaseException:
-                self.lose_history()
-                raise
-            self.log((Did.ROWS, given, clocks, taken))
+            taken = self._guarded(self.driven.run, given, wanted, clocks, rows.stop - done)
+            self._keep((Did.ROWS, given, clocks, taken), (each[:taken] for each in given.values()))
             self.cycle += taken
             done += taken
             self.finish()
 
     def load(self, memory: str, start: int, words: Array) -> None:
-        self.driven.load(memory, start, words)
-        self.log((Did.LOAD, memory, start, words))
+        self._guarded(self.driven.load, memory, start, words)
+        self._keep((Did.LOAD, memory, start, words), [words])
         self.finish(stepped=False)
+
+    def _guarded(self, change: Callable[..., T], *arguments: object) -> T:
+        try:
+            return change(*arguments)
+        except BaseException:
+            self.lose_history()
+            raise
+
+    def _keep(self, entry: Entry, arrays: Iterable[Value]) -> None:
+        self.log(entry)
+        if self._journal:
+            self._journal.hold(arrays)
 
     def snapshot(self) -> tuple[Any, ...]:
         return self.engine.snapshot(), self.cycle, self._extra_time, frozenset(self.high)
@@ -166,8 +168,7 @@ class Timeline:
         """What follows every change."""
         if self._trace:
             self._trace.flush()
-        else:
-            self.due = self.cycle + LONGEST_STRIDE
+        self.due = self.cycle + (0 if self._trace else LONGEST_STRIDE)
         if self._journal:
             self.due = min(self.due, self._journal.trim(self.cycle))
         if self.engine.events:
@@ -225,14 +226,11 @@ class Timeline:
         if not self._journal:
             remembered = {leaf.ports for leaf in self._port_rows}
             leaves = [leaf for leaf in leaves if leaf.ports in remembered]
-        rows = {
-            (leaf.ports, leaf.path, leaf.first * bool(leaf.path)): leaf
-            for leaf in [*leaves, *self._port_rows]
-        }
-        if rows:
-            shown = list(rows.values())[:_SHOWN_ROWS]
-            waveform = self.waveform(shown, _SHOWN_CYCLES - now, lane or 0, now)
-            error.waveform = waveform if waveform.cycles else None
+        shown, always = {leaf.ports for leaf in leaves}, len(leaves)
+        leaves += [leaf for leaf in self._port_rows if leaf.ports not in shown]
+        waveform = self.waveform(leaves, _SHOWN_CYCLES - now, lane or 0, now)
+        if waveform.rows and waveform.cycles:
+            error.waveform = _shortened(waveform, always)
         return error
 
     def _assertion_failure(self, failures: list[Failure], stepped: bool) -> SimulationFailure:
@@ -258,6 +256,13 @@ class Timeline:
 
 def _sample(samples: deque[list[int]], reader: Reader, engine: Engine) -> None:
     samples.append(reader.read(engine))
+
+
+def _shortened(waveform: Waveform, always: int) -> Waveform:
+    """Of too many rows: the first `always`, then those that change, then the rest; in order."""
+    rows = waveform.rows
+    ranked = sorted(range(len(rows)), key=lambda at: at >= always and len(set(rows[at].bits)) == 1)
+    return Waveform(waveform.cycles, [rows[at] for at in sorted(ranked[:_SHOWN_ROWS])])
 
 
 def _brief(failure: Failure) -> str:
