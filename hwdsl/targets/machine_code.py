@@ -52,6 +52,7 @@ class Library:
     """Object files, linked and loaded. Their code is unloaded when this is dropped."""
 
     def __init__(self, objects: Iterable[bytes]) -> None:
+        self._objects = list(objects)  # LLVM reads them in place
         binding = llvm()
         try:
             binding.check_jit_execution()
@@ -60,7 +61,6 @@ class Library:
         with binding.create_context() as context, binding.parse_assembly("", context) as empty:
             self._engine = binding.create_mcjit_compiler(empty, host_machine(0))
             self._engine.remove_module(empty)  # it is only there because one is required
-        self._objects = list(objects)  # LLVM reads them in place
         for data in self._objects:
             self._engine.add_object_file(binding.ObjectFileRef.from_data(data))
         self._engine.finalize_object()

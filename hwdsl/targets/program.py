@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from hwdsl.ir import Module
+from hwdsl.ir import Module, Node, Op
 
-from .lowering import Design, Layout, Lowering, plan
+from .lowering import Design, Layout, Lowering, Profile, plan
+from .lowering.effects import roots, topological
+from .lowering.plans import Plan
 from .machine_code import Library, compile_for_host
 
 
@@ -57,6 +61,25 @@ class StoredProgram(Program):
 
 
 class CompiledProgram(Program):
+    """Compiles each entry quickly when it is first needed, and well once it has run for long."""
+
+    # The steps before sampling starts, to which a small design adds more: its first code is fast
+    # enough for longer. Sampling is then spread over as many again.
+    warm_steps = 50_000
+    warm_work = 20_000_000
+    bursts = 8
+    burst_steps = 256
+
+    def __init__(self, flat: Module) -> None:
+        self.design = Design(flat)
+        self.layout = self.design.layout
+        self._plans: dict[str, Plan] = {}
+        self._entries: dict[str, Entry] = {}
+        self._samplers: dict[str, _Sampler] = {}
+        self._optimized: set[str] = set()
+        self._steps: Counter[str] = Counter()
+        self._lock = threading.RLock()
+
     @classmethod
     def of(cls, module: Module, flatten: Callable[[], Module]) -> CompiledProgram:
         """The one program for a module, which lasts as long as the module does."""
@@ -65,26 +88,82 @@ class CompiledProgram(Program):
             _programs[module] = cls(replace(flatten(), origin=None))
         return _programs[module]
 
-    def __init__(self, flat: Module) -> None:
-        self.design = Design(flat)
-        self.layout = self.design.layout
-        self._entries: dict[str, Entry] = {}
-        self._lock = threading.Lock()
-
     def entry(self, name: str) -> Entry:
         with self._lock:
             if name not in self._entries:
-                self._entries[name] = self._compile(name, level=0)
+                self._entries[name] = self._compile(name, Lowering(self.design), level=0)
             return self._entries[name]
 
-    def _compile(self, name: str, level: int) -> Entry:
-        entry_plan = plan(self.design, name)
+    def optimized(self, name: str) -> Entry:
+        """The fast code for an entry, made now from whatever samples there are."""
+        with self._lock:
+            if name not in self._optimized:
+                sampler = self._samplers.get(name)
+                profile = Profile(self.design.usual, *(sampler.samples() if sampler else ()))
+                self._entries[name] = self._compile(name, Lowering(self.design, policy=profile), 2)
+                self._optimized.add(name)
+                self._samplers.pop(name, None)
+            return self._entries[name]
+
+    def review(self, name: str, state: int, steps: int) -> int:
+        with self._lock:
+            warm = self.warm_steps + self.warm_work // (self.layout.work + 20)
+            self._steps[name] += steps
+            if self._steps[name] < warm:
+                # In small portions, so that simulators that are soon dropped add up too.
+                return min(warm - self._steps[name], max(self._steps[name] // 4, 64))
+            if name not in self._optimized:
+                if name not in self._samplers:
+                    self._samplers[name] = _Sampler(self.design, self._plan(name))
+                taken = self._samplers[name].take(state)
+                if taken < self.bursts * self.burst_steps:
+                    return 1 if taken % self.burst_steps else warm // self.bursts + 1
+                self.optimized(name)
+            return super().review(name, state, steps)
+
+    def _plan(self, name: str) -> Plan:
+        if name not in self._plans:
+            self._plans[name] = plan(self.design, name)
+        return self._plans[name]
+
+    def _compile(self, name: str, lowering: Lowering, level: int) -> Entry:
+        entry_plan = self._plan(name)
         if not entry_plan.first and entry_plan.each_step is None:
             return Entry(0)
-        lowering = Lowering(self.design)
         lowering.add_entry(symbol(name), entry_plan)
-        library = Library([compile_for_host(lowering.text(), level)])
-        return Entry(library.address(symbol(name)), lowering.scratch_size, library)
+        return _loaded(lowering, symbol(name), level)
+
+
+class _Sampler:
+    """Records every one-bit value of a step's logic, between the steps of a real run."""
+
+    def __init__(self, design: Design, steps: Plan) -> None:
+        starts = [node for phase in steps.each_step or () for node in roots(phase.effects)]
+        read = [arg for node in topological(starts) for arg in node.args] + starts
+        self._nodes = [n for n in dict.fromkeys(read) if n.width == 1 and n.op is not Op.ARRAY]
+        lowering = Lowering(design)
+        lowering.add_sampler("sample", self._nodes)
+        self._entry = _loaded(lowering, "sample", level=0)
+        self._scratch = ctypes.create_string_buffer(lowering.scratch_size + 1)
+        pointers = (ctypes.c_void_p, ctypes.c_void_p)
+        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, *pointers)(self._entry.address)
+        self._rows: list[bytes] = []
+
+    def take(self, state: int) -> int:
+        """Returns how many samples there are now."""
+        self._function(state, self._scratch)
+        self._rows.append(ctypes.string_at(self._scratch, len(self._nodes)))
+        return len(self._rows)
+
+    def samples(self) -> tuple[dict[Node, int], int]:
+        table, stride = b"".join(self._rows), len(self._nodes)
+        columns = (int.from_bytes(table[index::stride], "little") for index in range(stride))
+        return dict(zip(self._nodes, columns, strict=True)), len(self._rows)
+
+
+def _loaded(lowering: Lowering, name: str, level: int) -> Entry:
+    library = Library(compile_for_host(text, level) for text in lowering.texts())
+    return Entry(library.address(name), lowering.scratch_size, library)
 
 
 _programs: WeakKeyDictionary[Module, CompiledProgram] = WeakKeyDictionary()

@@ -25,6 +25,7 @@ from .plans import (
     step_entry,
     watch_entry,
 )
+from .profile import Profile
 from .schedule import Policy
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "Layout",
     "Lowering",
     "Policy",
+    "Profile",
     "Report",
     "Slot",
     "plan",

@@ -22,34 +22,15 @@ from hwdsl.ir import (
     components,
 )
 from hwdsl.ir.errors import LimitError, UnsupportedError
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 
+from .effects import Effect, Store, Write
 from .layout import WORD, Field, Layout, Report, Slot, word_widths
 from .words import Splitter, Words
 
 MOST_STATE_BYTES = 1 << 35
 # The log has room for every report to be made this often in one step.
 _REPEATS_IN_LOG = 8
-
-
-class Store(NamedTuple):
-    """Gives a STATE node's slot a value. All the effects of a phase see the state before it."""
-
-    target: Node
-    value: Node
-
-
-class Write(NamedTuple):
-    """If all of `guard` are 1, writes `data` into a word of an ARRAY node, from bit `low` up."""
-
-    target: Node
-    guard: tuple[Node, ...]
-    address: Node
-    data: Node
-    low: int = 0
-
-
-Effect = Store | Write
 
 
 class Notice(NamedTuple):
@@ -80,7 +61,7 @@ class Design:
         self.reset: dict[Node, list[Effect]] = defaultdict(list)
         self.writes: list[tuple[Node, Write]] = []  # those of `clocked`, in the order of the ports
         self.notices: list[Notice] = []
-        self.rare: set[Node] = set()  # conditions that are taken to be 0 nearly always
+        self.usual: dict[Node, int] = {}  # what some conditions are taken to be nearly always
         self._size = 0
         self._image: list[tuple[int, bytes]] = []
         self._fields: dict[Node, Field] = {}  # for the module's nodes that have one
@@ -206,7 +187,10 @@ class Design:
             if port.width and port.direction is not Direction.OUTPUT:
                 fields[port.name] = field = self._allocate(port.width, whole_words=True)
                 self.inputs[port.name] = self._leaves(field)
-                self._fill(field, [int(port.shape.kind in ACTIVE_LOW_KINDS)])
+                rest = int(port.shape.kind in ACTIVE_LOW_KINDS)
+                self._fill(field, [rest])
+                if port.shape.kind in RESET_KINDS:
+                    self.usual[self.inputs[port.name][0]] = rest
         return fields
 
     def _place_state(self) -> None:

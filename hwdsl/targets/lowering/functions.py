@@ -11,17 +11,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hwdsl.interp.events import SPARE_ROUNDS
 from hwdsl.ir import Node, Op, Register, ones
 
-from .design import Design, Effect, Store, Write
+from .design import Design
+from .effects import Effect, Store, Write
 from .instructions import LINE, SCRATCH, STATE, Instructions, loose_nodes
 from .layout import Slot
 from .plans import Phase, Plan
 from .routines import routine_text
 from .schedule import Branch, Item, Policy, Schedule, weight
 from .words import Routine
+
+
+class _Function(NamedTuple):
+    name: str
+    is_entry: bool
+    lines: list[str]
+    calls: list[str]
 
 
 @dataclass(slots=True)
@@ -36,7 +45,7 @@ class Lowering:
     """Collects the functions for any number of entries; `text()` is their LLVM module."""
 
     # LLVM takes more than linear time in a function's size, so larger regions are cut into parts.
-    largest_function = 1500
+    largest_function = 4000
     # A phase with this few stores reads its registers first, and keeps them in machine registers.
     most_held = 12
 
@@ -46,12 +55,13 @@ class Lowering:
         self.design = design
         self.code = code or Instructions()
         self.policy = policy or Policy()
-        self.functions: list[str] = []
         self.scratch_size = 0  # in bytes, enough for any of the entries
-        self._bodies: list[tuple[str, list[str]]] = []
+        self._bodies: list[_Function] = []
+        self._open: list[_Function] = []
         self._routines: set[str] = set()
         self._label = ""
         self._scratch_used = 0
+        self._results: dict[Node, Slot] = {}  # targets that are at the start of scratch
         # The rest describe the phase that is being written.
         self._values: dict[Node, _Value] = {}
         self._stored: set[Node] = set()
@@ -61,12 +71,34 @@ class Lowering:
         self._buffers: dict[Node, int] = {}
 
     def text(self) -> str:
-        routines = (routine_text(symbol, self.code) for symbol in sorted(self._routines))
-        return "\n".join([*self.functions, *routines, ""])
+        return self._module(self._bodies, "internal")
+
+    def texts(self) -> Iterator[str]:
+        """The same as several modules, each of which compiles in well under a second."""
+        batch: list[_Function] = []
+        for function in self._bodies:
+            batch.append(function)
+            if function is self._bodies[-1] or sum(len(each.lines) for each in batch) > 10_000:
+                yield self._module(batch, "internal" if len(batch) == len(self._bodies) else "")
+                batch = []
+
+    def _module(self, functions: Sequence[_Function], linkage: str) -> str:
+        parameters = self.code.parameters
+        elsewhere = {name for each in functions for name in each.calls}
+        elsewhere -= {each.name for each in functions}
+        lines = [f"declare void @{name}({parameters}) nounwind" for name in sorted(elsewhere)]
+        for each in functions:
+            if each.is_entry:
+                header = f"i64 @{each.name}({parameters}, i64 %count)"
+            else:
+                header = f"{linkage} void @{each.name}({parameters})"
+            lines += [f"define {header} noinline nounwind {{", *each.lines, "}"]
+        lines += (routine_text(symbol, self.code) for symbol in sorted(self._routines))
+        return "\n".join([*lines, ""])
 
     def add_entry(self, name: str, plan: Plan) -> None:
         code = self.code
-        with self._function(f"i64 @{name}({code.parameters}, i64 %count)"):
+        with self._function(name, is_entry=True):
             for phase in plan.first:
                 self.add_phase(phase)
             taken = "0"
@@ -80,10 +112,14 @@ class Lowering:
                     leave_if.append(is_last)
             inverse = code.emit(f"sext i1 {self._needs_attention()} to i64")
             code.lines.append(f"ret i64 {code.emit(f'xor i64 {taken}, {inverse}')}")
-        self.functions += [
-            "\n".join([f"define {header} {{", *lines, "}"]) for header, lines in self._bodies
-        ]
-        self._bodies.clear()
+
+    def add_sampler(self, name: str, nodes: Sequence[Node]) -> None:
+        """An entry that changes no state, and leaves a byte for each one-bit node in scratch."""
+        with self._function(name, is_entry=True):
+            self._results = {Node(Op.STATE, 1): Slot(index, 1) for index in range(len(nodes))}
+            self._add_effects(list(map(Store, self._results, nodes)))
+            self._results = {}
+            self.code.lines.append("ret i64 0")
 
     def add_phase(self, phase: Phase) -> None:
         if not phase.repeats:
@@ -103,12 +139,17 @@ class Lowering:
     # Control flow.
 
     @contextmanager
-    def _function(self, header: str) -> Iterator[None]:
+    def _function(self, name: str, is_entry: bool = False) -> Iterator[None]:
         outer = self.code.lines, self._label
-        self.code.lines = []
-        self._bodies.append((f"{header} noinline nounwind", self.code.lines))
+        function = _Function(name, is_entry, [], [])
+        if self._open:
+            self._open[-1].calls.append(name)
+        self._bodies.append(function)
+        self._open.append(function)
+        self.code.lines = function.lines
         self._start_block(self.code.name())
         yield
+        self._open.pop()
         self.code.lines, self._label = outer
 
     def _start_block(self, label: str) -> None:
@@ -146,8 +187,9 @@ class Lowering:
         code.loose = loose_nodes(schedule.order, schedule.roots)
         self._values, self._copies, self._copied_lines = {}, {}, {}
         self._stored, self._stored_in_order, self._scratch_used = set(), [], 0
+        self._allocate(len(self._results), 1)
         targets = [effect.target for effect in effects if isinstance(effect, Store)]
-        if len(targets) <= self.most_held:
+        if len(targets) <= self.most_held and not self._results:
             for target in targets:
                 self._define(target, self._load(target))
         start = len(code.lines)
@@ -179,7 +221,7 @@ class Lowering:
     def _add_part(self, items: Sequence[Item]) -> None:
         if items:
             code, name = self.code, f"part_{self.code.name()}"
-            with self._function(f"internal void @{name}({code.parameters})"):
+            with self._function(name):
                 for item in items:
                     self._add_item(item)
                 code.lines.append("ret void")
@@ -189,6 +231,8 @@ class Lowering:
         code = self.code
         if isinstance(item, Node):
             self._add_node(item)
+        elif isinstance(item, Store) and item.target in self._results:
+            code.store(SCRATCH, self._results[item.target], 1, self._get(item.value))
         elif isinstance(item, Store):
             target, value = item
             code.store(

@@ -136,6 +136,8 @@ class Instructions:
         op, bits = node.op, self.carrier(node.width)
         if op in _BITWISE:
             return self.binary(_BITWISE[op], bits, *values)
+        if op in _WRAPPING and bits == 1:
+            return self.binary("and" if op is Op.MUL else "xor", 1, *values)
         if op in _WRAPPING:
             return self._masked(node, self.binary(_WRAPPING[op], bits, *values))
         value: str = getattr(self, op.value)(node, bits, *values)
@@ -145,10 +147,25 @@ class Instructions:
         return self.binary("xor", bits, a, ones(bits if node in self.loose else node.width))
 
     def mux(self, node: Node, bits: int, select: str, if_one: str, if_zero: str) -> str:
-        return self.select(select, bits, if_one, if_zero)
+        if bits > 1:
+            return self.select(select, bits, if_one, if_zero)
+        # Logic on one bit is quicker than a select, both to compile and to run.
+        _, one, zero = node.args
+        if one.op is not Op.CONST and zero.op is not Op.CONST:
+            change = self.binary("and", 1, select, self.binary("xor", 1, if_one, if_zero))
+            return self.binary("xor", 1, if_zero, change)
+        fixed, other = (one, if_zero) if one.op is Op.CONST else (zero, if_one)
+        if (fixed is one) != fixed.attr:
+            select = self.binary("xor", 1, select, 1)
+        return self.binary("or" if fixed.attr else "and", 1, select, other)
 
     def eq(self, node: Node, bits: int, a: str, b: str) -> str:
-        return self.binary(f"icmp {node.op.value}", self.carrier(node.args[0].width), a, b)
+        bits = self.carrier(node.args[0].width)
+        if bits == 1:
+            return self.binary(
+                "xor" if node.op is Op.EQ else "and", 1, self.binary("xor", 1, a, 1), b
+            )
+        return self.binary(f"icmp {node.op.value}", bits, a, b)
 
     ult = eq
 

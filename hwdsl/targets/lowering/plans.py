@@ -12,10 +12,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from hwdsl.ir import Builder, Node, Op, cone
+from hwdsl.ir import Node, Op, cone
 
-from .design import Design, Effect, Store, Write
+from .design import Design
+from .effects import Effect, Store, Write, roots, with_operands
 from .layout import Field, Layout
+from .simplify import without_decided_muxes
 
 POWER_UP = "power_up"  # once, before anything else
 POKE = "poke"  # after any change to inputs or state
@@ -94,8 +96,7 @@ class _Assumption:
         }
         for node in list(build.nodes) if levels else ():
             if not new.keys().isdisjoint(node.args):
-                make = Builder.make if node.op is Op.RESULT else type(build).make
-                new[node] = make(build, node.op, node.width, tuple(map(self, node.args)), node.attr)
+                new[node] = with_operands(build, node, tuple(map(self, node.args)))
 
     def __call__(self, node: Node) -> Node:
         return self._new.get(node, node)
@@ -221,7 +222,8 @@ def _log_effects(design: Design, due: Sequence[tuple[Node, Sequence[Node]]]) -> 
         return []
     build, length = design.build, design.log_length
     any_due = reduce(build.or_, (condition for condition, _ in due))
-    design.rare.add(any_due)
+    inverted = any_due.op is Op.NOT
+    design.usual[any_due.args[0] if inverted else any_due] = int(inverted)
     effects: list[Effect] = []
     for condition, words in due:
         for index, word in enumerate(words):
@@ -231,12 +233,6 @@ def _log_effects(design: Design, due: Sequence[tuple[Node, Sequence[Node]]]) -> 
         size = build.mux(condition, build.const(32, len(words)), build.const(32, 0))
         length = build.binary(Op.ADD, length, size)
     return [Store(design.log_length, build.mux(any_due, length, design.log_length)), *effects]
-
-
-def operands(effect: Effect) -> tuple[Node, ...]:
-    if isinstance(effect, Store):
-        return (effect.value,)
-    return (*effect.guard, effect.address, effect.data)
 
 
 def _is(node: Node, value: int) -> bool:
@@ -252,9 +248,7 @@ def _pruned(
     """Without effects that do nothing, nor the levels that a step restores and never reads."""
     unread: set[Node] = set()
     if rest and each_step:
-        read = cone(
-            node for phase in each_step for effect in phase.effects for node in operands(effect)
-        )
+        read = cone(node for phase in each_step for node in roots(phase.effects))
         unread = {
             level
             for trigger, level in design.levels.items()
@@ -262,7 +256,7 @@ def _pruned(
         }
 
     def useful(effects: Sequence[Effect]) -> Iterable[Effect]:
-        for effect in effects:
+        for effect in without_decided_muxes(design.build, effects):
             if isinstance(effect, Store):
                 if effect.value is not effect.target and effect.target not in unread:
                     yield effect

@@ -13,10 +13,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hwdsl.ir import Node, Op, ones
 
-from .design import Effect, Store, Write
-from .plans import operands
+from .effects import Effect, Store, Write, roots, topological
 
 _DEEPEST = 48  # branches inside one another
+_MOST_COPIES = 12  # of one op
 
 
 class Region:
@@ -52,25 +52,16 @@ class Policy:
     def begin(self, order: Sequence[Node], effects: Sequence[Effect]) -> None:
         """Sees a phase before it is scheduled."""
 
-    def wants(self, region: Region, condition: Node, user: Node | Effect) -> bool:
+    def wants(self, region: Region, condition: Node) -> bool:
         return False
 
+    def odds(self, region: Region, condition: Node) -> float | None:
+        """That a condition is 1 when a region runs, if that is known."""
+        return None
 
-def topological(roots: Iterable[Node]) -> list[Node]:
-    """The ops that the roots read, each after its operands; sources are left out."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    path: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
-    while path:
-        for arg in path[-1][1]:
-            if arg.args and arg not in seen:
-                seen.add(arg)
-                path.append((arg, iter(arg.args)))
-                break
-        else:
-            if node := path.pop()[0]:
-                order.append(node)
-    return order
+    def frequency(self, region: Region) -> float:
+        """The cost of having an op in a region, where 1 is that of running it in every step."""
+        return 1.0
 
 
 def weight(item: Item) -> int:
@@ -84,7 +75,7 @@ class Schedule:
 
     def __init__(self, effects: Sequence[Effect], policy: Policy) -> None:
         self.policy = policy
-        self.roots = [node for effect in effects for node in operands(effect)]
+        self.roots = roots(effects)
         self.order = topological(self.roots)
         self.root = Region()
         self._readers = Counter([arg for node in self.order for arg in node.args] + self.roots)
@@ -113,16 +104,17 @@ class Schedule:
                 uses[region] = level
 
     def _arms(
-        self, region: Region, level: int, condition: Node, user: Node | Effect
+        self, region: Region, level: int, condition: Node
     ) -> tuple[Branch, Region, Region] | None:
         """A branch, and its arms for a condition of 0 and of 1, if the policy wants one."""
         inverted = condition.op is Op.NOT
         condition = condition.args[0] if inverted else condition
-        if region.depth >= _DEEPEST or not self.policy.wants(region, condition, user):
+        if region.depth >= _DEEPEST or not self.policy.wants(region, condition):
             return None
         branch = region.branches.get((condition, level))
         if not branch:
             region.branches[condition, level] = branch = Branch(region, condition, level)
+            branch.odds = self.policy.odds(region, condition)
             self._use(condition, region, level + 1)
         return branch, branch.arms[inverted], branch.arms[not inverted]
 
@@ -132,7 +124,7 @@ class Schedule:
             return
         if value.op is Op.MUX and self._readers[value] == 1:
             select, if_one, if_zero = value.args
-            if found := self._arms(region, level, select, value):
+            if found := self._arms(region, level, select):
                 region.goals.append((level, found[0]))
                 self._add_store(Store(target, if_zero), found[1], 0)
                 self._add_store(Store(target, if_one), found[2], 0)
@@ -143,35 +135,52 @@ class Schedule:
     def _add_write(self, write: Write, level: int) -> None:
         region, unbranched = self.root, []
         for condition in write.guard:
-            if found := self._arms(region, level, condition, write):
+            if found := self._arms(region, level, condition):
                 region.goals.append((level, found[0]))
                 region, level = found[2], 0
             else:
                 unbranched.append(condition)
         write = write._replace(guard=tuple(unbranched))
         region.goals.append((level, write))
-        for node in operands(write):
+        for node in write.operands():
             self._use(node, region, level)
 
     def _place(self, node: Node) -> None:
         uses = self._uses.pop(node)
-        region = _common_region(uses)
-        is_hazard = node.op is Op.READ and node.args[0] in self._written
-        is_early = is_hazard and any(
-            _lifted(inner, level, self.root)[0] < self._before_writes
-            for inner, level in uses.items()
-        )
-        region = self.root if is_early else region
-        level = self._before_writes if is_early else 0
-        for inner, inner_level in uses.items():
-            lifted, branch = _lifted(inner, inner_level, region)
-            if branch:
-                branch.needs.append(node)
-            level = max(level, lifted + bool(branch))
-        if is_early:
-            region.goals.append((level, node))
+        if node.op is Op.READ and node.args[0] in self._written:
+            levels = (_lifted(inner, level, self.root)[0] for inner, level in uses.items())
+            if min(levels) < self._before_writes:
+                self.root.goals.append((self._before_writes, node))
+                uses[self.root] = max(uses.get(self.root, 0), self._before_writes)
+        homes = self._homes(list(uses))[1] if len(uses) > 1 else [(*uses, list(uses))]
+        for region, served in homes:
+            level = 0
+            for inner in served:
+                lifted, branch = _lifted(inner, uses[inner], region)
+                if branch:
+                    branch.needs.append(node)
+                level = max(level, lifted + bool(branch))
+            self._make(node, region, level)
 
-        if node.op is Op.MUX and (found := self._arms(region, level, node.args[0], node)):
+    def _homes(self, regions: list[Region]) -> tuple[float, list[tuple[Region, list[Region]]]]:
+        """Where to work out a value that these regions use, and the cost.
+
+        That is the region around them all, unless they run so seldom that copies are cheaper.
+        """
+        common = _common_region(regions)
+        cost = self.policy.frequency(common)
+        if common not in regions and len(regions) <= _MOST_COPIES:
+            by_arm: dict[Region, list[Region]] = defaultdict(list)
+            for region in regions:
+                by_arm[_enclosing(region, common.depth + 1)].append(region)
+            found = [self._homes(group) for group in by_arm.values()]
+            total = sum(each for each, _ in found)
+            if total < 0.9 * cost:
+                return total, [home for _, homes in found for home in homes]
+        return cost, [(common, regions)]
+
+    def _make(self, node: Node, region: Region, level: int) -> None:
+        if node.op is Op.MUX and (found := self._arms(region, level, node.args[0])):
             branch, *arms = found
             values = dict(zip(arms, (node.args[2], node.args[1]), strict=True))
             branch.merges.append((node, values[branch.arms[0]], values[branch.arms[1]]))
@@ -207,6 +216,12 @@ def _common_region(regions: Iterable[Region]) -> Region:
     return common
 
 
+def _enclosing(region: Region, depth: int) -> Region:
+    while region.branch and region.depth > depth:
+        region = region.branch.region
+    return region
+
+
 def _lifted(region: Region, level: int, outer: Region) -> tuple[int, Branch | None]:
     """A place as `outer` sees it: its level, and the branch that it is in, if any."""
     branch = None
@@ -225,7 +240,7 @@ def _put_in_order(region: Region) -> None:
         if isinstance(item, Node):
             nodes: Sequence[Node] = item.args
         else:
-            nodes = item.needs if isinstance(item, Branch) else operands(item)
+            nodes = item.needs if isinstance(item, Branch) else item.operands()
         return (makers[node] for node in nodes if node in makers)
 
     def goals() -> Iterator[Item]:
