@@ -56,6 +56,7 @@ def audit(unit: Unit, top: Any) -> None:
         raise refusal("a path delay in a specify block", unit.place(path.location))
     for block in find(top, _Kind.ProceduralBlock):
         _check_sensitivity(unit, block)
+        _check_reset_is_plain(unit, block)
 
 
 def _check_has_body(unit: Unit, instance: Any) -> None:
@@ -104,6 +105,17 @@ def _check_nothing_floats(unit: Unit, top: Any) -> None:
         ast.ExpressionKind.UnbasedUnsizedIntegerLiteral: lambda each: check(each, each.value),
     }
     visit(top, handlers)
+
+
+def _check_reset_is_plain(unit: Unit, block: Any) -> None:
+    """The listing must see each assignment of an asynchronous reset, and a task hides its own."""
+    events, body = sensitivity(block)
+    tests = find(body, ast.StatementKind.Conditional) if sum(map(is_edge, events)) > 1 else []
+    for statement in find(tests[0].ifTrue, ast.StatementKind.ExpressionStatement) if tests else []:
+        call = statement.expr
+        if call.kind == ast.ExpressionKind.Call and not call.isSystemCall:
+            what = f"a call of {call.subroutineName} in an asynchronous reset"
+            raise refusal(what, unit.place(call.sourceRange.start))
 
 
 def _check_sensitivity(unit: Unit, block: Any) -> None:

@@ -16,6 +16,7 @@ from .literals import escaped
 from .unit import Unit
 
 _Syntax, _Token = syntax.SyntaxKind, parsing.TokenKind
+_SKIP = ast.VisitAction.Skip
 _HINTS = (_Token.UniqueKeyword, _Token.Unique0Keyword, _Token.PriorityKeyword)
 _FAILING_TASKS = ("$error", "$fatal", "$finish", "$stop")
 _PRINTING_TASKS = ("$warning", "$info")
@@ -25,6 +26,7 @@ _ASSERTIONS = (
     _Syntax.AssertPropertyStatement,
     _Syntax.AssumePropertyStatement,
 )
+_ASSIGNMENTS = (_Syntax.NonblockingAssignmentExpression, _Syntax.AssignmentExpression)
 
 
 class Listing:
@@ -37,6 +39,7 @@ class Listing:
         self._parts: list[str] = []
         self._last: tuple[str, int] | None = None
         self._adjoins: object = None
+        self._reset: object = None
         unit.tree.root.visit(self._visit)
         self.text = "".join(self._parts).removeprefix("\n") + "\n"
 
@@ -46,22 +49,45 @@ class Listing:
     def _visit(self, node: Any) -> ast.VisitAction | None:
         kind = node.kind
         if isinstance(node, parsing.Token):
-            if kind == _Token.Identifier:
-                self._write(escaped(node.valueText), node)
-            elif kind not in _HINTS:
-                text = _raw_text(node)
-                self._write("$display" if text in _PRINTING_TASKS else text, node)
+            self._write_token(node)
         elif kind == _Syntax.AttributeInstance:
-            return ast.VisitAction.Skip
+            return _SKIP
         elif kind in _ASSERTIONS:
             self._start_assertion(node.getFirstToken(), node.action, "assertion failed")
         elif kind == _Syntax.ExpressionStatement:
             first = node.getFirstToken()
             if first.kind == _Token.SystemIdentifier and first.valueText in _FAILING_TASKS:
                 self._start_assertion(first, node, f"{first.valueText} was called")
-                self._write("begin assert (0); end", first)
-                return ast.VisitAction.Skip
+                self._insert("begin assert (0); end")
+                return _SKIP
+        elif kind == _Syntax.TimingControlStatement:
+            self._reset = _reset_test(node)
+        elif kind == _Syntax.ElseClause and node.parent is self._reset:
+            # Yosys drops a bit that only an asynchronous reset assigns, so each gets `q <= q` here.
+            self._insert("else begin")
+            node.parent.statement.visit(self._visit_as_hold)
+            node.clause.visit(self._visit)
+            self._insert("end")
+            return _SKIP
         return None
+
+    def _visit_as_hold(self, node: Any) -> ast.VisitAction | None:
+        """A reset branch, loops and all, with each assignment's target as its value."""
+        if isinstance(node, parsing.Token):
+            self._write_token(node)
+        elif node.kind == _Syntax.ExpressionStatement:
+            if node.expr.kind in _ASSIGNMENTS:
+                node.expr.left.visit(self._visit)
+                self._write_token(node.expr.operatorToken)
+                node.expr.left.visit(self._visit)
+            self._insert(";")
+            return _SKIP
+        elif node.kind in _ASSERTIONS:
+            self._insert(";")
+            return _SKIP
+        elif node.kind == _Syntax.NamedBlockClause:
+            return _SKIP
+        return _SKIP if node.kind == _Syntax.AttributeInstance else None
 
     def _start_assertion(self, first: Any, action: Any, default: str) -> None:
         """Gives it a line of its own, by which its message is found again."""
@@ -70,6 +96,13 @@ class Listing:
         self._last = None
         self._write("", first)
         self.messages[len(self.places)] = _value(strings[-1].literal) if strings else default
+
+    def _write_token(self, token: Any) -> None:
+        if token.kind == _Token.Identifier:
+            self._write(escaped(token.valueText), token)
+        elif token.kind not in _HINTS:
+            text = _raw_text(token)
+            self._write("$display" if text in _PRINTING_TASKS else text, token)
 
     def _write(self, text: str, token: Any) -> None:
         place = self._unit.place(token.location)
@@ -82,6 +115,21 @@ class Listing:
         self._adjoins = token.range.end
         self._parts.append(text)
         self.places += [place] * text.count("\n")
+
+    def _insert(self, text: str) -> None:
+        self._parts.append(f" {text} ")
+
+
+def _reset_test(process: Any) -> Any:
+    """In `@(posedge clock or posedge reset) ...`, the `if` that tests the reset; else None."""
+    events: list[Any] = []
+    process.timingControl.visit(lookup_table={_Syntax.SignalEventExpression: events.append})
+    if len(events) != 2 or not all(event.edge for event in events):
+        return None
+    last = process.statement
+    while last.kind == _Syntax.SequentialBlockStatement and len(last.items):
+        last = last.items[len(last.items) - 1]
+    return last if last.kind == _Syntax.ConditionalStatement else None
 
 
 def _raw_text(token: Any) -> str:

@@ -17,7 +17,7 @@ from typing import Any
 from hwdsl.ir import Module
 from hwdsl.ir.errors import ToolError
 
-from .errors import refusal
+from .errors import MissingFileError, refusal
 from .listing import Listing
 from .literals import escaped, literal
 
@@ -89,7 +89,11 @@ def _run(*commands: list[str]) -> subprocess.CompletedProcess[str]:
 def _failure(module: Module, listing: Listing, run: subprocess.CompletedProcess[str]) -> Exception:
     if placed := _PLACED_ERROR.search(run.stderr):
         what = re.sub(r" \([^()]*'--[^()]*\)", "", placed[2])  # advice on Yosys's own options
-        return refusal(f"{module.name}: {what}", listing.place(int(placed[1])), module.loc)
+        where = listing.place(int(placed[1])) or module.loc
+        if what.startswith("failed to open file"):
+            fix = "Its path starts at the working folder."
+            return MissingFileError(f"{module.name} {what}", fix, [where])
+        return refusal(f"{module.name}: {what}", where)
     last_lines = " ".join(run.stderr.strip().splitlines()[-3:])
     if "ERROR:" in run.stderr:
         return refusal(f"{module.name}: {last_lines}", module.loc)

@@ -136,7 +136,8 @@ def test_every_kind_of_flip_flop_and_a_clock_gate():
             if (rst) sync <= 9; else if (en) sync <= sync + d;
             halves[1:0] <= d[3:2];
           end
-          always @(posedge clk or posedge rst) if (rst) async_high <= 6; else if (en) async_high <= d;
+          always @(posedge clk or posedge rst)
+            if (rst) async_high <= 6; else if (en) async_high <= d;
           always @(posedge clk or negedge rst_n) if (!rst_n) async_low <= 3; else async_low <= d;
           always @(negedge clk) if (ready) begin falling <= plain; halves[3:2] <= d[1:0]; end
           always @(negedge set) if (ready) steady <= d;
@@ -162,6 +163,24 @@ def test_a_flip_flop_with_both_a_set_and_a_reset():
           always @(posedge clk or posedge rst) if (rst) r <= 7; else r <= d;
           always @(posedge clk or posedge rst or posedge set)
             if (rst) q <= 4'b0011; else if (set) q <= 4'b0101; else if (en) q <= d;
+        endmodule"""
+    )
+
+
+def test_bits_that_only_an_asynchronous_reset_assigns_keep_their_value():
+    assert_same_as_icarus(
+        """module dut(input clk, rst, input [3:0] d, output reg [3:0] whole, part, looped, unreset);
+          initial begin whole = 1; part = 0; looped = 0; unreset = 0; end
+          always @(posedge clk or posedge rst)
+            if (rst) begin : clear
+              whole <= 6;
+              part <= 13;
+            end else part[1] <= d[0];
+          always @(posedge clk, posedge rst) begin : named
+            integer i;
+            if (rst) for (i = 0; i < 3; i = i + 1) looped[i] <= 1;
+            else if (d[0]) begin looped[0] <= d[1]; unreset <= d; end
+          end
         endmodule"""
     )
 
@@ -284,6 +303,11 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         ("vendor_cell u(y, d);", "u: its module, vendor_cell, is not among the sources"),
         ("stub u(y); endmodule module stub(output y);", "stub: it has outputs and no body"),
         ("reg q; always @(posedge e) q <= $random; assign y = q;", "$random"),
+        (
+            "reg q; task clear; q <= 0; endtask assign y = q;"
+            "always @(posedge e or posedge d) if (d) clear; else q <= 1;",
+            "a call of clear in an asynchronous reset",
+        ),
         ("assign y = undeclared + 1;", "undeclared"),
     ],
 )
@@ -293,6 +317,13 @@ def test_what_cannot_be_imported_is_refused_by_name_and_line(line, message):
         with_bodies(module)
     for part in (message, "dut.sv:2", 'backend="icarus"'):
         assert part in str(raised.value)
+
+
+def test_a_missing_memory_image_is_named():
+    text = """module dut(input a, output y); reg rom[0:1]; assign y = rom[a];
+        initial $readmemh("gone.hex", rom); endmodule"""
+    with pytest.raises(FileNotFoundError, match=r"(?s)gone.hex.*dut.sv:2"):
+        with_bodies(header(text))
 
 
 def test_an_inout_port_is_refused():
