@@ -1,0 +1,207 @@
+"""Runs two things on the same stimulus, and finds the first output on which they differ."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hwdsl.interp import values
+from hwdsl.ir import Kind, Module, Port, module_of
+from hwdsl.ir.errors import KindError, RangeError
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
+from hwdsl.sim import Simulator
+from hwdsl.sim.access import input_rows, whole_number
+from hwdsl.sim.engine import Array
+from hwdsl.sim.names import Names
+
+from .driving import lanes_in, module_in, names_in, run_bits
+from .miter import check_same_ports, flat_outputs, shared_inputs
+from .model import arguments_of, run_model
+from .problem import outputs_of
+from .stimulus import random_column
+
+_DEFAULT_CYCLES = 1000
+_DEFAULT_LANES = None
+Columns = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """True if no output differed by more than its tolerance in `cycles` cycles of `lanes` runs.
+
+    If one did, `cycle`, `port` and `values` tell of the first, and `inputs` are those of its run,
+    up to that cycle, as `Simulator.run` takes them. `largest_errors` covers each output that has
+    a tolerance.
+    """
+
+    cycles: int
+    lanes: int
+    cycle: int | None = None
+    port: str | None = None
+    values: tuple[Any, ...] = ()
+    inputs: Mapping[str, list[int]] = field(default_factory=dict, repr=False)
+    largest_errors: Mapping[str, float] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return self.port is None
+
+    def __str__(self) -> str:
+        if self:
+            runs = f" of {self.lanes} runs" if self.lanes > 1 else ""
+            return f"no difference in {self.cycles} cycles{runs}"
+        given = ", ".join(f"{name}={column[-1]}" for name, column in self.inputs.items())
+        first, second = self.values
+        what = (
+            f"in cycle {self.cycle}, {self.port} is {first} on one side and {second} on the other"
+        )
+        return f"{what}, with {given}" if given else what
+
+
+def compare(
+    a: object,
+    b: object = None,
+    stimulus: Mapping[str, Any] | None = None,
+    *,
+    cycles: int | None = None,
+    seed: int = 0,
+    tolerance: Mapping[str, float] | None = None,
+    backends: Sequence[str] | None = None,
+    lanes: int | None = None,
+) -> Comparison:
+    """Simulates `a` beside `b`, or beside itself on two `backends`.
+
+    Each is a circuit or a `Simulator`. `b` may also be a Python function, which is called once a
+    cycle with the inputs that it names, and returns what `sim(...)` would, or None for an output
+    that does not matter. `stimulus` gives inputs as `Simulator.run` takes them; the others are
+    random. `tolerance` is how far an output may be off. `lanes` is the number of random runs that
+    go side by side.
+    """
+    if b is None and backends is None:
+        raise KindError("there is nothing to compare with", "Give a second design, or backends=.")
+    if backends is not None and (isinstance(backends, str) or len(backends) != 2):
+        raise KindError(f'backends takes two names, such as ("jit", "icarus"), not {backends!r}')
+    model = b if _is_model(b) else None
+    sides = [a] if model else [a, a if b is None else b]
+    ready = [side for side in sides if isinstance(side, Simulator)]
+    if ready and (backends or lanes or len(set(map(id, ready))) < len(ready)):
+        raise KindError("a Simulator has its own back end and lanes, and can be only one side")
+    modules = [module_in(s) if isinstance(s, Simulator) else module_of(s) for s in sides]
+    check_same_ports(modules[0], modules[-1])
+    if not outputs_of(modules[0]):
+        raise RangeError(f"there is nothing to compare: {modules[0].name} has no outputs")
+    allowed = _tolerances(modules[0], tolerance or {})
+    if ready:
+        lanes = lanes_in(ready[0])
+    elif lanes is None and not (model or stimulus or backends):
+        lanes = _DEFAULT_LANES
+    if (model and lanes) or any(lanes_in(sim) != lanes for sim in ready):
+        raise KindError("both sides must have as many lanes, and a Python function has none")
+
+    with ExitStack() as opened:
+        sims = [
+            side
+            if isinstance(side, Simulator)
+            else opened.enter_context(Simulator(side, backend, lanes=lanes, history=0))
+            for side, backend in zip(sides, backends or (None, None), strict=False)
+        ]
+        names = names_in(sims[0])
+        ports = [p for p in shared_inputs(*modules).values() if p.shape.kind is not Kind.CLOCK]
+        read = arguments_of(model, names) if model else None
+        inputs, cycles = _inputs(names, ports, stimulus or {}, cycles, lanes, seed, read)
+        results = [run_bits(sim, inputs, cycles) for sim in sims]
+    outputs = outputs_of(modules[0])
+    results = [_as_numbers(outputs, each) for each in results]
+    if read is not None:
+        results.append(run_model(model, read, names, inputs, cycles))
+    return _judged(ports, inputs, outputs, results, allowed, (cycles, lanes or 1))
+
+
+def _is_model(side: object) -> bool:
+    is_design = isinstance(side, Simulator | Module | type) or hasattr(side, "_module_")
+    return callable(side) and not is_design
+
+
+def _tolerances(module: Module, given: Mapping[str, float]) -> dict[str, float]:
+    for name, amount in given.items():
+        if not isinstance(amount, numbers.Real) or not amount >= 0:
+            raise RangeError(f"the tolerance of {name} must be a number from 0 up, not {amount!r}")
+    return {flat: amount for name, amount in given.items() for flat in flat_outputs(module, name)}
+
+
+def _inputs(
+    names: Names,
+    ports: Sequence[Port],
+    stimulus: Mapping[str, Any],
+    cycles: int | None,
+    lanes: int | None,
+    seed: int,
+    read: Sequence[str] | None,
+) -> tuple[Columns, int]:
+    """A reset is random only if nothing is given, and any model reads it."""
+    if not isinstance(stimulus, Mapping):
+        raise KindError("stimulus is a dict of inputs, each with a value for every cycle")
+    if cycles is not None:
+        cycles = whole_number(cycles, "cycles", least=1)
+    elif not any(map(values.is_sequence, stimulus.values())):
+        cycles = _DEFAULT_CYCLES
+    inputs, cycles = input_rows(names, stimulus, cycles, lanes)
+    if not cycles:
+        raise RangeError("the stimulus has no cycles")
+    for name in inputs.keys() - {port.name for port in ports}:
+        raise KindError(f"{name} is a clock, which each cycle drives", "Leave it out.")
+    rng, axes = np.random.default_rng(seed), (cycles, lanes) if lanes else (cycles,)
+    for port in ports:
+        if port.name in inputs:
+            continue
+        if port.shape.kind in RESET_KINDS:
+            is_random = not stimulus and (read is None or port.name in read)
+            active = rng.random(axes) < (2 / max(cycles, 20) if is_random else 0)
+            inputs[port.name] = (active ^ (port.shape.kind in ACTIVE_LOW_KINDS)).astype(np.uint64)
+        else:
+            inputs[port.name] = random_column(rng, port.shape, axes)
+    return inputs, cycles
+
+
+def _as_numbers(ports: Sequence[Port], bits: Columns) -> Columns:
+    """Negative for SInt, and of a type in which differences cannot wrap."""
+    converted = {}
+    for port in ports:
+        sign = 1 << (port.width - 1) if port.shape.kind is Kind.SINT else 0
+        roomy = bits[port.name].astype(np.int64 if port.width < 63 else object)
+        converted[port.name] = (roomy ^ sign) - sign
+    return converted
+
+
+def _judged(
+    ports: Sequence[Port],
+    inputs: Columns,
+    outputs: Sequence[Port],
+    results: Sequence[Columns],
+    allowed: Mapping[str, float],
+    axes: tuple[int, int],
+) -> Comparison:
+    largest, differences = {}, []
+    for order, port in enumerate(outputs):
+        one, other = (each[port.name].reshape(axes) for each in results)
+        if other.dtype == object:
+            other = np.where(other == None, one, other)  # noqa: E711
+        wrong = one != other
+        if port.name in allowed:
+            errors = np.abs(one - other)
+            largest[port.name] = errors.item(errors.argmax())
+            wrong = ~(errors <= allowed[port.name])  # which NaN is not
+        if wrong.any():
+            cycle, lane = map(int, np.unravel_index(wrong.argmax(), axes))
+            pair = one.item(cycle, lane), other.item(cycle, lane)
+            differences.append((cycle, lane, order, port.name, pair))
+    if not differences:
+        return Comparison(*axes, largest_errors=largest)
+    cycle, lane, _, name, shown = min(differences)
+    run = {port.name: inputs[port.name].reshape(axes)[: cycle + 1, lane] for port in ports}
+    given = {name: column.tolist() for name, column in _as_numbers(ports, run).items()}
+    return Comparison(*axes, cycle, name, shown, given, largest)

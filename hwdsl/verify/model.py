@@ -1,0 +1,87 @@
+"""Calls a Python function, a cycle at a time, in the place of a circuit."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from hwdsl.interp import values
+from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
+from hwdsl.sim.engine import Array
+from hwdsl.sim.names import Names
+
+
+def arguments_of(model: Any, names: Names) -> list[str]:
+    """The inputs that the model's parameters stand for: by name, or else in order."""
+    usual = names.arguments(names.clocks)
+    known = [*usual, *(port.name for port in names.resets)]
+    try:
+        parameters = list(inspect.signature(model).parameters.values())
+    except ValueError:  # some built-in functions do not say
+        return usual
+    if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
+        return usual
+    wanted = [each.name for each in parameters if each.name in known or each.default is each.empty]
+    for name in wanted:
+        if name not in known:
+            if len(wanted) == len(usual) and set(wanted).isdisjoint(known):
+                return usual
+            what = f"the function takes {name!r}, which is no input of {names.design}"
+            raise UnknownNameError(what, suggestion(name, known))
+    return wanted
+
+
+def run_model(
+    model: Any, read: Sequence[str], names: Names, inputs: dict[str, Array], cycles: int
+) -> dict[str, Array]:
+    """The model's number for each flat output in each cycle; None where it gives none."""
+    call = _caller(model, read)
+    arguments = [names.input(name) for name in read]
+    lists = {name: column.tolist() for name, column in inputs.items()}
+    nothing = [0] * cycles
+    results = {port: np.full(cycles, None) for named in names.outputs for port in named.ports}
+    for cycle in range(cycles):
+        returned = call(
+            [
+                values.decode(named.shape, (lists.get(p, nothing)[cycle] for p in named.ports))
+                for named in arguments
+            ]
+        )
+        if len(names.outputs) == 1:
+            returned = (returned,)
+        elif not values.is_sequence(returned) or len(returned) != len(names.outputs):
+            listed = ", ".join(named.name for named in names.outputs)
+            raise KindError(f"the function must return ({listed}), not {returned!r}")
+        for named, value in zip(names.outputs, returned, strict=True):
+            parts = values.split(named.name, named.shape, values.ABSENT if value is None else value)
+            for port, (_, scalar, part) in zip(named.ports, parts, strict=True):
+                if isinstance(part, str):
+                    part = values.to_bits(port, scalar, part)
+                results[port][cycle] = _number(port, part)
+    if all(each is None for column in results.values() for each in column):
+        raise KindError("the function returned None in every cycle, so nothing was compared")
+    return results
+
+
+def _caller(model: Any, read: Sequence[str]) -> Callable[[list[Any]], Any]:
+    try:
+        inspect.signature(model).bind(**dict.fromkeys(read))
+    except (TypeError, ValueError):
+        return lambda arguments: model(*arguments)
+    return lambda arguments: model(**dict(zip(read, arguments, strict=True)))
+
+
+def _number(port: str, value: Any) -> int | float | None:
+    if value is None or value is values.ABSENT:
+        return None
+    value = value.item() if isinstance(value, np.generic) else value
+    if hasattr(value, "__index__"):
+        return operator.index(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    raise KindError(f"the function must give a number for {port}, not {value!r}")

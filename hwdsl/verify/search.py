@@ -1,0 +1,107 @@
+"""Runs a search for a failure, induction and a split into cases side by side, until one decides."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from hwdsl.interp.symbolic import Solver
+
+from .invariants import Invariant, Layout, control_choices
+from .workbench import Trace, Workbench
+
+
+class Search:
+    """After `run`, `trace` fails, or `proof` says how it was shown that none can, or neither.
+
+    In any case nothing fails in the first `safe_cycles`.
+    """
+
+    def __init__(self, bench: Workbench, depth: int) -> None:
+        self.bench, self.depth = bench, depth
+        self.trace: Trace | None = None
+        self.proof = ""
+        self.safe_cycles = 0
+        self.timed_out = False
+        self.vacuous = False
+        self._inductive_at: int | None = None
+
+    def run(self) -> None:
+        try:
+            self._run()
+        except TimeoutError:
+            self.timed_out = True
+
+    def _run(self) -> None:
+        bench, machine = self.bench, self.bench.machine
+        self.trace = bench.simulate()
+        if self.trace:  # only a shorter one is of interest now
+            self.depth = min(self.depth, len(self.trace) - 1)
+            self._race([self._unroll()])
+        elif not bench.seen and not self._can_start():
+            self.vacuous = True
+        elif not (machine.words or machine.memories):
+            self.depth = 1
+            self._race([self._unroll()])
+            self.proof = "" if self.trace else "for all inputs; no state is involved"
+        else:
+            layout = Layout(machine)
+            self._race([self._unroll(), self._induct(layout), self._split(layout)])
+
+    def _race(self, strategies: list[Iterator[None]]) -> None:
+        """Gives the next turn to whichever has had the least time."""
+        spent, known = dict.fromkeys(strategies, 0.0), self.trace
+        while spent and self.trace is known and not self.proof:
+            self.bench.check_time()
+            strategy, began = min(spent, key=spent.__getitem__), time.monotonic()
+            try:
+                next(strategy)
+                spent[strategy] += time.monotonic() - began
+            except StopIteration:
+                del spent[strategy]
+            if self._inductive_at is not None and self._inductive_at <= self.safe_cycles:
+                self.proof = "by induction"
+
+    def _can_start(self) -> bool:
+        bench = self.bench
+        outcome = bench.formulas.step(bench.formulas.start(), bench.any_inputs)
+        allowed = bench.any([outcome.fails, outcome.goes_on])
+        return Solver(bench.symbolic, bench.deadline).possible(allowed)
+
+    def _unroll(self) -> Iterator[None]:
+        """Looks for a failure in each cycle in turn, so the first found is the shortest."""
+        bench = self.bench
+        solver, state, inputs = Solver(bench.symbolic), bench.formulas.start(), []
+        while self.safe_cycles < self.depth:
+            inputs.append(bench.new_inputs())
+            state, fails, goes_on = bench.formulas.step(state, inputs[-1])
+            if (yield from bench.ask(solver, fails)):
+                self.trace = [list(map(solver.value, cycle)) for cycle in inputs]
+                return
+            solver.require(goes_on)
+            self.safe_cycles += 1
+            yield
+
+    def _induct(self, layout: Layout) -> Iterator[None]:
+        """Looks for a number of good cycles, from any state, that no failure can follow."""
+        bench, invariant = self.bench, Invariant(self.bench, layout)
+        yield from invariant.close()
+        facts = invariant.whole
+        solver, state = Solver(bench.symbolic), bench.any_state
+        for good_cycles in range(self.depth + 1):
+            state = facts.tied(bench, state)
+            solver.require(facts.bounded(bench, state))
+            state, fails, goes_on = bench.formulas.step(state, bench.new_inputs())
+            if not (yield from bench.ask(solver, fails)):
+                self._inductive_at = good_cycles
+                return
+            solver.require(goes_on)
+            yield
+
+    def _split(self, layout: Layout) -> Iterator[None]:
+        for control in control_choices(self.bench.machine, self.bench.seen):
+            yield
+            invariant = Invariant(self.bench, layout, control)
+            if (yield from invariant.close()):
+                self.proof = f"in each of {len(invariant.cases)} reachable control states"
+                return
