@@ -1,7 +1,8 @@
 """Prints a parsed unit as one preprocessed text for Yosys, and maps its lines back.
 
 Synthesis hints (attributes, `unique`, `priority`) are left out, so that Yosys keeps the behaviour
-that a simulator has. `$error` and its kin, which Yosys rejects, become assertions.
+that a simulator has. Yosys rejects `$error` and its kin, which become assertions, and supply nets,
+which become wires.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from .unit import Unit
 _Syntax, _Token = syntax.SyntaxKind, parsing.TokenKind
 _SKIP = ast.VisitAction.Skip
 _HINTS = (_Token.UniqueKeyword, _Token.Unique0Keyword, _Token.PriorityKeyword)
+_SUPPLIES = {_Token.Supply0Keyword: 0, _Token.Supply1Keyword: 1}
 _FAILING_TASKS = ("$error", "$fatal", "$finish", "$stop")
 _PRINTING_TASKS = ("$warning", "$info")
 _ASSERTIONS = (
@@ -60,6 +62,14 @@ class Listing:
                 self._start_assertion(first, node, f"{first.valueText} was called")
                 self._insert("begin assert (0); end")
                 return _SKIP
+        elif kind == _Syntax.NetDeclaration and node.netType.kind in _SUPPLIES:
+            for each in node.declarators:
+                if not isinstance(each, parsing.Token):
+                    self._write("wire", node.netType)
+                    node.type.visit(self._visit)
+                    each.visit(self._visit)
+                    self._insert(f"= '{_SUPPLIES[node.netType.kind]};")
+            return _SKIP
         elif kind == _Syntax.TimingControlStatement:
             self._reset = _reset_test(node)
         elif kind == _Syntax.ElseClause and node.parent is self._reset:

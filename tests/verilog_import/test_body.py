@@ -213,6 +213,20 @@ def test_memories_with_masks_offsets_images_and_resets(tmp_path):
     )
 
 
+def test_gates_supplies_and_wired_logic():
+    assert_same_as_icarus(
+        """module dut(input [3:0] a, output [3:0] y);
+          supply1 vdd, vcc;
+          supply0 [1:0] vss;
+          wor either;
+          assign either = a[0], either = a[1];
+          nand (y[0], a[2], vdd, vcc), (y[1], a[3], either);
+          assign y[3:2] = a[1:0] | vss;
+        endmodule""",
+        40,
+    )
+
+
 def test_a_word_that_feeds_its_own_other_bits_is_no_loop():
     assert_same_as_icarus(
         """module dut(input [5:0] gray, output [5:0] binary);
