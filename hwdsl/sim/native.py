@@ -31,7 +31,7 @@ _ONE = ctypes.c_int64(1)
 def allocate(size: int) -> tuple[mmap.mmap, int]:
     """Zeros that take up no memory until they are used, and their address."""
     try:
-        block = mmap.mmap(-1, size + 64, access=mmap.ACCESS_COPY)
+        block = mmap.mmap(-1, size + 128, access=mmap.ACCESS_COPY)
     except OSError as error:
         what = f"cannot set aside {size:,} bytes for the design's state: {error.strerror}"
         raise LimitError(what, "Make its memories smaller.") from None

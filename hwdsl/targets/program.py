@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from hwdsl.ir import Module, Node, Op
 
-from .lowering import Design, Layout, Lowering, Profile, plan
+from .lowering import Design, Layout, Lowering, OptimizingLowering, Profile, plan
 from .lowering.effects import roots, topological
 from .lowering.plans import Plan
 from .machine_code import Library, compile_for_host
@@ -100,7 +100,9 @@ class CompiledProgram(Program):
             if name not in self._optimized:
                 sampler = self._samplers.get(name)
                 profile = Profile(self.design.usual, *(sampler.samples() if sampler else ()))
-                self._entries[name] = self._compile(name, Lowering(self.design, policy=profile), 2)
+                self._entries[name] = self._compile(
+                    name, OptimizingLowering(self.design, profile), 2
+                )
                 self._optimized.add(name)
                 self._samplers.pop(name, None)
             return self._entries[name]

@@ -13,6 +13,7 @@ from .design import Design
 from .functions import Lowering
 from .instructions import Instructions
 from .layout import Field, Layout, Report, Slot
+from .optimizing import OptimizingLowering
 from .plans import (
     CHECK,
     FIXED_ENTRIES,
@@ -41,6 +42,7 @@ __all__ = [
     "Instructions",
     "Layout",
     "Lowering",
+    "OptimizingLowering",
     "Policy",
     "Profile",
     "Report",

@@ -25,6 +25,7 @@ from hwdsl.ir.errors import LimitError, UnsupportedError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 
 from .effects import Effect, Store, Write
+from .families import families
 from .layout import WORD, Field, Layout, Report, Slot, word_widths
 from .words import Splitter, Words
 
@@ -61,6 +62,7 @@ class Design:
         self.reset: dict[Node, list[Effect]] = defaultdict(list)
         self.writes: list[tuple[Node, Write]] = []  # those of `clocked`, in the order of the ports
         self.notices: list[Notice] = []
+        self.families: list[list[Node]] = []  # leaves that are alike; registers lie side by side
         self.usual: dict[Node, int] = {}  # what some conditions are taken to be nearly always
         self._size = 0
         self._image: list[tuple[int, bytes]] = []
@@ -195,8 +197,13 @@ class Design:
 
     def _place_state(self) -> None:
         registers = [cell for cell in self.flat.cells if isinstance(cell, Register)]
-        for register in sorted(registers, key=lambda each: -self.slot_size(each.state.width)):
-            self._fill(self._place(register.state), [register.init.attr])
+        for family in sorted(families(registers), key=lambda each: -each[0].state.width):
+            if len(family) >= 16:
+                self._size += -self._size % 64
+            for register in family:
+                self._fill(self._place(register.state), [register.init.attr])
+            if family[0].state.width <= WORD:
+                self.families.append([self.splitter.words[each.state][0] for each in family])
         for cell in self.flat.cells:
             if isinstance(cell, Memory):
                 self._fill(self._place(cell.array, cell.height), cell.init)
@@ -207,6 +214,9 @@ class Design:
                         "Make the memory smaller.",
                         [cell.loc],
                     )
+        for group in families(cell for cell in self.flat.cells if isinstance(cell, Memory)):
+            words = (self.splitter.words[each.array] for each in group)
+            self.families += map(list, zip(*words, strict=True))
 
     def _add_node(self, node: Node) -> None:
         words = self.splitter.words

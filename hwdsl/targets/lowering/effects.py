@@ -8,6 +8,22 @@ from typing import NamedTuple
 from hwdsl.ir import Builder, Node, Op
 
 
+class Pack(Node):
+    """A vector with the values of `lanes`; any operand that is not a Pack serves every lane.
+
+    Two ops have a meaning of their own here. INPUT is the constants in `attr`. WIRE is its first
+    operand, with the others put in at the lanes in `attr`.
+    """
+
+    __slots__ = ("lanes",)
+    lanes: tuple[Node | None, ...]
+
+
+def members(leaf: Node) -> Iterable[Node]:
+    """The registers or memories that a leaf stands for."""
+    return filter(None, leaf.lanes) if isinstance(leaf, Pack) else (leaf,)
+
+
 class Store(NamedTuple):
     """Gives a STATE node's slot a value. All the effects of a phase see the state before it."""
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hwdsl.ir import Node, Op, ones
 
-from .effects import Effect, Store, Write, roots, topological
+from .effects import Effect, Pack, Store, Write, members, roots, topological
 
 _DEEPEST = 48  # branches inside one another
 _MOST_COPIES = 12  # of one op
@@ -84,7 +84,7 @@ class Schedule:
 
         # Writes come last, and after every read of their memories. Those that overlap keep order.
         writes = [effect for effect in effects if isinstance(effect, Write)]
-        self._written = {write.target for write in writes}
+        self._written = {array for write in writes for array in members(write.target)}
         levels = _write_levels(writes)
         self._before_writes = max(levels, default=-1) + 1
         for effect in effects:
@@ -109,7 +109,9 @@ class Schedule:
         """A branch, and its arms for a condition of 0 and of 1, if the policy wants one."""
         inverted = condition.op is Op.NOT
         condition = condition.args[0] if inverted else condition
-        if region.depth >= _DEEPEST or not self.policy.wants(region, condition):
+        if region.depth >= _DEEPEST or isinstance(condition, Pack):
+            return None
+        if not self.policy.wants(region, condition):
             return None
         branch = region.branches.get((condition, level))
         if not branch:
@@ -147,13 +149,12 @@ class Schedule:
 
     def _place(self, node: Node) -> None:
         uses = self._uses.pop(node)
-        if node.op is Op.READ and node.args[0] in self._written:
+        if node.op is Op.READ and not self._written.isdisjoint(members(node.args[0])):
             levels = (_lifted(inner, level, self.root)[0] for inner, level in uses.items())
             if min(levels) < self._before_writes:
                 self.root.goals.append((self._before_writes, node))
                 uses[self.root] = max(uses.get(self.root, 0), self._before_writes)
-        homes = self._homes(list(uses))[1] if len(uses) > 1 else [(*uses, list(uses))]
-        for region, served in homes:
+        for region, served in self._homes(list(uses))[1]:
             level = 0
             for inner in served:
                 lifted, branch = _lifted(inner, uses[inner], region)
@@ -167,7 +168,7 @@ class Schedule:
 
         That is the region around them all, unless they run so seldom that copies are cheaper.
         """
-        common = _common_region(regions)
+        common = _common_region(regions) if len(regions) > 1 else regions[0]
         cost = self.policy.frequency(common)
         if common not in regions and len(regions) <= _MOST_COPIES:
             by_arm: dict[Region, list[Region]] = defaultdict(list)
