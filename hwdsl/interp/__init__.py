@@ -2,9 +2,10 @@
 
 from .listener import Listener
 from .semantics import Semantics
+from .symbolic import Symbolic
 from .two_state import TwoState
 from .unknown_report import UnknownReport
 from .unknowns import Unknowns
 from .walker import Walker
 
-__all__ = ["Listener", "Semantics", "TwoState", "UnknownReport", "Unknowns", "Walker"]
+__all__ = ["Listener", "Semantics", "Symbolic", "TwoState", "UnknownReport", "Unknowns", "Walker"]

@@ -39,7 +39,7 @@ class OscillationError(HardwareError, RuntimeError):
     @classmethod
     def among(cls, registers: Iterable[tuple[str, Location | None]] = ()) -> OscillationError:
         """The error for these names and lines; an engine that cannot tell gives none."""
-        places = dict(sorted(registers, key=lambda register: register[0])[:8])
+        places = dict(sorted(dict(registers).items())[:8])
         names = f": {', '.join(places)} would change for ever" if places else ""
         return cls(
             f"the design oscillates{names}",

@@ -30,6 +30,8 @@ def number_text(number: int) -> str:
 
 def to_bits(name: str, scalar: Scalar, value: Any) -> int:
     """An int, a constant of the language or the name of an enum's member, if it fits."""
+    if type(value) is int and not value >> max(scalar.width - 1, 0):
+        return value
     if isinstance(value, str) and scalar.members:
         members = dict(scalar.members)
         if value not in members:

@@ -54,8 +54,12 @@ def input_values(names: Names, given: Mapping[str, Any], lanes: int | None) -> d
     """What to poke. Nothing is poked until all of it has been checked."""
     poked: dict[str, Value] = {}
     for name, value in given.items():
-        named = names.input(name)
-        _collect(names, poked, named, leaf_values(named, value, lanes))
+        scalar = names.scalar_inputs.get(name)
+        if scalar and type(value) is int and name not in poked:  # the usual case, and quick
+            poked[name] = values.to_bits(name, scalar, value)
+        else:
+            named = names.input(name)
+            _collect(names, poked, named, leaf_values(named, value, lanes))
     return poked
 
 

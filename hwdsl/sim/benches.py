@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +17,11 @@ from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.ir.location import is_ours
 
 from .engine import Clocks
-from .errors import SimulationTimeout
+from .errors import SimulationTimeout, is_users_fault
 from .timeline import Timeline
 from .watched import PERIOD, Watched
+
+__tracebackhide__ = is_users_fault
 
 Bench = Coroutine[Any, Any, Any]
 
@@ -86,10 +89,11 @@ class Scheduler:
         self._levels = dict.fromkeys(self.periods, 0)
         self._next = {clock: timeline.time + each // 2 for clock, each in self.periods.items()}
 
-    def run(self, main: Sequence[Bench], background: Sequence[Bench], timeout: int) -> list[Any]:
+    def run(self, benches: Sequence[Bench], count: int, timeout: int) -> list[Any]:
+        """Until the first `count` benches have finished; gives their results."""
         timeline = self._timeline
-        tasks = [_Task(bench) for bench in (*main, *background)]
-        needed, last_cycle = tasks[: len(main)], timeline.cycle + timeout
+        tasks = [_Task(bench) for bench in benches]
+        needed, last_cycle = tasks[:count], timeline.cycle + timeout
         clocks = tuple(filter(None, self.periods))
         timeline.high.update(clocks)
         timeline.lower(clocks)
@@ -102,7 +106,8 @@ class Scheduler:
                     what = f"the benches have not finished after {timeout} cycles"
                     places = [task.place() for task in needed if task.wait]
                     raise timeline.illustrated(SimulationTimeout(what, "", places), ())
-                self._advance(tasks)
+                if not self._skip(tasks, clocks, last_cycle - timeline.cycle):
+                    self._advance(tasks)
             # Let every clock come to rest, so that steps can follow.
             for clock in sorted(filter(self._levels.get, self._levels), key=self._next.__getitem__):
                 timeline.pass_time(self._next[clock] - timeline.time)
@@ -114,6 +119,21 @@ class Scheduler:
     def _keep_time(self, keeps: bool) -> None:
         if isinstance(self._timeline.driven, Watched):
             self._timeline.driven.keeps_time = keeps
+
+    def _skip(self, tasks: Sequence[_Task], clocks: Clocks, most: int) -> bool:
+        """Leaves to the engine the cycles that every bench only counts, if they are plain steps."""
+        waits = [task.wait for task in tasks if task.wait]
+        count = min(most, *(0 if wait.condition else wait.edges - 1 for wait in waits))
+        rise = self._timeline.time + PERIOD // 2
+        if not count or any(self._levels.values()) or {*self._next.values()} != {rise}:
+            return False
+        if {*self.periods.values()} != {PERIOD}:
+            return False
+        taken = self._timeline.step(clocks, count)
+        for wait in waits:
+            wait.edges -= taken
+        self._next = dict.fromkeys(self._next, rise + taken * PERIOD)
+        return True
 
     def _advance(self, tasks: Sequence[_Task]) -> None:
         """Goes to the next edge or deadline, and resumes the benches that waited for it."""
@@ -150,9 +170,14 @@ class Scheduler:
         (timeline.rise if any(changes.values()) else timeline.poke)(values)
 
 
-def started(bench: Any, simulator: object) -> Bench:
-    """A coroutine, from itself or from an async function of the simulator."""
-    made = bench(simulator) if inspect.iscoroutinefunction(bench) else bench
-    if not isinstance(made, Coroutine):
-        raise KindError(f"{bench!r} is not a bench", "Define it with: async def bench(sim): ...")
+def started(benches: Sequence[Any], simulator: object, cleanup: ExitStack) -> list[Bench]:
+    """A coroutine for each, from itself or from an async function of the simulator."""
+    made = []
+    for bench in benches:
+        made.append(bench(simulator) if inspect.iscoroutinefunction(bench) else bench)
+        if isinstance(made[-1], Coroutine):
+            cleanup.callback(made[-1].close)
+    for bench in made:
+        if not isinstance(bench, Coroutine):
+            raise KindError(f"{bench!r} is not a bench", "Define it with: async def bench(sim):")
     return made

@@ -15,6 +15,7 @@ from hwdsl.ir import Kind, Scalar, ones
 
 from .access import input_values, python_value
 from .engine import Clocks
+from .errors import is_users_fault
 from .history import Did
 from .names import Named, Reader
 from .timeline import Timeline
@@ -49,6 +50,7 @@ def compile_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) ->
         "names": names,
         "clocks": clocks,
         "decode": decode,
+        "__tracebackhide__": is_users_fault,
     }
     checks = []
     for index, named in enumerate(inputs):

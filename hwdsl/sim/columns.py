@@ -25,8 +25,6 @@ def storage(width: int) -> type:
 
 def encode(name: str, shape: Shape, value: Any) -> list[Array | None]:
     """A new array of bits for each leaf; None for one that a dict leaves out."""
-    if isinstance(value, Iterator):
-        value = list(value)
     return [
         None if column is ABSENT else _leaf_bits(leaf, scalar, column)
         for (leaf, scalar), column in zip(
@@ -81,6 +79,8 @@ def _numbers(scalar: Scalar, bits: Array) -> Array:
 
 def _split(name: str, shape: Shape, value: Any) -> list[Any]:
     """For each leaf, its value with the leading axes kept."""
+    if isinstance(value, Iterator):
+        value = list(value)
     if isinstance(shape, Scalar):
         return [value]
     if hasattr(value, "to_python"):

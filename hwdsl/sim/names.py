@@ -38,15 +38,14 @@ class Named:
     def scalars(self) -> list[Scalar]:
         return [scalar for _, scalar in leaves("", self.shape)]
 
-    def field(self, key: str) -> Named | None:
-        first = 0
-        for name, shape in self.shape.fields if isinstance(self.shape, Aggregate) else ():
-            count = sum(1 for _ in leaves("", shape))
-            if name == key:
-                ports = self.ports[first : first + count]
-                return Named(f"{self.name}.{key}", shape, ports, self.path, self.first + first)
-            first += count
-        return None
+    def fields(self) -> dict[str, Named]:
+        found, first = {}, 0
+        for key, shape in self.shape.fields if isinstance(self.shape, Aggregate) else ():
+            stop = first + sum(1 for _ in leaves("", shape))
+            ports = self.ports[first:stop]
+            found[key] = Named(f"{self.name}.{key}", shape, ports, self.path, self.first + first)
+            first = stop
+        return found
 
     def leaves(self) -> Iterator[Named]:
         """Each scalar in it, under a dotted name."""
@@ -101,6 +100,7 @@ class Names:
         } | {named.name: named for named in self.ports}
         self._readers: dict[str, tuple[Named, Reader]] = {}
         inputs = [port for port in module.ports if port.direction is not Direction.OUTPUT]
+        self.scalar_inputs = {port.name: port.shape for port in inputs if port.width}
         self.clocks = tuple(port.name for port in inputs if port.shape.kind is Kind.CLOCK)
         self.resets = [port for port in inputs if port.shape.kind in RESET_KINDS]
         self.outputs = list(filter(None, map(self._output_part, self.ports)))
@@ -217,7 +217,7 @@ class Names:
             head, tail = name[: mark.start()], _indexed(name[mark.start() :], ".")
             named = self._whole(head, inside) or self._whole(_indexed(head, "_"), inside)
             for key in tail.split(".")[1:]:
-                named = named and named.field(key)
+                named = named and named.fields().get(key)
             if named:
                 return Named(name, named.shape, named.ports, named.path, named.first)
         return None
@@ -228,7 +228,7 @@ class Names:
         if outputs == named.ports or not outputs:
             return named if outputs else None
         assert isinstance(named.shape, Aggregate)
-        parts = {key: self._output_part(named.field(key) or named) for key, _ in named.shape.fields}
+        parts = {key: self._output_part(field) for key, field in named.fields().items()}
         fields = tuple((key, part.shape) for key, part in parts.items() if part)
         kind = named.shape.kind if all(parts.values()) else "product"
         return Named(named.name, Aggregate(kind, fields), outputs)

@@ -43,6 +43,8 @@ def read_hex(
             raise BoundsError(what, "Addresses in the file count words, not bytes.", place(token))
         else:
             runs[-1][1].append(value)
+    if not any(words for _, words in runs):
+        raise RangeError(f"{os.fspath(path)} holds no words")
     return [(address, words) for address, words in runs if words]
 
 

@@ -19,7 +19,7 @@ from .backends import open_engine
 from .benches import Scheduler, Wait, picoseconds, started
 from .calls import compile_call, general_call
 from .engine import Array, Clocks
-from .errors import SimulationFailure, SimulationTimeout
+from .errors import SimulationFailure, SimulationTimeout, is_users_fault
 from .readmem import read_hex, write_hex
 from .timeline import Timeline
 from .waveform import Waveform
@@ -27,6 +27,8 @@ from .waveform import Waveform
 if TYPE_CHECKING:
     from hwdsl.interp import Listener
     from hwdsl.interp.elaborate import SemanticsChoice
+
+__tracebackhide__ = is_users_fault
 
 FilePath = str | os.PathLike[str]
 Condition = str | Callable[[], object]
@@ -208,11 +210,7 @@ class Simulator:
         `timeout` counts the instants at which a clock rises.
         """
         with ExitStack() as cleanup:
-            groups: list[list[Any]] = [[], []]
-            for group, given in zip(groups, (benches, background), strict=True):
-                for bench in given:
-                    group.append(started(bench, self))
-                    cleanup.callback(group[-1].close)
+            coroutines = started([*benches, *background], self, cleanup)
             timeline, clocks = self._ready(None)
             chosen = {
                 self._names.clocks_named(clock)[0]: picoseconds(period, "a period", least=2)
@@ -221,7 +219,7 @@ class Simulator:
             self._calls.clear()
             self._scheduler = Scheduler(timeline, clocks, chosen)
             cleanup.callback(setattr, self, "_scheduler", None)
-            return self._scheduler.run(groups[0], groups[1], whole_number(timeout, "timeout"))
+            return self._scheduler.run(coroutines, len(benches), whole_number(timeout, "timeout"))
 
     async def edge(
         self, *names: str, clock: str | None = None, cycles: int = 1, falling: bool = False

@@ -13,11 +13,13 @@ from hwdsl.ir import Assertion, Kind, Module, Node, Op, Scalar, here
 from hwdsl.ir.errors import UnsupportedError
 
 from .engine import Array, Clocks, Engine, Failure, Value
-from .errors import Report, SimulationFailure
+from .errors import Report, SimulationFailure, is_users_fault
 from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
 from .names import Named, Names, Reader
 from .watched import PERIOD, Watched
 from .waveform import Row, Waveform
+
+__tracebackhide__ = is_users_fault
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Report)

@@ -43,6 +43,7 @@ class VcdTrace:
             kind, size = ("string", 1) if leaf.shape.members else ("wire", leaf.shape.width)
             self._variables.append(size and self._writer.register_var(scope, name, kind, size))
         self.record()
+        self.flush()
 
     def record(self) -> None:
         """Writes what has changed, at the present time."""
