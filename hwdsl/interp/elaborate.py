@@ -45,6 +45,11 @@ def elaborate(
     """A walker for `top`. `with_body` reads a foreign module's sources, if it has any."""
     given = semantics if isinstance(semantics, Mapping) else {"": semantics or TwoState}
     chosen = _Choices({key: _semantics(each) for key, each in given.items()}, "semantics")
+    if not isinstance(models, Mapping) or not all(map(callable, models.values())):
+        raise KindError("models= maps each path, generator or circuit to a function or a class")
+    for listener in listeners:
+        if not isinstance(listener, Listener):
+            raise KindError(f"{listener!r} is not a Listener", "Subclass hwdsl.interp.Listener.")
     modelled = _Choices(models, "model")
     parts = {"": chosen.find("", top) or TwoState()}
     found_models: dict[str, Callable[..., Any]] = {}

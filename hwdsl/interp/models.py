@@ -32,6 +32,8 @@ class PythonModel:
         self._ticks: dict[Node, list[tuple[str, list[str]]]] = {}
         # A copy that is called under a condition is enabled by an input that its model lacks.
         self._holds = module.hold_inputs if module.origin and module.origin.held else ()
+        for name in self._holds:
+            del self._inputs[name]
         self._settings = {
             **{each.name: each.default for each in module.parameters},
             **dict(module.foreign.parameters if module.foreign else ()),

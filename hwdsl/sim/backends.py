@@ -45,7 +45,7 @@ def open_engine(
     module = module_of(design)
     if backend == "interp" and needs:
         inputs = initial_inputs(module)
-        walker = elaborate(module, inputs, semantics, models or {}, listeners, _with_bodies)
+        walker = elaborate(module, inputs, semantics, models or {}, list(listeners), _with_bodies)
         # The user's own code would hear every replayed cycle twice.
         return InterpEngine(module, walker, replays=False)
     if backend == "icarus":

@@ -19,7 +19,7 @@ from hwdsl.ir.location import is_ours
 from .engine import Clocks
 from .errors import SimulationTimeout, is_users_fault
 from .timeline import Timeline
-from .watched import PERIOD, Watched
+from .traced import PERIOD, Traced
 
 __tracebackhide__ = is_users_fault
 
@@ -117,7 +117,7 @@ class Scheduler:
         return [task.result for task in needed]
 
     def _keep_time(self, keeps: bool) -> None:
-        if isinstance(self._timeline.driven, Watched):
+        if isinstance(self._timeline.driven, Traced):
             self._timeline.driven.keeps_time = keeps
 
     def _skip(self, tasks: Sequence[_Task], clocks: Clocks, most: int) -> bool:

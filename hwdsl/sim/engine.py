@@ -81,7 +81,7 @@ class Engine(ABC):
 
     lanes: int | None = None
     # Whether `snapshot` is cheap, and repeating calls after `restore` has no other effect. If so,
-    # the waveform of a failure is made by replay; if not, the ports are read in every cycle.
+    # the waveform of a failure is made by replay; if not, from the ports, read as it goes.
     replays = False
     # Whether this process prints lines and writes traces; of several ranks, only one does.
     speaks = True

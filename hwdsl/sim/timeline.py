@@ -16,7 +16,8 @@ from .engine import Array, Clocks, Engine, Failure, Value
 from .errors import Report, SimulationFailure, is_users_fault
 from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
 from .names import Named, Names, Reader
-from .watched import PERIOD, Watched
+from .sampled import Sampled
+from .traced import PERIOD, Traced
 from .waveform import Row, Waveform
 
 __tracebackhide__ = is_users_fault
@@ -49,15 +50,15 @@ class Timeline:
             if isinstance(leaf.shape, Scalar) and leaf.shape.width
             if leaf.shape.kind is not Kind.CLOCK
         ]
+        self.driven = engine  # changes go through this, and reads straight to `engine`
         self._journal: Journal | None = None
-        self._samples: deque[list[int]] = deque(maxlen=depth)
-        sample = None
-        if depth and engine.replays:
-            size = state_bytes(engine.module) * (engine.lanes or 1)
-            if size <= LARGEST_STATE_BYTES:
-                self._journal = Journal(engine, depth, size)
+        self._samples: deque[dict[str, int]] = deque()
+        size = state_bytes(engine.module) * (engine.lanes or 1)
+        if depth and engine.replays and size <= LARGEST_STATE_BYTES:
+            self._journal = Journal(engine, depth, size)
         elif depth and not engine.lanes:
-            sample = partial(_sample, self._samples, Reader(self._port_rows), engine)
+            self.driven = Sampled(engine, [leaf.ports[0] for leaf in self._port_rows], depth)
+            self._samples = self.driven.samples
         self.log: Callable[[Entry], None] = (
             self._journal.entries.append if self._journal else deque[Entry](maxlen=0).append
         )
@@ -66,8 +67,7 @@ class Timeline:
             from .vcd import VcdTrace
 
             self._trace = VcdTrace(trace, engine, lane)
-        # Changes go through `driven`, and reads straight to `engine`.
-        self.driven = Watched(engine, sample, self._trace) if sample or self._trace else engine
+            self.driven = Traced(self.driven, self._trace)
         self.due = 0  # the cycle from which a compiled call has to call `finish`
 
     @property
@@ -98,7 +98,7 @@ class Timeline:
 
     def pass_time(self, picoseconds: int) -> None:
         self._extra_time += picoseconds
-        if isinstance(self.driven, Watched):
+        if isinstance(self.driven, Traced):
             self.driven.pass_time(picoseconds)
 
     def lower(self, clocks: Clocks) -> None:
@@ -154,7 +154,6 @@ class Timeline:
         state, self.cycle, self._extra_time, high = snapshot
         self.high = set(high)
         self.driven.restore(state)
-        self._samples.clear()
         if self._journal:
             self._journal.restart(self.cycle)
         self.finish(stepped=False)
@@ -162,6 +161,7 @@ class Timeline:
     def lose_history(self) -> None:
         """After a change that was cut short, which no replay could repeat."""
         self.engine.events.clear()
+        self._samples.clear()
         if self._journal:
             self._journal.interrupted = True
         self.due = 0
@@ -209,15 +209,14 @@ class Timeline:
         return Waveform(range(stop - len(samples), stop), rows)
 
     def _recall_ports(self, reader: Reader, count: int) -> list[list[int]]:
-        places = {leaf.ports: index for index, leaf in enumerate(self._port_rows)}
         kept = list(self._samples)[len(self._samples) - min(count, len(self._samples)) :]
         for leaf in reader.leaves:
-            if kept and leaf.ports not in places:
+            if kept and not (leaf.ports and leaf.ports[0] in kept[0]):
                 raise UnsupportedError(
                     f"this simulator remembers only its data ports, and not {leaf.name}",
                     'Write a trace instead: Simulator(..., trace="run.vcd")',
                 )
-        return [[sample[places[leaf.ports]] for leaf in reader.leaves] for sample in kept]
+        return [[sample[leaf.ports[0]] for leaf in reader.leaves] for sample in kept]
 
     def illustrated(
         self, error: R, causes: Sequence[Named], lane: int | None = None, now: bool = True
@@ -254,10 +253,6 @@ class Timeline:
             notes.append(f"{len(failures) - 1} more failed too: {', '.join(map(_brief, others))}")
         SimulationFailure.__init__(error, what, "\n  ".join(notes), [first.loc, here()])
         return error
-
-
-def _sample(samples: deque[list[int]], reader: Reader, engine: Engine) -> None:
-    samples.append(reader.read(engine))
 
 
 def _shortened(waveform: Waveform, always: int) -> Waveform:

@@ -127,6 +127,17 @@ def test_history_starts_again_at_a_restore(options):
     assert (sim.waveform().cycles, sim.waveform()["x"]) == (range(1, 2), [3])
 
 
+def test_an_engine_that_cannot_replay_still_takes_long_strides(monkeypatch):
+    monkeypatch.setattr("hwdsl.sim.timeline.LARGEST_STATE_BYTES", 0)
+    sim = Simulator(machine(), history=4)
+    sim.step(5_000_000)
+    assert sim.waveform()["ticks"] == list(range(4_999_996, 5_000_000))
+    sim.poke(CE=1)
+    sim.run_until("done")
+    sim()
+    assert (sim.waveform().cycles, sim.waveform()["count"]) == (range(5_000_195, 5_000_196), [200])
+
+
 def test_without_replay_only_ports_are_remembered():
     sim = Simulator(delay_line(), semantics=TwoState)
     sim.step()

@@ -1,8 +1,8 @@
-"""An engine around another, which takes one edge at a time so that each can be recorded."""
+"""An engine around another, which takes one edge at a time so that a trace can record each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .engine import Array, Clocks, Engine, Value
@@ -14,21 +14,16 @@ PERIOD = 10_000  # of a step, in picoseconds
 _PAUSE = 1_000
 
 
-class Watched(Engine):
-    """Calls `before_step` before each step, and writes every change to `trace`."""
-
-    def __init__(
-        self, inner: Engine, before_step: Callable[[], None] | None, trace: VcdTrace | None
-    ) -> None:
+class Traced(Engine):
+    def __init__(self, inner: Engine, trace: VcdTrace) -> None:
         super().__init__(inner.module)
         self.events, self.lanes = inner.events, inner.lanes
-        self._inner, self._before_step, self._trace = inner, before_step, trace
+        self._inner, self._trace = inner, trace
         self._poked: set[str] = set()  # since time last passed
         self.keeps_time = False  # whether the caller says when time passes
 
     def pass_time(self, picoseconds: int) -> None:
-        if self._trace:
-            self._trace.time += picoseconds
+        self._trace.time += picoseconds
         self._poked.clear()
 
     def poke(self, values: Mapping[str, Value]) -> None:
@@ -36,37 +31,27 @@ class Watched(Engine):
             self.pass_time(_PAUSE)  # or the value before would never be seen
         self._poked.update(values)
         self._inner.poke(values)
-        self._record()
+        self._trace.record()
 
     def peek(self, ports: Sequence[str]) -> Sequence[Value]:
         return self._inner.peek(ports)
 
     def check(self) -> None:
-        if self._before_step:
-            self._before_step()
         self._inner.check()
 
     def step(self, clocks: Clocks, count: int) -> int:
-        if not self._trace:
-            if self._before_step:
-                self._before_step()
-            return self._inner.step(clocks, 1)
         self.check()
         for level in (1, 0):
             self.pass_time(PERIOD // 2)
             self._inner.poke(dict.fromkeys(clocks, level))
-            self._record()
+            self._trace.record()
         return 1
 
     def load(self, memory: str, start: int, words: Array) -> None:
         self._inner.load(memory, start, words)
-        self._record()
+        self._trace.record()
 
     def restore(self, snapshot: Any) -> None:
         self._inner.restore(snapshot)
         self.pass_time(PERIOD)
-        self._record()
-
-    def _record(self) -> None:
-        if self._trace:
-            self._trace.record()
+        self._trace.record()
