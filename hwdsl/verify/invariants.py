@@ -12,6 +12,7 @@ differently.
 from __future__ import annotations
 
 import random
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 _MOST_CASES = 5000
 _WIDEST_CONTROL = 16
-_SAMPLES = 12  # of a case, each time that it has been loosened
+_PATIENCE = 4  # simulation stops after this many samples in a row that bring nothing new
 
 
 class Layout:
@@ -88,10 +89,14 @@ class Case:
             self.ceilings[index] = bounds[bisect_left(bounds, words[index])]
         return bool(passed)
 
-    def sample(self, rng: random.Random) -> State[int]:
-        """A random one of its states."""
-        changed = np.frombuffer(b"\0" + rng.randbytes(self.layout.size - 1), np.uint8) & 1
-        words = self.layout.words(self.first ^ changed[self.leader])
+    def sample(self, rng: random.Random, near: Sequence[int], kept: Sequence[bool]) -> State[int]:
+        """A random one of its states, in which the `kept` words are as in `near`, another."""
+        layout = self.layout
+        changed = np.frombuffer(b"\0" + rng.randbytes(layout.size - 1), np.uint8) & 1
+        if near:
+            as_near = np.array([*kept, True])[layout.word_at]
+            changed = np.where(as_near, layout.row(near) ^ self.first, changed)
+        words = layout.words(self.first ^ changed[self.leader])
         fits = all(words[index] <= ceiling for index, ceiling in self.ceilings.items())
         memories, salt = self.layout.machine.memories, rng.random()
         arrays = [
@@ -152,7 +157,23 @@ class Invariant:
         self._to_simulate: dict[Case, None] = {}
         self._to_solve: dict[Case, None] = {}
         self._failed = False
+        self._changes = 0
         self.whole = self._admit(bench.concrete.start().words, layout.kinds)
+
+    def free(self, groups: Sequence[Sequence[int]]) -> None:
+        """Gives up all facts about these words, except that those of one group are equal.
+
+        In a large design, that saves learning one at a time that each of them is false.
+        """
+        rng, words = self.bench.rng, list(self.bench.concrete.start().words)
+        # Enough states that two bits are unlikely to agree in all of them.
+        for turn in range(2 * self.layout.size.bit_length() + 4):
+            for group in groups:
+                width = self.layout.widths[group[0]]
+                value = rng.getrandbits(width) if turn else ones(width)
+                for index in group:
+                    words[index] = value
+            self._admit(list(words), self.layout.kinds)
 
     def close(self) -> Generator[None, None, bool]:
         """Works in short turns. With `control`, it is True only if no case can fail."""
@@ -165,7 +186,7 @@ class Invariant:
                 self._simulate(case)
             else:
                 yield from self._solve(self._to_solve.popitem()[0])
-            if self.control and (self._failed or len(self.cases) > _MOST_CASES):
+            if self._is_lost():
                 return False
             yield
         return True
@@ -176,17 +197,34 @@ class Invariant:
         if case is None or case.admit(words, twins):
             case = self.cases[key] = case or Case(self.layout, words, twins)
             self._to_simulate[case] = self._to_solve[case] = None
+            self._changes += 1
         if after:
             after.followers[case] = None
         return case
 
-    def _simulate(self, case: Case) -> None:
-        bench = self.bench
-        for _ in range(_SAMPLES):
-            outcome = bench.concrete.step(case.sample(bench.rng), bench.random_inputs())
+    def _simulate(self, case: Case, words: Sequence[int] = (), inputs: Sequence[int] = ()) -> None:
+        """Follows random states of the case, for as long as they lead to something new.
+
+        Given a rare situation that the solver has found, it tries that with other data.
+        """
+        bench, rng, idle = self.bench, self.bench.rng, 0
+        while idle < _PATIENCE and not self._is_lost():
+            bench.check_time()
+            widest, share = rng.choice((1, 4, 8)), rng.choice((0.0, 0.5, 0.8))
+            kept = [each <= widest or rng.random() < share for each in self.layout.widths]
+            varied = bench.random_inputs()
+            for index, old in enumerate(inputs):
+                if bench.inputs[index].width <= widest or rng.random() < share:
+                    varied[index] = old
+            outcome = bench.concrete.step(case.sample(rng, words, kept), varied)
             self._failed |= bool(outcome.fails)
+            before = self._changes
             if outcome.goes_on:
                 self._admit(outcome.after.words, case.twins, case)
+            idle = idle + 1 if self._changes == before else 0
+
+    def _is_lost(self) -> bool:
+        return bool(self.control) and (self._failed or len(self.cases) > _MOST_CASES)
 
     def _solve(self, case: Case) -> Iterator[None]:
         """Admits all that can follow the case, unless that loosens the case itself."""
@@ -213,7 +251,13 @@ class Invariant:
                 self._failed = True
                 return
             twins = _firsts(zip(self.layout.kinds, map(solver.value, probes), strict=True))
-            exclude([self._admit(list(map(solver.value, after.words)), twins, case)])
+            before, inputs, words = (
+                list(map(solver.value, terms))
+                for terms in (state.words, bench.any_inputs, after.words)
+            )
+            follower = self._admit(words, twins, case)
+            self._simulate(case, before, inputs)
+            exclude([follower])
 
     def _probes(self, state: State[Term]) -> list[Term]:
         """A word of each memory, from one address that may be any."""
@@ -223,6 +267,15 @@ class Invariant:
             symbolic.read(memory.array, array, addresses[kind])
             for memory, array, kind in zip(memories, state.arrays, self.layout.kinds, strict=True)
         ]
+
+
+def namesakes(machine: Machine) -> list[list[int]]:
+    """Groups of words that have one name in different top instances, as Verilog would spell it."""
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for index, word in enumerate(machine.words):
+        if name := re.sub(r"[\W_]+", "_", word.name.partition(".")[2]).strip("_"):
+            groups[name, word.state.width, word.start].append(index)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def control_choices(machine: Machine, seen: Sequence[Sequence[int]]) -> list[list[int]]:

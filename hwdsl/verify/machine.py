@@ -23,6 +23,7 @@ class Word(NamedTuple):
     state: Node
     next: Node
     start: int
+    name: str
 
 
 class State(NamedTuple, Generic[V]):
@@ -179,17 +180,20 @@ def _state(
 ) -> tuple[list[Word], list[Memory]]:
     words: list[Word] = []
     memories = []
+    names = {node: cell.name for cell in walker.module.cells for node in cell.results()}
     for node, before in recorder.start_of.items():
         after: Any = walker.value(node)
         first: Any = start.value(node)
         if isinstance(before, Log):
-            init = tuple(first.get(index, 0) for index in range(max(first, default=-1) + 1))
+            last = max((index for index, word in first.items() if word), default=-1)
+            init = tuple(first.get(index, 0) for index in range(last + 1))
             memories.append(Memory("", Scalar(node.width), before.array, after.writes, init))
         elif isinstance(before, tuple):
             starts = (first.get(index, 0) for index in range(len(before)))
-            words += map(Word, before, after, starts)
+            labels = (f"{names[node]}[{index}]" for index in range(len(before)))
+            words += map(Word, before, after, starts, labels)
         else:
-            words.append(Word(before, after, first))
+            words.append(Word(before, after, first, names.get(node, "")))
     return words, memories
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from hwdsl.interp import TwoState, Walker
 from hwdsl.interp.events import OscillationError
+from hwdsl.interp.symbolic import Symbolic
 from hwdsl.ir import Assertion, Direction, Display, InlineVerilog, Module
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
 from hwdsl.ir.shape import RESET_KINDS
@@ -79,7 +80,7 @@ def prove_module(
     except TimeoutError:
         return Verdict("unknown", f"the time limit of {timeout:g} s ran out", 0)
 
-    search = Search(Workbench(machine, resets, deadline), depth)
+    search = Search(Workbench(machine, resets, deadline, Symbolic()), depth)
     search.run()
     if search.trace:
         cycles = [machine.cycle(inputs, idle) for inputs in search.trace]

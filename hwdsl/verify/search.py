@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hwdsl.interp.symbolic import Solver
 
-from .invariants import Invariant, Layout, control_choices
+from .invariants import Invariant, Layout, control_choices, namesakes
+from .opaque import Opaque, is_hard
 from .workbench import Trace, Workbench
 
 
@@ -24,7 +26,7 @@ class Search:
         self.safe_cycles = 0
         self.timed_out = False
         self.vacuous = False
-        self._inductive_at: int | None = None
+        self._inductive_at = math.inf  # the proof needs this many safe cycles to start from
 
     def run(self) -> None:
         try:
@@ -33,33 +35,39 @@ class Search:
             self.timed_out = True
 
     def _run(self) -> None:
-        bench, machine = self.bench, self.bench.machine
+        bench = self.bench
         self.trace = bench.simulate()
         if self.trace:  # only a shorter one is of interest now
             self.depth = min(self.depth, len(self.trace) - 1)
-            self._race([self._unroll()])
+            self._race({self._unroll(): 1})
         elif not bench.seen and not self._can_start():
             self.vacuous = True
-        elif not (machine.words or machine.memories):
-            self.depth = 1
-            self._race([self._unroll()])
-            self.proof = "" if self.trace else "for all inputs; no state is involved"
         else:
-            layout = Layout(machine)
-            self._race([self._unroll(), self._induct(layout), self._split(layout)])
+            self._race(self._strategies())
 
-    def _race(self, strategies: list[Iterator[None]]) -> None:
-        """Gives the next turn to whichever has had the least time."""
-        spent, known = dict.fromkeys(strategies, 0.0), self.trace
+    def _strategies(self) -> dict[Iterator[None], int]:
+        """Each with its share of the time."""
+        bench, machine = self.bench, self.bench.machine
+        layout, groups = Layout(machine), namesakes(machine)
+        benches = [bench.under(Opaque()), bench] if any(map(is_hard, machine.nodes)) else [bench]
+        if not (machine.words or machine.memories):
+            return {self._induct(each, layout): 1 for each in benches[:-1]} | {self._logic(): 1}
+        shares = {self._induct(benches[0], layout, groups): 8} if groups else {}
+        shares |= {self._induct(each, layout): 1 for each in benches}
+        return shares | {self._unroll(): 1, self._split(layout): 2}
+
+    def _race(self, shares: dict[Iterator[None], int]) -> None:
+        """Gives the next turn to whichever has had the least of its share."""
+        spent, known = dict.fromkeys(shares, 0.0), self.trace
         while spent and self.trace is known and not self.proof:
             self.bench.check_time()
             strategy, began = min(spent, key=spent.__getitem__), time.monotonic()
             try:
                 next(strategy)
-                spent[strategy] += time.monotonic() - began
+                spent[strategy] += (time.monotonic() - began) / shares[strategy]
             except StopIteration:
                 del spent[strategy]
-            if self._inductive_at is not None and self._inductive_at <= self.safe_cycles:
+            if self._inductive_at <= self.safe_cycles:
                 self.proof = "by induction"
 
     def _can_start(self) -> bool:
@@ -82,18 +90,31 @@ class Search:
             self.safe_cycles += 1
             yield
 
-    def _induct(self, layout: Layout) -> Iterator[None]:
-        """Looks for a number of good cycles, from any state, that no failure can follow."""
-        bench, invariant = self.bench, Invariant(self.bench, layout)
+    def _logic(self) -> Iterator[None]:
+        """With no state, the first cycle stands for all."""
+        self.depth = 1
+        yield from self._unroll()
+        if not self.trace:
+            self.proof = "for all inputs; no state is involved"
+
+    def _induct(
+        self, bench: Workbench, layout: Layout, groups: Sequence[Sequence[int]] = ()
+    ) -> Iterator[None]:
+        """Looks for a number of good cycles, from any state, that no failure can follow.
+
+        With `groups`, it is a quick try, which takes those words to be equal and no more.
+        """
+        invariant = Invariant(bench, layout)
+        invariant.free(groups)
         yield from invariant.close()
         facts = invariant.whole
         solver, state = Solver(bench.symbolic), bench.any_state
-        for good_cycles in range(self.depth + 1):
+        for good_cycles in range(1 if groups else self.depth + 1):
             state = facts.tied(bench, state)
             solver.require(facts.bounded(bench, state))
             state, fails, goes_on = bench.formulas.step(state, bench.new_inputs())
             if not (yield from bench.ask(solver, fails)):
-                self._inductive_at = good_cycles
+                self._inductive_at = min(self._inductive_at, good_cycles)
                 return
             solver.require(goes_on)
             yield

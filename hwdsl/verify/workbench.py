@@ -23,13 +23,15 @@ _MOST_OPS = 500_000
 class Workbench:
     """`resets` gives the idle level of each reset input; random inputs mostly keep to it."""
 
-    def __init__(self, machine: Machine, resets: Mapping[str, int], deadline: float) -> None:
-        self.machine, self.deadline = machine, deadline
-        self.symbolic = symbolic = Symbolic()
+    def __init__(
+        self, machine: Machine, resets: Mapping[str, int], deadline: float, symbolic: Symbolic
+    ) -> None:
+        self.machine, self.resets = machine, resets
+        self.deadline, self.symbolic = deadline, symbolic
         self.concrete, self.formulas = Runner(machine, TwoState()), Runner(machine, symbolic)
         self.rng = random.Random(0)
         self.seen: list[Sequence[int]] = []  # the words of states that simulation has reached
-        self._inputs = machine.inputs
+        self.inputs = machine.inputs
         self._resets = {machine.stimulus.inputs[name]: idle for name, idle in resets.items()}
         self.any_inputs = self.new_inputs()
         self.any_state = State(
@@ -40,13 +42,19 @@ class Workbench:
             ],
         )
 
+    def under(self, symbolic: Symbolic) -> Workbench:
+        """The same, with formulas of another kind."""
+        other = Workbench(self.machine, self.resets, self.deadline, symbolic)
+        other.seen = self.seen
+        return other
+
     def new_inputs(self) -> list[Term]:
-        return [self.symbolic.variable(node.width) for node in self._inputs]
+        return [self.symbolic.variable(node.width) for node in self.inputs]
 
     def random_inputs(self, odds: Mapping[Node, float] | None = None) -> list[int]:
         """`odds` gives the chance that a one-bit input is 1."""
         rng, values = self.rng, []
-        for node in self._inputs:
+        for node in self.inputs:
             if node in self._resets:
                 values.append(self._resets[node] ^ (rng.random() < 0.002))
             elif odds and node.width == 1:
@@ -60,7 +68,7 @@ class Workbench:
         length = max(8, min(_MOST_CYCLES, _MOST_OPS // len(self.machine.nodes)) // _RUNS)
         for _ in range(_RUNS if self.machine.words or self.machine.memories else 1):
             # Lopsided odds fill a queue or run a counter up, which even ones hardly would.
-            odds = {node: self.rng.choice((0.1, 0.5, 0.5, 0.9)) for node in self._inputs}
+            odds = {node: self.rng.choice((0.1, 0.5, 0.5, 0.9)) for node in self.inputs}
             state = self.concrete.start()
             trace: Trace = []
             for _ in range(length):

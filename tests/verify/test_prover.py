@@ -153,6 +153,17 @@ def test_logic_with_no_state_is_proved_for_all_inputs():
     assert "no state" in equivalent(product(6, True), product(6, False)).reason
 
 
+def test_wide_multipliers_and_dividers_on_equal_operands_are_not_looked_into():
+    def design(swapped):
+        b = Sketch()
+        x, y, total = b.port("x", 64), b.port("y", 64), b.source(Op.STATE, 64)
+        a = b.binary(Op.SUB, b.or_(x, y), b.and_(x, y)) if swapped else b.binary(Op.XOR, x, y)
+        product = b.binary(Op.MUL, *[(a, total), (total, a)][swapped])
+        return b.done(O=b.register("total", total, b.binary(Op.SDIV, product, y), init=3))
+
+    assert equivalent(design(False), design(True)).status == "proved"
+
+
 def test_running_out_of_time_gives_unknown():
     verdict = equivalent(product(48, True), product(48, False), timeout=0.3)
     assert (verdict.status, verdict.reason) == ("unknown", "the time limit of 0.3 s ran out")
