@@ -91,15 +91,24 @@ def _case(values: Expressions, statement: Case, indent: str) -> list[str]:
 def effect(values: Expressions, cell: Assertion | Display, indent: str) -> list[str]:
     """The statement that reports a failed assertion, or prints a line."""
     if isinstance(cell, Assertion):
-        where = f" at {place(cell.loc)}" if cell.loc else ""
-        message = f"assertion failed{where}{': ' * bool(cell.message)}{cell.message}"
         test = values.test(cell.holds, negated=True)
-        action = f"$error({string(message.replace('%', '%%'))});"
+        action = f"$error({string(failure_message(cell))});"
     else:
-        marks = [_FORMATS[each] for each in cell.formats] + [""]
-        pieces = (
-            text.replace("%", "%%") + mark for text, mark in zip(cell.texts, marks, strict=True)
-        )
-        arguments = [string("".join(pieces)), *map(values.printed, cell.values, cell.formats)]
+        arguments = [
+            string(display_template(cell)),
+            *map(values.printed, cell.values, cell.formats),
+        ]
         test, action = values.both(cell.enable, ""), f"$display({', '.join(arguments)});"
     return branches([(test, [indent + INDENT + action])], [], indent) if test else [indent + action]
+
+
+def failure_message(cell: Assertion) -> str:
+    """The format for `$error`."""
+    where = f" at {place(cell.loc)}" if cell.loc else ""
+    return f"assertion failed{where}{': ' * bool(cell.message)}{cell.message}".replace("%", "%%")
+
+
+def display_template(cell: Display) -> str:
+    """The format for `$display`."""
+    marks = [_FORMATS[each] for each in cell.formats] + [""]
+    return "".join(t.replace("%", "%%") + mark for t, mark in zip(cell.texts, marks, strict=True))

@@ -49,8 +49,10 @@ _INFIX = {
 _ONE_BIT_INFIX = _INFIX | {Op.AND: ("&&", BOTH, COMPARE), Op.OR: ("||", EITHER, COMPARE)}
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">=": "<="}
 _COMPARISONS = (Op.EQ, Op.ULT, Op.SLT)
+_MAY_REPEAT = {Op.CONST, Op.NOT, Op.EQ, Op.SLICE}
 _MOST_ARMS = 32  # of one `?:` chain, and ...
 _MOST_PARTS = 256  # ... of one concatenation: parsers recurse on both
+_MACHINE_WORD = 64  # simulators switch to other code above it, with other faults
 _WIDEST_SIGNED_PRODUCT = 512  # Verilator's limit
 
 
@@ -88,10 +90,10 @@ class Expressions(Wires):
                 continue
             method = methods[node.op]
             text = method(node)
-            if len(text[0]) > LINE and text[1] != BLOCK:
+            if len(text[0]) > LINE and BLOCK < text[1] < NAME:
                 text = self._shortened(node, method, text)
             if node in claimed or (count > 1 and not self._is_trivial(node)):
-                if text[1] != NAME or node.op is not Op.LATCH:
+                if node not in texts:  # some ops declare themselves
                     text = self.declare(node, text[0], text[2])
             texts[node] = text
 
@@ -108,6 +110,8 @@ class Expressions(Wires):
     def _is_trivial(self, node: Node) -> bool:
         """Whether repeating the text reads better than a made-up name: `!a`, `state == IDLE`."""
         op = node.op
+        if op not in _MAY_REPEAT:
+            return False
         if op is _CONST:
             return True
         if node.hint or node in self.ports:
@@ -157,6 +161,8 @@ class Expressions(Wires):
         a, b = node.args
         symbol, binding, loosest = (_INFIX if node.width > 1 else _ONE_BIT_INFIX)[node.op]
         left, right, sign = self.texts[a], self.texts[b], UNSIGNED
+        if left[1] == right[1] == NAME and not (left[2] or right[2]):  # by far the commonest
+            return f"{left[0]} {symbol} {right[0]}", binding, UNSIGNED
         if not (left[1] and right[1]):
             left, right = self._inner(a), self._inner(b)
         if a.op is _CONST and a.attr == 0 and symbol == "-":
@@ -236,6 +242,11 @@ class Expressions(Wires):
         a, amount = node.args
         if amount.op is _CONST:
             by = str(min(amount.attr, node.width))
+        elif amount.width > _MACHINE_WORD:
+            kept = node.width.bit_length()
+            # Verilator 5.006 takes such an amount modulo 64.
+            high, low = self._bits(amount, kept, amount.width - kept), self._bits(amount, 0, kept)
+            by = f"{{|{high[0]}, {low[0]}}}"
         else:
             by = self._operand(amount, PRIMARY, self._unsigned(amount))
         if node.op is Op.ASHR:
@@ -248,24 +259,28 @@ class Expressions(Wires):
         width, is_quotient = node.width, node.op in (Op.UDIV, Op.SDIV)
         sign = FRAGILE if node.op in (Op.SDIV, Op.SREM) else UNSIGNED
         cast = self._signed if sign else self._unsigned
-        # Verilator gives 0 for the least number over -1, where that fills a machine word.
-        may_overflow = node.op is Op.SDIV and width in (32, 64)
+        # Divisors that need an arm of their own. Verilog gives X for 0. Icarus gets a wide number
+        # over 1 wrong, and Verilator the least number over -1, where that fills a machine word.
+        special = [0]
+        if node.op is Op.UDIV and width > _MACHINE_WORD:
+            special.append(1)
+        elif node.op is Op.SDIV and width in (32, _MACHINE_WORD):
+            special.append(ones(width))
         if b.op is _CONST:
-            may_overflow &= b.attr == ones(width)
+            special = [divisor for divisor in special if divisor == b.attr]
         else:
             self.name(b)
-        may_be_zero = b.op is not _CONST or b.attr == 0
-        if (may_overflow or (may_be_zero and not is_quotient)) and a.op not in (_CONST, Op.SLICE):
+        if special and (any(special) or not is_quotient) and a.op not in (_CONST, Op.SLICE):
             self.name(a)
         left, right = self._operand(a, PRIMARY, cast(a)), cast(b)[0]
-        text = f"{left} {'/' if is_quotient else '%'} {right}"
-        if may_overflow:
-            text = f"{right} == {signed_number(width, ones(width))} ? -{left} : {text}"
-        if may_be_zero:
-            all_ones = signed_number(width, ones(width)) if sign else f"~{number(width, 0)}"
-            zero = f"{self.texts[b][0]} == {number(width, 0)}"
-            text = f"{zero} ? {all_ones if is_quotient else left} : {text}"
-        return text, TERNARY if may_overflow or may_be_zero else PRODUCT, sign
+        literal = signed_number if sign else number
+        all_ones = signed_number(width, ones(width)) if sign else f"~{number(width, 0)}"
+        results = {ones(width): f"-{left}", 1: left, 0: all_ones if is_quotient else left}
+        arms = [f"{right} == {literal(width, each)} ? {results[each]} : " for each in special]
+        text = f"{''.join(arms)}{left} {'/' if is_quotient else '%'} {right}"
+        if width > _MACHINE_WORD:  # inside an `always` block, Icarus may never finish it
+            return self.declare(node, text, sign)
+        return text, TERNARY if arms else PRODUCT, sign
 
     def _mux(self, node: Node) -> Text:
         choice, a, b = node.args

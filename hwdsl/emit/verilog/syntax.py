@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from hwdsl.ir import Kind, Scalar, ones, signed
 from hwdsl.ir.errors import UnsupportedError
@@ -64,6 +65,7 @@ def is_signed(shape: Scalar) -> bool:
     return shape.kind is Kind.SINT and shape.width > 1
 
 
+@lru_cache(maxsize=256)
 def vector(width: int, is_signed: bool = False) -> str:
     """What stands between `wire` or `reg` and the name."""
     return "" if width == 1 else f"{'signed ' * is_signed}[{width - 1}:0] "

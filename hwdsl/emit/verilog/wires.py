@@ -74,7 +74,7 @@ class Wires:
             name = self.new_name(node)
             sign = is_signed(self.shapes[node]) if node in self.shapes else sign > 0 and width > 1
             left = f"wire {vector(width, sign)}{name} ="
-        line = assignment(left, text)
+        line = assignment(left, text) if "\n" in text else f"{INDENT}{left} {text};"
         self.lines.append(line + self.comment(node.loc) if self.source_lines else line)
         self.texts[node] = named = (name, NAME, sign)
         return named

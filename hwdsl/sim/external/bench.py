@@ -41,7 +41,8 @@ def encode(value: int, width: int) -> str:
 
 
 def decode(numbers: Iterator[int], width: int) -> int:
-    return sum(next(numbers) << low for low in range(0, width, _CHUNK))
+    # Verilator may print stray bits above the width.
+    return sum(next(numbers) << low for low in range(0, width, _CHUNK)) & ones(width)
 
 
 def _chunks(name: str, width: int) -> list[str]:

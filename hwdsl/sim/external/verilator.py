@@ -10,7 +10,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from hwdsl.ir import Module
+from hwdsl.ir import Module, Op
+from hwdsl.ir.errors import UnsupportedError
 
 from ..engine import SPARE_ROUNDS
 from . import programs
@@ -43,15 +44,30 @@ _VERILATOR_OPTIONS = [
     *("--cc", "--top-module", BENCH, "--prefix", "Vbench", "--no-timing", "--assert"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-MULTIDRIVEN", "-Wno-BLKANDNBLK"),
     *("--timescale", "1ns/1ps", "--x-assign", "0", "--x-initial", "0"),
-    *("--max-num-width", str(1 << 24), "--output-split-cfuncs", "500"),
+    *("--max-num-width", str(1 << 24), "--output-split-cfuncs", "500", "--expand-limit", "4"),
 ]
 _COMPILER_OPTIONS = ["-std=gnu++17", "-O1", "-w", "-pipe", "-pthread"]
+# Verilator divides in arrays of a fixed size, and does not check that the numbers fit.
+_WIDEST_DIVISION = 16384
+_RUNTIME_HEADER = f"""\
+#include "verilatedos.h"
+#undef VL_MULS_MAX_WORDS
+#define VL_MULS_MAX_WORDS {_WIDEST_DIVISION // 32}
+#include "verilated.h"
+"""
 _RUNTIME_PARTS = ("verilated.cpp", "verilated_threads.cpp")
 
 
 class VerilatorEngine(ExternalEngine):
     def __init__(self, module: Module) -> None:
         bench = Bench(lay_out(module, races=False))
+        for node in (node for each in bench.layout.verilog.writers for node in each.nodes):
+            if node.width > _WIDEST_DIVISION and node.op in (Op.UDIV, Op.UREM, Op.SDIV, Op.SREM):
+                raise UnsupportedError(
+                    f"Verilator cannot divide numbers of more than {_WIDEST_DIVISION} bits",
+                    'Use backend="jit".',
+                    [node.loc],
+                )
         super().__init__(module, bench, "Verilator's model", [_build(bench)])
 
 
@@ -59,7 +75,7 @@ def _build(bench: Bench) -> Path:
     """The program for a bench, from the cache if it has been built before."""
     verilator = programs.find("verilator", "verilator")
     compiler = programs.find(os.environ.get("CXX") or "c++", "g++")
-    tools = digest(identity(verilator), identity(compiler), *_COMPILER_OPTIONS)
+    tools = digest(identity(verilator), identity(compiler), _RUNTIME_HEADER, *_COMPILER_OPTIONS)
     layout = bench.layout
     options, sources = programs.foreign_options(layout.foreign)
     options += ["--converge-limit", str(SPARE_ROUNDS + len(layout.state))]
@@ -69,7 +85,7 @@ def _build(bench: Bench) -> Path:
         folder = Path(name)
         for file, text in texts.items():
             (folder / file).write_text(text, encoding="utf-8")
-        inputs = [*options, *(folder / file for file in texts), *sources]
+        inputs: list[str | Path] = [*options, *(folder / file for file in texts), *sources]
         # Only the preprocessor knows which files other people's Verilog includes.
         expanded = programs.run(verilator, "-E", "-P", *inputs) if layout.has_other_verilog else ""
 
@@ -96,7 +112,7 @@ def _build_runtime(folder: Path, verilator: str, compiler: str) -> None:
     include = Path(programs.run(verilator, "--getenv", "VERILATOR_ROOT").strip(), "include")
     (folder / "include").symlink_to(include)
     header, source = folder / "runtime.h", folder / "runtime.cc"
-    header.write_text('#include "verilated.h"\n')
+    header.write_text(_RUNTIME_HEADER)
     parts = ("runtime.h", *_RUNTIME_PARTS)
     source.write_text("".join(f'#include "{part}"\n' for part in parts))
     flags = [*_COMPILER_OPTIONS, *_includes(include)]

@@ -1,0 +1,375 @@
+"""Writes a design as MLIR for CIRCT, in its `hw`, `comb` and `seq` dialects.
+
+What those lack (memories with known contents, latches, assertions and displays) is in `sv`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from hwdsl.ir import (
+    Assertion,
+    Direction,
+    Display,
+    InlineVerilog,
+    Instance,
+    Memory,
+    Module,
+    Node,
+    Op,
+    Register,
+    hierarchy,
+    map_hierarchy,
+    module_of,
+)
+from hwdsl.passes import for_output
+
+from .lowering import address_width, lower
+from .names import Namespace, module_names, parameter_names, plain, port_names
+from .verilog.blocks import display_template, failure_message
+from .verilog.syntax import parameter_value
+
+_COMB = {
+    **{op: op.value.rstrip("_") for op in (Op.AND, Op.OR, Op.XOR, Op.ADD, Op.SUB, Op.MUL, Op.SHL)},
+    **{op: f"icmp {op.value}" for op in (Op.EQ, Op.ULT, Op.SLT)},
+    Op.UDIV: "divu",
+    Op.UREM: "modu",
+    Op.SDIV: "divs",
+    Op.SREM: "mods",
+    Op.LSHR: "shru",
+    Op.ASHR: "shrs",
+    Op.PARITY: "parity",
+    Op.MUX: "mux",
+}
+_STANDARD_OUTPUT = 0x8000_0001  # Verilog's file descriptor
+_SUBSTITUTION = re.compile(r"(?<=\{\{)(?=\d+(:\w*)?\}\})")
+
+
+def to_mlir(design: object) -> str:
+    """The design as MLIR text."""
+    top = for_output(module_of(design))
+    top = map_hierarchy(top, lambda module: lower(module, remainders=True, sync_resets=True))
+    modules = hierarchy(top)
+    names = module_names(modules)
+    scope = Namespace(name for module, name in names.items() if not module.foreign)
+    symbols = {m: scope.claim(name) if m.foreign else name for m, name in names.items()}
+    texts = [_Module(module, symbols).write() for module in modules]
+    copied = dict.fromkeys(module.foreign.text for module in modules if module.foreign)
+    return "\n".join(texts + [f"sv.verbatim {_verbatim([text])}\n" for text in copied if text])
+
+
+def _string(text: str) -> str:
+    chars = map(chr, text.encode(errors="replace"))
+    spelt = (c if " " <= c <= "~" and c not in '"\\' else f"\\{ord(c):02X}" for c in chars)
+    return f'"{"".join(spelt)}"'
+
+
+def _name(name: str) -> str:
+    return name if name and plain(name) == name else _string(name)
+
+
+def _verbatim(texts: Iterable[str]) -> str:
+    """Texts with operands between them. A space keeps Verilog's own `{{1}}` from being one."""
+    spaced = [_SUBSTITUTION.sub(" ", text) for text in texts]
+    marked = (f"{text}{{{{{index}}}}}" for index, text in enumerate(spaced[:-1]))
+    return _string("".join(marked) + spaced[-1])
+
+
+def _types(nodes: Iterable[Node]) -> str:
+    return ", ".join(f"i{node.width}" for node in nodes)
+
+
+def _integer(value: int) -> str:
+    return str(value) if value < 1 << 16 else hex(value)
+
+
+def _angled(items: Iterable[str]) -> str:
+    listed = ", ".join(items)
+    return f"<{listed}>" if listed else ""
+
+
+def _region(head: str, body: Iterable[str]) -> list[str]:
+    return [f"{head} {{", *(f"  {line}" for line in body), "}"]
+
+
+def _foreign_parameters(module: Module) -> Iterator[tuple[str, str]]:
+    """Each parameter with its type, and its value."""
+    for name, value in module.foreign.parameters if module.foreign else ():
+        if isinstance(value, int) and 0 <= value < 1 << 31:
+            yield f"{_name(name)}: i32", str(int(value))
+        elif isinstance(value, str):
+            yield f"{_name(name)}: none", _string(value)
+        else:  # CIRCT would print a negative number as unsigned, and round a real
+            yield f"{_name(name)}: none", f"#hw.param.verbatim<{_string(parameter_value(value))}>"
+
+
+class _Module:
+    def __init__(self, module: Module, symbols: Mapping[Module, str]) -> None:
+        self.module, self.symbols = module, symbols
+        self.scope = Namespace()
+        self.inputs = {port.name: f"%{self.scope.claim(port.name)}" for port in module.ports}
+        self.parameters = parameter_names(module)
+        self.values: dict[Node, str] = {}
+        self.variables: dict[Register, str] = {}
+        self.clocks: dict[Node, str] = {}
+        self.constants: dict[tuple[int, int], str] = {}
+        self.lines: list[str] = []
+
+    def write(self) -> str:
+        module = self.module
+        if module.foreign:
+            declared = _angled(declaration for declaration, _ in _foreign_parameters(module))
+            head = f"hw.module.extern @{_name(self.symbols[module])}{declared}({self._ports()})"
+            return f"{head} attributes {{verilogName = {_string(module.name)}}}\n"
+        self._name_values()
+        # CIRCT writes illegal Verilog for an `sv.reg` that is read above its declaration.
+        for node in module.nodes:
+            if not node.args:
+                self._operation(node)
+        for cell in module.cells:
+            # A `seq` register cannot power up at a parameter, or at more than a machine word.
+            if isinstance(cell, Register) and (
+                cell.init.op is not Op.CONST or cell.init.attr >> 63
+            ):
+                self.variables[cell] = self._variable(cell.state, self.values[cell.init])
+        for node in module.nodes:
+            if node.args:
+                self._operation(node)
+        for cell in module.cells:
+            if isinstance(cell, Register):
+                self._register(cell)
+            elif isinstance(cell, Memory):
+                self._memory(cell)
+            elif isinstance(cell, Instance):
+                self._instance(cell)
+            elif isinstance(cell, InlineVerilog):
+                operands = f"({self._list(cell.values)}) : {_types(cell.values)}"
+                self.lines.append(
+                    f"sv.verbatim {_verbatim(cell.texts)}{operands * bool(cell.values)}"
+                )
+        self._effects()
+        outputs = [
+            module.outputs[port.name] for port in module.ports if port.name in module.outputs
+        ]
+        self.lines.append(
+            "hw.output" + f" {self._list(outputs)} : {_types(outputs)}" * bool(outputs)
+        )
+        declared = _angled(
+            f"{self.parameters[each.name]}: i{each.shape.width} = {_integer(each.default)}"
+            for each in module.parameters
+            if each.shape.width
+        )
+        head = f"hw.module @{_name(self.symbols[module])}{declared}({self._ports()})"
+        return "\n".join(_region(head, self.lines)) + "\n"
+
+    def _ports(self) -> str:
+        names, ports = port_names(self.module), []
+        for port in filter(lambda port: port.width, self.module.ports):
+            name, value = names[port.name], self.inputs[port.name]
+            if port.direction is Direction.OUTPUT:
+                ports.append(f"out {_name(name)} : i{port.width}")
+            else:
+                label = "" if value == f"%{name}" else f" {_string(name)}"
+                direction = "in" if port.direction is Direction.INPUT else "inout"
+                ports.append(f"{direction} {value}{label} : i{port.width}")
+        return ", ".join(ports)
+
+    def _name_values(self) -> None:
+        for cell in self.module.cells:
+            if isinstance(cell, Register | Memory):
+                self.values[cell.results()[0]] = f"%{self.scope.claim(cell.name or 'state')}"
+        for node in self.module.nodes:
+            if node.op is Op.INPUT:
+                self.values[node] = self.inputs[node.attr]
+            elif node.op is Op.CONST:
+                self.values[node] = self._constant(node.width, node.attr) if node.width else ""
+            elif node not in self.values:
+                self.values[node] = f"%{self.scope.claim(node.hint)}" if node.hint else self._new()
+
+    def _new(self) -> str:
+        # MLIR takes a name that is not all digits as a hint for the Verilog's.
+        return f"%{self.scope.numbered('')[1:]}"
+
+    def _define(self, operation: str, name: str = "") -> str:
+        name = name or self._new()
+        self.lines.append(f"{name} = {operation}")
+        return name
+
+    def _constant(self, width: int, value: int) -> str:
+        if (width, value) not in self.constants:
+            literal = f"{_integer(value)} : i{width}"
+            self.constants[width, value] = self._define(f"hw.constant {literal}")
+        return self.constants[width, value]
+
+    def _list(self, nodes: Iterable[Node]) -> str:
+        return ", ".join(self.values[node] for node in nodes)
+
+    def _not(self, node: Node, name: str = "") -> str:
+        all_ones = self._constant(node.width, (1 << node.width) - 1)
+        return self._define(f"comb.xor {self.values[node]}, {all_ones} : i{node.width}", name)
+
+    def _parameter(self, node: Node) -> str:
+        if node.op is Op.CONST:
+            return _integer(node.attr)
+        return f"#hw.param.decl.ref<{_string(self.parameters[node.attr])}>"
+
+    def _operation(self, node: Node) -> None:
+        op, args, width, name = node.op, node.args, node.width, self.values[node]
+        if op in _COMB:
+            self._define(f"comb.{_COMB[op]} {self._list(args)} : i{args[-1].width}", name)
+        elif op is Op.NOT:
+            self._not(args[0], name)
+        elif op is Op.CONCAT:
+            self._define(f"comb.concat {self._list(args[::-1])} : {_types(args[::-1])}", name)
+        elif op is Op.SLICE:
+            self._extract(args[0], node.attr, width, name)
+        elif op is Op.SEXT:
+            added, top = width - args[0].width, self._extract(args[0], args[0].width - 1, 1)
+            fill = self._define(f"comb.replicate {top} : (i1) -> i{added}")
+            self._define(f"comb.concat {fill}, {self._list(args)} : i{added}, {_types(args)}", name)
+        elif op is Op.PARAMETER:
+            self._define(f"hw.param.value i{width} = {self._parameter(node)}", name)
+        elif op is Op.ARRAY:
+            self._define(f"sv.reg : {_array_type(node)}", name)
+        elif op is Op.READ:
+            word = self._word(args[0], self.values[args[1]])
+            self._define(f"sv.read_inout {self._define(word)} : !hw.inout<i{width}>", name)
+        elif op is Op.LATCH:
+            held = self._variable(node, self._constant(width, 0))
+            store = f"sv.bpassign {held}, {self.values[args[1]]} : i{width}"
+            self.lines += _region("sv.always", _region(f"sv.if {self.values[args[0]]}", [store]))
+
+    def _extract(self, node: Node, low: int, width: int, name: str = "") -> str:
+        types = f"(i{node.width}) -> i{width}"
+        return self._define(f"comb.extract {self.values[node]} from {low} : {types}", name)
+
+    def _variable(self, node: Node, init: str) -> str:
+        """A Verilog `reg` that holds a node's value."""
+        name = self.values[node]
+        kind = f"!hw.inout<i{node.width}>"
+        label = _string(plain(name[1:]))
+        variable = self._define(f"sv.reg init {init} name {label} : {kind}")
+        self._define(f"sv.read_inout {variable} : {kind}", name)
+        return variable
+
+    def _register(self, register: Register) -> None:
+        values, kind = self.values, f"i{register.state.width}"
+        if register in self.variables:
+            self._sv_register(register)
+            return
+        if register.clock not in self.clocks:
+            self.clocks[register.clock] = self._define(f"seq.to_clock {values[register.clock]}")
+        operation = f"seq.firreg {values[register.next]} clock {self.clocks[register.clock]}"
+        if register.reset and register.reset_value:
+            style = "async" if register.async_reset else "sync"
+            operation += f" reset {style} {self._list((register.reset, register.reset_value))}"
+        preset = _integer(register.init.attr)
+        self._define(f"{operation} preset {preset} : {kind}", values[register.state])
+
+    def _sv_register(self, register: Register) -> None:
+        variable = self.variables[register]
+
+        def store(node: Node) -> list[str]:
+            return [f"sv.passign {variable}, {self.values[node]} : i{node.width}"]
+
+        events, body = f"posedge {self.values[register.clock]}", store(register.next)
+        if register.reset and register.reset_value:
+            reset = self.values[register.reset]
+            events += f", posedge {reset}" * register.async_reset
+            body = _region(f"sv.if {reset}", store(register.reset_value))[:-1] + _region(
+                "} else", body
+            )
+        self.lines += _region(f"sv.always {events}", body)
+
+    def _word(self, array: Node, index: str) -> str:
+        kinds = f"{_array_type(array)}, i{address_width(array.attr)}"
+        return f"sv.array_index_inout {self.values[array]}[{index}] : {kinds}"
+
+    def _memory(self, memory: Memory) -> None:
+        array, bits, kind = memory.array, address_width(memory.height), f"i{memory.array.width}"
+        start, stop, step = (self._constant(bits + 1, each) for each in (0, memory.height, 1))
+        counter, index, word = self._new(), self._new(), self._new()
+        clear = [
+            f"{index} = comb.extract {counter} from 0 : (i{bits + 1}) -> i{bits}",
+            f"{word} = {self._word(array, index)}",
+            f"sv.bpassign {word}, {self._constant(array.width, 0)} : {kind}",
+        ]
+        fill = _region(f"sv.for {counter} = {start} to {stop} step {step} : i{bits + 1}", clear)
+        for address, value in enumerate(memory.init):
+            if value:
+                word = self._define(self._word(array, self._constant(bits, address)))
+                fill.append(f"sv.bpassign {word}, {self._constant(array.width, value)} : {kind}")
+        self.lines += _region("sv.initial", fill)
+
+        by_clock: dict[Node, list[str]] = {}
+        for write in memory.writes:
+            word, width = (
+                self._define(self._word(array, self.values[write.address])),
+                write.data.width,
+            )
+            if width < array.width:
+                lane = f"{word}[{self._constant(32, write.low)} : {width}]"
+                word = self._define(f"sv.indexed_part_select_inout {lane} : !hw.inout<{kind}>, i32")
+            store = f"sv.passign {word}, {self.values[write.data]} : i{width}"
+            body = by_clock.setdefault(write.clock, [])
+            body += _region(f"sv.if {self.values[write.enable]}", [store])
+        for clock, body in by_clock.items():
+            self.lines += _region(f"sv.always posedge {self.values[clock]}", body)
+
+    def _instance(self, instance: Instance) -> None:
+        module, inputs, outputs, results = instance.module, [], [], []
+        names, parameters = port_names(module), parameter_names(module)
+        for port in filter(lambda port: port.width, module.ports):
+            name, kind = _name(names[port.name]), f"i{port.width}"
+            if port.direction is Direction.OUTPUT:
+                outputs.append(f"{name}: {kind}")
+                results.append(instance.outputs[port.name])
+            else:
+                kind = f"!hw.inout<{kind}>" if port.direction is Direction.INOUT else kind
+                inputs.append(f"{name}: {self.values[instance.inputs[port.name]]} : {kind}")
+        chosen = [f"{declaration} = {value}" for declaration, value in _foreign_parameters(module)]
+        for each in filter(lambda each: each.shape.width, module.parameters):
+            node = instance.parameters.get(each.name)
+            value = self._parameter(node) if node else _integer(each.default)
+            chosen.append(f"{parameters[each.name]}: i{each.shape.width} = {value}")
+        label, symbol = _string(plain(instance.name or module.name)), _name(self.symbols[module])
+        self.lines.append(
+            f"{self._list(results)}{' = ' * bool(results)}hw.instance {label} "
+            f"@{symbol}{_angled(chosen)}({', '.join(inputs)}) -> ({', '.join(outputs)})"
+        )
+
+    def _effects(self) -> None:
+        by_clock: dict[Node | None, list[str]] = {}
+        for cell in self.module.cells:
+            if isinstance(cell, Assertion):
+                test, action = self._not(cell.holds), f"sv.error {_string(failure_message(cell))}"
+            elif isinstance(cell, Display):
+                test, action = self.values[cell.enable], self._display(cell)
+            else:
+                continue
+            by_clock.setdefault(cell.clock, []).extend(_region(f"sv.if {test}", [action]))
+        blocks = []
+        for clock, body in by_clock.items():
+            blocks += _region(
+                f"sv.always posedge {self.values[clock]}" if clock else "sv.always", body
+            )
+        if blocks:
+            self.lines += _region('sv.ifdef "SYNTHESIS" {} else', blocks)
+
+    def _display(self, cell: Display) -> str:
+        operands = [
+            self._define(
+                f'sv.system "signed"({self.values[node]}) : (i{node.width}) -> i{node.width}'
+            )
+            if style == "s"
+            else self.values[node]
+            for node, style in zip(cell.values, cell.formats, strict=True)
+        ]
+        template = _string(display_template(cell) + "\n")
+        arguments = f"({', '.join(operands)}) : {_types(cell.values)}" * bool(operands)
+        return f"sv.fwrite {self._constant(32, _STANDARD_OUTPUT)}, {template}{arguments}"
+
+
+def _array_type(array: Node) -> str:
+    return f"!hw.inout<uarray<{max(2, array.attr)}xi{array.width}>>"
