@@ -6,6 +6,7 @@ import ctypes
 import mmap
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from operator import itemgetter
 
 from hwdsl.interp.events import Event, format_line, format_value
@@ -22,6 +23,8 @@ from .engine import Array, Clocks, Engine, Failure, OscillationError, Printed
 _WORK_PER_CALL = 50_000_000
 # A wire that is peeked at alone gets code of its own, until there are this many such.
 _MOST_WATCHED = 16
+# Wide inputs are split into words for each call, which may stop after any row.
+_MOST_WIDE_ROWS = 1024
 _LARGEST_CHEAP_SNAPSHOT = 1 << 26
 # No argument types: converting them would cost more than a small design's step.
 _Function = ctypes.CFUNCTYPE(ctypes.c_int64)
@@ -91,6 +94,7 @@ class NativeEngine(Engine):
         self._watched: set[Field] = set()
         self._clocks = frozenset(layout.clocks)
         self._a_clock_is_high = False
+        self.uncounted_steps = 0  # those of a call that Ctrl-C kept from returning their number
         self._most_steps = max(1, _WORK_PER_CALL // (layout.work + 20))
         for offset, data in layout.image:
             self.state[offset : offset + len(data)] = data
@@ -147,7 +151,7 @@ class NativeEngine(Engine):
         wires = {field for leaves in signals for field in leaves if self._is_wire(field)}
         if len(wires) == 1 and len(self._watched | wires) <= _MOST_WATCHED:
             self._watched |= wires
-            self._watcher(*wires).function(self._pointer, self._watcher(*wires).scratch, _ONE)
+            self._run(self._watcher(*wires).name)
         elif wires:
             self._run(lowering.OBSERVE)
         return [list(map(self.read, leaves)) for leaves in signals]
@@ -157,9 +161,7 @@ class NativeEngine(Engine):
         if not stepper:
             return super().step(clocks, count)
         limit = ctypes.c_int64(self._limit(stepper, count))
-        return self._account(
-            stepper, self._unsampled(stepper.function, self._pointer, stepper.scratch, limit)
-        )
+        return self._take_steps(stepper, stepper.function, self._pointer, stepper.scratch, limit)
 
     def caller(
         self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
@@ -202,38 +204,27 @@ class NativeEngine(Engine):
         if not stepper or not self._clocks.isdisjoint(inputs):
             return super().run(inputs, outputs, clocks, count)
         count = self._limit(stepper, count)
-        if any(column.dtype == object for column in inputs.values()):
-            count = min(count, 1024)  # they are split into words, and the rest may not be taken
-        sources = [
-            (
-                column
-                if field.size == 8
-                else (column[:count] >> 8 * at & ones(64)).astype(np.uint64),
-                field.offset + at,
-            )
-            for name, column in inputs.items()
-            for field in [self.layout.inputs[name]]
-            for at in range(0, field.size, 8)
-        ]
-        results = {
-            name: [
-                (column if field.size == 8 else np.empty(count, np.uint64), field.offset + at)
-                for at in range(0, field.size, 8)
-            ]
-            for name, column in outputs.items()
-            for field in [self.layout.outputs[name]]
-        }
-        columns = sources + [pair for pairs in results.values() for pair in pairs]
+        columns: list[tuple[Array, int]] = []  # a word for each row, and where its port has it
+        for name, column in inputs.items():
+            for index, slot in enumerate(self.layout.inputs[name].slots()):
+                words = column
+                if column.dtype == object:
+                    count = min(count, _MOST_WIDE_ROWS)
+                    words = (column[:count] >> 64 * index & ones(64)).astype(np.uint64)
+                columns.append((words, slot.offset))
+        given, wide = len(columns), {}
+        for name, column in outputs.items():
+            slots = self.layout.outputs[name].slots()
+            if len(slots) > 1:
+                wide[name] = np.empty((len(slots), count), np.uint64)
+            columns += zip(wide.get(name, [column]), (slot.offset for slot in slots), strict=True)
         table = np.array([(each.ctypes.data, self.address + at) for each, at in columns], np.uint64)
-        result = drivers().rows(
-            *self._driven(stepper, count), table.ctypes.data, len(sources), len(columns)
-        )
-        taken = max(result, ~result)
-        for name, pairs in results.items():
-            if len(pairs) > 1:
-                parts = (each[:taken].astype(object) << 64 * i for i, (each, _) in enumerate(pairs))
-                outputs[name][:taken] = sum(parts)
-        return self._account(stepper, result)
+        arguments = (*self._driven(stepper, count), table.ctypes.data, given, len(columns))
+        taken = self._take_steps(stepper, drivers().rows, *arguments, sampling=True)
+        for name, parts in wide.items():
+            words = parts[:, :taken].astype(object)
+            outputs[name][:taken] = sum(word << 64 * index for index, word in enumerate(words))
+        return taken
 
     def run_until(self, name: str, clocks: Clocks, count: int) -> int:
         layout, stepper = self.layout, self._stepper(clocks)
@@ -246,7 +237,7 @@ class NativeEngine(Engine):
             watch = (watcher.entry.address, watcher.scratch.value or 0)
         driven = self._driven(stepper, self._limit(stepper, count))
         place = (self.address + field.offset, field.size)
-        return self._account(stepper, self._unsampled(drivers().until, *driven, *watch, *place))
+        return self._take_steps(stepper, drivers().until, *driven, *watch, *place)
 
     def load(self, memory: str, start: int, words: Array) -> None:
         field = self.layout.memories[memory]
@@ -329,15 +320,25 @@ class NativeEngine(Engine):
     def _driven(self, stepper: BoundEntry, count: int) -> tuple[int, ...]:
         return stepper.entry.address, self.address, stepper.scratch.value or 0, count
 
-    def _unsampled(self, function: Callable[..., int], *arguments: object) -> int:
-        """Calls native code that takes steps, and spares it the work of the outputs."""
+    def _take_steps(
+        self,
+        stepper: BoundEntry,
+        function: Callable[..., int],
+        *arguments: object,
+        sampling: bool = False,
+    ) -> int:
+        """Calls native code that steps. Unless `sampling`, it is spared the work of the outputs."""
+        results: list[int] = []
         try:
-            self.state[self.layout.sampling.offset] = 0
-            return function(*arguments)
+            self.state[self.layout.sampling.offset] = sampling
+            # Python looks for Ctrl-C as soon as a call returns, but not inside `extend`.
+            results.extend(starmap(function, [arguments]))
+        except BaseException:
+            self.uncounted_steps = sum(max(result, ~result) for result in results)
+            raise
         finally:
             self.state[self.layout.sampling.offset] = 1
-
-    def _account(self, stepper: BoundEntry, result: int) -> int:
+        (result,) = results
         taken = max(result, ~result)
         stepper.allowance -= taken
         if result < 0:
