@@ -132,7 +132,12 @@ class _Module:
             if isinstance(cell, Register) and (
                 cell.init.op is not Op.CONST or cell.init.attr >> 63
             ):
-                self.variables[cell] = self._variable(cell.state, self.values[cell.init])
+                init = self.values[cell.init]
+                if cell.init.op is Op.PARAMETER:  # a shared one would be a wire, unknown at first
+                    init = self._define(
+                        f"hw.param.value i{cell.init.width} = {self._parameter(cell.init)}"
+                    )
+                self.variables[cell] = self._variable(cell.state, init)
         for node in module.nodes:
             if node.args:
                 self._operation(node)
@@ -216,7 +221,10 @@ class _Module:
 
     def _operation(self, node: Node) -> None:
         op, args, width, name = node.op, node.args, node.width, self.values[node]
-        if op in _COMB:
+        if op in (Op.SDIV, Op.SREM):  # with no wire, CIRCT 1.62 lets `?:` make it unsigned
+            result = self._define(f"comb.{_COMB[op]} {self._list(args)} : i{width}")
+            self._define(f"hw.wire {result} : i{width}", name)
+        elif op in _COMB:
             self._define(f"comb.{_COMB[op]} {self._list(args)} : i{args[-1].width}", name)
         elif op is Op.NOT:
             self._not(args[0], name)

@@ -60,7 +60,7 @@ class Expressions(Wires):
     """Each op has a method here that gives a node's text from those of its operands."""
 
     def __init__(
-        self, scope: Namespace, source_lines: bool, latch: Callable[[str, str], str]
+        self, scope: Namespace, source_lines: bool, latch: Callable[[str, str], list[str]]
     ) -> None:
         super().__init__(scope, source_lines)
         self._latch_block = latch
@@ -365,12 +365,9 @@ class Expressions(Wires):
             self.lines.append(f"{INDENT}wire {vector(node.width)}{name} = {value};")
         else:
             self.latches.append(node)
-            self.lines += [
-                f"{INDENT}reg {vector(node.width)}{name} = {number(node.width, 0)};",
-                f"{INDENT}// verilator lint_off LATCH",
-                INDENT + self._latch_block(enable, f"{name} = {data};") + self.comment(node.loc),
-                f"{INDENT}// verilator lint_on LATCH",
-            ]
+            line = f"{INDENT}reg {vector(node.width)}{name} = {number(node.width, 0)};"
+            self.lines.append(line + self.comment(node.loc))
+            self.lines += self._latch_block(enable, f"{name} = {data};")
         self.texts[node] = (name, NAME, UNSIGNED)
         return self.texts[node]
 

@@ -310,8 +310,15 @@ class ModuleWriter:
         """A clocked block. `reset` is the test of its asynchronous reset, if it has one."""
         return [f"{INDENT}always @({events}) begin", *body, f"{INDENT}end"]
 
-    def latch(self, enable: str, store: str) -> str:
-        return f"always @* if ({enable}) {store}"
+    def latch(self, enable: str, store: str) -> list[str]:
+        return [
+            f"{INDENT}// verilator lint_off LATCH",
+            f"{INDENT}always @* if ({enable}) {store}",
+            f"{INDENT}// verilator lint_on LATCH",
+            "`ifdef __ICARUS__  // where @* can miss the values at power-up",
+            f"{INDENT}initial if ({enable}) {store}",
+            "`endif",
+        ]
 
     def _process(self, process: _Process) -> list[str]:
         values = self.values

@@ -26,7 +26,8 @@ module hwdsl_main;
   end
   always @({bench}.edges) if ({bench}.edges > 64'd{limit}) begin
     $display("{mark}o");
-    $finish;
+    $fflush;
+    {bench}.live = 0;
   end
 endmodule
 """

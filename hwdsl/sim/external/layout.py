@@ -85,9 +85,9 @@ class _Writer(ModuleWriter):
             body = [f"    {BENCH}.edges = {BENCH}.edges + 1;", *body]
         return [f"  always @({events}) {self._settle}if ({guard}) begin", *body, "  end"]
 
-    def latch(self, enable: str, store: str) -> str:
+    def latch(self, enable: str, store: str) -> list[str]:
         wait = "#0 " if self._settle else ""
-        return f"always @* {wait}if (({BENCH}.live || {BENCH}.waking) && ({enable})) {store}"
+        return [f"  always @* {wait}if (({BENCH}.live || {BENCH}.waking) && ({enable})) {store}"]
 
     def effects(self) -> list[str]:
         """The bench reports them itself, from the wires that are declared here."""
