@@ -20,10 +20,14 @@ _MEANING = Meaning()
 
 
 class Words(NamedTuple):
-    """A memory's contents: an SMT array, whose index is just wide enough for the height."""
+    """A memory's contents: each word is its power-up value XOR an element of an SMT array.
 
-    term: Term
+    Solvers are slow on a long chain of stores, which is why `init` is not in the array.
+    """
+
+    changes: Term
     height: int
+    init: tuple[int, ...] = ()
 
 
 class Symbolic(Semantics[Term]):
@@ -40,6 +44,7 @@ class Symbolic(Semantics[Term]):
         self.failures: list[tuple[Assertion, Term]] = []
         self._api, self._terms = bitwuzla, bitwuzla.TermManager()
         self._kinds = dict(bitwuzla.Kind.__members__)
+        self._tables: dict[tuple[tuple[int, ...], Term, int], Term] = {}
         self._low, self._high = self.from_int(0, 1), self.from_int(1, 1)
 
     def variable(self, width: int) -> Term:
@@ -197,20 +202,17 @@ class Symbolic(Semantics[Term]):
     # Memories.
 
     def array(self, memory: Memory) -> Words:
-        width = memory.array.width
-        term = self._terms.mk_const_array(self._array_sort(memory), self.from_int(0, width))
-        for address, word in enumerate(memory.init):
-            if word:
-                index = self.from_int(address, index_width(memory.height))
-                term = self.apply("ARRAY_STORE", term, index, self.from_int(word, width))
-        return Words(term, memory.height)
+        zero = self.from_int(0, memory.array.width)
+        changes = self._terms.mk_const_array(self._array_sort(memory), zero)
+        return Words(changes, memory.height, memory.init if any(memory.init) else ())
 
     def unknown_array(self, memory: Memory) -> Words:
         """Contents that may be anything."""
         return Words(self._terms.mk_const(self._array_sort(memory)), memory.height)
 
     def read(self, node: Node, array: Words, address: Term) -> Term:
-        word = self.apply("ARRAY_SELECT", array.term, self._index(array, address))
+        index = self._index(array, address)
+        word = self._against_init(array, index, self.apply("ARRAY_SELECT", array.changes, index))
         return self.select(self._in_range(array, address), word, self.from_int(0, node.width))
 
     def write(
@@ -219,12 +221,31 @@ class Symbolic(Semantics[Term]):
         if self.truth(enable) is False:
             return array
         index, top = self._index(array, address), port.low + port.data.width
-        old = self.apply("ARRAY_SELECT", array.term, index)
+        old = self._against_init(array, index, self.apply("ARRAY_SELECT", array.changes, index))
         below = [self.bits(old, 0, port.low)] if port.low else []
         above = [self.bits(old, top, _width(old) - top)] if top < _width(old) else []
         happens = self.select(self._in_range(array, address), enable, self._low)
         word = self.select(happens, self.joined([*below, data, *above]), old)
-        return Words(self.apply("ARRAY_STORE", array.term, index, word), array.height)
+        change = self._against_init(array, index, word)
+        return array._replace(changes=self.apply("ARRAY_STORE", array.changes, index, change))
+
+    def _against_init(self, array: Words, index: Term, word: Term) -> Term:
+        """`word` XOR the power-up word at `index`, which a tree of muxes picks."""
+        if not array.init:
+            return word
+        width = _width(word)
+        key = array.init, index, width
+        if key not in self._tables:
+            zero = self.from_int(0, width)
+            words = [self.from_int(each, width) for each in array.init]
+            for place in range(_width(index)):
+                bit, pairs = (
+                    self.bits(index, place, 1),
+                    zip([*words[1::2], zero], words[::2], strict=False),
+                )
+                words = [self.select(bit, *pair) for pair in pairs]
+            self._tables[key] = words[0]
+        return self.apply("BV_XOR", word, self._tables[key])
 
     def _array_sort(self, memory: Memory) -> Any:
         widths = (index_width(memory.height), memory.array.width)
@@ -273,6 +294,10 @@ class Solver:
         if result == results.UNKNOWN:
             raise TimeoutError("the solver ran out of time")
         return bool(result == results.SAT)
+
+    def __str__(self) -> str:
+        """What is required, in SMT-LIB."""
+        return str(self._engine.print_formula())
 
     def value(self, term: Term) -> int:
         """A term's value in the answer to the last question, which must have been possible."""

@@ -183,7 +183,7 @@ class Invariant:
             if self._to_simulate:
                 case = next(iter(self._to_simulate))
                 del self._to_simulate[case]
-                self._simulate(case)
+                yield from self._simulate(case)
             else:
                 yield from self._solve(self._to_solve.popitem()[0])
             if self._is_lost():
@@ -202,14 +202,16 @@ class Invariant:
             after.followers[case] = None
         return case
 
-    def _simulate(self, case: Case, words: Sequence[int] = (), inputs: Sequence[int] = ()) -> None:
+    def _simulate(
+        self, case: Case, words: Sequence[int] = (), inputs: Sequence[int] = ()
+    ) -> Iterator[None]:
         """Follows random states of the case, for as long as they lead to something new.
 
         Given a rare situation that the solver has found, it tries that with other data.
         """
         bench, rng, idle = self.bench, self.bench.rng, 0
         while idle < _PATIENCE and not self._is_lost():
-            bench.check_time()
+            yield
             widest, share = rng.choice((1, 4, 8)), rng.choice((0.0, 0.5, 0.8))
             kept = [each <= widest or rng.random() < share for each in self.layout.widths]
             varied = bench.random_inputs()
@@ -256,16 +258,23 @@ class Invariant:
                 for terms in (state.words, bench.any_inputs, after.words)
             )
             follower = self._admit(words, twins, case)
-            self._simulate(case, before, inputs)
             exclude([follower])
+            yield from self._simulate(case, before, inputs)
 
     def _probes(self, state: State[Term]) -> list[Term]:
-        """A word of each memory, from one address that may be any."""
-        symbolic, memories = self.bench.symbolic, self.layout.machine.memories
-        addresses = [symbolic.variable(index_width(memory.height)) for memory in memories]
+        """A word of each memory, from one address that may be any. ROMs need no watching."""
+        symbolic, kinds = self.bench.symbolic, self.layout.kinds
+        memories = self.layout.machine.memories
+        addresses = {
+            kind: symbolic.variable(index_width(memory.height))
+            for memory, kind in zip(memories, kinds, strict=True)
+            if memory.writes
+        }
         return [
             symbolic.read(memory.array, array, addresses[kind])
-            for memory, array, kind in zip(memories, state.arrays, self.layout.kinds, strict=True)
+            if kind in addresses
+            else symbolic.from_int(0, 1)
+            for memory, array, kind in zip(memories, state.arrays, kinds, strict=True)
         ]
 
 

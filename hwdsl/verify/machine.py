@@ -91,21 +91,22 @@ class Runner(Generic[V]):
         return State(words, [semantics.array(memory) for memory in machine.memories])
 
     def step(self, state: State[V], inputs: Sequence[V]) -> Outcome[V]:
-        """The semantics may change the state's arrays in place."""
+        """The semantics may change the state's arrays in place, unless the run cannot go on."""
         values, slot, machine = list(self._constants), self._slot, self.machine
         for index, value in zip(self._sources, (*state.words, *state.arrays, *inputs), strict=True):
             values[index] = value
         value_at = values.__getitem__
         for index, function, operands in self._program:
             values[index] = function(*map(value_at, operands))
-        arrays = []
+        goes_on, arrays = values[slot[machine.goes_on]], []
+        stops = self.semantics.truth(goes_on) is False
         for memory, array in zip(machine.memories, state.arrays, strict=True):
-            for port in memory.writes:
+            for port in () if stops else memory.writes:
                 written = [values[slot[node]] for node in (port.enable, port.address, port.data)]
                 array = self.semantics.write(memory, port, array, *written)
             arrays.append(array)
         after = State(list(map(value_at, self._next)), arrays)
-        return Outcome(after, values[slot[machine.fails]], values[slot[machine.goes_on]])
+        return Outcome(after, values[slot[machine.fails]], goes_on)
 
 
 def machine_for(problem: Problem, start: Walker[int], deadline: float) -> Machine:

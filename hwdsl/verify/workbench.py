@@ -16,6 +16,7 @@ from .stimulus import random_value
 Trace = list[list[int]]  # for each cycle, a value for each of the machine's inputs
 _FIRST_TURN = 0.5  # seconds
 _RUNS = 12
+_SHORTEST_RUN = 8
 _MOST_CYCLES = 3000
 _MOST_OPS = 500_000
 
@@ -65,8 +66,9 @@ class Workbench:
 
     def simulate(self) -> Trace | None:
         """A few random runs from the start, and the first that fails, if any."""
-        length = max(8, min(_MOST_CYCLES, _MOST_OPS // len(self.machine.nodes)) // _RUNS)
-        for _ in range(_RUNS if self.machine.words or self.machine.memories else 1):
+        cycles = max(_SHORTEST_RUN, min(_MOST_CYCLES, _MOST_OPS // len(self.machine.nodes)))
+        length = max(_SHORTEST_RUN, cycles // _RUNS)
+        for _ in range(cycles // length if self.machine.words or self.machine.memories else 1):
             # Lopsided odds fill a queue or run a counter up, which even ones hardly would.
             odds = {node: self.rng.choice((0.1, 0.5, 0.5, 0.9)) for node in self.inputs}
             state = self.concrete.start()
@@ -74,8 +76,7 @@ class Workbench:
             for _ in range(length):
                 self.check_time()
                 inputs = self.random_inputs(odds)
-                arrays = [dict(array) for array in state.arrays]
-                outcome = self.concrete.step(State(state.words, arrays), inputs)
+                outcome = self.concrete.step(state, inputs)
                 if outcome.fails:
                     return [*trace, inputs]
                 if outcome.goes_on:

@@ -296,7 +296,7 @@ def test_verdicts_agree_with_a_search_of_every_state(monkeypatch):
         if design.cells[-1].height > 2:
             continue
         monkeypatch.setattr(recorder, "_MOST_SEPARATE_WORDS", rng.choice([0, 64]))
-        monkeypatch.setattr(workbench, "_MOST_CYCLES", 0)
+        monkeypatch.setattr(workbench, "_MOST_CYCLES", 1)
         reachable, b = reachable_values(design), Sketch("Not")
         output = b.port("o0", design.outputs["o0"].width)
         absent = sorted(set(range(1 << output.width)) - reachable)
