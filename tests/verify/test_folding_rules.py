@@ -22,7 +22,8 @@ def operands(build, width):
     x, y, s = build.input("x", width), build.input("y", width), build.input("s", 1)
     half = 1 << (width - 1)
     constants = [build.const(width, n) for n in (0, 1, -1, half, half - 1, width)]
-    return list(dict.fromkeys([x, y, build.not_(x), build.mux(s, x, y), *constants]))
+    selects = [s, build.not_(s)] if width == 1 else []
+    return list(dict.fromkeys([x, y, build.not_(x), build.mux(s, x, y), *selects, *constants]))
 
 
 def cases(build, width):
@@ -105,4 +106,4 @@ def test_the_cases_reach_every_line_of_every_rule():
     helpers = [f for name, f in vars(fold).items() if name[0] == "_" and inspect.isfunction(f)]
     assert set(fold._RULES.values()) <= set(helpers)
     lines = {line for f in helpers for _, _, line in f.__code__.co_lines() if line}
-    assert sorted(lines - reached) == []
+    assert sorted(lines - reached) == [], "add a case that reaches these lines of fold.py"
