@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 from hwdsl.ir import Module, Node, Op
 
-from .lowering import Design, Layout, Lowering, OptimizingLowering, Profile, plan
-from .lowering.effects import roots, topological
+from .lowering import Design, Layout, Lowering, OptimizingLowering, Policy, Profile, packed, plan
+from .lowering.effects import Pack, roots, topological
 from .lowering.plans import Plan
 from .machine_code import Library, compile_for_host
 
@@ -91,7 +91,7 @@ class CompiledProgram(Program):
     def entry(self, name: str) -> Entry:
         with self._lock:
             if name not in self._entries:
-                self._entries[name] = self._compile(name, Lowering(self.design), level=0)
+                self._entries[name] = self._compile(name, Policy(), level=0)
             return self._entries[name]
 
     def optimized(self, name: str) -> Entry:
@@ -100,9 +100,7 @@ class CompiledProgram(Program):
             if name not in self._optimized:
                 sampler = self._samplers.get(name)
                 profile = Profile(self.design.usual, *(sampler.samples() if sampler else ()))
-                self._entries[name] = self._compile(
-                    name, OptimizingLowering(self.design, profile), 2
-                )
+                self._entries[name] = self._compile(name, profile, level=2)
                 self._optimized.add(name)
                 self._samplers.pop(name, None)
             return self._entries[name]
@@ -125,13 +123,14 @@ class CompiledProgram(Program):
 
     def _plan(self, name: str) -> Plan:
         if name not in self._plans:
-            self._plans[name] = plan(self.design, name)
+            self._plans[name] = packed(self.design, plan(self.design, name))
         return self._plans[name]
 
-    def _compile(self, name: str, lowering: Lowering, level: int) -> Entry:
+    def _compile(self, name: str, policy: Policy, level: int) -> Entry:
         entry_plan = self._plan(name)
         if not entry_plan.first and entry_plan.each_step is None:
             return Entry(0)
+        lowering = OptimizingLowering(self.design, policy)
         lowering.add_entry(symbol(name), entry_plan)
         return _loaded(lowering, symbol(name), level)
 
@@ -142,7 +141,8 @@ class _Sampler:
     def __init__(self, design: Design, steps: Plan) -> None:
         starts = [node for phase in steps.each_step or () for node in roots(phase.effects)]
         read = [arg for node in topological(starts) for arg in node.args] + starts
-        self._nodes = [n for n in dict.fromkeys(read) if n.width == 1 and n.op is not Op.ARRAY]
+        bits = (node for node in dict.fromkeys(read) if node.width == 1)
+        self._nodes = [n for n in bits if n.op is not Op.ARRAY and not isinstance(n, Pack)]
         lowering = Lowering(design)
         lowering.add_sampler("sample", self._nodes)
         self._entry = _loaded(lowering, "sample", level=0)

@@ -2,7 +2,7 @@
 
 from hwdsl.passes import for_simulation
 from hwdsl.sim.native import NativeEngine
-from hwdsl.targets.lowering import Design, OptimizingLowering, plan, step_entry
+from hwdsl.targets.lowering import Design, OptimizingLowering, packed, plan, step_entry
 from hwdsl.targets.program import CompiledProgram
 
 
@@ -22,7 +22,7 @@ def optimized_step(module):
     """The lowering of a step of all clocks, made with no samples."""
     design = Design(for_simulation(module))
     lowering = OptimizingLowering(design)
-    lowering.add_entry("step", step_plan(design))
+    lowering.add_entry("step", packed(design, step_plan(design)))
     return lowering
 
 

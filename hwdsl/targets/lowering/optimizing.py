@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from hwdsl.ir import Node, Op
 
 from .design import Design
-from .effects import Effect, Pack, Store, Write, members
+from .effects import Pack, Store, Write, members
 from .functions import Lowering
 from .instructions import STATE, Instructions
 from .layout import Slot
-from .packs import packed
 from .phases import PhaseWriter, Value
 from .profile import Profile
 from .schedule import Item, Policy
@@ -62,9 +61,6 @@ class _PackInstructions(Instructions):
 
 class _PackWriter(PhaseWriter):
     code: _PackInstructions
-
-    def write(self, effects: Sequence[Effect], policy: Policy) -> None:
-        super().write(packed(self.design, effects), policy)
 
     @contextmanager
     def _like(self, node: Node) -> Iterator[None]:
@@ -150,9 +146,9 @@ class _PackWriter(PhaseWriter):
 
 
 class OptimizingLowering(Lowering):
-    """Its code may load up to 128 bytes past the end of the state."""
+    """Takes plans that are `packed`. Its code may load up to 128 bytes past the state's end."""
 
     writer = _PackWriter
 
-    def __init__(self, design: Design, profile: Profile | None = None) -> None:
-        super().__init__(design, _PackInstructions(), profile or Profile(design.usual))
+    def __init__(self, design: Design, policy: Policy | None = None) -> None:
+        super().__init__(design, _PackInstructions(), policy or Profile(design.usual))

@@ -14,6 +14,7 @@ from hwdsl.ir import Node, Op
 
 from .design import Design
 from .effects import Effect, Pack, Store, Write, roots, topological
+from .plans import Phase, Plan
 
 _SIZES = (16, 8, 4)
 # Packs that one node may be in. Logic that runs from copy to copy would otherwise be in them all.
@@ -34,8 +35,16 @@ class _Recipe(NamedTuple):
     others: dict[int, Node]
 
 
-def packed(design: Design, effects: Sequence[Effect]) -> Sequence[Effect]:
-    """The same work with Packs wherever they pay."""
+def packed(design: Design, plan: Plan) -> Plan:
+    """The same work with Packs wherever they pay, which only `OptimizingLowering` can write."""
+
+    def phases(given: Sequence[Phase]) -> list[Phase]:
+        return [Phase(_packed(design, phase.effects), phase.repeats) for phase in given]
+
+    return Plan(phases(plan.first), plan.each_step and phases(plan.each_step))
+
+
+def _packed(design: Design, effects: Sequence[Effect]) -> Sequence[Effect]:
     by_target: dict[Node, list[Effect]] = defaultdict(list)
     for effect in effects:
         by_target[effect.target].append(effect)
@@ -156,7 +165,7 @@ class _Packer:
         if model.op in (Op.READ, Op.UDIV, Op.UREM):  # these cannot take just any value
             alike = tuple(node or model for node in alike)
         members = set(filter(None, alike))
-        self.saved += len(members - self.times.keys()) if model.args else 0
+        self.saved += sum(node not in self.times for node in members) if model.args else 0
         self.times.update(members)
         first = int(model.op is Op.READ)
         operands = [
