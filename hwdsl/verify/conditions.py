@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import FunctionType
 
+from hwdsl.combinational.decorator import combinational2
 from hwdsl.ir import Module, Node, module_of
 from hwdsl.ir.errors import KindError, UnknownNameError, WidthError, suggestion
+from hwdsl.lang.bits import Bit
+from hwdsl.lang.definition import Definition, definition_of
+from hwdsl.lang.directions import In
 
 from .miter import Harness, without_assertions
 from .problem import inputs_of, outputs_of
@@ -39,4 +46,23 @@ def add_condition(
 
 
 def _as_module(condition: object, design: object) -> Module:
-    return module_of(condition)
+    """A plain function is compiled, with the types of the ports that its parameters name."""
+    if not isinstance(condition, FunctionType):
+        if not isinstance(condition, Module | type) and not hasattr(condition, "_module_"):
+            raise KindError(
+                f"a condition is a function of ports, or a circuit, not {condition!r}",
+                "Write one such as: lambda full, wr_en: not (full and wr_en)",
+            )
+        return module_of(condition)
+    module, circuit = module_of(design), getattr(design, "circuit_definition", design)
+    whole = circuit if isinstance(circuit, Definition) else definition_of(module)
+    declared = {**definition_of(replace(module, bundles={}))._declared, **whole._declared}
+    types: dict[str, object] = {"return": Bit}
+    for name in inspect.signature(condition).parameters:
+        if name not in declared:
+            raise UnknownNameError(
+                f"a condition reads {name!r}, which is no port of {module.name}",
+                suggestion(name, declared),
+            )
+        types[name] = In(declared[name])
+    return module_of(combinational2(condition, annotations=types))
