@@ -50,6 +50,19 @@ def test_ops_have_their_usual_spelling(text):
     assert f");\n  assign o = {text};\nendmodule" in to_verilog(design)
 
 
+def test_a_signed_product_is_not_extended_by_hand(tmp_path):
+    build = Sketch()
+    a, b = build.port("a", 8), build.not_(build.port("b", 4))
+    build.ports["a"] = Port("a", Direction.INPUT, Scalar(8, Kind.SINT))
+    factors = [build.resize(each, 14, signed=True) for each in (a, b)]
+    design = build.done(o=build.binary(Op.MUL, *factors))
+    verilog = to_verilog(design)
+    assert "assign o = a * $signed(bits_1);" in verilog
+    assert_simulates(design, verilog)
+    (tmp_path / "Top.v").write_text(verilog)
+    run("verilator", "--lint-only", "-Wall", "Top.v", cwd=tmp_path)
+
+
 def test_only_named_shared_and_sliced_values_have_wires():
     build = Sketch()
     a, b = build.port("a", 8), build.port("b", 8)

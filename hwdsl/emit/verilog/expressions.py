@@ -6,12 +6,15 @@ anything by itself. Only signedness needs care: see `FRAGILE`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from itertools import groupby
 
 from hwdsl.ir import Node, Op, ones
 
 from ..names import Namespace
+from .operands import Operands
 from .syntax import INDENT, LINE, filled, number, select, signed_number, vector
 from .wires import (
     AND,
@@ -32,7 +35,6 @@ from .wires import (
     UNSIGNED,
     XOR,
     Text,
-    Wires,
 )
 
 _CONST = Op.CONST
@@ -56,7 +58,7 @@ _MACHINE_WORD = 64  # simulators switch to other code above it, with other fault
 _WIDEST_SIGNED_PRODUCT = 512  # Verilator's limit
 
 
-class Expressions(Wires):
+class Expressions(Operands):
     """Each op has a method here that gives a node's text from those of its operands."""
 
     def __init__(
@@ -66,8 +68,9 @@ class Expressions(Wires):
         self._latch_block = latch
         self.latches: list[Node] = []
 
-    def spell(self, nodes: Iterable[Node], readers: Mapping[Node, int]) -> None:
+    def spell(self, nodes: Sequence[Node], readers: Mapping[Node, int]) -> None:
         """Finds the text of each node that has readers and is not yet bound to a name."""
+        self._nodes = nodes
         texts, claimed = self.texts, self.claimed
         methods: dict[Op, Callable[[Node], Text]] = {
             **dict.fromkeys(_INFIX, self._infix),
@@ -75,7 +78,8 @@ class Expressions(Wires):
             **dict.fromkeys((Op.SHL, Op.LSHR, Op.ASHR), self._shift),
             **dict.fromkeys((Op.UDIV, Op.UREM, Op.SDIV, Op.SREM), self._divide),
             Op.CONST: lambda node: (number(node.width, node.attr), PRIMARY, UNSIGNED),
-            Op.NOT: self._not,
+            Op.MUL: self._multiply,
+            Op.NOT: lambda node: self.negated(node.args[0]),
             Op.PARITY: lambda node: self._reduce("^", node.args[0]),
             Op.MUX: self._mux,
             Op.CONCAT: self._concat,
@@ -120,43 +124,6 @@ class Expressions(Wires):
             return node.args[0].op is Op.SLICE or self.texts[node.args[0]][1] == NAME
         return op is Op.SLICE
 
-    def _operand(self, node: Node, loosest: int, text: Text | None = None) -> str:
-        """A node's text, or the given variant of it, in parentheses if it binds too loosely."""
-        spelt, binding, _ = text or self.texts[node]
-        if binding >= loosest:
-            return spelt
-        return self.name(node) if binding == BLOCK else f"({spelt})"
-
-    def _inner(self, node: Node) -> Text:
-        """A node's text as a part of a line."""
-        if self.texts[node][1] == BLOCK:
-            self.name(node)
-        return self.texts[node]
-
-    def _signed(self, node: Node) -> Text:
-        if node.op is _CONST:
-            return signed_number(node.width, node.attr), UNARY, SIGNED
-        text = self._inner(node)
-        return text if text[2] else (f"$signed({text[0]})", PRIMARY, SIGNED)
-
-    def _unsigned(self, node: Node) -> Text:
-        text = self._inner(node)
-        return (f"$unsigned({text[0]})", PRIMARY, UNSIGNED) if text[2] else text
-
-    def _beside(self, node: Node, text: Text, other: Text) -> Text:
-        """An operand of an operator that does not care about signs, given the other one."""
-        if node.op is _CONST:
-            return self._signed(node) if other[2] and node.width > 1 else text
-        return self._unsigned(node) if text[2] == FRAGILE and not other[2] else text
-
-    def _pair(self, a: Node, b: Node, left: Text, right: Text) -> tuple[Text, Text, int]:
-        """Two such operands, and the sign of what they make."""
-        if b.op is _CONST:
-            right = self._beside(b, right, left)
-        left = self._beside(a, left, right)
-        right = self._beside(b, right, left)
-        return left, right, left[2] and right[2] and max(left[2], right[2])
-
     def _infix(self, node: Node) -> Text:
         a, b = node.args
         symbol, binding, loosest = (_INFIX if node.width > 1 else _ONE_BIT_INFIX)[node.op]
@@ -178,8 +145,16 @@ class Expressions(Wires):
         second = right[0] if right[1] >= loosest else f"({right[0]})"
         return f"{first} {symbol} {second}", binding, sign if binding > BOTH else UNSIGNED
 
-    def _not(self, node: Node) -> Text:
-        return self.negated(node.args[0])
+    def _multiply(self, node: Node) -> Text:
+        """Signed factors are left for Verilog to extend, so that synthesis sees their true size."""
+        extended = [arg.op is Op.SEXT and self.texts[arg][1] != NAME for arg in node.args]
+        if not any(extended) or node.width > _WIDEST_SIGNED_PRODUCT:
+            return self._infix(node)
+        factors = [
+            self._operand(arg, UNARY, self._signed(self._whole(arg.args[0]) if is_narrow else arg))
+            for arg, is_narrow in zip(node.args, extended, strict=True)
+        ]
+        return self.declare(node, " * ".join(factors), SIGNED)  # the wire sets the width
 
     def negated(self, a: Node) -> Text:
         if a.op in _COMPARISONS and self.texts[a][1] != NAME:
@@ -234,9 +209,14 @@ class Expressions(Wires):
         elif b.op is _CONST and b.attr == 0 and negated:
             return self._reduce("|", a)
         elif b.op is _CONST and b.width > 3 and b.attr == ones(b.width) and not negated:
-            return self._reduce("&", a)
+            if self._comparisons[a] == 1:  # and not one of a row of choices
+                return self._reduce("&", a)
         first, second = self._operand(a, SHIFT, left), self._operand(b, SHIFT, right)
         return f"{first} {symbol} {second}", COMPARE, UNSIGNED
+
+    @cached_property
+    def _comparisons(self) -> Counter[Node]:
+        return Counter(node.args[0] for node in self._nodes if node.op is Op.EQ)
 
     def _shift(self, node: Node) -> Text:
         a, amount = node.args
