@@ -85,6 +85,8 @@ class Engine(ABC):
     replays = False
     # Whether this process prints lines and writes traces; of several ranks, only one does.
     speaks = True
+    # The steps taken by a call that an exception, such as Ctrl-C, cut short; `Simulator` zeroes it.
+    uncounted_steps = 0
 
     def __init__(self, module: Module) -> None:
         """For a stored design, `module` has a name, ports and bundles, and no body."""

@@ -160,6 +160,8 @@ class Timeline:
 
     def lose_history(self) -> None:
         """After a change that was cut short, which no replay could repeat."""
+        self.cycle += self.engine.uncounted_steps
+        self.engine.uncounted_steps = 0
         self.engine.events.clear()
         self._samples.clear()
         if self._journal:
