@@ -1,1 +1,225 @@
-"""A hardware generator language embedded in Python."""
+"""A hardware generator language embedded in Python. Import it as `import hwdsl as m`.
+
+`__all__` is the public interface. The back ends load at first use, to keep this import quick.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import bitutils
+from .combinational.decorator import combinational2
+from .generator import Generator2
+from .ir.errors import (
+    BoundsError,
+    ControlFlowError,
+    HardwareError,
+    KindError,
+    LimitError,
+    LoopError,
+    RangeError,
+    ToolError,
+    UnboundError,
+    UnknownNameError,
+    UnsupportedError,
+    WidthError,
+    WiringError,
+)
+from .lang.aggregates import AnonProduct, Array, Product, Tuple
+from .lang.bits import AsyncReset, AsyncResetN, Bit, Bits, Clock, Enable, Reset, ResetN, SInt, UInt
+from .lang.circuit import Circuit
+from .lang.compose import fold, fork, join, map_, scan
+from .lang.directions import Flip, In, InOut, Out
+from .lang.effects import display, inline_verilog, negedge, posedge
+from .lang.enums import Enum
+from .lang.functions import (
+    BitPattern,
+    array,
+    as_bits,
+    bit,
+    bits,
+    clock,
+    clog2,
+    concat,
+    enable,
+    from_bits,
+    product,
+    reduce,
+    repeat,
+    reset,
+    sext,
+    sext_to,
+    sint,
+    tuple_,
+    uint,
+    zext,
+    zext_to,
+)
+from .lang.io import IO, ClockIO, Parameter, wire
+from .lang.select import dict_lookup, get_slice, list_lookup, mux, set_index, set_slice
+from .lang.streams import Consumer, Decoupled, Producer, ReadyValid, Valid
+from .lang.when import elsewhen, otherwise, when
+from .primitives import LUT, Mux, Wire
+from .rewrite.source import SourceError
+from .sequential.clock_gate import ClockGate
+from .sequential.decorator import sequential2
+from .sequential.fifo import FIFO, AsyncFIFO
+from .sequential.memory import Memory, MultiportMemory
+from .sequential.register import Register, register
+
+Generator = Generator2
+
+if TYPE_CHECKING:
+    from . import externalize, interp, lib, targets, verify
+    from .compilation import compile, to_verilog
+    from .externalize import declare_from_verilog_file, define_from_verilog_file, from_verilog
+    from .mesh import Mesh
+    from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
+    from .targets import to_binary
+
+_SUBPACKAGES = ("externalize", "interp", "lib", "targets", "verify")
+_HOMES = {
+    "compile": "compilation",
+    "to_verilog": "compilation",
+    "declare_from_verilog_file": "externalize",
+    "define_from_verilog_file": "externalize",
+    "from_verilog": "externalize",
+    "Mesh": "mesh",
+    "OscillationError": "sim",
+    "SimulationFailure": "sim",
+    "SimulationTimeout": "sim",
+    "Simulator": "sim",
+    "to_binary": "targets",
+}
+
+if not TYPE_CHECKING:  # a type checker should still flag a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBPACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+__all__ = [
+    "FIFO",
+    "IO",
+    "LUT",
+    "AnonProduct",
+    "Array",
+    "AsyncFIFO",
+    "AsyncReset",
+    "AsyncResetN",
+    "Bit",
+    "BitPattern",
+    "Bits",
+    "BoundsError",
+    "Circuit",
+    "Clock",
+    "ClockGate",
+    "ClockIO",
+    "Consumer",
+    "ControlFlowError",
+    "Decoupled",
+    "Enable",
+    "Enum",
+    "Flip",
+    "Generator",
+    "Generator2",
+    "HardwareError",
+    "In",
+    "InOut",
+    "KindError",
+    "LimitError",
+    "LoopError",
+    "Memory",
+    "Mesh",
+    "MultiportMemory",
+    "Mux",
+    "OscillationError",
+    "Out",
+    "Parameter",
+    "Producer",
+    "Product",
+    "RangeError",
+    "ReadyValid",
+    "Register",
+    "Reset",
+    "ResetN",
+    "SInt",
+    "SimulationFailure",
+    "SimulationTimeout",
+    "Simulator",
+    "SourceError",
+    "ToolError",
+    "Tuple",
+    "UInt",
+    "UnboundError",
+    "UnknownNameError",
+    "UnsupportedError",
+    "Valid",
+    "WidthError",
+    "Wire",
+    "WiringError",
+    "array",
+    "as_bits",
+    "bit",
+    "bits",
+    "bitutils",
+    "clock",
+    "clog2",
+    "combinational2",
+    "compile",
+    "concat",
+    "declare_from_verilog_file",
+    "define_from_verilog_file",
+    "dict_lookup",
+    "display",
+    "elsewhen",
+    "enable",
+    "externalize",
+    "fold",
+    "fork",
+    "from_bits",
+    "from_verilog",
+    "get_slice",
+    "inline_verilog",
+    "interp",
+    "join",
+    "lib",
+    "list_lookup",
+    "map_",
+    "mux",
+    "negedge",
+    "otherwise",
+    "posedge",
+    "product",
+    "reduce",
+    "register",
+    "repeat",
+    "reset",
+    "scan",
+    "sequential2",
+    "set_index",
+    "set_slice",
+    "sext",
+    "sext_to",
+    "sint",
+    "targets",
+    "to_binary",
+    "to_verilog",
+    "tuple_",
+    "uint",
+    "verify",
+    "when",
+    "wire",
+    "zext",
+    "zext_to",
+]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import linecache
 import os
@@ -10,6 +11,8 @@ from bisect import bisect_right
 from types import CodeType, FrameType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Code that may run between the user's and ours.
+_NOT_USERS = (_PACKAGE, contextlib.__file__)
 
 
 class Location:
@@ -79,10 +82,14 @@ def is_ours(file: str) -> bool:
     return file.startswith(_PACKAGE)
 
 
+def is_users(file: str) -> bool:
+    return not file.startswith(_NOT_USERS)
+
+
 def user_frame() -> FrameType:
     """The innermost running frame that is not hwdsl's own."""
     frame = sys._getframe(1)
-    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
+    while frame.f_code.co_filename.startswith(_NOT_USERS) and frame.f_back:
         frame = frame.f_back
     return frame
 

@@ -93,6 +93,8 @@ class Register:
     async_reset: bool = False
     origin: Origin | None = None
     loc: Location | None = None
+    # Nobody has said whether it has a reset, so an enclosing circuit may still give it one.
+    inherits_reset: bool = False
 
     def results(self) -> tuple[Node, ...]:
         return (self.state,)
@@ -115,6 +117,7 @@ class Register:
             self.async_reset,
             self.origin,
             self.loc,
+            self.inherits_reset,
         )
 
 

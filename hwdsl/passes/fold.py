@@ -152,6 +152,11 @@ def _mux(build: FoldingBuilder, width: int, args: Args, attr: None) -> Node | No
         return if_one
     if width == 1 and if_one.op is _CONST and if_zero.op is _CONST:
         return select if if_one.attr else build.not_(select)
+    if width == 1:  # what Python's `and` and `or` come to
+        if if_one is select or _opposite(if_zero, select):
+            return build.or_(*((select, if_zero) if if_one is select else (if_zero, if_one)))
+        if if_zero is select or _opposite(if_one, select):
+            return build.and_(*((select, if_one) if if_zero is select else (if_one, if_zero)))
     if if_one.op is Op.MUX and if_one.args[0] is select:
         return build.mux(select, if_one.args[1], if_zero)
     if if_zero.op is Op.MUX and if_zero.args[0] is select:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
-from hwdsl.ir import Module, Node, Op, components
+from hwdsl.ir import Instance, Module, Node, Op, components
 
 from .flatten import flatten
 
@@ -20,18 +20,28 @@ def untangle(module: Module) -> Module:
     that evaluate whole words, Verilog simulators among them, would be stuck on it. Otherwise it is
     `module` itself. Foreign modules are taken to have no path from input to output.
     """
-    while through := _through_instances(module):
-        tangled = {
-            node
-            for group in _groups(module, through)
-            if len(group) > 1 or group[0] in through.get(group[0], ())
-            for node in group
-        }
-        names = {each.name for each in module.instances() if not tangled.isdisjoint(each.results())}
-        if not names:
-            break
-        module = flatten(module, lambda instance: instance.name in names)  # noqa: B023
+    while names := {instance.name for instance, _ in tangled_inputs(module)}:
+        module = flatten(module, lambda instance: instance.name in names)
     return module
+
+
+def tangled_inputs(module: Module) -> list[tuple[Instance, str]]:
+    """The instance inputs that lie on a cycle of whole ports."""
+    through = _through_instances(module)
+    cycle_of = {
+        node: number
+        for number, group in enumerate(_groups(module, through) if through else ())
+        if len(group) > 1 or group[0] in through.get(group[0], ())
+        for node in group
+    }
+    return [
+        (instance, name)
+        for instance in module.instances()
+        for output, result in instance.outputs.items()
+        if result in cycle_of
+        for name in combinational_paths(instance.module)[output]
+        if cycle_of.get(instance.inputs[name]) == cycle_of[result]
+    ]
 
 
 def combinational_paths(module: Module) -> Paths:

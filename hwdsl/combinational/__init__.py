@@ -1,0 +1,1 @@
+"""Runs a rewritten function on signals, so that it becomes a module."""

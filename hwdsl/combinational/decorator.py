@@ -1,0 +1,85 @@
+"""`combinational2`: a function that is both a circuit and its own Python model."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from dataclasses import replace
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.lang.definition import Definition
+from hwdsl.lang.finish import finish
+from hwdsl.lang.scope import Scope, building
+from hwdsl.lang.value import convert, is_constant
+
+from .elaborate import Body, Options, apply_signature, elaborate, names_around
+
+
+class Combinational:
+    """Called on signals it makes an instance; on constants and ints it computes."""
+
+    def __init__(self, body: Body) -> None:
+        functools.update_wrapper(self, body.function)
+        self._body = body
+        self._inputs = body.input_types()
+        self._signature = inspect.signature(body.function)
+
+    @functools.cached_property
+    def circuit_definition(self) -> Definition:
+        body = self._body
+        with building(Scope(body.function.__name__.strip("<>"))) as scope:
+            scope.made_at = body.place
+            signature = elaborate(scope, body, None)
+            definition = finish(scope, signature.io, None, None)
+        definition._module_ = replace(definition._module_, origin=ir.Origin(definition))
+        apply_signature(definition, signature)
+        return definition
+
+    @property
+    def _module_(self) -> ir.Module:
+        return self.circuit_definition._module_
+
+    @property
+    def name(self) -> str:
+        return self.circuit_definition.name
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise KindError(f"{self._body.function.__name__}: {error}") from None
+        bound.apply_defaults()
+        arguments = {name: convert(bound.arguments[name], T) for name, T in self._inputs.items()}
+        if not all(map(is_constant, arguments.values())):
+            return self.circuit_definition()(**arguments)
+        body, annotated = self._body, self._body.result_types()
+        with building(Scope(body.function.__name__)) as scope:
+            result = body.run(
+                scope, arguments, body.converter(*annotated) if annotated else _as_it_is
+            )
+            if scope.instances:
+                raise ControlFlowError(
+                    f"{scope.name} makes an instance of a circuit, so it cannot just compute",
+                    "Run its circuit_definition in an m.Simulator.",
+                    [scope.instances[0]._loc],
+                )
+        return result
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def combinational2(function: Any = None, /, **keywords: Any) -> Any:
+    """Turns an annotated function into a circuit. The parentheses are optional."""
+    options = Options.of(keywords, with_state=False)
+
+    def decorate(decorated: Any) -> Combinational:
+        names = names_around(sys._getframe(1), getattr(decorated, "__qualname__", ""))
+        combinational = Combinational(Body(decorated, options, names))
+        return combinational
+
+    return decorate if function is None else decorate(function)

@@ -1,0 +1,331 @@
+"""The one path from a function to a module: find its ports, run it on them, drive its results."""
+
+from __future__ import annotations
+
+import inspect
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from types import FrameType, FunctionType
+from typing import Any
+
+from hwdsl.ir import Direction
+from hwdsl.ir.errors import (
+    HardwareError,
+    KindError,
+    UnboundError,
+    UnknownNameError,
+    WiringError,
+    suggestion,
+)
+from hwdsl.lang.aggregates import Aggregate
+from hwdsl.lang.directions import Declared, Directed, In, Out, leaf_directions, undirected
+from hwdsl.lang.functions import typed
+from hwdsl.lang.io import IO
+from hwdsl.lang.scope import Scope, StateOptions
+from hwdsl.lang.sink import Sink
+from hwdsl.lang.value import Value, convert, describe
+from hwdsl.rewrite.options import RewriteOptions, closure_of
+from hwdsl.rewrite.source import definition_line
+
+from .trace import Trace
+
+_MISSING: Any = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `Generator2`, `sequential2` and `combinational2`."""
+
+    rewrite: RewriteOptions = field(default_factory=RewriteOptions)
+    state: StateOptions = field(default_factory=StateOptions)
+    annotations: Mapping[str, Any] | None = None
+    output_port_names: Sequence[str] | None = None
+
+    @staticmethod
+    def of(keywords: Mapping[str, Any], with_state: bool = True) -> Options:
+        rest = dict(keywords)
+        known = ["annotations", "output_port_names"]
+
+        def part(kind: Any) -> Any:
+            names = [each.name for each in fields(kind)]
+            known.extend(names)
+            return kind(**{name: rest.pop(name) for name in names if name in rest})
+
+        rewrite, state = part(RewriteOptions), part(StateOptions) if with_state else StateOptions()
+        for name in rest.keys() - set(known):
+            raise KindError(f"there is no option {name!r}", suggestion(name, known))
+        return Options(rewrite, state, **rest)
+
+
+def names_around(frame: FrameType | None, qualified_name: str) -> dict[str, Any]:
+    """The variables of the running functions in which a class or function is being defined."""
+    names: dict[str, Any] = {}
+    while frame:
+        if qualified_name.startswith(frame.f_code.co_qualname + "."):
+            names = {**frame.f_locals, **names}
+        frame = frame.f_back
+    return names
+
+
+class Body:
+    """A function that is to be a circuit's behaviour. `names` are what deferred annotations see."""
+
+    def __init__(
+        self,
+        function: Any,
+        options: Options,
+        names: Mapping[str, Any],
+        owner: object = None,
+        cls: type = object,
+    ) -> None:
+        if not isinstance(function, FunctionType):
+            raise KindError(f"expected a Python function, not {describe(function)}")
+        self.function, self.options, self.names, self.owner = function, options, names, owner
+        self.classes = [each for each in cls.__mro__[:-1] if not vars(each).get("_is_base_")]
+        self.place = definition_line(inspect.unwrap(function).__code__)
+        self.parameters = list(inspect.signature(function).parameters.values())[owner is not None :]
+        for each in self.parameters:
+            if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+                raise KindError(f"{each} cannot be a port", "Name each input.", [self.place])
+
+    def annotation(self, name: str) -> Any:
+        original = inspect.unwrap(self.function)
+        annotation = {**original.__annotations__, **(self.options.annotations or {})}.get(
+            name, _MISSING
+        )
+        if isinstance(annotation, str):
+            names = {**closure_of(original), **self.names, **(self.options.rewrite.env or {})}
+            try:
+                while isinstance(annotation, str):
+                    annotation = eval(annotation, original.__globals__ | names)
+            except HardwareError as error:
+                raise type(error)(error.what, error.fix, [self.place]) from None
+            except (NameError, AttributeError) as error:
+                raise UnknownNameError(
+                    f"cannot work out the annotation of {name}: {error}",
+                    "It sees __init__'s arguments, self, and the names around the definition.",
+                    [self.place],
+                ) from None
+        return annotation
+
+    def _port_type(self, name: str, annotation: Any) -> type[Value]:
+        if annotation is _MISSING:
+            raise KindError(
+                f"{name} has no type",
+                f"Annotate it, as in {name}: m.UInt[8], or declare it in self.io.",
+                [self.place],
+            )
+        try:
+            return undirected(annotation)
+        except KindError as error:
+            raise KindError(f"{name}: {error.what}", error.fix, [self.place]) from None
+
+    def input_types(self) -> dict[str, type[Value]]:
+        return {
+            each.name: self._port_type(each.name, self.annotation(each.name))
+            for each in self.parameters
+        }
+
+    def result_types(self) -> tuple[list[type[Value]], bool] | None:
+        """The annotated results, and whether they come as a tuple; None with no annotation."""
+        annotation = self.annotation("return")
+        if annotation is _MISSING:
+            return None
+        if typing.get_origin(annotation) is tuple:
+            annotation = typing.get_args(annotation)
+        if annotation is None or isinstance(annotation, tuple | list):
+            return [self._port_type("a result", each) for each in annotation or ()], True
+        return [self._port_type("the result", annotation)], False
+
+    def output_names(self, count: int, is_tuple: bool) -> list[str]:
+        given = self.options.output_port_names
+        if given is None:
+            return [f"O{index}" for index in range(count)] if is_tuple else ["O"]
+        names = [given] if isinstance(given, str) else list(given)
+        if len(names) == 1 and count > 1 and isinstance(given, str):
+            return [f"{given}{index}" for index in range(count)]
+        if len(names) != count or len(set(names)) != count:
+            raise KindError(
+                f"{count} results need {count} different names, not {names}", where=[self.place]
+            )
+        return names
+
+    def run(self, scope: Scope, arguments: Mapping[str, Any], convert_result: Any) -> Any:
+        trace = Trace(scope, self.classes)
+        with trace.running():
+            trace.heap.watch(
+                "self", self.owner if self.owner is not None else self.names.get("self")
+            )
+            function = trace.rewrite(self.function, self.options.rewrite, self.names)
+            if self.function is not inspect.unwrap(self.function):
+                trace.rewrite(inspect.unwrap(self.function))
+            by_position = [] if self.owner is None else [self.owner]
+            by_position += [
+                arguments[each.name]
+                for each in self.parameters
+                if each.kind is not each.KEYWORD_ONLY
+            ]
+            by_name = {
+                each.name: arguments[each.name]
+                for each in self.parameters
+                if each.kind is each.KEYWORD_ONLY
+            }
+            trace.convert_result = convert_result
+            result = function(*by_position, **by_name)
+            trace.heap.homes.commit(self.place)
+        trace.heap.check_lasting(self.place)
+        return result
+
+    def converter(self, types: Sequence[type[Value]], is_tuple: bool) -> Any:
+        """Gives each returned value its port's type, at the `return`, so an error has that line."""
+
+        def convert_result(value: Any) -> Any:
+            if hasattr(type(value), "_map_"):
+                return value._map_(convert_result)
+            if value is None and types:
+                raise UnboundError("there is no return value", "Return a value on every path.")
+            if not is_tuple:
+                return convert(value, types[0])
+            values = (
+                tuple(value)
+                if isinstance(value, tuple | list | Aggregate)
+                else ()
+                if value is None
+                else (value,)
+            )
+            if len(values) != len(types):
+                raise KindError(f"this returns {len(values)} values, for {len(types)} outputs")
+            return tuple(map(convert, values, types)) or None
+
+        return convert_result
+
+
+@dataclass(frozen=True)
+class Signature:
+    """How a circuit's instances are called."""
+
+    io: IO
+    inputs: list[str]
+    outputs: list[str]
+    defaults: dict[str, Any]
+
+
+def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) -> Signature:
+    """Builds `body` into `scope`. Ports that `io` lacks come from the annotations.
+
+    Results drive the outputs that `io` leaves undriven, unless `appends` says to add new ones.
+    """
+    io = IO() if io is None else io
+    if not isinstance(io, IO):
+        raise KindError(f"self.io must be an m.IO, not {describe(io)}", where=[body.place])
+    io._declare_in(scope)
+    scope.end_when_chain()
+    undriven = (
+        [] if appends else [name for name in io._declared if _is_undriven_output(scope, name)]
+    )
+    added: dict[str, Declared] = {}
+    for parameter in body.parameters:
+        name = parameter.name
+        if name not in io._declared:
+            if io._declared and body.annotation(name) is _MISSING:
+                raise UnknownNameError(
+                    f"self.io has no input {name!r}", suggestion(name, io._declared), [body.place]
+                )
+            added[name] = _as_input(body, name)
+    io += _declared_at(scope, body, added)
+    arguments = {each.name: scope.ports[each.name] for each in body.parameters}
+
+    annotated = None if undriven else body.result_types()
+    if undriven:
+        outputs = _drive_declared(scope, body, arguments, undriven)
+    else:
+        result = body.run(
+            scope, arguments, body.converter(*annotated) if annotated else _typed_result
+        )
+        if hasattr(type(result), "_refuse"):
+            result._refuse()
+        is_tuple = isinstance(result, tuple) or result is None
+        values = list(result or ()) if is_tuple else [result]
+        outputs = body.output_names(len(values), is_tuple)
+        io += _declared_at(
+            scope,
+            body,
+            {name: Out(type(typed(each))) for name, each in zip(outputs, values, strict=True)},
+        )
+        _drive(scope, body, outputs, values)
+    defaults = {
+        each.name: each.default for each in body.parameters if each.default is not each.empty
+    }
+    return Signature(io, list(arguments), outputs, defaults)
+
+
+def _as_input(body: Body, name: str) -> Declared:
+    """A stream or other two-way type keeps its directions; anything else comes in."""
+    annotation = body.annotation(name)
+    T = body._port_type(name, annotation)
+    if isinstance(annotation, Directed) and annotation.direction is Direction.OUTPUT:
+        raise KindError(f"the argument {name} cannot be an output", "Return it.", [body.place])
+    directions = set(leaf_directions(annotation))
+    keeps = None not in directions and (len(directions) > 1 or isinstance(annotation, Directed))
+    return annotation if keeps else In(T)  # type: ignore[no-any-return]
+
+
+def _declared_at(scope: Scope, body: Body, ports: Mapping[str, Declared]) -> IO:
+    for name in ports.keys() & scope.declared.keys():
+        raise WiringError(
+            f"two ports are named {name}", "Rename one.", [scope.port_places[name], body.place]
+        )
+    io = IO(**ports)
+    scope.port_places.update(dict.fromkeys(ports, body.place))
+    return io
+
+
+def _is_undriven_output(scope: Scope, name: str) -> bool:
+    sinks = [leaf._sink for leaf in scope.ports[name]._leaves()]
+    is_output = set(leaf_directions(scope.declared[name])) == {Direction.OUTPUT}
+    return is_output and not any(isinstance(sink, Sink) and sink.places for sink in sinks)
+
+
+def _typed_result(value: Any) -> Any:
+    """With no annotation, the result's own type is the port's. An int waits to meet one."""
+    if isinstance(value, tuple):
+        return tuple(map(_typed_result, value))
+    return (
+        value if value is None or isinstance(value, int) or hasattr(value, "low") else typed(value)
+    )
+
+
+def _drive_declared(
+    scope: Scope, body: Body, arguments: Mapping[str, Any], undriven: list[str]
+) -> list[str]:
+    def remaining() -> list[str]:
+        """The call itself may have wired some with @=."""
+        return [name for name in undriven if _is_undriven_output(scope, name)]
+
+    def convert_result(value: Any) -> Any:
+        types = [type(scope.ports[name]) for name in remaining()]
+        return body.converter(types, len(types) != 1)(value)
+
+    result = body.run(scope, arguments, convert_result)
+    outputs = remaining()
+    _drive(scope, body, outputs, [result] if len(outputs) == 1 else list(result or ()))
+    return outputs
+
+
+def _drive(scope: Scope, body: Body, outputs: list[str], values: list[Any]) -> None:
+    for name, value in zip(outputs, values, strict=True):
+        port = scope.ports[name]
+        for sink, leaf in zip(port._leaves(), convert(value, type(port))._leaves(), strict=True):
+            assert isinstance(sink._sink, Sink)
+            sink._sink.drive_always(scope.node_of(leaf), body.place)
+
+
+def apply_signature(definition: Any, signature: Signature) -> None:
+    """Makes calls of the circuit's instances look like calls of the function."""
+    named = [name for name in signature.inputs if name in definition._ports_facing(Direction.INPUT)]
+    others = [name for name in definition._call_inputs if name not in named]
+    definition._call_inputs = [*named, *others]
+    definition._defaults = {**definition._defaults, **signature.defaults}
+    if signature.outputs:
+        definition._call_outputs = signature.outputs

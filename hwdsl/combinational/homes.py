@@ -1,0 +1,232 @@
+"""Registers as Python variables.
+
+For the length of a call, each attribute, item or closure variable that holds a register holds its
+value instead. Python's own rules then give the meaning of reads after writes, swaps, slices and
+aliases. What the homes hold when the call ends is what the registers take at the clock edge.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from hwdsl.ir import Location, here
+from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError
+from hwdsl.lang.aggregates import Aggregate
+from hwdsl.lang.bits import Bits
+from hwdsl.lang.instance import Instance
+from hwdsl.lang.select import rebuilt
+from hwdsl.lang.value import Value, convert, describe
+
+from .choice import UNBOUND
+from .slots import PythonSlot
+from .snapshot import Record
+
+if TYPE_CHECKING:
+    from .heap import Heap
+
+_CONTAINERS = (list, tuple, deque, dict)
+_Path = tuple[PythonSlot, tuple[Any, ...]]
+
+
+class Variable(Instance):
+    """An instance that can be read and assigned like a variable: a register."""
+
+    def _take(self, value: Value, place: Location | None) -> None:
+        """Makes `value` the next state."""
+        raise NotImplementedError
+
+
+def _entries(container: Any) -> Iterable[tuple[Any, Any]]:
+    return container.items() if isinstance(container, dict) else enumerate(container)
+
+
+class _Layout:
+    """Where the registers are in a container."""
+
+    def __init__(self, original: Any, parts: dict[Any, Any]) -> None:
+        self.original, self.parts = original, parts
+        self.keys = [key for key, _ in _entries(original)]
+
+
+class Homes:
+    def __init__(self, heap: Heap) -> None:
+        self._heap, self._branching = heap, heap.branching
+        self._layouts: dict[int, _Layout | None] = {}  # by the id of a container
+        self._kept: list[Any] = []
+        self._contents: dict[PythonSlot, Variable | _Layout] = {}
+        self._originals: dict[PythonSlot, Any] = {}
+        self._paths: dict[int, tuple[Variable, list[_Path]]] = {}
+        self._written_at: dict[int, Location] = {}
+
+    def move_in(self, records: list[Record]) -> None:
+        found = [
+            (record.owner, key, item, content)
+            for record in records
+            if isinstance(record.contents, dict | list)
+            for key, item in _entries(record.contents)
+            if (content := self._content(item)) is not None
+        ]
+        for owner, key, item, content in found:
+            slot = self._heap.slot(owner, key)
+            if slot in self._contents:
+                continue
+            self._contents[slot], self._originals[slot] = content, item
+            slot.set(self._as_values(item))
+            if not isinstance(owner, _CONTAINERS):
+                for register, keys in _registers_in(content):
+                    self._paths.setdefault(id(register), (register, []))[1].append((slot, keys))
+
+    def _content(self, item: Any) -> Variable | _Layout | None:
+        if isinstance(item, Variable):
+            return item if item._scope is self._branching.scope else None
+        if not isinstance(item, _CONTAINERS):
+            return None
+        if id(item) not in self._layouts:
+            self._layouts[id(item)] = None  # until known, in case it contains itself
+            self._kept.append(item)
+            parts = {
+                key: content
+                for key, part in _entries(item)
+                if (content := self._content(part)) is not None
+            }
+            self._layouts[id(item)] = _Layout(item, parts) if parts else None
+        return self._layouts[id(item)]
+
+    def _as_values(self, item: Any) -> Any:
+        if isinstance(item, Variable):
+            return _tagged(item.O, item)
+        return rebuilt(item, map(self._as_values, item)) if isinstance(item, tuple) else item
+
+    def holds_registers(self, container: Any) -> bool:
+        return self._layouts.get(id(container)) is not None
+
+    def has(self, register: Variable) -> bool:
+        return id(register) in self._paths
+
+    def store(self, slot: PythonSlot, value: Any) -> bool:
+        """Does an assignment if the slot is a home, and says whether it is."""
+        content = self._contents.get(slot) if self._contents else None
+        if content is None:
+            return False
+        value = self._conformed(content, value)
+        self._heap.write(slot, value)
+        for register, keys in _registers_in(content):
+            self._written_at[id(register)] = here()
+            if len(self._paths[id(register)][1]) > 1:
+                self.write(register, self._get(value, keys))
+        return True
+
+    def settle(self, container: Any) -> None:
+        """After a list of registers has changed length: if it is back, retypes its items."""
+        layout = self._layouts.get(id(container))
+        if layout and len(container) == len(layout.keys):
+            for key in layout.parts:
+                self.store(self._heap.slot(container, key), container[key])
+
+    def _conformed(self, content: Variable | _Layout, value: Any) -> Any:
+        if value is UNBOUND:
+            raise ControlFlowError("a register cannot be deleted")
+        if isinstance(content, Variable):
+            return _tagged(convert(value, type(content.O)), content)
+        return self._branching.each(value, lambda option: self._copied(content, option))
+
+    def _copied(self, layout: _Layout, source: Any) -> Any:
+        """A new container like the original, with the values of `source` in the registers' types."""
+        original = layout.original
+        if not isinstance(
+            source, dict if isinstance(original, dict) else (list, tuple, deque, Aggregate, Bits)
+        ):
+            raise KindError(
+                f"this is a {type(original).__name__} of registers, and cannot take {describe(source)}",
+                "Assign one value for each, or assign to one item.",
+            )
+        given = dict(_entries(source))
+        if given.keys() != set(layout.keys):
+            raise WidthError(f"{len(layout.keys)} registers cannot take these {len(given)} values")
+        for key, content in layout.parts.items():
+            given[key] = self._conformed(content, given[key])
+        for key in given.keys() - layout.parts.keys():
+            if given[key] is not original[key]:
+                raise ControlFlowError(f"item {key!r} is not a register, and so cannot be assigned")
+        if isinstance(original, tuple):
+            return rebuilt(original, given.values())
+        copy = original.copy()
+        for key, value in given.items():
+            copy[key] = value
+        self._heap.note_birth(copy)
+        self._layouts[id(copy)] = layout
+        self._contents |= {self._heap.slot(copy, key): part for key, part in layout.parts.items()}
+        return copy
+
+    def read(self, register: Variable) -> Any:
+        slot, keys = self._paths[id(register)][1][0]
+        return convert(self._get(slot.get(), keys), type(register.O))
+
+    def _get(self, holder: Any, keys: tuple[Any, ...]) -> Any:
+        if not keys:
+            return holder
+
+        def inside(container: Any) -> Any:
+            layout = self._layouts.get(id(container))
+            if layout and len(container) != len(layout.keys):
+                raise ControlFlowError(
+                    f"a {type(container).__name__} of {len(layout.keys)} registers now has {len(container)} items",
+                    "The number of registers is fixed: take one out for each that goes in.",
+                )
+            return self._get(container[keys[0]], keys[1:])
+
+        return self._branching.each(holder, inside)
+
+    def write(self, register: Variable, value: Any) -> None:
+        value = self._conformed(register, value)
+        self._written_at[id(register)] = here()
+        for slot, keys in self._paths[id(register)][1]:
+            self._put_in_slot(slot, keys, value)
+
+    def _put_in_slot(self, slot: PythonSlot, keys: tuple[Any, ...], value: Any) -> None:
+        self._heap.write(slot, self._put(slot.get(), keys, value))
+
+    def _put(self, holder: Any, keys: tuple[Any, ...], value: Any) -> Any:
+        """What should stand in place of `holder`: itself, unless it is a tuple or the old value."""
+
+        def inside(container: Any) -> Any:
+            if isinstance(container, tuple):
+                parts = list(container)
+                parts[keys[0]] = self._put(parts[keys[0]], keys[1:], value)
+                return rebuilt(container, parts)
+            self._put_in_slot(self._heap.slot(container, keys[0]), keys[1:], value)
+            return container
+
+        return self._branching.each(holder, inside) if keys else value
+
+    def commit(self, end: Location) -> None:
+        """Drives each register that the call has written."""
+        for register, _ in self._paths.values():
+            try:
+                value = self.read(register)
+            except HardwareError as error:  # no line of the call is running any more
+                raise type(error)(error.what, error.fix, [end, register._loc]) from None
+            place = self._written_at.get(id(register))
+            if place or register._nodes(value) != register._nodes(register.O):
+                register._take(value, place)
+
+    def move_out(self) -> None:
+        for slot, original in self._originals.items():
+            if not isinstance(slot.owner, list | deque) or slot.key < len(slot.owner):
+                slot.set(original)
+
+
+def _registers_in(content: Variable | _Layout) -> Iterator[tuple[Variable, tuple[Any, ...]]]:
+    if isinstance(content, Variable):
+        yield content, ()
+    else:
+        for key, part in content.parts.items():
+            yield from ((register, (key, *keys)) for register, keys in _registers_in(part))
+
+
+def _tagged(value: Value, register: Variable) -> Value:
+    value = value._copy()
+    value._register = register
+    return value

@@ -1,0 +1,184 @@
+"""The operators and builtins that branch inside Python itself, done so that they work on signals."""
+
+from __future__ import annotations
+
+import builtins
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from hwdsl.ir import Node
+from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.lang.bits import Digital, Number
+from hwdsl.lang.enums import Enum
+from hwdsl.lang.integers import IntSignal
+from hwdsl.lang.netlist import Operand
+from hwdsl.lang.value import Value, lift
+
+from .choice import UNBOUND, Branching, Choice, Truth
+from .places import depends_on_signal
+
+
+class Filtered:
+    """A comprehension given straight to a builtin: each element, with whether it is kept."""
+
+    def __init__(self, pairs: Iterable[tuple[Truth, Any]]) -> None:
+        self.pairs = pairs
+
+    def plain(self) -> Iterable[Any]:
+        """The comprehension as Python would have made it, for a function that is not ours."""
+
+        def kept() -> Iterator[Any]:
+            for keep, element in self.pairs:
+                if isinstance(keep, Node):
+                    raise must_be_known("a comprehension's filter")
+                if keep:
+                    yield element
+
+        return list(kept()) if isinstance(self.pairs, list) else kept()
+
+
+def must_be_known(what: str) -> ControlFlowError:
+    return ControlFlowError(
+        f"{what} depends on a signal, so the amount of hardware is not known",
+        "Loop over a fixed range, and use if, break or continue on the signal inside it.",
+    )
+
+
+def _pairs(items: Any) -> Iterator[tuple[Truth, Any]]:
+    return iter(items.pairs) if isinstance(items, Filtered) else ((True, item) for item in items)
+
+
+class Operators:
+    def __init__(self, branching: Branching) -> None:
+        self.branching, self.paths = branching, branching.paths
+        self.builtins: dict[Any, Callable[..., Any]] = {
+            any: lambda items: self._search(items, True),
+            all: lambda items: self._search(items, False),
+            min: lambda *args, **kwargs: self._extreme(operator.lt, *args, **kwargs),
+            max: lambda *args, **kwargs: self._extreme(operator.gt, *args, **kwargs),
+            sum: self._sum,
+            bool: lambda value=False: branching.as_bool(branching.truth(value)),
+        }
+        # These take the builtin's place only for the first arguments that they know.
+        self.partial_builtins: dict[Any, tuple[Any, Callable[..., Any]]] = {
+            int: (
+                Operand,
+                lambda value: value if isinstance(value, IntSignal) else value._integer(),
+            ),
+            len: (
+                Filtered,
+                lambda items: self._sum(Filtered((keep, 1) for keep, _ in items.pairs)),
+            ),
+            next: (Filtered, self._first),
+        }
+
+    def equal(self, a: Any, b: Any, negated: bool = False) -> Any:
+        if type(a) is type(b) and isinstance(a, list | tuple) and len(a) == len(b):
+            same = self._search(
+                (x is y or self.equal(x, y) for x, y in zip(a, b, strict=True)), False
+            )
+            return self.branching.negate(same) if negated else same
+        return a != b if negated else a == b
+
+    def same(self, a: Any, b: Any, negated: bool = False) -> Any:
+        each = self.branching.each
+        result = each(a, lambda x: each(b, lambda y: self._same(x, y)))
+        return self.branching.negate(result) if negated else result
+
+    def _same(self, a: Any, b: Any) -> Any:
+        if a is b or a is None or b is None:
+            return a is b
+        for x, y in ((a, b), (b, a)):
+            is_bool = isinstance(x, Digital) or (
+                isinstance(x, IntSignal) and (x.low, x.high) == (0, 1)
+            )
+            if (isinstance(x, Enum) and type(y) is type(x)) or (is_bool and isinstance(y, bool)):
+                return self.branching.as_bool(self.branching.truth(x == y))
+            if isinstance(x, Operand | Value) and isinstance(y, Operand | Value | int):
+                raise KindError(
+                    "`is` compares Python objects, and not what signals carry", "Use ==."
+                )
+        return False
+
+    def contains(self, item: Any, container: Any, negated: bool = False) -> Any:
+        result = self.branching.each(container, lambda each: self._contains(item, each))
+        return self.branching.negate(result) if negated else result
+
+    def _contains(self, item: Any, container: Any) -> Any:
+        varies = depends_on_signal(item)
+        if isinstance(container, range) and varies and container.step == 1:
+            number = lift(item)
+            if isinstance(number, Number | IntSignal):
+                number = number._integer() if isinstance(number, Number) else number
+                return (number >= container.start) & (number < container.stop)
+        if isinstance(container, str) and isinstance(item, Choice):
+            return item._map_(container.__contains__)
+        if not varies and not isinstance(container, list | tuple | Value | Iterator):
+            return item in container
+        if isinstance(container, set | frozenset):  # the same Verilog on every run
+            container = sorted(container, key=repr)
+        return self._search((each is item or self.equal(item, each) for each in container), True)
+
+    def _search(self, items: Any, wanted: bool) -> Any:
+        """`any` or `all`. Each element is worked out only on the paths that get as far as it."""
+        branching, paths = self.branching, self.paths
+        found: Any = not wanted
+        paths.begin()
+        for keep, item in _pairs(items):
+            if keep is False:
+                continue
+            truth = branching.truth(item if wanted else branching.negate(item))
+            hit = branching.as_bool(keep) & branching.as_bool(truth)
+            found = found | hit if wanted else found & branching.negate(hit)
+            paths.test(branching.truth(hit))
+            if not paths.next():
+                break
+        paths.end()
+        return found if isinstance(found, IntSignal) else bool(found)
+
+    def _sum(self, items: Any, /, start: Any = 0) -> Any:
+        total = start
+        for keep, item in _pairs(items):
+            total = self.branching.branch(keep, lambda: total + item, lambda: total)  # noqa: B023
+        return total
+
+    def _first(self, items: Filtered, default: Any = UNBOUND) -> Any:
+        paths = self.paths
+        paths.begin()
+        for keep, item in items.pairs:
+            if paths.test(keep):
+                self.branching.give(item)
+            if not paths.next():
+                break
+        else:
+            self.branching.give(default)
+        result = paths.end(self.branching.merge)
+        if result is UNBOUND:
+            raise StopIteration
+        return self.branching.resolved(result, "next() with no default")
+
+    def _extreme(
+        self, beats: Callable[[Any, Any], Any], *args: Any, key: Any = None, default: Any = UNBOUND
+    ) -> Any:
+        branching = self.branching
+        best: Any = None  # (element, its key); None on the paths that have kept nothing yet
+
+        def better(current: Any, item: Any) -> Any:
+            candidate = (item, key(item) if key else item)
+            if current is None:
+                return candidate
+            return branching.branch(
+                beats(candidate[1], current[1]), lambda: candidate, lambda: current
+            )
+
+        for keep, item in _pairs(args[0] if len(args) == 1 else args):
+            best = branching.branch(
+                keep,
+                lambda: branching.each(best, lambda current: better(current, item)),
+                lambda: best,
+            )  # noqa: B023
+        if best is None and default is UNBOUND:
+            return builtins.min(())  # for Python's own error
+        result = branching.each(best, lambda current: default if current is None else current[0])
+        return branching.resolved(result, "min() or max() with no default")

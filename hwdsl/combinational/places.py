@@ -1,0 +1,257 @@
+"""Reading and assigning `a.b[i]`, where an index may be a signal and a part may be of a value."""
+
+from __future__ import annotations
+
+import operator
+from collections import deque
+from collections.abc import Callable
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from hwdsl.ir import here
+from hwdsl.ir.errors import BoundsError, ControlFlowError, KindError
+from hwdsl.lang.io import HasPorts
+from hwdsl.lang.netlist import Operand
+from hwdsl.lang.select import element_at, index_matches, with_part
+from hwdsl.lang.value import Value, is_constant, lift
+
+from .choice import UNBOUND, Choice, part_of
+from .homes import Variable
+from .snapshot import is_opaque
+
+if TYPE_CHECKING:
+    from .trace import Trace
+
+_IN_PLACE = {
+    "Add": operator.iadd,
+    "Sub": operator.isub,
+    "Mult": operator.imul,
+    "MatMult": operator.imatmul,
+    "Div": operator.itruediv,
+    "FloorDiv": operator.ifloordiv,
+    "Mod": operator.imod,
+    "Pow": operator.ipow,
+    "LShift": operator.ilshift,
+    "RShift": operator.irshift,
+    "BitAnd": operator.iand,
+    "BitOr": operator.ior,
+    "BitXor": operator.ixor,
+}
+
+
+def depends_on_signal(key: Any) -> bool:
+    if isinstance(key, tuple):
+        return any(map(depends_on_signal, key))
+    if isinstance(key, Value):
+        return not is_constant(key)
+    return isinstance(key, Operand | Choice | Variable)
+
+
+def _users_own(owner: Any, method: str) -> bool:
+    function = getattr(type(owner), method, None)
+    return isinstance(function, FunctionType) and not is_opaque(function)
+
+
+def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) -> Any:
+    if isinstance(owner, Choice):
+        return owner._map_(lambda option: load_attribute(trace, option, name, is_read))
+    declared = getattr(type(owner), name, None)
+    if isinstance(declared, property) and declared.fget and not is_opaque(declared.fget):
+        return trace.callee(declared.fget)(owner)
+    if is_read:
+        trace.heap.note_attribute_read(owner, name)
+    value = getattr(owner, name)
+    return (
+        trace.branching.resolved(value, name)
+        if isinstance(value, Choice)
+        else trace.rewritten(value)
+    )
+
+
+def load_item(trace: Trace, owner: Any, key: Any) -> Any:
+    branching = trace.branching
+    if isinstance(key, Choice):
+        return key._map_(lambda option: load_item(trace, owner, option))
+    if isinstance(owner, Choice):
+        if isinstance(key, slice):
+            return part_of(owner, key)
+        return owner._map_(lambda option: load_item(trace, option, key))
+    if isinstance(owner, Value | HasPorts):
+        return owner[key]
+    if _users_own(owner, "__getitem__"):
+        return trace.callee(owner.__getitem__)(key)
+    if isinstance(owner, dict):
+        if depends_on_signal(key):
+            return look_up(trace, owner, key)
+    elif isinstance(key, Operand | Variable):
+        items = lift(owner) if hasattr(owner, "tolist") else owner
+        return element_at(items, key, chooser=lambda _, select, a, b: branching.merge(select, a, b))
+    value = owner[key]
+    if isinstance(key, slice):
+        trace.heap.note_birth(value)
+    return branching.resolved(value, "this item")
+
+
+def for_each_key(
+    trace: Trace,
+    table: dict[Any, Any],
+    key: Any,
+    found: Callable[[Any], Any],
+    default: Any = UNBOUND,
+) -> Any:
+    """`found(k)` for the key `k` of `table` that equals `key`, whichever that is."""
+    paths, branching = trace.scope.paths, trace.branching
+    paths.begin()
+    for candidate in list(table):
+        if paths.next() and paths.test(branching.truth(trace.operators.equal(key, candidate))):
+            branching.give(found(candidate))
+    if paths.next():
+        if default is not UNBOUND:
+            branching.give(default)
+        elif trace.scope.possible(paths.condition()):
+            raise BoundsError(
+                "the key may be none of those in the dict",
+                "Give an entry for every value, or read it with .get(key, default).",
+            )
+        else:
+            paths.leave(None)
+    result = paths.end(branching.merge)
+    paths.leaving = None
+    return result
+
+
+def look_up(trace: Trace, table: dict[Any, Any], key: Any, default: Any = UNBOUND) -> Any:
+    return for_each_key(trace, table, key, table.__getitem__, default)
+
+
+class Place:
+    """Something that can be assigned. The rewritten code assigns to its `value`."""
+
+    def __init__(self, trace: Trace, current: Any, name: str) -> None:
+        self.trace, self.current, self.name = trace, current, name
+
+    def get(self) -> Any:
+        return self.current
+
+    def set(self, value: Any) -> None:
+        raise KindError(
+            "this assigns to a part of a value that has no name", "Put it in a variable first."
+        )
+
+    def set_after_part_changed(self, value: Any) -> None:
+        self.set(value)
+
+    value = property(None, lambda self, value: self.set(value), lambda self: self.set(UNBOUND))
+
+    def attr(self, name: str) -> Place:
+        return _Part(self, name, is_attribute=True)
+
+    def item(self, key: Any) -> Place:
+        return _Part(self, key, is_attribute=False)
+
+    def update(self, op: str) -> Callable[[Any], None]:
+        """`place += x`, as a function of x, so that the old value is read first, as in Python."""
+        old, function, trace = self.get(), _IN_PLACE[op], self.trace
+
+        def apply(target: Any, operand: Any) -> Any:
+            if isinstance(target, Value | Operand | int | HasPorts):
+                return function(target, operand)
+            return trace.heap.call(function, (target, operand), {})
+
+        def finish(operand: Any) -> None:
+            new = trace.branching.each(old, lambda option: apply(option, operand))
+            changed_in_place = new is old and (
+                op == "MatMult" or not isinstance(old, Value | Operand | int)
+            )
+            if not changed_in_place:
+                self.set(new)
+
+        return finish
+
+
+class Named(Place):
+    """A variable. `unread` says where it came from, if nothing reads it after this store."""
+
+    def __init__(self, frame: Any, current: Any, name: str, unread: str | None) -> None:
+        super().__init__(frame.trace, current, name)
+        self.frame, self.unread = frame, unread
+
+    def get(self) -> Any:
+        return self.frame.value_of(self.name, self.current)
+
+    def set(self, value: Any) -> None:
+        self.frame[self.name] = value
+
+    def set_after_part_changed(self, value: Any) -> None:
+        borrowed = self.unread == "loop" or (self.unread == "parameter" and not self.frame.is_top)
+        if borrowed or (self.unread and getattr(self.current, "_register", None) is not None):
+            raise ControlFlowError(
+                f"this changes only the variable {self.name}, and nothing reads it afterwards",
+                "A signal is a value, like an int: assign to a part of the original, or return it.",
+            )
+        self.set(value)
+
+
+class _Part(Place):
+    def __init__(self, parent: Place, key: Any, is_attribute: bool) -> None:
+        name = f"{parent.name}.{key}" if is_attribute else parent.name
+        super().__init__(parent.trace, None, name)
+        self.parent, self.key, self.is_attribute = parent, key, is_attribute
+        self.first_owner = parent.get()
+
+    def _owner(self) -> Any:
+        """A value may have been replaced since the statement began; an object is itself."""
+        return self.parent.get() if isinstance(self.first_owner, Value) else self.first_owner
+
+    def get(self) -> Any:
+        load = load_attribute if self.is_attribute else load_item
+        return load(self.trace, self._owner(), self.key)
+
+    def set(self, value: Any) -> None:
+        each = self.trace.branching.each
+        each(
+            self._owner(), lambda owner: each(self.key, lambda key: self._store(owner, key, value))
+        )
+
+    def _store(self, owner: Any, key: Any, value: Any) -> None:
+        trace = self.trace
+        trace.scope.loc = here()
+        if isinstance(owner, Value):
+            self.parent.set_after_part_changed(with_part(owner, key, value))
+        elif isinstance(owner, HasPorts):
+            (setattr if self.is_attribute else operator.setitem)(owner, key, value)
+        elif self.is_attribute:
+            store_attribute(trace, owner, key, value, self.name)
+        elif type(owner) in (list, deque) and value is not UNBOUND and not isinstance(key, slice):
+            self._store_in_list(owner, key, value)
+        elif type(owner) is dict and depends_on_signal(key):
+            for_each_key(trace, owner, key, lambda found: self._store(owner, found, value))
+        elif type(owner) is dict and (value is not UNBOUND or key in owner):
+            trace.heap.store(trace.heap.slot(owner, key), value, f"{self.name}[{key!r}]")
+        elif value is UNBOUND:
+            trace.callee(operator.delitem)(owner, key)
+        else:
+            trace.callee(getattr(type(owner), "__setitem__", operator.setitem))(owner, key, value)
+
+    def _store_in_list(self, items: Any, key: Any, value: Any) -> None:
+        heap = self.trace.heap
+        if not isinstance(key, Operand | Variable):
+            items[key]  # noqa: B018 (for Python's own error, if the index is bad)
+            heap.store(heap.slot(items, operator.index(key) % len(items)), value, self.name)
+            return
+        for position, matches in enumerate(index_matches(key, len(items))):
+            self.trace.branching.branch(
+                matches, lambda: self._store_in_list(items, position, value)
+            )  # noqa: B023
+
+
+def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: str) -> None:
+    declared = getattr(type(owner), name, None)
+    if isinstance(declared, property) and declared.fset and value is not UNBOUND:
+        trace.callee(declared.fset)(owner, value)
+    elif isinstance(declared, property) or _users_own(owner, "__setattr__"):
+        trace.heap.call(
+            *((delattr, (owner, name)) if value is UNBOUND else (setattr, (owner, name, value))), {}
+        )
+    else:
+        trace.heap.store(trace.heap.slot(owner, name), value, spelled)

@@ -1,0 +1,174 @@
+"""Records the Python objects that some code can reach, to see later which of them it changed."""
+
+from __future__ import annotations
+
+import array
+import functools
+import operator
+import random
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from types import (
+    BuiltinMethodType,
+    CellType,
+    FunctionType,
+    GeneratorType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+from hwdsl.rewrite.source import nested_code
+
+from .choice import Choice
+
+_ATOMS = frozenset({int, bool, float, str, bytes, type(None), range})
+_OPAQUE_PACKAGES = frozenset(
+    {*sys.stdlib_module_names, "hwdsl", "numpy", "hwtypes", "_pytest", "pytest"}
+)
+
+
+@dataclass(slots=True)
+class Record:
+    """An object, the name by which it was reached, and a shallow copy of what it held."""
+
+    owner: Any
+    name: str
+    contents: Any
+
+    def changed(self) -> bool:
+        before, after = self.contents, contents_of(self.owner)
+        if isinstance(before, dict):
+            return not _identical(before, after) or not _identical(before.values(), after.values())
+        return not _identical(before, after) if isinstance(before, list) else bool(before != after)
+
+    def changed_keys(self) -> list[Any] | None:
+        """The keys that hold something else; None if more than that has changed."""
+        before, after = self.contents, contents_of(self.owner)
+        if isinstance(before, list) and len(before) == len(after):
+            return [key for key in range(len(before)) if before[key] is not after[key]]
+        if isinstance(before, dict) and _identical(before, after):
+            return [key for key in before if before[key] is not after[key]]
+        return None
+
+    def only_grew(self) -> bool:
+        before, after = self.contents, contents_of(self.owner)
+        if isinstance(before, dict):
+            return all(key in after and after[key] is before[key] for key in before)
+        if isinstance(before, list):
+            return _identical(before, after[: len(before)])
+        return isinstance(before, set) and before <= after
+
+
+def _identical(a: Any, b: Any) -> bool:
+    return len(a) == len(b) and all(map(operator.is_, a, b))
+
+
+def is_opaque(kind: Any) -> bool:
+    """Whether a class or function belongs to Python, to us or to a library that we know."""
+    return str(getattr(kind, "__module__", "")).partition(".")[0] in _OPAQUE_PACKAGES
+
+
+def contents_of(owner: Any) -> Any:
+    """A list or dict of what `owner` holds, or else a value to compare; None if it cannot change."""
+    if isinstance(owner, list | deque):
+        return list(owner)
+    if isinstance(owner, dict):
+        return dict(owner)
+    if isinstance(owner, set):
+        return set(owner)
+    if isinstance(owner, bytearray | array.array):
+        return bytes(owner)
+    if isinstance(owner, random.Random):
+        return owner.getstate()
+    if isinstance(owner, CellType):
+        try:
+            return {None: owner.cell_contents}
+        except ValueError:
+            return {}
+    if isinstance(owner, FunctionType):
+        names = () if is_opaque(owner) else _global_names(owner.__code__)
+        return {name: owner.__globals__[name] for name in names if name in owner.__globals__}
+    kind = type(owner)
+    if kind.__name__ == "ndarray" and is_opaque(kind):
+        return owner.tobytes()
+    if isinstance(owner, type):
+        return (
+            None
+            if is_opaque(owner)
+            else {k: v for k, v in vars(owner).items() if not k.startswith("__")}
+        )
+    if (
+        is_opaque(kind)
+        and not isinstance(owner, SimpleNamespace)
+        and not hasattr(kind, "_holds_user_state_")
+    ):
+        return None
+    slots = [
+        name
+        for base in kind.__mro__
+        for name, each in vars(base).items()
+        if isinstance(each, MemberDescriptorType)
+    ]
+    return {
+        **getattr(owner, "__dict__", {}),
+        **{name: getattr(owner, name) for name in slots if hasattr(owner, name)},
+    }
+
+
+@functools.lru_cache(maxsize=1024)
+def _global_names(code: Any) -> list[str]:
+    return list(dict.fromkeys(name for inner in nested_code(code) for name in inner.co_names))
+
+
+def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
+    """What `owner` refers to, each with the nearest identifier."""
+    items: Iterable[Any] = ()
+    if isinstance(contents, dict) and not isinstance(owner, dict | CellType):
+        yield from contents.items()
+    elif isinstance(contents, dict | list):
+        items = contents.values() if isinstance(contents, dict) else contents
+    if isinstance(owner, tuple):
+        items = owner
+    elif isinstance(owner, FunctionType) and not is_opaque(owner):
+        yield from zip(owner.__code__.co_freevars, owner.__closure__ or (), strict=True)
+        items = owner.__defaults__ or ()
+    elif isinstance(owner, MethodType):
+        items = (owner.__self__, owner.__func__)
+    elif isinstance(owner, BuiltinMethodType):
+        items = (owner.__self__,)
+    elif isinstance(owner, functools.partial):
+        items = (owner.func, *owner.args, *owner.keywords.values())
+    elif isinstance(owner, GeneratorType) and owner.gi_frame:
+        yield from owner.gi_frame.f_locals.items()
+    elif isinstance(owner, Choice):
+        items = [option for _, option in owner._options]
+    elif contents is not None and not isinstance(owner, type) and not is_opaque(type(owner)):
+        yield from ((name, base) for base in type(owner).__mro__)
+    if not _ATOMS.issuperset(map(type, items)):
+        yield from ((name, item) for item in items)
+
+
+class Snapshot:
+    def __init__(self) -> None:
+        self.records: dict[int, Record] = {}
+        self.reached: dict[int, Any] = {}
+
+    def add(self, *roots: tuple[str, Any]) -> list[Record]:
+        """Takes in all that these named objects reach, and gives the records that are new."""
+        pending, added = deque(roots), []
+        while pending:
+            name, owner = pending.popleft()
+            if type(owner) in _ATOMS or id(owner) in self.reached or isinstance(owner, ModuleType):
+                continue
+            self.reached[id(owner)] = owner
+            contents = contents_of(owner)
+            if contents is not None:
+                self.records[id(owner)] = record = Record(owner, name, contents)
+                added.append(record)
+            pending.extend(_parts(owner, name, contents))
+        return added

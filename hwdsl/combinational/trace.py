@@ -1,0 +1,231 @@
+"""One run of a function on signals, and the decision of what each call inside it really calls."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from hwdsl.ir.errors import ControlFlowError, HardwareError
+from hwdsl.lang.netlist import Operand
+from hwdsl.lang.scope import Scope, last_user_line
+from hwdsl.lang.value import Value
+from hwdsl.rewrite.options import RewriteOptions, Rewritten
+from hwdsl.rewrite.source import definition_line, nested_code
+
+from .choice import UNBOUND, Branching, Choice
+from .frame import Frame
+from .heap import Heap
+from .operators import Filtered, Operators
+from .places import depends_on_signal, load_attribute, look_up, store_attribute
+from .snapshot import is_opaque
+
+_PLAIN = RewriteOptions()
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_READ_THEIR_CALLERS_FRAME = (locals, vars, globals, dir, eval, exec, breakpoint)
+# Code objects that differ only in their file compare equal, so the file is a second key.
+_rewritten_code: WeakKeyDictionary[CodeType, dict[str, Rewritten]] = WeakKeyDictionary()
+
+
+class Trace:
+    """`classes` are those whose methods, and the functions nested in those, are rewritten."""
+
+    def __init__(self, scope: Scope, classes: Sequence[type] = ()) -> None:
+        self.scope = scope
+        self.branching = Branching(scope)
+        self.heap = Heap(self.branching)
+        self.operators = Operators(self.branching)
+        self.iterations = 0
+        self.convert_result: Callable[[Any], Any] | None = None  # for the next frame to take
+        self._prefixes = [(cls.__module__, cls.__qualname__ + ".") for cls in classes]
+        self._methods = {
+            id(function)
+            for cls in classes
+            for member in vars(cls).values()
+            for function in (
+                member,
+                *(getattr(member, each, None) for each in ("__func__", "fget", "fset")),
+            )
+            if isinstance(function, FunctionType)
+        }
+        self._versions: dict[FunctionType, FunctionType] = {}
+        self._own_code: set[int] = set()
+
+    def rewrite(
+        self,
+        function: FunctionType,
+        options: RewriteOptions = _PLAIN,
+        context: Mapping[str, Any] | None = None,
+    ) -> FunctionType:
+        from hwdsl.rewrite.hook import rewrite
+
+        code = function.__code__
+        if code.co_flags & _SUSPENDS:
+            raise ControlFlowError(
+                f"{code.co_name} is a generator or a coroutine, and cannot become a circuit",
+                "One call is one cycle: keep the state in registers.",
+                [definition_line(code)],
+            )
+        if options != _PLAIN:  # the user's passes may depend on this generator's arguments
+            rewritten = rewrite(function, options, context or {})
+        else:
+            by_file = _rewritten_code.setdefault(code, {})
+            if code.co_filename not in by_file:
+                by_file[code.co_filename] = rewrite(function, options, {})
+            rewritten = by_file[code.co_filename]
+        self._own_code.update(map(id, nested_code(rewritten.code)))
+        self.heap.watch(function.__name__, function)
+        self._versions[function] = rewritten.bind(function, Frame)
+        return self._versions[function]
+
+    def _belongs(self, function: FunctionType) -> bool:
+        code = function.__code__
+        if id(code) in self._own_code or code.co_flags & _SUSPENDS or code.co_name == "__init__":
+            return False
+        if code.co_filename == "<string>":  # such as a dataclass's methods
+            return False
+        module = function.__globals__.get("__name__")
+        return id(function) in self._methods or any(
+            module == owner and code.co_qualname.startswith(prefix)
+            for owner, prefix in self._prefixes
+        )
+
+    def rewritten(self, value: Any) -> Any:
+        """The rewritten version of a function or method that should have one; else `value`."""
+        if isinstance(value, MethodType):
+            function = self.rewritten(value.__func__)
+            return value if function is value.__func__ else MethodType(function, value.__self__)
+        if isinstance(value, FunctionType):
+            if value in self._versions:
+                return self._versions[value]
+            return self.rewrite(value) if self._belongs(value) else value
+        return value
+
+    def callee(self, function: Any) -> Any:
+        """What to call in place of `function`."""
+        if isinstance(function, Choice):
+            return lambda *args, **kwargs: function._map_(
+                lambda each: self.callee(each)(*args, **kwargs)
+            )
+        function = self.rewritten(function)
+        if isinstance(function, FunctionType | MethodType):
+            if id(getattr(function, "__code__", None)) in self._own_code:
+                return function
+        elif any(function is each for each in _READ_THEIR_CALLERS_FRAME):
+            return function
+        return functools.partial(self._call, function)
+
+    def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        for index, arg in enumerate(args):
+            if isinstance(arg, Choice) and function is not print:
+                return arg._map_(
+                    lambda each: self._call(
+                        function, *args[:index], each, *args[index + 1 :], **kwargs
+                    )
+                )  # noqa: B023
+        if isinstance(function, type | BuiltinFunctionType):
+            replacement = self._builtin(function, args, kwargs)
+            if replacement:
+                for arg in args:
+                    self.heap.check_iterator(arg)
+                return replacement(*args, **kwargs)
+        if args and isinstance(args[0], Filtered):
+            args = (args[0].plain(), *args[1:])
+            self.heap.note_birth(args[0])
+        receiver = (
+            getattr(function, "__self__", None)
+            if isinstance(function, MethodType | BuiltinFunctionType)
+            else None
+        )
+        if _is_language(function) or _is_language(receiver):
+            return function(*args, **kwargs)
+        if (
+            isinstance(function, FunctionType)
+            and not is_opaque(function)
+            and not self.heap.is_known(function)
+        ):
+            if "<locals>" not in function.__qualname__:
+                self.heap.watch(function.__name__, function)
+        elif receiver is getattr(random.random, "__self__", UNBOUND):
+            self.heap.watch("the state of the random module", receiver)
+        mark = len(self.scope.paths.stack)
+        result = self.heap.call(function, args, kwargs)
+        Frame.unwind(self.scope, mark)  # it may have swallowed an exception of a rewritten callback
+        return result
+
+    def _builtin(self, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        receiver, operators = getattr(function, "__self__", None), self.operators
+        if isinstance(receiver, dict) and function.__name__ == "get":
+            if args and depends_on_signal(args[0]):
+                return lambda key, default=None: look_up(self, receiver, key, default)
+        elif function is getattr and len(args) == 2:
+            return functools.partial(load_attribute, self)
+        elif function is setattr and args and not _is_language(args[0]):
+            return lambda owner, name, value: store_attribute(self, owner, name, value, name)
+        elif isinstance(function, type) or type(receiver) is type(functools):
+            first_type, replacement = operators.partial_builtins.get(function, ((), None))
+            return (
+                replacement
+                if args and isinstance(args[0], first_type)
+                else operators.builtins.get(function)
+            )
+        return None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        scope = self.scope
+        scope.end_when_chain()
+        depth, outer = len(scope.paths.stack), scope.tracing
+        scope.tracing, scope.traced = self, True
+        try:
+            yield
+        except Exception as error:
+            under_signal = any(region.guard for region in scope.paths.stack[depth:])
+            if isinstance(error, HardwareError | RecursionError) or not under_signal:
+                raise
+            raise raised_under_signal(error) from error
+        finally:
+            scope.tracing = outer
+            self.heap.homes.move_out()
+
+
+def raised_under_signal(error: Exception) -> HardwareError:
+    """An error of ours that names the user's line, and that `except type(error)` still catches."""
+    what = f"{type(error).__name__} is raised under a condition on a signal: {error}"
+    fix = "Every arm on a signal is built. To stop a simulation that gets here, use assert."
+    builtin = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
+    simple = builtin in (
+        ValueError,
+        IndexError,
+        KeyError,
+        NameError,
+        UnboundLocalError,
+        ZeroDivisionError,
+        AttributeError,
+        RuntimeError,
+        NotImplementedError,
+    )
+    kind = _also(builtin) if simple else ControlFlowError
+    return kind(what, fix, [last_user_line(error)])
+
+
+@functools.cache
+def _also(builtin: type[Exception]) -> type[HardwareError]:
+    return type("ControlFlowError", (ControlFlowError, builtin), {})
+
+
+def _is_language(candidate: Any) -> bool:
+    """Whether this is a function, class or object of ours, which minds conditions by itself."""
+    if isinstance(candidate, Value | Operand):
+        return True
+    kind = candidate if isinstance(candidate, FunctionType) else type(candidate)
+    return (
+        kind.__module__.startswith("hwdsl.") and not hasattr(kind, "_holds_user_state_")
+        if kind.__module__
+        else False
+    )

@@ -1,0 +1,173 @@
+"""`Generator2`: a class whose calls give circuits, one for each distinct set of arguments."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from hwdsl import ir
+from hwdsl.combinational.elaborate import (
+    Body,
+    Options,
+    Signature,
+    apply_signature,
+    elaborate,
+    names_around,
+)
+from hwdsl.ir.errors import KindError
+from hwdsl.lang.bits import Clock
+from hwdsl.lang.circuit import checked_name
+from hwdsl.lang.definition import Definition
+from hwdsl.lang.finish import finish
+from hwdsl.lang.instance import Instance
+from hwdsl.lang.scope import UNSAID, Scope, building, current_scope
+
+from .memo_key import copied, memo_key
+
+
+class GeneratorMeta(type):
+    """Binds the arguments, and builds each circuit once."""
+
+    _circuits: dict[Hashable, Definition]
+    _signature: inspect.Signature
+
+    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            bound = cls._signature.bind(None, *args, **kwargs)
+        except TypeError as error:
+            raise KindError(f"{cls.__name__}: {error}") from None
+        bound.apply_defaults()
+        arguments = _by_name(bound)
+        key = tuple([(name, memo_key(value)) for name, value in arguments.items()])
+        if key not in cls._circuits:
+            origin = ir.Origin(cls, {name: copied(value) for name, value in arguments.items()})
+            cls._circuits.setdefault(key, cls._build(origin, args, kwargs))  # type: ignore[attr-defined]
+        return cls._circuits[key]
+
+    def __instancecheck__(cls, candidate: object) -> bool:
+        owner = candidate._owner if isinstance(candidate, Definition) else candidate
+        return super().__instancecheck__(owner)
+
+
+def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
+    """The arguments after `self`, with those of a `**kwargs` under their own names."""
+    arguments: dict[str, Any] = {}
+    for name, value in list(bound.arguments.items())[1:]:
+        is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+        arguments |= dict(sorted(value.items())) if is_rest else {name: value}
+    return arguments
+
+
+class Generator2(metaclass=GeneratorMeta):
+    """Subclass it. `__init__` takes the parameters and makes the parts; `__call__` is one cycle.
+
+    Class keywords: `reset_type`, `has_enable`, `reset_priority`, `pre_passes`, `post_passes`,
+    `env`, `debug`, `path`, `file_name`, `annotations` and `output_port_names`.
+    """
+
+    _is_base_ = True
+    _holds_user_state_ = True
+    _keywords: ClassVar[Mapping[str, Any]] = {}
+    _names_around: ClassVar[Mapping[str, Any]] = {}
+    _instance_class: ClassVar[type[Instance]] = Instance
+    io: Any
+
+    def __init__(self) -> None:
+        pass
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__()
+        cls._keywords = {**cls._keywords, **keywords}
+        Options.of(cls._keywords)
+        cls._names_around = names_around(sys._getframe(1), cls.__qualname__)
+        cls._circuits, cls._signature = {}, inspect.signature(cls.__init__)
+        if "__init__" in vars(cls):
+            cls.__init__ = _noting_arguments(cls, cls.__init__)  # type: ignore[method-assign]
+
+    @classmethod
+    def _build(
+        cls, origin: ir.Origin, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+    ) -> Definition:
+        definition = build_circuit(
+            cls, Options.of(cls._keywords), cls._names_around, origin, args, kwargs
+        )
+        definition._instance_class = cls._instance_class
+        return definition
+
+    def add_sequential_call(self, function: Any, output_name: str = "out") -> None:
+        """Builds a function defined inside `__init__`, and appends its ports to `self.io`."""
+        scope = current_scope("a sequential call")
+        options = replace(Options.of(self._keywords), output_port_names=output_name)
+        names = {
+            **_annotation_names(scope, self, self._names_around, None),
+            **sys._getframe(1).f_locals,
+        }
+        first = next(iter(inspect.signature(function).parameters), None)
+        owner = getattr(function, "__self__", self if first == "self" else None)
+        body = Body(getattr(function, "__func__", function), options, names, owner, type(self))
+        self.io = elaborate(scope, body, getattr(self, "io", None), appends=True).io
+
+
+def _noting_arguments(cls: type, init: Any) -> Any:
+    """Deferred annotations see the arguments of their own class's `__init__`, however it is called."""
+    signature = inspect.signature(init)
+
+    @functools.wraps(init)
+    def noting(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        bound = signature.bind(self, *args, **kwargs)
+        bound.apply_defaults()
+        current_scope(f"a call of {cls.__name__}.__init__").init_arguments[cls] = _by_name(bound)
+        init(self, *args, **kwargs)
+
+    return noting
+
+
+def _annotation_names(
+    scope: Scope, owner: object, around: Mapping[str, Any], defining: type | None
+) -> dict[str, Any]:
+    names = {**around, **getattr(defining, "_names_around", {}), **vars(defining or type(owner))}
+    for arguments in (
+        *reversed(scope.init_arguments.values()),
+        scope.init_arguments.get(defining, {}),
+    ):
+        names |= arguments
+    return names | {"self": owner}
+
+
+def build_circuit(
+    cls: Any,
+    options: Options,
+    around: Mapping[str, Any],
+    origin: ir.Origin,
+    args: tuple[Any, ...],
+    kwargs: Mapping[str, Any],
+    always_clocked: bool = False,
+) -> Definition:
+    """Runs `cls.__init__` and then its `__call__`, if it has one, as the body of a circuit."""
+    with building(Scope(cls.__name__, options.state, gains_ports=True)) as scope:
+        scope.init_arguments[None] = dict(origin.arguments)
+        owner = object.__new__(cls)
+        owner.__init__(*args, **kwargs)
+        scope.name = checked_name(getattr(owner, "name", cls.__name__))
+        io = getattr(owner, "io", None)
+        signature: Signature | None = None
+        defining = next((base for base in cls.__mro__ if "__call__" in vars(base)), None)
+        if defining:
+            names = _annotation_names(scope, owner, around, defining)
+            signature = elaborate(
+                scope, Body(vars(defining)["__call__"], options, names, owner, cls), io
+            )
+            io = signature.io
+        if always_clocked:
+            for T in (Clock, options.state.reset_type):
+                if T not in (None, UNSAID) and not scope.inputs_of_kind(T._shape.kind):
+                    scope.shared_input(T, "the circuit", scope.made_at)
+        definition = finish(scope, io, owner, origin, **getattr(owner, "_module_traits_", {}))
+    definition._defaults = getattr(owner, "_port_defaults_", {})
+    if signature:
+        apply_signature(definition, signature)
+    return definition

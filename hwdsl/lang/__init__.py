@@ -1,0 +1,1 @@
+"""Types, values, ports and wiring: the structural language."""

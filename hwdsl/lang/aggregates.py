@@ -1,0 +1,321 @@
+"""Arrays, tuples and products: values made of fields, the first in the low bits."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from hwdsl import ir
+from hwdsl.ir.errors import KindError, LimitError, UnknownNameError, WidthError, suggestion
+
+from .bits import Bit, Bits, check_size, constant_index, slice_indices
+from .directions import Declared, Directed, undirected
+from .limits import MAX_ARRAY_LEAVES
+from .value import Leaf, TypeMeta, Value, cannot_convert, convert, describe, is_constant, lift
+
+
+class Aggregate(Value):
+    __slots__ = ("_fields", "_register")
+    _kind: ClassVar[Literal["array", "tuple", "product"]]
+    _declared: ClassVar[dict[str, Declared]]
+    _types: ClassVar[dict[str, type[Value]]]
+    _leaf_count: ClassVar[int]
+    _fields: tuple[Any, ...]
+    __array_ufunc__ = None
+
+    @classmethod
+    def _declare(cls, fields: Mapping[str, Declared]) -> None:
+        cls._declared = dict(fields)
+        cls._types = {name: undirected(field) for name, field in fields.items()}
+        cls._leaf_count = sum(getattr(T, "_leaf_count", 1) for T in cls._types.values())
+        shapes = tuple((name, T._shape) for name, T in cls._types.items())
+        cls._shape = ir.Aggregate(cls._kind, shapes)
+
+    @classmethod
+    def _of(cls, fields: tuple[Any, ...]) -> Self:
+        value = object.__new__(cls)
+        object.__setattr__(value, "_fields", fields)
+        object.__setattr__(value, "_register", None)
+        return value
+
+    @classmethod
+    def _sources(cls, source: Any) -> list[Any]:
+        """The part of `source` that goes with each field."""
+        if not isinstance(source, list | tuple | Array | Tuple) and not (
+            cls._kind == "array" and isinstance(source, Bits)
+        ):
+            raise cannot_convert(source, cls)
+        if len(source) != len(cls._types):
+            raise WidthError(
+                f"expected {cls!r}, which has {len(cls._types)} fields, not {len(source)}"
+            )
+        return list(source)
+
+    @classmethod
+    def _convert(cls, source: Any) -> Self:
+        return cls._of(tuple(map(convert, cls._sources(source), cls._types.values())))
+
+    @classmethod
+    def _assemble(cls, leaves: Iterator[Leaf]) -> Self:
+        return cls._of(tuple([T._assemble(leaves) for T in cls._types.values()]))
+
+    @classmethod
+    def _leaf_types(cls) -> Iterator[type[Leaf]]:
+        for T in cls._types.values():
+            yield from T._leaf_types()
+
+    def _leaves(self) -> Iterator[Leaf]:
+        for field in self._fields:
+            yield from field._leaves()
+
+    def _copy(self) -> Self:
+        return self._of(self._fields)
+
+    def _drive(self, source: Any) -> None:
+        """Fields that face the other way, such as a stream's `ready`, drive `source` instead."""
+        source = lift(source)
+        if hasattr(type(source), "_map_"):
+            source = convert(source, type(self))
+        two_way = any(leaf._sink for leaf in self._leaves())
+        for mine, theirs in zip(self._fields, self._sources(source), strict=True):
+            backwards = two_way and not any(leaf._sink for leaf in mine._leaves())
+            if backwards and isinstance(theirs, Value):
+                theirs._drive(mine)
+            else:
+                mine._drive(theirs)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._fields)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._fields[constant_index(operator.index(key), len(self), type(self))]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._refuse_change(value, self[key])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            object.__setattr__(self, name, value)
+        else:
+            self._refuse_change(value, getattr(self, name))
+
+    def __eq__(self, other: Any) -> Any:
+        other = lift(other)
+        if not isinstance(other, Value | list | tuple | dict | int):
+            return NotImplemented
+        pairs = zip(self._leaves(), convert(other, type(self))._leaves(), strict=True)
+        return functools.reduce(operator.and_, (a == b for a, b in pairs), Bit(1))
+
+    def __ne__(self, other: Any) -> Any:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else ~equal
+
+    def __hash__(self) -> int:
+        return hash(self._fields)
+
+    def __bool__(self) -> bool:
+        raise KindError(f"{type(self)!r} is not a condition", "Test one of its fields.")
+
+    def __repr__(self) -> str:
+        if is_constant(self):
+            return f"{type(self)!r}({self.to_python()})"
+        return f"a signal ({type(self)!r})"
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+@functools.cache
+def _sized(base: type[Aggregate], name: str, fields: tuple[tuple[str, Declared], ...]) -> Any:
+    return type(base)(name, (base,), {"__slots__": (), "_given": dict(fields)})
+
+
+class _AggregateMeta(TypeMeta):
+    def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:
+        super().__init__(name, bases, body)
+        if "_given" in body:
+            cls._declare(body["_given"])  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _array_type(length: int, T: type[Value]) -> Any:
+    if length * getattr(T, "_leaf_count", 1) > MAX_ARRAY_LEAVES:
+        raise LimitError(
+            f"Array[{length}, {T!r}] is past the limit of {MAX_ARRAY_LEAVES:,} elements",
+            "Use a Memory.",
+        )
+    fields = {str(index): T for index in range(length)}
+    body = {"__slots__": (), "_given": fields, "N": length, "T": T}
+    return _AggregateMeta(f"Array[{length}, {T!r}]", (Array,), body)
+
+
+class Array(Aggregate, metaclass=_AggregateMeta):
+    """`Array[n, T]`. An array of `Bit` is `Bits[n]`."""
+
+    __slots__ = ()
+    _kind = "array"
+    N: ClassVar[int]
+    T: ClassVar[type[Value]]
+
+    def __class_getitem__(cls, key: Any) -> Any:
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise KindError(
+                "an array type takes a length and a type", "Write m.Array[4, m.UInt[8]]."
+            )
+        length, T = check_size(key[0], "an array's length"), undirected(key[1])
+        made = Bits[length] if T is Bit else _array_type(length, T)
+        return Directed(made, key[1].direction) if isinstance(key[1], Directed) else made
+
+    def __new__(cls, *elements: Any) -> Self:
+        undirected(cls)
+        whole = len(elements) == 1 and isinstance(lift(elements[0]), list | tuple | Array)
+        return convert(elements[0] if whole else elements, cls)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            picked = slice_indices(key, self.N, type(self))
+            return _array_type(len(picked), self.T)._of(tuple(self._fields[i] for i in picked))
+        if isinstance(lift(key), int):
+            return super().__getitem__(key)
+        from .select import element_at  # choosing needs every type, and so stands above them
+
+        return element_at(self._fields, key, self.T)
+
+    def to_python(self) -> list[Any]:
+        return [field.to_python() for field in self._fields]
+
+
+class Tuple(Aggregate, metaclass=_AggregateMeta):
+    """`Tuple[A, B, ...]`."""
+
+    __slots__ = ()
+    _kind = "tuple"
+
+    def __class_getitem__(cls, key: Any) -> Any:
+        fields = key if isinstance(key, tuple) else (key,)
+        for field in fields:
+            undirected(field)
+        numbered = tuple((str(index), field) for index, field in enumerate(fields))
+        return _sized(Tuple, f"Tuple[{', '.join(map(repr, fields))}]", numbered)
+
+    def __new__(cls, *fields: Any) -> Self:
+        undirected(cls)
+        return convert(fields, cls)
+
+    def to_python(self) -> tuple[Any, ...]:
+        return tuple(field.to_python() for field in self._fields)
+
+
+class _ProductMeta(_AggregateMeta):
+    _declared: dict[str, Declared]
+
+    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> _ProductMeta:
+        fields: dict[str, Any] = {}
+        for base in bases:
+            fields |= getattr(base, "_declared", {})
+        frame = sys._getframe(1)
+        for key, annotation in body.get("__annotations__", {}).items():
+            if not key.startswith("_"):
+                if key in body:
+                    raise KindError(f"the field {name}.{key} cannot have a default")
+                deferred = isinstance(annotation, str)
+                names = (frame.f_globals, dict(frame.f_locals))
+                fields[key] = eval(annotation, *names) if deferred else annotation
+        for key, field in list(body.items()):
+            if isinstance(field, TypeMeta | Directed):
+                fields[key] = body.pop(key)
+        fields |= body.get("_given", {})
+        for key in fields:
+            if not isinstance(key, str) or key.startswith("_") or key == "to_python":
+                raise KindError(f"{key!r} cannot name a field", "Use a string with no leading _.")
+        body = {"__slots__": (), **body, **({"_given": fields} if fields else {})}
+        cls = super().__new__(meta, name, bases, body)
+        if "_given" in body:
+            cls._declare(fields)  # type: ignore[attr-defined]
+        return cls
+
+    def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:
+        """`__new__` has declared the fields, with those of the bases."""
+
+    def __getattr__(cls, name: str) -> Declared:
+        if not name.startswith("_") and name in getattr(cls, "_declared", ()):
+            return cls._declared[name]
+        raise AttributeError(f"{cls!r} has no field {name!r}")
+
+    @property
+    def field_dict(cls) -> dict[str, Declared]:
+        return dict(cls._declared)
+
+
+class Product(Aggregate, metaclass=_ProductMeta):
+    """Named fields. Subclass it with `x = m.Bit` or `x: m.Bit`, or use `from_fields`."""
+
+    _kind = "product"
+
+    @classmethod
+    def from_fields(cls, name: str, fields: Mapping[str, Declared]) -> Any:
+        for field in fields.values():
+            undirected(field)
+        return _sized(cls, name, tuple(fields.items()))
+
+    def __new__(cls, /, *fields: Any, **named: Any) -> Self:
+        undirected(cls)
+        if len(fields) == 1 and not named and isinstance(lift(fields[0]), dict | cls):
+            if not issubclass(next(iter(cls._types.values())), Product):
+                return convert(fields[0], cls)
+        given = dict(zip(cls._types, fields, strict=False))
+        if len(given) < len(fields) or not given.keys().isdisjoint(named):
+            raise KindError(f"too many values for {cls!r}", f"Its fields: {', '.join(cls._types)}")
+        return cls._convert(given | named)
+
+    @classmethod
+    def _sources(cls, source: Any) -> list[Any]:
+        if isinstance(source, Product):
+            source = dict(zip(source._types, source._fields, strict=True))
+        elif isinstance(source, tuple) and hasattr(source, "_asdict"):
+            source = source._asdict()
+        if not isinstance(source, dict):
+            return super()._sources(source)
+        for name in source:
+            if name not in cls._types:
+                raise KindError(f"{cls!r} has no field {name!r}", suggestion(str(name), cls._types))
+        missing = [name for name in cls._types if name not in source]
+        if missing:
+            raise KindError(f"no value for {', '.join(missing)} of {cls!r}", "Give every field.")
+        return [source[name] for name in cls._types]
+
+    def _position(self, name: str) -> int:
+        if name not in self._types:
+            fix = suggestion(name, self._types)
+            raise UnknownNameError(f"{describe(self)} has no field {name!r}", fix)
+        return list(self._types).index(name)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._types and hasattr(self._register, name):
+            return getattr(self._register, name)
+        return self._fields[self._position(name)]
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(self._position(key) if isinstance(key, str) else key)
+
+    def to_python(self) -> dict[str, Any]:
+        return {name: field.to_python() for name, field in zip(self._types, self, strict=True)}
+
+
+class AnonProduct(Product):
+    """`AnonProduct[{"x": m.Bit, ...}]`: a product known by its fields alone."""
+
+    def __class_getitem__(cls, fields: Mapping[str, Declared]) -> Any:
+        listed = ", ".join(f"{name}={field!r}" for name, field in fields.items())
+        return AnonProduct.from_fields(f"AnonProduct[{listed}]", fields)

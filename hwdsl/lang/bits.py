@@ -1,0 +1,424 @@
+"""Single bits and bit vectors, and their operators."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from hwdsl.ir import Kind, Node, Op, Scalar
+from hwdsl.ir.errors import BoundsError, KindError, LimitError, RangeError, WidthError
+
+from .integers import (
+    ARITHMETIC_NAMES,
+    COMPARISON_NAMES,
+    Integer,
+    IntSignal,
+    arithmetic,
+    compare_nodes,
+    range_of,
+)
+from .limits import MAX_WIDTH
+from .netlist import Netlist, Operand, netlist_for
+from .value import Leaf, TypeMeta, Value, convert, describe, lift
+
+
+class Number(Leaf):
+    """The operators that bits and vectors share."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:  # the binary operators are installed from a table, at the end of this file
+
+        def __add__(self, other: Any) -> Any: ...
+        def __sub__(self, other: Any) -> Any: ...
+        def __mul__(self, other: Any) -> Any: ...
+        def __truediv__(self, other: Any) -> Any: ...
+        def __floordiv__(self, other: Any) -> Any: ...
+        def __mod__(self, other: Any) -> Any: ...
+        def __and__(self, other: Any) -> Any: ...
+        def __or__(self, other: Any) -> Any: ...
+        def __xor__(self, other: Any) -> Any: ...
+        def __lshift__(self, other: Any) -> Any: ...
+        def __rshift__(self, other: Any) -> Any: ...
+        def __radd__(self, other: Any) -> Any: ...
+        def __rsub__(self, other: Any) -> Any: ...
+        def __rmul__(self, other: Any) -> Any: ...
+        def __rtruediv__(self, other: Any) -> Any: ...
+        def __rfloordiv__(self, other: Any) -> Any: ...
+        def __rmod__(self, other: Any) -> Any: ...
+        def __rand__(self, other: Any) -> Any: ...
+        def __ror__(self, other: Any) -> Any: ...
+        def __rxor__(self, other: Any) -> Any: ...
+        def __rlshift__(self, other: Any) -> Any: ...
+        def __rrshift__(self, other: Any) -> Any: ...
+        def __eq__(self, other: Any) -> Any: ...
+        def __ne__(self, other: Any) -> Any: ...
+        def __lt__(self, other: Any) -> Any: ...
+        def __le__(self, other: Any) -> Any: ...
+        def __gt__(self, other: Any) -> Any: ...
+        def __ge__(self, other: Any) -> Any: ...
+
+    __hash__ = Leaf.__hash__
+
+    def __invert__(self) -> Any:
+        netlist = netlist_for(self)
+        T = _INVERSE_RESET.get(type(self), type(self))
+        return T._wrap(netlist.not_(netlist.node_of(self)), netlist)
+
+    def __neg__(self) -> Any:
+        return 0 - self
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __abs__(self) -> Any:
+        return (self < 0).ite(-self, self) if self._signed else self
+
+
+class Digital(Number):
+    """One bit. In arithmetic it counts as Python's bool does, so `sum(bits)` counts ones."""
+
+    __slots__ = ()
+
+    def ite(self, if_true: Any, if_false: Any) -> Any:
+        """`if_true` where this bit is 1, else `if_false`."""
+        from .select import mux  # choosing needs every type, and so stands above them
+
+        return mux([if_false, if_true], self)
+
+
+class Bit(Digital):
+    __slots__ = ()
+    _shape = Scalar(1, Kind.BIT)
+
+    @classmethod
+    def _accepts(cls, other: type[Leaf]) -> bool:
+        return issubclass(other, Bit | Bits)
+
+
+class Enable(Bit):
+    __slots__ = ()
+    _shape = Scalar(1, Kind.ENABLE)
+
+
+class Clock(Digital):
+    __slots__ = ()
+    _shape = Scalar(1, Kind.CLOCK)
+
+
+class Reset(Digital):
+    __slots__ = ()
+    _shape = Scalar(1, Kind.RESET)
+
+
+class ResetN(Digital):
+    __slots__ = ()
+    _shape = Scalar(1, Kind.RESETN)
+
+
+class AsyncReset(Digital):
+    __slots__ = ()
+    _shape = Scalar(1, Kind.ASYNCRESET)
+
+
+class AsyncResetN(Digital):
+    __slots__ = ()
+    _shape = Scalar(1, Kind.ASYNCRESETN)
+
+
+RESET_TYPES = (Reset, ResetN, AsyncReset, AsyncResetN)
+_INVERSE_RESET: dict[type[Number], type[Number]] = {
+    Reset: ResetN,
+    ResetN: Reset,
+    AsyncReset: AsyncResetN,
+    AsyncResetN: AsyncReset,
+}
+
+
+def check_size(size: Any, what: str) -> int:
+    """A width, length or count as an int that is not negative."""
+    if isinstance(size, bool) or not hasattr(size, "__index__"):
+        raise KindError(f"{what} must be an int, not {describe(size)}")
+    if operator.index(size) < 0:
+        raise RangeError(f"{what} cannot be negative, and is {size}")
+    return operator.index(size)
+
+
+class _VectorMeta(TypeMeta):
+    _family: Any
+    _sized: dict[int, Any]
+    _kind: Kind
+
+    def __getitem__(cls, width: Any) -> type[Bits]:
+        found: type[Bits] | None = cls._sized.get(width) if type(width) is int else None
+        if found and cls is found._family:
+            return found
+        if hasattr(cls, "_shape"):
+            raise KindError(f"{cls!r} already has a width", f"An array is m.Array[n, m.{cls!r}].")
+        width = check_size(width, "a width")
+        if width > MAX_WIDTH:
+            raise LimitError(
+                f"a width of {width:,} is past the limit of {MAX_WIDTH:,} bits",
+                "Use an Array or a Memory.",
+            )
+        shape = Scalar(width, cls._kind)
+        body = {"__slots__": (), "_shape": shape, "N": width, "_family": cls}
+        made: type[Bits] = cls._sized.setdefault(width, _VectorMeta(str(shape), (cls,), body))
+        return made
+
+
+class Bits(Number, metaclass=_VectorMeta):
+    """`Bits[n]`: n bits that mix with either signedness, and by themselves are unsigned."""
+
+    __slots__ = ()
+    _kind: ClassVar[Kind] = Kind.BITS
+    _sized: ClassVar[dict[int, Any]] = {}
+    _family: ClassVar[Any]
+    N: ClassVar[int]
+    T: ClassVar[type[Bit]] = Bit
+
+    @classmethod
+    def _accepts(cls, other: type[Leaf]) -> bool:
+        if issubclass(other, Bits):
+            return Bits in (cls._family, other._family)
+        return issubclass(other, Bit) and not cls._signed
+
+    @classmethod
+    def _convert(cls, source: Any) -> Self:
+        if isinstance(source, list | tuple):
+            if len(source) != cls.N:
+                raise WidthError(f"expected {cls!r}, not a list of {len(source)}")
+            return join_leaves(cls, [convert(each, Bit) for each in source])  # type: ignore[no-any-return]
+        return super()._convert(source)
+
+    def __len__(self) -> int:
+        return self.N
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self._part(Bit, index) for index in range(self.N))
+
+    def __reversed__(self) -> Iterator[Any]:
+        return (self._part(Bit, index) for index in reversed(range(self.N)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            picked = slice_indices(key, self.N, type(self))
+            T = self._family[len(picked)]
+            if picked.step == 1:
+                return self._part(T, picked.start)
+            return join_leaves(T, [self._part(Bit, index) for index in picked])
+        key = lift(key)
+        if isinstance(key, int):
+            return self._part(Bit, constant_index(key, self.N, type(self)))
+        index = unsigned(key, "an index", wrap_at=self.N)
+        netlist = netlist_for(self, index)
+        shifted = netlist.binary(Op.LSHR, netlist.node_of(self), netlist.node_of(index))
+        return Bit._wrap(netlist.resize(shifted, 1), netlist)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._refuse_change(value, self[key])
+
+    def _part(self, T: type[Leaf], low: int) -> Any:
+        netlist, width = netlist_for(self), T._shape.width
+        part = T._wrap(netlist.slice(netlist.node_of(self), low, width), netlist)
+        part._sink = self._sink and self._sink.part(low, width)
+        return part
+
+    def _reduce(self, function: Callable[[Netlist, Node], Node]) -> Bit:
+        netlist = netlist_for(self)
+        return Bit._wrap(function(netlist, netlist.node_of(self)), netlist)
+
+    def reduce_and(self) -> Bit:
+        return self._reduce(lambda net, node: net.binary(Op.EQ, node, net.const(node.width, -1)))
+
+    def reduce_or(self) -> Bit:
+        return self._reduce(Netlist.nonzero)
+
+    def reduce_xor(self) -> Bit:
+        return self._reduce(lambda net, node: net.make(Op.PARITY, 1, (node,)))
+
+    def zext(self, extra: int) -> Any:
+        """This with `extra` zeros above it."""
+        return self._resized(self.N + check_size(extra, "the number of bits to add"), False)
+
+    def sext(self, extra: int) -> Any:
+        """This with `extra` copies of its top bit above it."""
+        return self._resized(self.N + check_size(extra, "the number of bits to add"), True)
+
+    def _resized(self, width: int, signed: bool) -> Any:
+        netlist, T = netlist_for(self), self._family[width]
+        return T._wrap(netlist.resize(netlist.node_of(self), width, signed), netlist)
+
+
+class UInt(Bits):
+    """`UInt[n]`: an unsigned number of n bits."""
+
+    __slots__ = ()
+    _kind = Kind.UINT
+    _sized: ClassVar[dict[int, Any]] = {}
+
+
+class SInt(Bits):
+    """`SInt[n]`: a two's complement number of n bits."""
+
+    __slots__ = ()
+    _kind = Kind.SINT
+    _sized: ClassVar[dict[int, Any]] = {}
+    _signed = True
+
+
+def join_leaves(T: type[Leaf], parts: list[Any]) -> Any:
+    """The bits of `parts`, the first lowest, as a `T`."""
+    netlist = netlist_for(*parts)
+    return T._wrap(netlist.concat([netlist.node_of(part) for part in parts]), netlist)
+
+
+def constant_index(index: int, length: int, owner: object) -> int:
+    if not -length <= index < length:
+        fix = f"Its indices run from 0 to {length - 1}." if length else "It is empty."
+        raise BoundsError(f"index {index} is out of range for {owner!r}", fix)
+    return index % length
+
+
+def slice_indices(key: slice, length: int, owner: object) -> range:
+    """The indices of a slice. Python would clamp a bound out of range; here that is an error."""
+    for bound in (key.start, key.stop):
+        if bound is not None and not -length <= operator.index(bound) <= length:
+            raise BoundsError(
+                f"slice bound {bound} is out of range for {owner!r}",
+                f"Slices are half-open: all of it is [0:{length}].",
+            )
+    picked = range(*key.indices(length))
+    if picked.step > 0 and picked.start > picked.stop:
+        raise BoundsError(
+            f"the slice [{key.start}:{key.stop}] runs backwards",
+            f"The low end comes first, and the high one is left out: [{picked.stop}:{picked.start + 1}]",
+        )
+    return picked
+
+
+def unsigned(source: Any, what: str, wrap_at: int | None = None) -> Bits:
+    """An index, address or shift amount as a vector.
+
+    With `wrap_at`, an int that depends on a signal counts from the end if negative, as in Python.
+    """
+    source = lift(source)
+    if hasattr(type(source), "_map_"):
+        source = source._map_(lambda option: unsigned(option, what)._integer())
+    if isinstance(source, IntSignal) and source.low < 0 and wrap_at is not None:
+        # Still negative after the wrap, its bits are a number past the end.
+        width = max(source._node.width, wrap_at.bit_length() + 1) + 1
+        number = convert(source, SInt[width])
+        return UInt[width]((number < 0).ite(number + wrap_at, number))
+    if isinstance(source, int | IntSignal):
+        low, high = range_of(source)
+        if low < 0:
+            raise RangeError(f"{what} cannot be negative, and this is {source!r}")
+        return UInt[max(1, high.bit_length())]._from_integer(source)
+    if isinstance(source, Number) and not source._signed:
+        return source if isinstance(source, Bits) else UInt[1](source)
+    raise KindError(f"{what} must be unsigned, not {describe(source)}", "Cast it: m.uint(x)")
+
+
+_OPS = {  # name: the op if unsigned, the op if signed, and the verb for errors
+    "add": (Op.ADD, Op.ADD, "add"),
+    "sub": (Op.SUB, Op.SUB, "subtract"),
+    "mul": (Op.MUL, Op.MUL, "multiply"),
+    "floordiv": (Op.UDIV, Op.SDIV, "divide"),
+    "mod": (Op.UREM, Op.SREM, "divide"),
+    "and": (Op.AND, Op.AND, "AND"),
+    "or": (Op.OR, Op.OR, "OR"),
+    "xor": (Op.XOR, Op.XOR, "XOR"),
+    "lshift": (Op.SHL, Op.SHL, "shift"),
+    "rshift": (Op.LSHR, Op.ASHR, "shift"),
+}
+_BITWISE = ("and", "or", "xor")
+
+
+def _common_type(name: str, a: Number, b: Number) -> type[Number]:
+    A, B = type(a), type(b)
+    problem = f"cannot {_OPS[name][2] if name in _OPS else 'compare'} {A!r} and {B!r}"
+    if a._node.width != b._node.width:
+        narrow, wide = sorted((a, b), key=lambda each: each._node.width)
+        widen = f"m.{'s' if narrow._signed else 'z'}ext_to"
+        fix = f"Widen one side first: {widen}({narrow._node.hint or 'x'}, {wide._node.width})"
+        raise WidthError(problem, fix)
+    for specific, plain in ((A, B), (B, A)):
+        if plain is Bits[a._node.width] and issubclass(specific, Bits):
+            return specific
+    for specific, plain in ((A, B), (B, A)):
+        if issubclass(plain, Bit) and not specific._signed:
+            return Bit if issubclass(specific, Bit) else specific
+    raise KindError(problem, "Cast one side, as with m.uint(x), m.sint(x) or m.bit(x).")
+
+
+def _as_integer(operand: Any) -> Integer:
+    return operand._integer() if isinstance(operand, Leaf) else operand  # type: ignore[no-any-return]
+
+
+def _counts_as_int(name: str, a: Any, b: Any) -> bool:
+    """Whether an operation is Python's own, on ints and on bits taken as bools."""
+    if name in ("lshift", "rshift"):
+        return not isinstance(a, Bits)
+    if isinstance(a, Bits) or isinstance(b, Bits):
+        return False
+    if name in _BITWISE:
+        ranges = [range_of(each) for each in (a, b) if not isinstance(each, Leaf)]
+        return any(low < -2 or high > 1 for low, high in ranges)
+    return name in _OPS or isinstance(a, IntSignal) or isinstance(b, IntSignal)
+
+
+def _operate(name: str, a: Any, b: Any) -> Any:
+    """One operator on two operands: at least one is a Number, and the other may be an int."""
+    if name in ("lshift", "rshift"):
+        b = unsigned(b, "a shift amount") if isinstance(a, Bits) or isinstance(b, Leaf) else b
+    if _counts_as_int(name, a, b):
+        return arithmetic(name, _as_integer(a), _as_integer(b))
+    if not isinstance(a, Number):
+        T = type(b)
+        a = T._from_integer(a, as_mask=name in _BITWISE)
+    elif not isinstance(b, Number):
+        T = type(a)
+        b = T._from_integer(b, as_mask=name in _BITWISE)
+    else:
+        T = type(a) if type(a) is type(b) or name.endswith("shift") else _common_type(name, a, b)
+    netlist = netlist_for(a, b)
+    x, y = netlist.node_of(a), netlist.node_of(b)
+    if name in _OPS:
+        return T._wrap(netlist.make(_OPS[name][T._signed], x.width, (x, y)), netlist)
+    return Bit._wrap(compare_nodes(netlist, name, x, y, T._signed), netlist)
+
+
+def _method(name: str, reflected: bool) -> Callable[[Number, Any], Any]:
+    plain_op = _OPS[name][0] if name in ("add", "sub", "mul", *_BITWISE) else None
+
+    def method(self: Number, other: Any) -> Any:
+        T = type(self)
+        if type(other) is T and plain_op and not reflected and isinstance(self, Bits):
+            # The commonest case by far, with the questions that it need not ask left out.
+            netlist = netlist_for(self, other)
+            operands = (netlist.node_of(self), netlist.node_of(other))
+            return T._wrap(netlist.make(plain_op, self.N, operands), netlist)
+        other = lift(other)
+        if isinstance(other, Number | int | IntSignal):
+            return _operate(name, other, self) if reflected else _operate(name, self, other)
+        if isinstance(other, Value | Operand | float | complex):
+            raise KindError(
+                f"cannot combine {T!r} and {describe(other)}",
+                "Use an int." if isinstance(other, float) else "Cast it first: m.as_bits(x)",
+            )
+        return NotImplemented
+
+    return method
+
+
+for _name in (*ARITHMETIC_NAMES, *COMPARISON_NAMES):
+    setattr(Number, f"__{_name}__", _method(_name, reflected=False))
+for _name in ARITHMETIC_NAMES:
+    setattr(Number, f"__r{_name}__", _method(_name, reflected=True))
+Number.__truediv__ = Number.__floordiv__  # type: ignore[method-assign]
+Number.__rtruediv__ = Number.__rfloordiv__  # type: ignore[method-assign]

@@ -1,0 +1,64 @@
+"""`Circuit`: a class whose body is run once, to wire a circuit."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.ir.errors import KindError
+
+from .definition import Definition
+from .finish import finish
+from .scope import Scope, enter, leave
+
+
+class _Body(dict[str, Any]):
+    scope: Scope
+
+
+class _CircuitMeta(type):
+    @classmethod
+    def __prepare__(meta, name: str, bases: tuple[type, ...], /, **keywords: Any) -> _Body:
+        body = _Body()
+        if bases:
+            frame = sys._getframe(1)
+            body.scope = Scope(name)
+            enter(body.scope)
+            body.scope.class_statement = (frame, frame.f_lasti)
+        return body
+
+    def __new__(meta, name: str, bases: tuple[type, ...], body: _Body) -> Any:
+        if not bases:
+            return super().__new__(meta, name, bases, body)
+        scope = body.scope
+        try:
+            scope.name = checked_name(body.get("name", name))
+            definition = finish(scope, body.get("io"), SimpleNamespace(**body), None)
+        finally:
+            leave(scope)
+        definition._module_ = replace(definition._module_, origin=ir.Origin(definition))
+        definition.__doc__ = body.get("__doc__")
+        return definition
+
+    def __instancecheck__(cls, candidate: object) -> bool:
+        return isinstance(candidate, Definition)
+
+    __subclasscheck__ = __instancecheck__
+
+
+class Circuit(metaclass=_CircuitMeta):
+    """Subclass it, set `io = m.IO(...)` in the body, and wire the ports there.
+
+    The class statement gives the finished circuit, not a class. `name = "..."` renames it.
+    """
+
+
+def checked_name(name: object) -> str:
+    if not isinstance(name, str) or not name:
+        raise KindError(
+            f"a circuit's name is a string, not {name!r}", "Call that attribute something else."
+        )
+    return name

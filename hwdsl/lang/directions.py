@@ -1,0 +1,79 @@
+"""Directions. They belong to ports and to fields, never to values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from hwdsl.ir import Direction
+
+from .value import Value, check_type
+
+
+@dataclass(frozen=True)
+class Directed:
+    """A type with all its leaves facing one way or, with no direction, each turned around."""
+
+    T: type[Value]
+    direction: Direction | None
+
+    def __repr__(self) -> str:
+        return f"{_NAMES[self.direction]}({self.T!r})"
+
+    def __getitem__(self, size: Any) -> Directed:
+        return Directed(self.T[size], self.direction)  # type: ignore[index]
+
+    def flat_length(self) -> int:
+        return self.T.flat_length()
+
+
+Declared = type[Value] | Directed
+_NAMES = {Direction.INPUT: "In", Direction.OUTPUT: "Out", Direction.INOUT: "InOut", None: "Flip"}
+_OPPOSITE = {Direction.INPUT: Direction.OUTPUT, Direction.OUTPUT: Direction.INPUT}
+
+
+def undirected(declared: object) -> type[Value]:
+    """The complete type under a declaration."""
+    return check_type(declared.T if isinstance(declared, Directed) else declared)
+
+
+def _facing(declared: Any, direction: Direction) -> Directed:
+    T = declared.T if isinstance(declared, Directed) else declared
+    return Directed(T if isinstance(T, type) and issubclass(T, Value) else check_type(T), direction)
+
+
+def In(T: Declared) -> Directed:
+    return _facing(T, Direction.INPUT)
+
+
+def Out(T: Declared) -> Directed:
+    return _facing(T, Direction.OUTPUT)
+
+
+def InOut(T: Declared) -> Directed:
+    """A port that is handed on, whole, to an inout port of a foreign module."""
+    return _facing(T, Direction.INOUT)
+
+
+def Flip(T: Declared) -> Declared:
+    """`T` with its inputs as outputs and its outputs as inputs."""
+    if not isinstance(T, Directed):
+        return Directed(check_type(T), None)
+    return Directed(T.T, opposite(T.direction)) if T.direction else T.T
+
+
+def opposite(direction: Direction) -> Direction:
+    return _OPPOSITE.get(direction, direction)
+
+
+def leaf_directions(declared: Declared) -> list[Direction | None]:
+    """The direction of each leaf in order; None where nothing gives it one."""
+    T = undirected(declared)
+    if isinstance(declared, Directed):
+        if declared.direction:
+            return [declared.direction for _ in T._leaf_types()]
+        return [each and opposite(each) for each in leaf_directions(T)]
+    fields: dict[str, Declared] | None = getattr(T, "_declared", None)
+    if fields is None:
+        return [None]
+    return [each for field in fields.values() for each in leaf_directions(field)]

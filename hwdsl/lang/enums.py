@@ -1,0 +1,88 @@
+"""Enums: named codes in a vector as wide as the largest needs."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+from hwdsl.ir import Kind, Node, Op, Scalar
+from hwdsl.ir.errors import KindError, RangeError
+
+from .bits import Bit, UInt
+from .netlist import Netlist, netlist_for
+from .value import Leaf, TypeMeta, Value, cannot_convert, convert, lift
+
+
+class _EnumMeta(TypeMeta):
+    _members: dict[int, Any]
+
+    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> _EnumMeta:
+        codes: dict[str, int] = {}
+        for key, code in body.items():
+            if isinstance(code, enum.auto):
+                code = max(codes.values(), default=-1) + 1
+            if key.startswith("_") or callable(code) or hasattr(code, "__get__"):
+                continue
+            if not isinstance(code, int) or code < 0:
+                raise RangeError(f"{name}.{key} is {code!r}", "A code is an int, 0 or more.")
+            codes[key] = int(code)
+        cls = super().__new__(meta, name, bases, {"__slots__": (), **body})
+        if codes:
+            if hasattr(cls, "_shape"):
+                raise KindError(f"{name} cannot add members to an enum that has some")
+            width = UInt[max(1, max(codes.values()).bit_length())].N
+            cls._shape = Scalar(width, Kind.ENUM, name, tuple(codes.items()))
+            cls._members = {}
+            for key, code in codes.items():
+                setattr(cls, key, cls._members.setdefault(code, cls._constant(code)))  # type: ignore[attr-defined]
+        return cls
+
+    def __iter__(cls) -> Iterator[Any]:
+        return iter(cls._members.values())
+
+    def __len__(cls) -> int:
+        return len(cls._members)
+
+
+class Enum(Leaf, metaclass=_EnumMeta):
+    """Subclass it with members such as `IDLE = 0`, or `IDLE = enum.auto()` to count from 0."""
+
+    _members: ClassVar[dict[int, Any]]
+
+    @classmethod
+    def _wrap(cls, node: Node, netlist: Netlist | None) -> Self:
+        # One object for each member, so that `is` works on constants as it does on Python's enums.
+        member: Self | None = cls._members.get(node.attr) if node.op is Op.CONST else None
+        return super()._wrap(node, netlist) if member is None else member
+
+    @classmethod
+    def _convert(cls, source: Any) -> Self:
+        if isinstance(source, int) and source not in cls._members:
+            raise RangeError(f"{source} is not the code of a member of {cls!r}")
+        if isinstance(source, int | Leaf):
+            return super()._convert(source)
+        raise cannot_convert(source, cls, f"Use a member of {cls!r}.")
+
+    def __eq__(self, other: Any) -> Any:
+        other = lift(other)
+        if not isinstance(other, Value | int) and not hasattr(other, "_node"):
+            return NotImplemented
+        sides = (self, convert(other, type(self)))
+        netlist = netlist_for(*sides)
+        nodes = [netlist.node_of(side) for side in sides]
+        for node in nodes:
+            netlist.note_valid_codes(node, tuple(self._members))
+        return Bit._wrap(netlist.binary(Op.EQ, *nodes), netlist)
+
+    def __ne__(self, other: Any) -> Any:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else ~equal
+
+    __hash__ = Leaf.__hash__
+
+    def __repr__(self) -> str:
+        for name, code in () if self._netlist else self._shape.members:
+            if code == self._node.attr:
+                return f"{type(self)!r}.{name}"
+        return super().__repr__()

@@ -1,0 +1,279 @@
+"""A use of one circuit inside another: its ports, and calls of it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from hwdsl import ir
+from hwdsl.ir import Direction, Location, Node, Op, here
+from hwdsl.ir.errors import ControlFlowError, KindError, UnknownNameError, WiringError, suggestion
+from hwdsl.passes.control import gated, wants_reset, with_reset
+
+from .bits import Enable
+from .directions import Declared, undirected
+from .io import HasPorts
+from .scope import STANDARD_PORTS, UNSAID, current_scope, port_leaves
+from .sink import Sink
+from .value import Leaf, Value, convert, describe
+
+if TYPE_CHECKING:
+    from .definition import Definition
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call of an instance or of one of its methods: the cycles that reach it, and its inputs."""
+
+    condition: Node
+    inputs: Mapping[str, Value]
+    loc: Location
+
+
+class Instance(HasPorts):
+    """Its ports are attributes. Calling it drives its inputs and gives its outputs."""
+
+    _output_op = Op.RESULT
+
+    def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, Any]):
+        self._scope = scope = current_scope(f"an instance of {definition.name}")
+        scope.note_user_frame()
+        if name is not None and (not isinstance(name, str) or not name or "." in name):
+            raise KindError(f"{name!r} cannot name an instance", "Use a string with no dot in it.")
+        if scope.tracing and definition._holds_state():
+            raise ControlFlowError(
+                f"{definition.name} holds state, and Python would make it anew in every cycle",
+                "Make it once, in the __init__ of a generator or a sequential2 class.",
+            )
+        self._definition = definition
+        self._name = name
+        self._loc = scope.loc
+        self._parameters = {key: self._parameter(key, value) for key, value in parameters.items()}
+        self._ports: dict[str, Value] = {}
+        self._calls: dict[str, list[Call]] = {}
+        # Made under a condition, it is used only there.
+        self._born_under = scope.paths.condition() if scope.tracing else None
+        for port, declared in self._declared_ports().items():
+            self._add_port(port, declared)
+        scope.instances.append(self)
+
+    def _declared_ports(self) -> Mapping[str, Declared]:
+        return self._definition._declared
+
+    def _add_port(self, name: str, declared: Declared) -> Any:
+        scope = self._scope
+
+        def leaf(T: type[Leaf], flat_name: str, direction: Direction) -> Leaf:
+            if direction is not Direction.OUTPUT:
+                return scope.sink(T, flat_name)
+            width = T._shape.width
+            return T._wrap(
+                scope.source(self._output_op, width) if width else scope.const(0, 0), scope
+            )
+
+        leaves = (leaf(*each) for each in port_leaves(name, declared))
+        self._ports[name] = undirected(declared)._assemble(leaves)
+        return self._ports[name]
+
+    def _parameter(self, name: str, source: Any) -> Node:
+        known = self._definition._parameter_types
+        if name not in known:
+            raise UnknownNameError(
+                f"{self._definition.name} has no parameter {name!r}",
+                suggestion(name, known)
+                if known
+                else "To connect ports, call the instance: C()(x).",
+            )
+        node = self._scope.node_of(convert(source, known[name]))
+        if node.op not in (Op.CONST, Op.PARAMETER):
+            raise KindError(
+                f"the parameter {name} must be a constant, or a parameter", "Use a port."
+            )
+        return node
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in self._ports:
+            return self._ports[name]
+        if name == "name":
+            return self._name
+        fix = suggestion(name, self._ports)
+        raise UnknownNameError(f"{self._definition.name} has no port {name!r}", fix)
+
+    def __getitem__(self, name: Any) -> Any:
+        if not isinstance(name, str):
+            raise KindError(
+                f"{self!r} cannot be indexed with {describe(name)}", "Name a port first."
+            )
+        return self._ports[name] if name in self._ports else self.__getattr__(name)
+
+    def __repr__(self) -> str:
+        return f"an instance of {self._definition.name}"
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        self._record("call", self._bind(args, kwargs))
+        outputs = tuple(self._ports[name] for name in self._definition._call_outputs)
+        return outputs[0] if len(outputs) == 1 else outputs or None
+
+    def _bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        names, circuit = self._definition._call_inputs, self._definition.name
+        if len(args) > len(names):
+            raise KindError(
+                f"{circuit} takes {len(names)} inputs, and {len(args)} were given",
+                f"Its inputs: {', '.join(names) or 'none'}",
+            )
+        inputs = dict(zip(names, args, strict=False))
+        for name in kwargs:
+            if name in inputs or not all(leaf._sink for leaf in self[name]._leaves()):
+                raise KindError(f"{name} is given twice, or is not an input of {circuit}")
+        return inputs | dict(kwargs)
+
+    def _record(self, method: str, inputs: Mapping[str, Any]) -> None:
+        """Notes a call. Calls of one method share the ports, so no cycle may reach two."""
+        scope, place = self._scope, here()
+        scope.check_is_current(repr(self))
+        scope.end_when_chain()
+        values = {name: convert(each, type(self._ports[name])) for name, each in inputs.items()}
+        for value in values.values():
+            for leaf in value._leaves():
+                scope.node_of(leaf)
+        scope.loc = place
+        earlier = self._overlapping_call(method)
+        if earlier:
+            what = self._definition.name + ("" if method == "call" else f".{method}")
+            raise ControlFlowError(
+                f"{what} is called twice in one cycle",
+                "One instance serves one call a cycle. Make two, or put the calls in exclusive arms.",
+                [earlier.loc, place],
+            )
+        self._calls.setdefault(method, []).append(Call(scope.paths.condition(), values, place))
+
+    def _overlapping_call(self, method: str) -> Call | None:
+        calls = self._calls.get(method, ())
+        if not calls or not self._scope.reachable(self._reached(method)):
+            return None
+        return next((call for call in calls if self._scope.reachable(call.condition)), calls[-1])
+
+    def _reached(self, method: str) -> Node:
+        """1 in the cycles that call `method`."""
+        conditions = [call.condition for call in self._calls.get(method, ())]
+        return functools.reduce(self._scope.or_, conditions, self._scope.const(1, 0))
+
+    def _sinks(self, port: str) -> list[Sink]:
+        return [leaf._sink for leaf in self._ports[port]._leaves() if isinstance(leaf._sink, Sink)]
+
+    def _is_wired(self, port: str) -> bool:
+        return any(sink.places for sink in self._sinks(port))
+
+    def _drive(self, port: str, nodes: list[Node], place: Location | None) -> None:
+        for sink, node in zip(self._sinks(port), nodes, strict=True):
+            sink.drive_always(node, place or self._scope.made_at)
+
+    def _nodes(self, value: Value) -> list[Node]:
+        return [self._scope.node_of(leaf) for leaf in value._leaves()]
+
+    def _fall_back(self, port: str, source: Any) -> None:
+        """Gives an input this value wherever nothing drives it."""
+        nodes = self._nodes(convert(source, type(self._ports[port])))
+        if not self._is_wired(port):
+            self._drive(port, nodes, self._loc)
+        for sink, node in zip(self._sinks(port), nodes, strict=True):
+            if sink.conditional:
+                sink.set_default(node)
+
+    def _strobe(self, port: str, method: str) -> None:
+        """Drives a one-bit input high in the cycles that call `method`."""
+        if method in self._calls:
+            self._drive(port, [self._reached(method)], self._calls[method][0].loc)
+
+    def _defaults(self) -> Mapping[str, Any]:
+        """Values for the inputs that may be left out."""
+        scope, defaults = self._scope, self._definition._defaults
+        if type(self._ports.get("CE")) is Enable and not any(
+            s.conditional for s in self._sinks("CE")
+        ):
+            if type(scope.ports.get("CE")) is Enable and not self._is_wired("CE"):
+                return {"CE": scope.ports["CE"], **defaults}
+            if self._calls:
+                return {"CE": 1, **defaults}
+        return defaults
+
+    def _connect_calls(self) -> None:
+        scope, defaults = self._scope, self._defaults()
+        for calls in self._calls.values():
+            for port in dict.fromkeys(name for call in calls for name in call.inputs):
+                nodes: list[Node] = []
+                for call in reversed(calls):
+                    if port not in call.inputs and port not in defaults:
+                        raise WiringError(
+                            f"this call gives no {port}, and another does", where=[call.loc]
+                        )
+                    scope.loc = call.loc
+                    source = call.inputs[port] if port in call.inputs else defaults[port]
+                    given = self._nodes(convert(source, type(self._ports[port])))
+                    pairs = zip(given, nodes or given, strict=True)
+                    nodes = [scope.mux(call.condition, mine, later) for mine, later in pairs]
+                self._drive(port, nodes, calls[0].loc)
+        for port, source in defaults.items():
+            self._fall_back(port, source)
+
+    def _is_idle(self) -> bool:
+        """Whether it is a sub-circuit of a __call__ that never calls or wires it."""
+        inputs = self._definition._call_inputs
+        untouched = not self._calls and not any(map(self._is_wired, self._ports))
+        return self._scope.traced and untouched and any(self._sinks(port) for port in inputs)
+
+    def _connect(self, name: str) -> None:
+        """Drives every input that calls, defaults or the circuit's clocks and resets stand for."""
+        scope = self._scope
+        for port, value in self._ports.items():
+            flat_names = ir.leaves(port, value._shape)
+            for leaf, (flat_name, _) in zip(value._leaves(), flat_names, strict=True):
+                if isinstance(leaf._sink, Sink):
+                    leaf._sink.name = f"{name}.{flat_name}"
+                elif leaf._netlist:
+                    leaf._node.hint = None
+        self._connect_calls()
+        for value in self._ports.values():
+            for leaf in value._leaves():
+                sink, T = leaf._sink, type(leaf)
+                if (
+                    isinstance(sink, Sink)
+                    and not sink.places
+                    and T in STANDARD_PORTS
+                    and T is not Enable
+                ):
+                    sink.drive_always(scope.shared_input(T, sink.name, self._loc), self._loc)
+
+    def _cells(self, name: str) -> list[ir.Cell]:
+        """The instance in the IR. Called once, when its circuit is finished."""
+        scope = self._scope
+        self._connect(name)
+        inputs, outputs = {}, {}
+        for port, value in self._ports.items():
+            flat_names = ir.leaves(port, value._shape)
+            for leaf, (flat_name, shape) in zip(value._leaves(), flat_names, strict=True):
+                if isinstance(leaf._sink, Sink) and shape.width:
+                    inputs[flat_name] = leaf._sink.driver()
+                elif shape.width:
+                    outputs[flat_name] = leaf._node
+        calls = self._calls.get("call")
+        place = calls[0].loc if calls else self._loc
+        module = self._definition._module_
+        cell: ir.Cell = ir.Instance(name, module, inputs, outputs, self._parameters, place)
+        scope.loc = place
+        reset_type = scope.options.reset_type
+        if reset_type not in (None, UNSAID) and wants_reset(cell):
+            reset = scope.shared_input(reset_type, name, place)
+            cell = with_reset(
+                scope, cell, reset, reset_type._shape.kind, scope.options.reset_priority
+            )
+        active = self._reached("call") if calls else self._born_under or scope.const(1, 1)
+        active = scope.and_(active, scope.enable() or active)
+        return [gated(scope, cell, active) if scope.possible(scope.not_(active)) else cell]

@@ -1,0 +1,269 @@
+"""Python ints that have come to depend on a signal.
+
+They follow Python's arithmetic exactly and never wrap: each knows the range it lies in, and is as
+wide as that range needs. One takes a hardware type only where it meets one.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from hwdsl.ir import Node, Op, signed
+from hwdsl.ir.errors import KindError, LimitError, RangeError
+
+from .limits import MAX_WIDTH
+from .netlist import Netlist, Operand, netlist_for
+
+Range = tuple[int, int]
+
+
+class IntSignal(Operand):
+    """An int from `low` to `high`. Its node is two's complement if `low` is negative."""
+
+    __slots__ = ("high", "low")
+    low: int
+    high: int
+
+    def __repr__(self) -> str:
+        return f"int from {self.low} to {self.high}"
+
+    def __index__(self) -> int:
+        self._not_a_number()
+
+    __hash__ = Operand.__hash__
+
+    def __neg__(self) -> Integer:
+        return arithmetic("sub", 0, self)
+
+    def __pos__(self) -> Integer:
+        return self
+
+    def __invert__(self) -> Integer:
+        return arithmetic("sub", -1, self)
+
+    def __abs__(self) -> Integer:
+        if self.low >= 0:
+            return self
+        netlist, width = netlist_for(self), self._node.width
+        node = netlist.node_of(self)
+        negated = netlist.binary(Op.SUB, netlist.const(width, 0), node)
+        size = netlist.mux(netlist.slice(node, width - 1, 1), negated, node)
+        return integer(netlist, size, (max(0, -self.high), max(-self.low, self.high)))
+
+    def __divmod__(self, other: Integer) -> tuple[Integer, Integer]:
+        return arithmetic("floordiv", self, other), arithmetic("mod", self, other)
+
+    def __truediv__(self, other: object) -> Any:
+        if isinstance(other, int | IntSignal):
+            raise KindError("/ on ints gives a float, which cannot be hardware", "Use //.")
+        return NotImplemented
+
+    __rtruediv__ = __truediv__
+
+
+Integer = int | IntSignal
+
+
+def range_of(value: Integer) -> Range:
+    return (value.low, value.high) if isinstance(value, IntSignal) else (value, value)
+
+
+def _width(low: int, high: int) -> int:
+    width = high.bit_length() if low >= 0 else max(~low, high).bit_length() + 1
+    if width > MAX_WIDTH:
+        raise _too_wide()
+    return max(width, 1)
+
+
+def _too_wide() -> LimitError:
+    return LimitError(
+        f"this int may need more than the limit of {MAX_WIDTH:,} bits",
+        "Give it a type, so that it wraps: m.UInt[32](1) << x",
+    )
+
+
+def integer(netlist: Netlist, node: Node, bounds: Range) -> Integer:
+    """The int that `node` holds, known to lie within `bounds`; the node may be wider than that."""
+    low, high = bounds
+    if node.op is Op.CONST:
+        return signed(node.attr, node.width) if low < 0 else int(node.attr)
+    if low == high:
+        return low
+    value = IntSignal()
+    value._node = netlist.resize(node, _width(low, high), low < 0)
+    value._netlist, value.low, value.high = netlist, low, high
+    return value
+
+
+def boolean(netlist: Netlist, bit: Node) -> bool | IntSignal:
+    value = integer(netlist, bit, (0, 1))
+    return value if isinstance(value, IntSignal) else bool(value)
+
+
+def node_at(netlist: Netlist, value: Integer, width: int) -> Node:
+    """The low `width` bits of an int in two's complement."""
+    if isinstance(value, IntSignal):
+        return netlist.resize(netlist.node_of(value), width, value.low < 0)
+    return netlist.const(width, value)
+
+
+def _hull(*ranges: Range) -> Range:
+    return min(low for low, _ in ranges), max(high for _, high in ranges)
+
+
+def choose_integer(netlist: Netlist, select: Node, if_one: Integer, if_zero: Integer) -> Integer:
+    bounds = _hull(range_of(if_one), range_of(if_zero))
+    arms = (node_at(netlist, arm, _width(*bounds)) for arm in (if_one, if_zero))
+    return integer(netlist, netlist.mux(select, *arms), bounds)
+
+
+_COMPARISONS = {  # name: op, whether to swap the operands, whether to invert the result
+    "eq": (Op.EQ, False, False),
+    "ne": (Op.EQ, False, True),
+    "lt": (Op.ULT, False, False),
+    "gt": (Op.ULT, True, False),
+    "le": (Op.ULT, True, True),
+    "ge": (Op.ULT, False, True),
+}
+COMPARISON_NAMES = tuple(_COMPARISONS)
+
+
+def compare_nodes(netlist: Netlist, name: str, a: Node, b: Node, is_signed: bool) -> Node:
+    op, swap, invert = _COMPARISONS[name]
+    op = Op.SLT if is_signed and op is Op.ULT else op
+    bit = netlist.binary(op, b, a) if swap else netlist.binary(op, a, b)
+    return netlist.not_(bit) if invert else bit
+
+
+def _corners(function: Callable[[int, int], int]) -> Callable[[Range, Range], Range]:
+    """The range of an operation that is monotonic in each operand."""
+
+    def bounds(a: Range, b: Range) -> Range:
+        results = [function(x, y) for x in a for y in b]
+        return min(results), max(results)
+
+    return bounds
+
+
+def _any_bits(a: Range, b: Range) -> Range:
+    low, high = _hull(a, b)
+    width = _width(low, high)
+    return (0, (1 << width) - 1) if low >= 0 else (-(1 << width - 1), (1 << width - 1) - 1)
+
+
+def _common_bits(a: Range, b: Range) -> Range:
+    ceilings = [high for low, high in (a, b) if low >= 0]
+    return (0, min(ceilings)) if ceilings else _any_bits(a, b)
+
+
+def _remainders(a: Range, b: Range) -> Range:
+    if b[0] < 0:
+        return b[0] + 1, 0
+    return 0, (min(a[1], b[1] - 1) if a[0] >= 0 else b[1] - 1)
+
+
+# These are right in the low bits whatever the high ones hold, so they run at the result's width.
+_WRAPPING: dict[str, tuple[Op, Callable[[Range, Range], Range]]] = {
+    "add": (Op.ADD, _corners(operator.add)),
+    "sub": (Op.SUB, _corners(operator.sub)),
+    "mul": (Op.MUL, _corners(operator.mul)),
+    "and": (Op.AND, _common_bits),
+    "or": (Op.OR, _any_bits),
+    "xor": (Op.XOR, _any_bits),
+}
+ARITHMETIC_NAMES = (*_WRAPPING, "floordiv", "mod", "lshift", "rshift")
+
+
+def arithmetic(name: str, a: Integer, b: Integer) -> Integer:
+    """Python's `operator.__name__(a, b)`, on ints of which any may depend on a signal."""
+    signals = [each for each in (a, b) if isinstance(each, IntSignal)]
+    if not signals:
+        exact: int = getattr(operator, f"__{name}__")(a, b)
+        return exact
+    netlist = netlist_for(*signals)
+    if name in _WRAPPING:
+        op, find_bounds = _WRAPPING[name]
+        bounds = find_bounds(range_of(a), range_of(b))
+        operands = (node_at(netlist, each, _width(*bounds)) for each in (a, b))
+        return integer(netlist, netlist.binary(op, *operands), bounds)
+    if name in _COMPARISONS:
+        return _compare(netlist, name, a, b)
+    return (_shift if name.endswith("shift") else _divide)(netlist, name, a, b)
+
+
+def _compare(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
+    (a_low, a_high), (b_low, b_high) = range_of(a), range_of(b)
+    if a_high < b_low or b_high < a_low:
+        return arithmetic(name, a_low, b_low)
+    low, high = _hull(range_of(a), range_of(b))
+    x, y = (node_at(netlist, each, _width(low, high)) for each in (a, b))
+    return boolean(netlist, compare_nodes(netlist, name, x, y, low < 0))
+
+
+def _shift(netlist: Netlist, name: str, a: Integer, amount: Integer) -> Integer:
+    least, most = range_of(amount)
+    if least < 0:
+        raise RangeError(f"the shift amount ({amount!r}) may be negative", "Use abs() or a mask.")
+    count = node_at(netlist, amount, _width(least, most))
+    if name == "lshift":
+        if most > MAX_WIDTH:
+            raise _too_wide()
+        bounds = _corners(operator.lshift)(range_of(a), (least, most))
+        op, width = Op.SHL, _width(*bounds)
+    else:
+        width = _width(*range_of(a))
+        bounds = _corners(operator.rshift)(range_of(a), (min(least, width), min(most, width)))
+        op = Op.ASHR if range_of(a)[0] < 0 else Op.LSHR
+    return integer(netlist, netlist.binary(op, node_at(netlist, a, width), count), bounds)
+
+
+def _divide(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
+    least, most = range_of(b)
+    if least <= 0 <= most:
+        raise RangeError(
+            f"the divisor ({b!r}) may be 0, where Python would raise",
+            "Give it a type, for which x // 0 is defined: m.UInt[8](divisor)",
+        )
+    if isinstance(b, int) and b > 0 and b.bit_count() == 1:
+        shift, mask = ("rshift", a, b.bit_length() - 1), ("and", a, b - 1)
+        return arithmetic(*(mask if name == "mod" else shift))
+    bounds = (_remainders if name == "mod" else _corners(operator.floordiv))(
+        range_of(a), (least, most)
+    )
+    low, high = _hull(range_of(a), (least, most), bounds)
+    width = _width(low, high)
+    x, y = node_at(netlist, a, width), node_at(netlist, b, width)
+    if low >= 0:
+        return integer(netlist, netlist.binary(Op.UREM if name == "mod" else Op.UDIV, x, y), bounds)
+    # Hardware rounds toward zero and Python down: they differ for an inexact, negative quotient.
+    remainder = netlist.binary(Op.SREM, x, y)
+    signs_differ = netlist.slice(netlist.binary(Op.XOR, remainder, y), width - 1, 1)
+    if name == "mod":
+        plain, step = remainder, y
+    else:
+        plain, step = netlist.binary(Op.SDIV, x, y), netlist.const(width, -1)
+    adjust = netlist.and_(netlist.nonzero(remainder), signs_differ)
+    return integer(netlist, netlist.mux(adjust, netlist.binary(Op.ADD, plain, step), plain), bounds)
+
+
+def _method(name: str, reflected: bool) -> Callable[[IntSignal, Any], Any]:
+    def method(self: IntSignal, other: Any) -> Any:
+        if isinstance(other, float | complex):
+            raise KindError(f"a signal cannot be combined with the float {other!r}", "Use an int.")
+        if isinstance(other, Operand) and not isinstance(other, IntSignal):
+            return NotImplemented  # a typed value: it decides
+        if not isinstance(other, IntSignal):
+            if not hasattr(other, "__index__") or hasattr(other, "_value_now_"):
+                return NotImplemented
+            other = operator.index(other)
+        return arithmetic(name, other, self) if reflected else arithmetic(name, self, other)
+
+    return method
+
+
+for _name in (*ARITHMETIC_NAMES, *COMPARISON_NAMES):
+    setattr(IntSignal, f"__{_name}__", _method(_name, reflected=False))
+for _name in ARITHMETIC_NAMES:
+    setattr(IntSignal, f"__r{_name}__", _method(_name, reflected=True))

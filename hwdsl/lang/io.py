@@ -1,0 +1,118 @@
+"""Declaring a circuit's ports and parameters, and wiring."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.ir.errors import KindError, UnknownNameError, WiringError, suggestion
+
+from .bits import AsyncReset, AsyncResetN, Clock, Enable, Reset, ResetN
+from .directions import Declared, In, undirected
+from .scope import STANDARD_PORTS, Scope, current_scope, port_leaves, scope_if_any
+from .value import Leaf, Value, convert, describe, lift
+
+
+class HasPorts:
+    """Ports as attributes. `x.port @= y` ends by storing the port back, and only that is allowed."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            object.__setattr__(self, name, value)
+        elif getattr(self, name) is not value:
+            raise WiringError(f"the port {name} cannot be assigned", f"Wire it: {name} @= value")
+
+    def __getitem__(self, name: str) -> Any:
+        """A port whose name is computed, or is not a Python name."""
+        return getattr(self, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self, name, value)
+
+    __iter__ = None
+
+
+class IO(HasPorts):
+    """A circuit's ports: `IO(a=In(Bit), y=Out(Bit))`. Join two with `+`."""
+
+    def __init__(self, /, **ports: Declared) -> None:
+        for name, declared in ports.items():
+            list(port_leaves(name, declared))
+        self._declared = ports
+        # Made outside any circuit, it is a declaration that any number of circuits may share.
+        self._ports: dict[str, Value] | None = None
+        scope = scope_if_any()
+        if scope:
+            scope.note_user_frame()
+            self._declare_in(scope)
+            self._ports = scope.ports
+
+    def _declare_in(self, scope: Scope) -> None:
+        for name, declared in self._declared.items():
+            if scope.declared.get(name) != declared:
+                scope.add_port(name, declared)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name not in self._declared:
+            raise UnknownNameError(f"there is no port {name!r}", suggestion(name, self._declared))
+        if self._ports is not None:
+            return self._ports[name]
+        scope = current_scope("a port")
+        return (
+            scope.ports[name] if name in scope.ports else scope.add_port(name, self._declared[name])
+        )
+
+    def __add__(self, other: IO) -> IO:
+        if not isinstance(other, IO):
+            return NotImplemented
+        for name in self._declared.keys() & other._declared.keys():
+            raise WiringError(f"two ports are named {name}", "Rename one.")
+        return IO(**self._declared, **other._declared)
+
+    def __repr__(self) -> str:
+        return f"IO({', '.join(f'{name}={T!r}' for name, T in self._declared.items())})"
+
+
+def ClockIO(
+    has_enable: bool = False,
+    has_reset: bool = False,
+    has_resetn: bool = False,
+    has_ce: bool = False,
+    has_async_reset: bool = False,
+    has_async_resetn: bool = False,
+) -> IO:
+    """`CLK`, and those of `CE`, `RESET`, `RESETN`, `ASYNCRESET` and `ASYNCRESETN` asked for."""
+    wanted = {
+        Clock: True,
+        Enable: has_enable or has_ce,
+        Reset: has_reset,
+        ResetN: has_resetn,
+        AsyncReset: has_async_reset,
+        AsyncResetN: has_async_resetn,
+    }
+    return IO(**{name: In(T) for T, name in STANDARD_PORTS.items() if wanted[T]})
+
+
+def Parameter(T: Declared, name: str, default: Any = 0) -> Any:
+    """A constant that each instance of this circuit may choose: `circuit(name="u0", ID=3)`."""
+    scope, leaf = current_scope("a parameter"), undirected(T)
+    if not issubclass(leaf, Leaf) or not leaf.flat_length():
+        raise KindError(f"a parameter is one bit or more of a vector or an enum, not {leaf!r}")
+    if name in scope.parameters or name == "name":
+        raise WiringError(f"a parameter cannot be named {name}: that is taken", "Rename it.")
+    scope.parameters[name] = leaf._constant(int(convert(default, leaf)))
+    scope.note_user_frame()
+    return leaf._wrap(scope.make(ir.Op.PARAMETER, leaf.flat_length(), (), name), scope)
+
+
+def wire(source: Any, sink: Any) -> None:
+    """`sink @= source`. As in magma, the two may be swapped where only one can be driven."""
+
+    def drivable(value: Any) -> bool:
+        return isinstance(value, Value) and any(leaf._sink for leaf in value._leaves())
+
+    if drivable(source) and isinstance(sink, Value | int) and not drivable(sink):
+        source, sink = sink, source
+    if not hasattr(sink, "__imatmul__"):
+        raise WiringError(f"{describe(lift(sink))} cannot be driven", "The sink comes second.")
+    sink @= source

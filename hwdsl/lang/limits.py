@@ -1,0 +1,9 @@
+"""The stated limits of size and nesting. docs/limits.md lists them for users."""
+
+MAX_WIDTH = 1 << 16  # the widest vector that every Verilog tool must accept
+MAX_ARRAY_LEAVES = 1 << 20
+MAX_MEMORY_HEIGHT = 1 << 26
+MAX_NESTED_BUILDS = 64
+MAX_NESTED_CALLS = 200
+MAX_ITERATIONS = 1 << 20  # of all the loops of one __call__ together
+MAX_OPEN_ENDED_ITERATIONS = 1 << 14  # of a loop with no length that only a signal can end

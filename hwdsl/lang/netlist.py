@@ -1,0 +1,85 @@
+"""The bridge between the values that users hold and the nodes of the IR.
+
+Constants and signals take one path: an operation asks `netlist_for` its operands where to build,
+and constants alone get a scratch netlist, in which everything folds.
+"""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from hwdsl.ir import Location, Node, Op, here
+from hwdsl.ir.errors import ControlFlowError, KindError, WiringError
+from hwdsl.passes import FoldingBuilder
+
+
+class Netlist(FoldingBuilder):
+    """The nodes of one circuit that is being built."""
+
+    name = ""
+    closed = False
+
+    def node_of(self, operand: Operand) -> Node:
+        node = operand._node
+        if operand._netlist is self:
+            return node
+        if operand._netlist is None:
+            return self.make(Op.CONST, node.width, (), node.attr)
+        raise _foreign_signal(operand._netlist, node.loc)
+
+    def note_valid_codes(self, node: Node, codes: tuple[int, ...]) -> None:
+        """Records that `node` is an enum, and so holds one of `codes`."""
+
+
+class Operand:
+    """One node with Python's manners: a signal, or a constant if it has no netlist."""
+
+    __slots__ = ("_netlist", "_node")
+    _node: Node
+    _netlist: Netlist | None
+
+    # Makes NumPy's scalars leave mixed arithmetic to us.
+    __array_ufunc__ = None
+
+    def __bool__(self) -> bool:
+        if self._netlist is None:
+            return bool(self._node.attr)
+        raise ControlFlowError(
+            "a signal is used as a condition in code that was not rewritten",
+            "Only __call__, the methods of its class and the functions nested in them may branch "
+            "on a signal. Move this there, or use m.mux, & and |.",
+        )
+
+    def __hash__(self) -> int:
+        # By identity, `x in {1, 2}` would quietly be False.
+        raise KindError(
+            "a signal cannot be a set member or a dict key",
+            "Look it up inside __call__ (table[x], x in table), or use m.dict_lookup.",
+        )
+
+    def _not_a_number(self) -> NoReturn:
+        raise KindError(
+            "a signal has no Python value while the circuit is being built",
+            "Loop over a fixed range and test the signal inside; index with it inside __call__, "
+            "or with m.mux and m.get_slice.",
+        )
+
+
+def netlist_for(*operands: Operand) -> Netlist:
+    """Where an operation on these operands builds, set to the user's current line."""
+    for operand in operands:
+        netlist = operand._netlist
+        if netlist is not None:
+            if netlist.closed:
+                raise _foreign_signal(netlist, operand._node.loc)
+            netlist.loc = here()
+            return netlist
+    return Netlist()
+
+
+def _foreign_signal(owner: Netlist, made_at: Location | None) -> WiringError:
+    return WiringError(
+        f"a signal of another circuit{f', {owner.name},' if owner.name else ''} is used here",
+        "Signals cross between circuits only through the ports of an instance.",
+        [here(), made_at],
+    )

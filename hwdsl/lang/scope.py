@@ -1,0 +1,303 @@
+"""The circuit that is being built. It is the only ambient state, and a failed build drops it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from hwdsl import ir
+from hwdsl.ir import Direction, Kind, Location, Node, Op, components, here
+from hwdsl.ir.errors import KindError, LimitError, WiringError
+from hwdsl.ir.location import is_users, user_frame
+
+from .bits import RESET_TYPES, Clock, Enable
+from .directions import Declared, In, leaf_directions, undirected
+from .feasible import Feasibility
+from .limits import MAX_NESTED_BUILDS
+from .netlist import Netlist
+from .paths import Chain, Paths
+from .sink import Sink
+from .value import Leaf, V, Value
+
+if TYPE_CHECKING:
+    from .instance import Instance
+
+# The ports that instances share with their circuit, in the order in which a circuit lists them.
+STANDARD_PORTS: dict[type[Leaf], str] = {
+    Clock: "CLK",
+    Enable: "CE",
+    **{T: T.__name__.upper() for T in RESET_TYPES},
+}
+
+
+class _Unsaid:
+    def __repr__(self) -> str:
+        return "<as the enclosing circuit says>"
+
+
+UNSAID: Any = _Unsaid()
+
+
+@dataclass(frozen=True)
+class StateOptions:
+    """What a class says for the registers inside it."""
+
+    reset_type: Any = UNSAID
+    has_enable: bool = False
+    reset_priority: bool = True
+
+    def __post_init__(self) -> None:
+        check_reset_type(self.reset_type)
+
+
+def check_reset_type(T: object) -> None:
+    if not any(T is allowed for allowed in (None, UNSAID, *RESET_TYPES)):
+        raise KindError(
+            f"{T!r} is not a reset type", "Use m.Reset, m.ResetN, m.AsyncReset or m.AsyncResetN."
+        )
+
+
+class Scope(Netlist):
+    """All that is known so far of one circuit. `finish.py` turns it into a module."""
+
+    def __init__(self, name: str, options: StateOptions | None = None, gains_ports: bool = False):
+        super().__init__()
+        self.name = name
+        self.options = options or StateOptions()
+        self.gains_ports = gains_ports
+        self.loc = self.made_at = here()
+        self.paths = Paths(self)
+        self.declared: dict[str, Declared] = {}
+        self.port_places: dict[str, Location] = {}
+        self.ports: dict[str, Value] = {}
+        self.gained: list[type[Leaf]] = []
+        self.parameters: dict[str, Leaf] = {}  # each one's default
+        self.sinks: dict[Node, Sink] = {}
+        self.wires: set[object] = set()  # the sinks that are not ports
+        self.instances: list[Instance] = []
+        self.effects: list[Callable[[], ir.Cell]] = []  # each makes its cell once all ports exist
+        self.names: list[tuple[str, Any]] = []  # for values and instances; the first claim wins
+        self.frames: dict[FrameType, None] = {}  # whose local names to borrow at the end
+        self.init_arguments: dict[type | None, dict[str, Any]] = {}  # of each class's __init__
+        self.when_chain: Chain | None = None  # between two arms, where an elsewhen may yet follow
+        self.tracing: Any = None  # the trace of a rewritten function, while one is running
+        self.traced = False
+        self.parent: Scope | None = None
+        self.depth = 0
+        # For a class body: the frame that runs the class statement, and its place in it.
+        self.class_statement: tuple[FrameType, int] | None = None
+        self._valid_codes: dict[Node, tuple[int, ...]] = {}
+        self._feasibility = Feasibility(self._valid_codes)
+        self._shared_inputs: dict[type[Leaf], Node] = {}
+
+    def note_valid_codes(self, node: Node, codes: tuple[int, ...]) -> None:
+        self._valid_codes[node] = codes
+
+    def possible(self, condition: Node) -> bool:
+        """False only if `condition` is 0 in every cycle."""
+        return self._feasibility.possible(condition)
+
+    def reachable(self, condition: Node) -> bool:
+        """Whether `condition` can be 1 on the running path."""
+        return self.possible(self.and_(self.paths.condition(), condition))
+
+    def bit_of_mask(self, mask: Node, index: int) -> Node:
+        """One bit of a tree of muxes over constants, as one-bit logic."""
+        bits: dict[tuple[Node, int], Node] = {}
+
+        def arms(item: tuple[Node, int]) -> list[tuple[Node, int]]:
+            node, position = item
+            if node.op is Op.MUX:
+                return [(arm, position) for arm in node.args[1:]]
+            bit = self.slice(node, position, 1)
+            inner = (bit.args[0], bit.attr) if bit.op is Op.SLICE else (bit, 0)
+            return [inner] if inner[0].op is Op.MUX else []
+
+        for ((node, position),) in components([(mask, index)], arms):
+            found = [bits[arm] for arm in arms((node, position))]
+            if node.op is Op.MUX:
+                bits[node, position] = self.mux(node.args[0], *found)
+            else:
+                bits[node, position] = found[0] if found else self.slice(node, position, 1)
+        return bits[mask, index]
+
+    def note_user_frame(self) -> None:
+        frame = user_frame()
+        self.loc = Location(frame.f_code, frame.f_lasti)
+        if not self.tracing and frame.f_code.co_name != "<module>":
+            self.frames[frame] = None
+
+    def check_is_current(self, what: str) -> None:
+        if scope_if_any() is not self:
+            raise WiringError(
+                f"{what} belongs to another circuit, {self.name}, and cannot be driven here",
+                "Make an instance of that circuit, and drive the instance's inputs.",
+            )
+
+    def end_when_chain(self) -> None:
+        if self.when_chain:
+            self.when_chain = None
+            self.paths.end()
+
+    def sink(self, T: type[Leaf], name: str) -> Leaf:
+        sink = Sink(self, name, T._shape.width)
+        if T._shape.width:
+            self.sinks[sink.wire] = sink
+        value = T._wrap(sink.wire, self)._copy()
+        value._sink = sink
+        return value
+
+    def wire(self, T: type[V], name: str | None) -> V:
+        self.note_user_frame()
+        leaves = zip(ir.leaves(name or "a wire", T._shape), T._leaf_types(), strict=True)
+        value = T._assemble(self.sink(leaf, flat) for (flat, _), leaf in leaves)
+        self.wires.update(leaf._sink for leaf in value._leaves())
+        if name:
+            self.names.append((name, value))
+        return value
+
+    def add_port(self, name: str, declared: Declared) -> Value:
+        self.loc = here()
+        if name in self.declared:
+            raise WiringError(
+                f"two ports are named {name}", "Rename one.", [self.port_places[name], self.loc]
+            )
+
+        def leaf(T: type[Leaf], flat_name: str, direction: Direction) -> Leaf:
+            if direction is Direction.OUTPUT:
+                return self.sink(T, flat_name)
+            node = self.input(flat_name, T._shape.width)
+            node.hint = flat_name if node.width else None
+            return T._wrap(node, self)
+
+        value = undirected(declared)._assemble(leaf(*each) for each in port_leaves(name, declared))
+        self.declared[name], self.ports[name], self.port_places[name] = declared, value, self.loc
+        return value
+
+    def inputs_of_kind(self, kind: Kind) -> list[Node]:
+        return [
+            leaf._node
+            for port in self.ports.values()
+            for leaf in port._leaves()
+            if leaf._shape.kind is kind and leaf._sink is None
+        ]
+
+    def shared_input(self, T: type[Leaf], needed_by: str, place: Location | None) -> Node:
+        """The circuit's own clock, enable or reset of type `T`, for something left unwired."""
+        if T in self._shared_inputs:
+            return self._shared_inputs[T]
+        name = STANDARD_PORTS[T]
+        found = self.inputs_of_kind(T._shape.kind)
+        if T is Enable:  # any input may be an Enable; only CE stands for the whole circuit
+            found = [node for node in found if node.attr == name]
+        if len(found) > 1:
+            raise WiringError(
+                f"{needed_by} is not wired, and could mean {' or '.join(n.attr for n in found)}",
+                "Wire it with @=.",
+                [place],
+            )
+        if not found:
+            if not self.gains_ports or name in self.declared:
+                raise WiringError(
+                    f"{needed_by} is not wired, and {self.name} has no {T!r} input",
+                    f"Add one, as m.ClockIO does with {name}=m.In(m.{T!r}), or wire it with @=.",
+                    [place],
+                )
+            self.gained.append(T)
+            found = [leaf._node for leaf in self.add_port(name, In(T))._leaves()]
+        return self._shared_inputs.setdefault(T, found[0])
+
+    def enable(self) -> Node | None:
+        """The circuit's CE, if its class asked for one."""
+        return self.shared_input(Enable, "CE", self.made_at) if self.options.has_enable else None
+
+
+def port_leaves(name: str, declared: Declared) -> Iterator[tuple[type[Leaf], str, Direction]]:
+    T = undirected(declared)
+    names = (flat_name for flat_name, _ in ir.leaves(name, T._shape))
+    for leaf, flat_name, direction in zip(
+        T._leaf_types(), names, leaf_directions(declared), strict=True
+    ):
+        if direction is None:
+            raise KindError(
+                f"the port {flat_name} has no direction", f"Write m.In({T!r}) or m.Out({T!r})."
+            )
+        yield leaf, flat_name, direction
+
+
+_current: ContextVar[Scope | None] = ContextVar("circuit being built", default=None)
+
+
+def scope_if_any() -> Scope | None:
+    scope = _current.get()
+    while scope and scope.class_statement and not _is_running(*scope.class_statement):
+        # Python has no hook for a class body that raised, so it is noticed here.
+        scope.closed, scope = True, scope.parent
+        _current.set(scope)
+    return scope
+
+
+def _is_running(wanted: FrameType, position: int) -> bool:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame is not wanted:
+        frame = frame.f_back
+    return frame is wanted and wanted.f_lasti == position
+
+
+def current_scope(what: str) -> Scope:
+    scope = scope_if_any()
+    if scope is None:
+        raise WiringError(
+            f"{what} can be made only while a circuit is being built",
+            "Move this into a generator's __init__, or the body of an m.Circuit class.",
+        )
+    return scope
+
+
+def enter(scope: Scope) -> None:
+    scope.parent = scope_if_any()
+    scope.depth = scope.parent.depth + 1 if scope.parent else 0
+    if scope.depth >= MAX_NESTED_BUILDS:
+        raise LimitError(
+            f"circuits are nested more than {MAX_NESTED_BUILDS} deep",
+            f"Does {scope.name} make itself, with no case that ends the recursion?",
+        )
+    _current.set(scope)
+
+
+def leave(scope: Scope) -> None:
+    """Ends a build, whether it failed or not, and lets go of its working memory."""
+    _current.set(scope.parent)
+    name = scope.name
+    vars(scope).clear()
+    scope.name, scope.closed = name, True
+
+
+@contextmanager
+def building(scope: Scope) -> Iterator[Scope]:
+    enter(scope)
+    try:
+        yield scope
+    except RecursionError as error:
+        raise LimitError(
+            "recursion or nesting has passed Python's own limit",
+            "Recursion must end on Python values; write a very long expression as a loop.",
+            [last_user_line(error)],
+        ) from None
+    finally:
+        leave(scope)
+
+
+def last_user_line(error: BaseException) -> Location | None:
+    """The innermost line of the user's in an exception's traceback."""
+    place, entry = None, error.__traceback__
+    while entry:
+        if is_users(entry.tb_frame.f_code.co_filename):
+            place = Location(entry.tb_frame.f_code, entry.tb_lasti)
+        entry = entry.tb_next
+    return place

@@ -1,0 +1,253 @@
+"""Choosing between values by a signal, and reading or replacing a part at a signal index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from hwdsl.ir import Node
+from hwdsl.ir.errors import BoundsError, KindError
+
+from .aggregates import Aggregate, Array, Product
+from .bits import Bit, Bits, UInt, check_size, constant_index, join_leaves, slice_indices, unsigned
+from .enums import Enum
+from .integers import IntSignal, choose_integer, range_of
+from .netlist import Netlist, netlist_for
+from .value import Leaf, Value, convert, describe, lift, zero
+
+Chooser = Callable[[Netlist, Node, Any, Any], Any]
+MISMATCH: Any = object()
+
+
+def try_choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any:
+    """One value that is `if_one` where `select` is 1; MISMATCH if they have no type in common."""
+    if if_one is if_zero:
+        return if_one
+    if isinstance(if_one, int | IntSignal) and isinstance(if_zero, int | IntSignal):
+        if isinstance(if_one, int) and isinstance(if_zero, int) and if_one == if_zero:
+            return if_one
+        return choose_integer(netlist, select, if_one, if_zero)
+    T = _common_type(if_one, if_zero)
+    if T is None:
+        return MISMATCH
+    if T is int:
+        numbers = (
+            each._integer() if isinstance(each, Leaf) else each for each in (if_one, if_zero)
+        )
+        return choose_integer(netlist, select, *numbers)
+    arms = [convert(each, T)._leaves() for each in (if_one, if_zero)]
+    return T._assemble(
+        a._wrap(netlist.mux(select, netlist.node_of(a), netlist.node_of(b)), netlist)
+        for a, b in zip(*arms, strict=True)
+    )
+
+
+def _common_type(a: Any, b: Any) -> Any:
+    if type(a) is type(b):
+        return type(a) if isinstance(a, Value) else None
+    for typed, other in ((a, b), (b, a)):
+        if isinstance(typed, Leaf) and isinstance(other, int | IntSignal):
+            (low, high), (least, most) = range_of(other), typed._range()
+            if least <= low and high <= most and not isinstance(typed, Enum):
+                return type(typed)
+            return int if isinstance(typed, Bit) else None
+        if isinstance(typed, Bit) and isinstance(other, Bit):
+            return Bit
+        # Bits and UInt compute alike. Bits and SInt do not, so neither can stand for both.
+        if isinstance(typed, UInt) and type(other) is Bits[typed.N]:
+            return type(typed)
+    return None
+
+
+def choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any:
+    """Like `try_choose`, but field by field through Python containers, and strict."""
+    if_one, if_zero = lift(if_one), lift(if_zero)
+    chosen = try_choose(netlist, select, if_one, if_zero)
+    if chosen is not MISMATCH:
+        return chosen
+    if isinstance(if_one, Value) or isinstance(if_zero, Value):
+        specific = isinstance(if_one, Value) and getattr(if_one, "_family", None) is not Bits
+        T = type(if_one if specific or not isinstance(if_zero, Value) else if_zero)
+        return try_choose(netlist, select, convert(if_one, T), convert(if_zero, T))
+    if type(if_one) is type(if_zero):
+        if isinstance(if_one, list | tuple) and len(if_one) == len(if_zero):
+            parts = [choose(netlist, select, a, b) for a, b in zip(if_one, if_zero, strict=True)]
+            return rebuilt(if_one, parts)
+        if isinstance(if_one, dict) and if_one.keys() == if_zero.keys():
+            return {key: choose(netlist, select, if_one[key], if_zero[key]) for key in if_one}
+    raise KindError(f"cannot choose between {describe(if_one)} and {describe(if_zero)}")
+
+
+def rebuilt(like: Any, parts: Iterable[Any]) -> Any:
+    """A list, tuple or named tuple of the same class as `like`."""
+    return getattr(type(like), "_make", type(like))(parts)
+
+
+def zero_like(item: Any) -> Any:
+    item = lift(item)
+    if isinstance(item, Value):
+        return zero(type(item))
+    if isinstance(item, int | IntSignal):
+        return 0
+    if isinstance(item, list | tuple):
+        return rebuilt(item, map(zero_like, item))
+    if isinstance(item, dict):
+        return {key: zero_like(each) for key, each in item.items()}
+    raise BoundsError(
+        f"the index may be out of range, and there is no zero to stand for {describe(item)}",
+        "Give an entry for every value of the index.",
+    )
+
+
+def select_by_bits(items: Sequence[Any], index: Bits, chooser: Chooser, reach: int) -> Any:
+    """`items[index]` as a tree of two-way choices. The index is known to be below `reach`."""
+    if index._netlist is None:
+        return items[int(index)] if int(index) < len(items) else zero_like(items[0])
+    netlist = netlist_for(index)
+    node = netlist.node_of(index)
+    level = list(items[:reach])
+    beyond = zero_like(level[0]) if reach > len(level) else MISMATCH
+    used = (len(level) - 1).bit_length()
+    for position in range(used):
+        bit = netlist.slice(node, position, 1)
+        if len(level) % 2:
+            level.append(level[-1] if beyond is MISMATCH else beyond)
+        level = [chooser(netlist, bit, b, a) for a, b in zip(level[::2], level[1::2], strict=True)]
+    if reach <= 1 << used:
+        return level[0]
+    too_high = netlist.nonzero(netlist.slice(node, used, node.width - used))
+    return chooser(netlist, too_high, beyond, level[0])
+
+
+def element_at(items: Sequence[Any], key: Any, T: Any = None, chooser: Chooser = choose) -> Any:
+    """`items[key]` for an index that may be a signal; out of range it reads 0."""
+    if not items:
+        if T is None:
+            raise BoundsError("there is nothing to choose from")
+        return zero(T)
+    key = lift(key)
+    index = unsigned(as_index(key), "an index", wrap_at=len(items))
+    exact = isinstance(key, IntSignal) and key.low >= 0
+    return select_by_bits(items, index, chooser, key.high + 1 if exact else 1 << index.N)
+
+
+def as_index(key: Any) -> Any:
+    return UInt[key._node.width](key) if isinstance(key, Enum) else key
+
+
+def index_matches(key: Any, length: int) -> list[Bit]:
+    """For each position that an index can reach, whether it is there."""
+    index = unsigned(as_index(lift(key)), "an index", wrap_at=length)
+    return [index == position for position in range(min(length, 1 << index.N))]
+
+
+def mux(options: Any, select: Any) -> Any:
+    """`options[select]`. Out of range it gives 0."""
+    options = list(lift(options))
+    if isinstance(lift(select), int):
+        return lift(options[constant_index(lift(select), len(options), "these options")])
+    typed = [each for each in map(lift, options) if isinstance(each, Value)]
+    if typed:  # so that the result's type does not depend on which one a constant picks
+        T = type(next((x for x in typed if getattr(x, "_family", None) is not Bits), typed[0]))
+        options = [convert(each, T) for each in options]
+    return lift(element_at(options, select))
+
+
+def list_lookup(items: Sequence[Any], select: Any, default: Any = 0) -> Any:
+    """`items[select]`, or `default` out of range."""
+    return dict_lookup(dict(enumerate(items)), select, default)
+
+
+def dict_lookup(table: Mapping[Any, Any], select: Any, default: Any = 0) -> Any:
+    """The value of the first key that equals `select`, or `default`. A key may be a BitPattern."""
+    result = default
+    if table and type(default) is int and default == 0:
+        result = zero_like(next(iter(table.values())))
+    for key, value in reversed(table.items()):
+        result = mux([result, value], lift(select) == key)
+    return result
+
+
+def _vector(source: Any) -> Bits:
+    source = lift(source)
+    if not isinstance(source, Bits):
+        raise KindError(f"expected a vector, not {describe(source)}", "Cast it: m.as_bits(x)")
+    return source
+
+
+def get_slice(value: Any, start: Any, width: int) -> Any:
+    """`width` bits of `value` from `start`, which may be a signal. Bits past the end read 0."""
+    value, width = _vector(value), check_size(width, "a width")
+    if isinstance(lift(start), int):
+        return value[start : start + width]
+    if width > value.N:
+        raise BoundsError(f"cannot take {width} bits of {type(value)!r}")
+    return value._family[width]((Bits[value.N](value) >> start)[:width])
+
+
+def set_slice(target: Any, value: Any, start: Any, width: int) -> Any:
+    """`target` with `width` bits from `start` replaced. Bits past the end are dropped."""
+    target, width = _vector(target), check_size(width, "a width")
+    if isinstance(lift(start), int):
+        return with_part(target, slice(start, start + width), value)
+    if width > target.N:
+        raise BoundsError(f"cannot set {width} bits of {type(target)!r}")
+    Whole = Bits[target.N]
+    placed = Whole(_as_part(value, target._family[width]).zext(target.N - width)) << start
+    return type(target)(Whole(target) & ~(Whole((1 << width) - 1) << start) | placed)
+
+
+def set_index(target: Any, value: Any, idx: Any) -> Any:
+    """`target` with one bit or element replaced. At a signal index out of range, `target`."""
+    return with_part(lift(target), idx, value)
+
+
+def _as_part(value: Any, T: type[Bits]) -> Bits:
+    """Bits to go inside a vector, where their signedness means nothing."""
+    value = lift(value)
+    if isinstance(value, int | IntSignal) and range_of(value)[0] >= 0:
+        return convert(value, Bits[T.N])
+    return convert(value, T if isinstance(value, int | IntSignal) else Bits[T.N])
+
+
+def with_part(whole: Any, key: Any, value: Any) -> Any:
+    """A new value: `whole` with the bit, slice, element or field at `key` replaced."""
+    T, key = type(whole), lift(key)
+    if isinstance(whole, Bits):
+        return _vector_with_part(whole, key, value)
+    if not isinstance(whole, Aggregate):
+        raise KindError(f"{describe(whole)} has no parts to assign")
+    fields, types = list(whole), list(whole._types.values())
+    if isinstance(key, str) and isinstance(whole, Product):
+        key = whole._position(key)
+    if isinstance(key, int):
+        position = constant_index(key, len(fields), T)
+        fields[position] = convert(value, types[position])
+    elif not isinstance(whole, Array):
+        raise KindError(f"a field of {T!r} is chosen by a constant, not by {describe(key)}")
+    elif isinstance(key, slice):
+        picked = slice_indices(key, whole.N, T)
+        for position, part in zip(picked, convert(value, type(whole[key])), strict=True):
+            fields[position] = part
+    else:
+        value = convert(value, whole.T)
+        for position, here in enumerate(index_matches(key, whole.N)):
+            fields[position] = mux([fields[position], value], here)
+    return whole._of(tuple(fields))
+
+
+def _vector_with_part(whole: Bits, key: Any, value: Any) -> Any:
+    T = type(whole)
+    if isinstance(key, int):
+        low = constant_index(key, whole.N, T)
+        return join_leaves(T, [whole[:low], convert(value, Bit), whole[low + 1 :]])
+    if not isinstance(key, slice):
+        index = unsigned(key, "an index", wrap_at=whole.N)
+        return set_slice(whole, convert(value, Bit), index, 1) if whole.N else whole
+    picked = slice_indices(key, whole.N, T)
+    part = _as_part(value, whole._family[len(picked)])
+    if picked.step == 1:
+        return join_leaves(T, [whole[: picked.start], part, whole[picked.stop :]])
+    bits = list(whole)
+    bits[key] = part
+    return join_leaves(T, bits)

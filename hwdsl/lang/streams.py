@@ -1,0 +1,56 @@
+"""Handshake types. Each is declared from the side that sends: `Producer(T)` is `T` as it stands."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from hwdsl.ir.errors import KindError
+
+from .aggregates import Product
+from .bits import Bit
+from .directions import Declared, Flip, In, Out, undirected
+
+
+class _Stream(Product):
+    _handshake: ClassVar[dict[str, Declared]]
+
+    def __class_getitem__(cls, T: Declared) -> Any:
+        payload = undirected(T)
+        return cls.from_fields(
+            f"{cls.__name__}[{payload!r}]", {**cls._handshake, "data": Out(payload)}
+        )
+
+
+class Valid(_Stream):
+    """`Valid[T]`: `data`, which counts in the cycles where `valid` is high."""
+
+    _handshake: ClassVar[dict[str, Declared]] = {"valid": Out(Bit)}
+
+    def fired(self) -> Any:
+        return self.valid
+
+
+class ReadyValid(_Stream):
+    """`ReadyValid[T]`: `data` moves in the cycles where both `valid` and `ready` are high."""
+
+    _handshake: ClassVar[dict[str, Declared]] = {"valid": Out(Bit), "ready": In(Bit)}
+
+    def fired(self) -> Any:
+        return self.valid & self.ready
+
+
+class Decoupled(ReadyValid):
+    """`ReadyValid` under its other name; the two wire together."""
+
+
+def Producer(T: Declared) -> Declared:
+    """A port that sends the stream `T`."""
+    stream = undirected(T)
+    if not issubclass(stream, _Stream):
+        raise KindError(f"{stream!r} is not a stream", f"Wrap it: m.ReadyValid[{stream!r}]")
+    return stream
+
+
+def Consumer(T: Declared) -> Declared:
+    """A port that receives the stream `T`."""
+    return Flip(Producer(T))

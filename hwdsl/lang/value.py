@@ -1,0 +1,327 @@
+"""What all types and values have in common, and the one rule for giving a value a type.
+
+A type is a class. A value never changes, like an int: it is one node (a `Leaf`), or fields that
+are values in turn.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
+
+from hwdsl.ir import Node, Op, Scalar, Shape
+from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError, WiringError
+
+from .integers import Integer, IntSignal, integer, node_at, range_of
+from .netlist import Netlist, Operand, netlist_for
+
+V = TypeVar("V", bound="Value")
+
+
+class Drivable(Protocol):
+    """Bits that wiring can drive: a port, a wire, or a part of one."""
+
+    def drive(self, source: Leaf) -> None: ...
+
+    def part(self, low: int, width: int) -> Drivable: ...
+
+
+class TypeMeta(type):
+    """The class of all hardware types."""
+
+    _shape: Shape
+
+    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        """With no value, or only a `name=`, makes a wire: drive it with `@=`."""
+        if args or kwargs.keys() - {"name"} or (kwargs and "name" in getattr(cls, "_types", ())):
+            return super().__call__(*args, **kwargs)
+        from .scope import current_scope  # scopes hold values, and so stand above them
+
+        return current_scope("a wire").wire(check_type(cls), kwargs.get("name"))
+
+    def __repr__(cls) -> str:
+        return cls.__name__
+
+    def __bool__(cls) -> bool:
+        return True
+
+    def __len__(cls) -> int:
+        return int(getattr(cls, "N", None) or cls.flat_length())
+
+    def flat_length(cls) -> int:
+        """The number of bits in a value of this type."""
+        return check_type(cls)._shape.width
+
+
+def check_type(T: object) -> type[Value]:
+    """`T`, if it is a complete hardware type."""
+    if isinstance(T, type) and issubclass(T, Value):
+        if hasattr(T, "_shape"):
+            return T
+        raise KindError(f"{T!r} is not a complete type", "Give its size, as in m.UInt[8].")
+    raise KindError(f"expected a hardware type, not {T!r}", "Use one such as m.Bit or m.UInt[8].")
+
+
+class Value(metaclass=TypeMeta):
+    """A signal or a constant."""
+
+    __slots__ = ()
+    _shape: ClassVar[Shape]
+    # Set on the value that stands for a register inside __call__, and lends it the register's ports.
+    _register: Any
+
+    @classmethod
+    def _convert(cls, source: Any) -> Self:
+        """`source` as this type, if that loses nothing and changes no meaning."""
+        raise NotImplementedError
+
+    @classmethod
+    def _assemble(cls, leaves: Iterator[Leaf]) -> Self:
+        """A value made of the next of `leaves`, which have the right types."""
+        raise NotImplementedError
+
+    @classmethod
+    def _leaf_types(cls) -> Iterator[type[Leaf]]:
+        raise NotImplementedError
+
+    def _leaves(self) -> Iterator[Leaf]:
+        raise NotImplementedError
+
+    def _copy(self) -> Self:
+        """The same value as a new object, which is no register and cannot be driven."""
+        raise NotImplementedError
+
+    def to_python(self) -> Any:
+        """A constant as an int, or as a list, tuple or dict of them."""
+        raise NotImplementedError
+
+    def _drive(self, source: Any) -> None:
+        raise NotImplementedError
+
+    def __imatmul__(self, source: Any) -> Self:
+        self._drive(source)
+        return self
+
+    if not TYPE_CHECKING:  # a type checker would take every misspelt name for a register's port
+
+        def __getattr__(self, name):
+            if name.startswith("_") or self._register is None:
+                raise UnknownNameError(f"{type(self)!r} has no attribute {name!r}")
+            return getattr(self._register, name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._register is None:
+            raise KindError(f"a value of type {type(self)!r} cannot be called")
+        return self._register(*args, **kwargs)
+
+    def _refuse_change(self, stored: object, current: Value) -> None:
+        """`x[i] @= y` ends by storing x[i] back, which is fine. Any other store is not."""
+        drivers = [leaf._sink for leaf in current._leaves()]
+        if isinstance(stored, Value) and None not in drivers:
+            if drivers == [leaf._sink for leaf in stored._leaves()]:
+                return
+        raise KindError(
+            f"part of a {type(self)!r} can be assigned only in rewritten code such as __call__",
+            "Wire it with @=, or make a new value with m.set_index or m.set_slice.",
+        )
+
+
+class Leaf(Operand, Value):
+    """A value that is one bit vector."""
+
+    __slots__ = ("_register", "_sink")
+    _shape: ClassVar[Scalar]
+    _signed: ClassVar[bool] = False
+    _sink: Drivable | None
+
+    def __new__(cls, source: Any) -> Self:
+        """A constant, or a value of the same width taken as this type."""
+        check_type(cls)
+        source = lift(source)
+        if isinstance(source, Leaf):
+            if source._node.width != cls._shape.width:
+                raise width_mismatch(source, cls)
+            return cls._wrap(source._node, source._netlist)
+        return convert(source, cls)
+
+    @classmethod
+    def _wrap(cls, node: Node, netlist: Netlist | None) -> Self:
+        value = object.__new__(cls)
+        value._node = node
+        value._netlist = None if node.op is _CONST else netlist
+        value._sink = value._register = None
+        return value
+
+    @classmethod
+    def _constant(cls, number: int) -> Self:
+        width = cls._shape.width
+        return cls._wrap(Node(_CONST, width, (), number & ((1 << width) - 1)), None)
+
+    @classmethod
+    def _range(cls) -> tuple[int, int]:
+        count = 1 << cls._shape.width
+        least = -(count // 2) if cls._signed else 0
+        return least, least + count - 1
+
+    @classmethod
+    def _from_integer(cls, number: Integer, as_mask: bool = False) -> Self:
+        low, high = range_of(number)
+        least, most = cls._range()
+        if high > most or low < (-(1 << cls._shape.width) if as_mask else least):
+            verb = "may" if isinstance(number, IntSignal) else "does"
+            shown = f"an {number!r}" if isinstance(number, IntSignal) else _short(number)
+            raise RangeError(
+                f"{shown} {verb} not fit in {cls!r}, which holds {_short(least)} to {_short(most)}",
+                "Use a wider type, or mask the int first.",
+            )
+        if isinstance(number, IntSignal):
+            netlist = netlist_for(number)
+            return cls._wrap(node_at(netlist, number, cls._shape.width), netlist)
+        return cls._constant(number)
+
+    @classmethod
+    def _accepts(cls, other: type[Leaf]) -> bool:
+        """Whether a value of type `other`, if as wide, can stand for one of this type."""
+        return other is cls
+
+    @classmethod
+    def _convert(cls, source: Any) -> Self:
+        if isinstance(source, int | IntSignal):
+            return cls._from_integer(source)
+        if not isinstance(source, Leaf):
+            raise cannot_convert(source, cls)
+        if source._node.width != cls._shape.width:
+            raise width_mismatch(source, cls)
+        if not cls._accepts(type(source)):
+            raise cannot_convert(source, cls, f"If that is meant, cast it: {_spelled(cls)}(x)")
+        return cls._wrap(source._node, source._netlist)
+
+    @classmethod
+    def _assemble(cls, leaves: Iterator[Any]) -> Self:
+        leaf: Self = next(leaves)
+        return leaf
+
+    @classmethod
+    def _leaf_types(cls) -> Iterator[type[Leaf]]:
+        yield cls
+
+    def _leaves(self) -> Iterator[Leaf]:
+        yield self
+
+    def _copy(self) -> Self:
+        return Leaf._wrap.__func__(type(self), self._node, self._netlist)  # type: ignore[attr-defined, no-any-return]
+
+    def _integer(self) -> Integer:
+        """The number that this holds, with no type."""
+        return integer(netlist_for(self), self._node, self._range())
+
+    def _drive(self, source: Any) -> None:
+        if self._sink is None:
+            raise WiringError(
+                f"{self!r} cannot be driven",
+                "Only a circuit's outputs, an instance's inputs and a Wire's input can. "
+                "Are the two sides swapped?",
+            )
+        self._sink.drive(convert(source, type(self)))
+
+    def __index__(self) -> int:
+        number = self._integer()
+        return self._not_a_number() if isinstance(number, IntSignal) else number
+
+    def to_python(self) -> int:
+        return self.__index__()
+
+    def __hash__(self) -> int:
+        return Operand.__hash__(self) if self._netlist else hash(self.__index__())
+
+    def __repr__(self) -> str:
+        if self._netlist is None:
+            return f"{type(self)!r}({_short(self.__index__())})"
+        return f"{self._node.hint or 'a signal'} ({type(self)!r})"
+
+    def __format__(self, spec: str) -> str:
+        return format(self.__index__(), spec) if spec and not self._netlist else repr(self)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+_CONST = Op.CONST
+
+
+def lift(source: Any) -> Any:
+    """A register as its value now, an hwtypes value as our constant, a NumPy int as an int."""
+    if isinstance(source, Operand | int):
+        return source
+    kind = type(source)
+    if hasattr(kind, "_value_now_"):
+        return source._value_now_()
+    package = kind.__module__.partition(".")[0]
+    if package == "hwtypes":
+        return foreign_constant(source)
+    if package == "numpy" and hasattr(source, "tolist"):
+        return source.tolist()
+    return operator.index(source) if hasattr(kind, "__index__") else source
+
+
+def foreign_constant(source: Any) -> Any:
+    from .bits import Bit, Bits, SInt, UInt  # the one upward import: those are built on Leaf
+
+    names = {base.__name__ for base in type(source).__mro__}
+    if "BitVector" not in names:
+        return Bit(bool(source)) if "Bit" in names else source
+    kind = SInt if "SIntVector" in names else UInt if "UIntVector" in names else Bits
+    return kind[source.size]._constant(source.as_uint())
+
+
+def convert(source: Any, T: type[V]) -> V:
+    """`source` as a `T`. Wiring, register writes, arguments and results all follow this rule."""
+    if type(source) is T:
+        return source
+    distribute: Callable[[Callable[[Any], V]], V] | None = getattr(type(source), "_map_", None)
+    if distribute:  # a different object on each path
+        return source._map_(lambda option: convert(option, T))  # type: ignore[no-any-return]
+    source = lift(source)
+    return source if type(source) is T else T._convert(source)
+
+
+def zero(T: type[V]) -> V:
+    return T._assemble(leaf._constant(0) for leaf in T._leaf_types())
+
+
+def is_constant(value: Value) -> bool:
+    return all(leaf._netlist is None for leaf in value._leaves())
+
+
+def describe(source: object) -> str:
+    """A value's type, or a Python object, as an error message names it."""
+    if isinstance(source, Value):
+        return repr(type(source))
+    text = repr(source)
+    return text if len(text) <= 40 else f"a {type(source).__name__}"
+
+
+def cannot_convert(source: object, T: type[Value], fix: str = "") -> KindError:
+    return KindError(f"expected {T!r}, not {describe(source)}", fix)
+
+
+def width_mismatch(source: Leaf, T: type[Leaf]) -> WidthError:
+    name, width = source._node.hint or "x", T._shape.width
+    if source._node.width > width:
+        fix = f"Say which bits are meant: {name}[:{width}]"
+    else:
+        fix = f"Widen it first: m.{'s' if source._signed else 'z'}ext_to({name}, {width})"
+    return WidthError(f"expected {T!r}, not {type(source)!r}", fix)
+
+
+def _spelled(T: type[Leaf]) -> str:
+    return repr(T) if T._shape.enum_name else f"m.{T!r}"
+
+
+def _short(number: int) -> str:
+    bits = number.bit_length()
+    return str(number) if bits <= 128 else f"{'-' if number < 0 else ''}(a {bits}-bit number)"

@@ -1,0 +1,85 @@
+"""Conditions for structural code: `with m.when(c): ...`, then `elsewhen` and `otherwise`."""
+
+from __future__ import annotations
+
+from types import TracebackType
+from typing import Any
+
+from hwdsl.ir import here
+from hwdsl.ir.errors import ControlFlowError, KindError
+
+from .integers import IntSignal
+from .netlist import Operand
+from .paths import Arm, Chain
+from .scope import current_scope
+from .value import describe, lift
+
+
+class _Block:
+    def __init__(self, word: str, condition: Any) -> None:
+        self._word = word
+        self._scope = scope = current_scope(f"m.{word}")
+        if scope.tracing:
+            raise ControlFlowError(
+                f"m.{word} is for structural code: in Python, the body of a `with` always runs",
+                "Use if, elif and else here.",
+            )
+        condition = lift(condition)
+        if not isinstance(condition, Operand | IntSignal | int):
+            raise KindError(f"{describe(condition)} is not a condition", "Use a bit or a vector.")
+        scope.loc = here()
+        self._condition = (
+            scope.const(1, bool(condition))
+            if isinstance(condition, int)
+            else scope.nonzero(scope.node_of(condition))
+        )
+
+    def __enter__(self) -> _Block:
+        scope, paths = self._scope, self._scope.paths
+        if self._word == "when":
+            scope.end_when_chain()
+            paths.begin()
+        elif scope.when_chain is None:
+            raise ControlFlowError(
+                f"m.{self._word} does not follow an m.when or m.elsewhen",
+                "Put it straight after one, with no wiring between.",
+            )
+        scope.when_chain = None
+        if self._word != "otherwise":
+            # The body of a `with` cannot be skipped, so even a constant condition opens an arm.
+            paths.open(Arm(paths.tick(), self._condition))
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        scope = self._scope
+        scope.end_when_chain()
+        scope.paths.next()
+        chain = scope.paths.stack[-1]
+        assert isinstance(chain, Chain)
+        scope.when_chain = chain
+        if self._word == "otherwise":
+            scope.end_when_chain()
+
+    def elsewhen(self, condition: Any) -> _Block:
+        return elsewhen(condition)
+
+    def otherwise(self) -> _Block:
+        return otherwise()
+
+
+def when(condition: Any) -> _Block:
+    """Wiring inside the block holds only where `condition` is true."""
+    return _Block("when", condition)
+
+
+def elsewhen(condition: Any) -> _Block:
+    return _Block("elsewhen", condition)
+
+
+def otherwise() -> _Block:
+    return _Block("otherwise", True)

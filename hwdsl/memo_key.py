@@ -1,0 +1,78 @@
+"""A generator's arguments as a key: by type and by content, so that equal keys mean equal circuits."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import deque
+from collections.abc import Hashable, Mapping
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from hwdsl.combinational.snapshot import contents_of, is_opaque
+from hwdsl.lang.netlist import Operand
+from hwdsl.lang.value import Value, is_constant, lift
+from hwdsl.rewrite.options import closure_of
+
+_PLAIN = frozenset({int, bool, str, bytes, type(None)})
+
+
+class _Identity:
+    """Keeps its object alive, so that the id is not used again."""
+
+    def __init__(self, item: object) -> None:
+        self.item = item
+
+    def __hash__(self) -> int:
+        return id(self.item)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.item is self.item
+
+
+def memo_key(item: Any, enclosing: tuple[int, ...] = ()) -> Hashable:
+    kind = type(item)
+    if kind in _PLAIN or isinstance(item, type):
+        return kind, item
+    if id(item) in enclosing:
+        return "again", enclosing.index(id(item))
+
+    def keys(parts: Any) -> tuple[Hashable, ...]:
+        return tuple([memo_key(part, (*enclosing, id(item))) for part in parts])
+
+    if isinstance(item, float | complex):
+        return kind, repr(item)
+    if isinstance(item, Value) and is_constant(item):
+        return kind, tuple([leaf._node.attr for leaf in item._leaves()])
+    if isinstance(item, Value | Operand):
+        return object()  # it belongs to one build, and a key must not outlive that
+    if isinstance(item, list | tuple | deque):
+        return kind, keys(item)
+    if isinstance(item, Mapping):
+        return kind, keys(item.items())
+    if isinstance(item, set | frozenset):
+        return kind, frozenset(keys(item))
+    package = kind.__module__.partition(".")[0]
+    if package == "numpy" and hasattr(item, "shape"):
+        return kind, str(item.dtype), item.shape, keys([item.tolist()])
+    if package == "hwtypes":
+        return kind, keys([lift(item)] if lift(item) is not item else [repr(item)])
+    if isinstance(item, FunctionType):
+        return item, keys(closure_of(item).values())
+    contents = contents_of(item)
+    by_content = isinstance(item, SimpleNamespace | bytearray) or (
+        dataclasses.is_dataclass(item) and kind.__eq__ is not object.__eq__
+    )
+    if contents is not None:
+        return kind if by_content else _Identity(item), keys([contents])
+    if is_opaque(kind) and isinstance(item, Hashable):
+        return kind, item
+    return object()
+
+
+def copied(item: Any) -> Any:
+    """An argument that later changes to the caller's lists and dicts do not reach."""
+    if type(item) is list:
+        return [copied(each) for each in item]
+    if type(item) is dict:
+        return {key: copied(each) for key, each in item.items()}
+    return item.copy() if type(item).__name__ == "ndarray" else item

@@ -1,0 +1,137 @@
+"""Gives finished modules an enable or a reset that an enclosing circuit asks for.
+
+A sub-circuit called under a condition must hold its state in other cycles, and a class's
+`reset_type` reaches every register below it. Both are done by a copy of the module with one more
+port, so that the module itself stays as its other users know it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from hwdsl.ir import (
+    Assertion,
+    Builder,
+    Cell,
+    Direction,
+    Display,
+    InlineVerilog,
+    Instance,
+    Kind,
+    Memory,
+    Module,
+    Node,
+    Port,
+    Register,
+    Scalar,
+    hierarchy,
+)
+from hwdsl.ir.errors import ControlFlowError
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS, ASYNC_KINDS
+
+from .fold import FoldingBuilder
+
+_Change = Callable[[Builder, Cell, Node], Cell]
+# None where the module needs no copy.
+_copies: WeakKeyDictionary[Module, dict[Hashable, Module | None]] = WeakKeyDictionary()
+
+
+def holds_state(module: Module) -> bool:
+    """Whether one cycle of the module can affect a later one."""
+    return any(
+        _is_clocked_foreign(each)
+        or any(isinstance(c, Register) or (isinstance(c, Memory) and c.writes) for c in each.cells)
+        for each in hierarchy(module)
+    )
+
+
+def _is_clocked_foreign(module: Module) -> bool:
+    return bool(module.foreign) and any(port.shape.kind is Kind.CLOCK for port in module.ports)
+
+
+def gated(build: Builder, cell: Cell, enable: Node) -> Cell:
+    """`cell`, changing nothing and reporting nothing while `enable` is 0. Resets still act."""
+    match cell:
+        case Register():
+            return replace(cell, enable=build.and_(cell.enable or enable, enable))
+        case Memory() if cell.writes:
+            writes = (replace(each, enable=build.and_(each.enable, enable)) for each in cell.writes)
+            return replace(cell, writes=tuple(writes))
+        case Assertion():
+            return replace(cell, holds=build.or_(build.not_(enable), cell.holds))
+        case Display():
+            return replace(cell, enable=build.and_(cell.enable, enable))
+        case Memory() | InlineVerilog():
+            return cell
+    module = cell.module
+    if module.hold_inputs:
+        strobes = {name: build.and_(cell.inputs[name], enable) for name in module.hold_inputs}
+        return replace(cell, inputs={**cell.inputs, **strobes})
+    if _is_clocked_foreign(module):
+        raise ControlFlowError(
+            f"{module.name} is clocked foreign Verilog, so its state cannot be held",
+            "Call it in every cycle, and drive its own enable with the condition.",
+            [cell.loc],
+        )
+    return _with_port(cell, enable, Kind.ENABLE, "CE", gated)
+
+
+def with_reset(build: Builder, cell: Cell, reset: Node, kind: Kind, priority: bool = True) -> Cell:
+    """`cell` with this reset on each register in it that has not been told about resets."""
+    if isinstance(cell, Register) and cell.inherits_reset:
+        active = build.not_(reset) if kind in ACTIVE_LOW_KINDS else reset
+        is_async = kind in ASYNC_KINDS
+        if not priority and not is_async and cell.enable:
+            active = build.and_(active, cell.enable)
+        return replace(
+            cell, reset=active, reset_value=cell.init, async_reset=is_async, inherits_reset=False
+        )
+    if not isinstance(cell, Instance):
+        return cell
+
+    def change(inner_build: Builder, inner: Cell, port: Node) -> Cell:
+        return with_reset(inner_build, inner, port, kind, priority)
+
+    return _with_port(cell, reset, kind, kind.upper(), change, priority)
+
+
+def wants_reset(cell: Cell) -> bool:
+    """Whether `with_reset` would change `cell`."""
+    modules = hierarchy(cell.module) if isinstance(cell, Instance) else ()
+    cells = [cell, *(inner for module in modules for inner in module.cells)]
+    return any(isinstance(each, Register) and each.inherits_reset for each in cells)
+
+
+def _with_port(
+    instance: Instance, driver: Node, kind: Kind, name: str, change: _Change, *variant: Hashable
+) -> Instance:
+    known, key = _copies.setdefault(instance.module, {}), (kind, *variant)
+    if key not in known:
+        known[key] = _changed_copy(instance.module, kind, name, change)
+    copy = known[key]
+    if copy is None:
+        return instance
+    return replace(instance, module=copy, inputs={**instance.inputs, copy.ports[-1].name: driver})
+
+
+def _changed_copy(module: Module, kind: Kind, name: str, change: _Change) -> Module | None:
+    taken = {*module.signals, *(each.name for each in (*module.ports, *module.cells))}
+    while name in taken:
+        name += "_"
+    build = FoldingBuilder()
+    new: dict[Node, Node] = {}
+    for node in module.nodes:
+        new[node] = build.copy(node, tuple([new[arg] for arg in node.args]))
+    draft = module.remap(new.__getitem__)
+    cells = tuple(change(build, cell, build.input(name, 1)) for cell in draft.cells)
+    if cells == draft.cells:
+        return None
+    draft = replace(
+        draft, cells=cells, ports=(*draft.ports, Port(name, Direction.INPUT, Scalar(1, kind)))
+    )
+    if kind is Kind.ENABLE:
+        origin = draft.origin and replace(draft.origin, held=True)
+        draft = replace(draft, origin=origin, hold_inputs=(name,))
+    return build.finish(draft)

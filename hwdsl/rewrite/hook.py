@@ -1,0 +1,129 @@
+"""The ast_tools hook class that runs our passes, with the user's before and after them.
+
+Importing ast_tools takes half a second, so this module is imported at first use.
+"""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import warnings
+from collections.abc import Callable, Mapping, MutableMapping
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+from hwdsl.files import write_atomically
+
+from . import syntax
+from .flow import lower_flow
+from .normalize import normalize
+from .options import RewriteOptions, Rewritten, closure_of
+from .source import find_definition, too_deep
+from .stores import Stores
+from .user_passes import Args, adapted
+
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", message=r".*immutable_ast\.py generated for")
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="astor|ast_tools")
+    from ast_tools.passes import Pass, apply_ast_passes
+    from ast_tools.stack import SymbolTable
+
+
+class _Step(Pass):  # type: ignore[misc]
+    """One of our passes, each of which changes the tree in place."""
+
+    def __init__(self, change: Callable[[ast.FunctionDef], object]) -> None:
+        self.change = change
+
+    def rewrite(self, tree: ast.FunctionDef, env: Any, metadata: MutableMapping[str, Any]) -> Args:
+        self.change(tree)
+        return tree, env, metadata
+
+
+class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
+    """Unlike the stock hook, it keeps line numbers and closures, and writes nothing unasked.
+
+    `context` holds further names for the user's passes to see.
+    """
+
+    def __init__(self, function: FunctionType, options: RewriteOptions, context: Mapping[str, Any]):
+        code = function.__code__
+        self.function, self.options = function, options
+        self.known = {**context, **closure_of(function)}
+        stores = Stores(code.co_filename, _enclosing_class(code.co_qualname))
+        ours = [_Step(normalize), _Step(stores.visit), _Step(lower_flow)]
+        passes = [*adapted(options.pre_passes), *ours, *adapted(options.post_passes)]
+        env = SymbolTable(self.known | dict(options.env or {}), dict(function.__globals__))
+        super().__init__(passes, debug=options.debug, env=env)
+
+    @staticmethod
+    def parse(function: FunctionType) -> ast.FunctionDef:
+        """Without the parts that ran when the function was defined, and must not run again."""
+        tree = find_definition(function)
+        arguments = tree.args
+        tree.decorator_list, tree.returns = [], None
+        arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
+        for parameter in ast.walk(arguments):
+            if isinstance(parameter, ast.arg):
+                parameter.annotation = None
+        return tree
+
+    @staticmethod
+    def strip_decorators(tree: ast.FunctionDef, *unused: object) -> ast.FunctionDef:
+        return tree  # `parse` has done it
+
+    def exec(
+        self, tree: ast.FunctionDef, shown: ast.FunctionDef, env: Any, metadata: object
+    ) -> Rewritten:
+        code, options = self.function.__code__, self.options
+        if options.path or options.file_name:
+            name = options.file_name or f"{code.co_qualname.replace('<', '').replace('>', '')}.py"
+            write_atomically(Path(options.path or ".") / name, ast.unparse(shown) + "\n")
+        # What `env=` or a pass has added. The function's own closure stays as it is.
+        own = self.function.__globals__ | self.known
+        added = {
+            name: value
+            for name, value in {**env.globals, **env.locals}.items()
+            if name not in code.co_freevars
+            and (name not in own or own[name] is not value or name in (options.env or ()))
+        }
+        return Rewritten(_compile(tree, code, [*code.co_freevars, *added]), added)
+
+
+def rewrite(
+    function: FunctionType, options: RewriteOptions, context: Mapping[str, Any]
+) -> Rewritten:
+    try:
+        rewritten: Rewritten = apply_ssa_passes(function, options, context)(function)
+    except RecursionError:
+        raise too_deep(function.__code__) from None
+    return rewritten
+
+
+def _enclosing_class(qualified_name: str) -> str:
+    parts = qualified_name.split(".")
+    classes = [
+        name
+        for name, after in zip(parts, parts[1:], strict=False)
+        if "<locals>" not in (name, after)
+    ]
+    return classes[-1].lstrip("_") if classes else ""
+
+
+def _compile(tree: ast.FunctionDef, original: CodeType, free: list[str]) -> CodeType:
+    """Compiles the function inside one that is never run, whose parameters are its free names."""
+    outer = ast.parse("def outer(): pass")
+    definition = outer.body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    definition.args.args = [syntax.at(definition, ast.arg(name)) for name in (*free, syntax.ENTER)]
+    tree.name = (
+        "_hw_function_"  # under its own name it would hide the global that it calls itself by
+    )
+    definition.body = [tree]
+    flags = original.co_flags & __future__.annotations.compiler_flag
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+        code = compile(outer, original.co_filename, "exec", flags, dont_inherit=True)
+    for _ in range(2):
+        code = [each for each in code.co_consts if isinstance(each, CodeType)][-1]
+    return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)

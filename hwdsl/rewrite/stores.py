@@ -1,0 +1,247 @@
+"""Third pass, on top of the second: every store goes through a hook, and functions open a frame.
+
+A store to a name becomes `_hw_["x"] = ...`. The frame reaches the variable through its closure
+cell, so the name stays an ordinary local for debuggers and nested functions.
+"""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from typing import Any
+
+from hwdsl.ir import Location
+from hwdsl.ir.errors import ControlFlowError
+
+from . import syntax
+from .expressions import Expressions, is_hook
+from .normalize import Untouched
+from .syntax import HOOKS, Chain, at, constant, hook, method
+
+
+@dataclass
+class _Function:
+    parameters: list[str]
+    bound: dict[str, None] = field(default_factory=dict)
+    outside: set[str] = field(default_factory=set)  # declared global or nonlocal
+    declarations: list[ast.stmt] = field(default_factory=list)
+    loop_targets: set[str] = field(default_factory=set)
+    loops: list[tuple[ast.stmt, set[str]]] = field(default_factory=list)  # those open now
+    # For each store into a part of a name: the hook call, the name, and where later reads start.
+    part_stores: list[tuple[ast.Call, str, tuple[int, int]]] = field(default_factory=list)
+    has_closures: bool = False
+
+
+class Stores(Expressions):
+    def __init__(self, file: str, private_prefix: str) -> None:
+        super().__init__(private_prefix)
+        self.file = file
+        self.functions: list[_Function] = []
+        self.lambda_depth = 0
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        if not self.functions:
+            return self._function(node)
+        self.functions[-1].has_closures = True
+        node.name = self.mangled(node.name)
+        node.decorator_list = [self.visit(each) for each in node.decorator_list]
+        self._defaults(node.args)
+        return self._binding(self._function(node), [node.name])
+
+    def _defaults(self, arguments: ast.arguments) -> None:
+        arguments.defaults = [self.visit(each) for each in arguments.defaults]
+        arguments.kw_defaults = [each and self.visit(each) for each in arguments.kw_defaults]
+        for parameter in parameters_of(arguments):
+            parameter.arg = self.mangled(parameter.arg)
+
+    def _function(self, node: ast.FunctionDef) -> ast.FunctionDef:
+        for parameter in parameters_of(node.args):
+            parameter.arg = self.mangled(parameter.arg)
+        function = _Function([each.arg for each in parameters_of(node.args)])
+        self.functions.append(function)
+        body = ast.Module(node.body, [])
+        self.generic_visit(body)
+        self.functions.pop()
+        self._flag_lost_stores(function)
+        node.body = [*function.declarations, *self._prologue(node, function), *body.body]
+        return node
+
+    def _prologue(self, node: ast.FunctionDef, function: _Function) -> list[ast.stmt]:
+        place = syntax.first_line(node)
+        roots = [identifier for _, identifier, _ in function.part_stores]
+        names = dict.fromkeys([*function.parameters, *function.bound, *roots])
+        no_arguments = ast.arguments([], [], None, [], [], None, [])
+        cells = at(
+            place,
+            ast.Lambda(
+                no_arguments, syntax.tuple_of(place, [syntax.name(place, each) for each in names])
+            ),
+        )
+        read = tuple(identifier for identifier, loads in self.loads.items() if loads)
+        enter = syntax.call(
+            place, syntax.name(place, syntax.ENTER), cells, read, function.has_closures
+        )
+        local = [each for each in function.bound if each not in function.outside]
+        if not local:
+            return [syntax.assign(place, HOOKS, enter)]
+        targets: list[ast.expr] = [at(place, ast.Name(each, ast.Store())) for each in local]
+        declare = at(place, ast.Assign(targets, constant(place, None)))
+        return [
+            syntax.if_(place, constant(place, False), [declare]),
+            syntax.assign(place, HOOKS, enter),
+        ]
+
+    def _flag_lost_stores(self, function: _Function) -> None:
+        """Values never change, so `p.x = 1` rebinds `p`. Says where nothing reads `p` after it."""
+        for call, identifier, start in function.part_stores:
+            is_local = identifier in function.parameters or (
+                identifier in function.bound and identifier not in function.outside
+            )
+            loads = self.loads.get(identifier, ())
+            read_later = any((load.lineno, load.col_offset) >= start for load in loads)
+            if is_local and not read_later and not (function.has_closures and loads):
+                origin = "loop" if identifier in function.loop_targets else "local"
+                origin = "parameter" if identifier in function.parameters else origin
+                call.args.append(constant(call, origin))
+
+    def _binding(self, statement: ast.stmt, names: list[str]) -> list[ast.stmt]:
+        """A statement that binds names in Python's own way."""
+        self.functions[-1].bound |= dict.fromkeys(names)
+        return [syntax.run_hook(syntax.first_line(statement), "touch", *names), statement]
+
+    def visit_Untouched(self, node: Untouched) -> list[ast.stmt]:
+        self.functions[-1].has_closures = True
+        return self._binding(node, [node.name])
+
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
+        return self._binding(node, [each.asname or each.name.split(".")[0] for each in node.names])
+
+    visit_ImportFrom = visit_Import
+
+    def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.stmt:
+        node.names = [self.mangled(each) for each in node.names]
+        self.functions[-1].outside.update(node.names)
+        self.functions[-1].declarations.append(node)  # they must come before the prologue
+        return at(node, ast.Pass())
+
+    visit_Nonlocal = visit_Global
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
+        self.functions[-1].has_closures = True
+        self._defaults(node.args)
+        self.lambda_depth += 1
+        node.body = self.visit(node.body)
+        self.lambda_depth -= 1
+        return node
+
+    def visit_Chain(self, node: Chain) -> ast.stmt:
+        tests = [self.test(arm.test) for arm in node.arms]
+        for arm in node.arms:
+            arm.test = constant(arm, True)
+        self.generic_visit(node)
+        for arm, test in zip(node.arms, tests, strict=True):
+            arm.test = test
+        return node
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        test, node.test = self.test(node.test), constant(node, True)
+        self._loop(node, set())
+        node.test = test
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        names = {each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)}
+        self.functions[-1].loop_targets |= names
+        self._loop(node, names)
+        node.target = self._target(node.target)
+        return node
+
+    def _loop(self, node: ast.stmt, targets: set[str]) -> None:
+        self.functions[-1].loops.append((node, targets))
+        self.generic_visit(node)
+        self.functions[-1].loops.pop()
+
+    def visit_withitem(self, node: ast.withitem) -> ast.AST:
+        self.generic_visit(node)
+        node.optional_vars = node.optional_vars and self._target(node.optional_vars)
+        return node
+
+    def visit_Assign(self, node: ast.Assign | ast.Delete) -> ast.stmt:
+        self.generic_visit(node)
+        node.targets = [self._target(each) for each in node.targets]
+        return node
+
+    visit_Delete = visit_Assign
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        # As in Python, the annotation of a variable does nothing.
+        if node.value is None:
+            return at(node, ast.Pass())
+        return self.visit_Assign(at(node, ast.Assign([node.target], node.value)))
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        self.generic_visit(node)
+        target, wires = node.target, isinstance(node.op, ast.MatMult)
+        if isinstance(target, ast.Name):
+            load = syntax.name(target, target.id)
+            self.loads.setdefault(target.id, []).append(load)
+            place: ast.expr = hook(
+                target, "named", hook(target, "load", load, target.id), target.id
+            )
+            self.functions[-1].bound[target.id] = None
+        else:
+            place = self._place(target, may_be_lost=not wires)
+        update = method(node, place, "update", type(node.op).__name__)
+        return at(node, ast.Expr(syntax.call(node, update, node.value)))
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        if self.lambda_depth:
+            raise ControlFlowError(
+                ":= inside a lambda cannot be rewritten",
+                "Use a nested def.",
+                [Location(self.file, node.lineno)],
+            )
+        identifier = self.mangled(node.target.id)
+        self.functions[-1].bound[identifier] = None
+        return hook(node, "assign", identifier, self.visit(node.value))
+
+    def _target(self, node: ast.expr) -> ast.expr:
+        """A target, whose own loads have been rewritten, as one that a hook receives."""
+        if isinstance(node, ast.Tuple | ast.List):
+            node.elts = [self._target(each) for each in node.elts]
+        elif isinstance(node, ast.Starred):
+            node.value = self._target(node.value)
+        elif isinstance(node, ast.Attribute | ast.Subscript):
+            return at(node, ast.Attribute(self._place(node, may_be_lost=True), "value", node.ctx))
+        elif isinstance(node, ast.Name) and not node.id.startswith(HOOKS):
+            self.functions[-1].bound[node.id] = None
+            return at(
+                node, ast.Subscript(syntax.name(node, HOOKS), constant(node, node.id), node.ctx)
+            )
+        return node
+
+    def _place(self, node: Any, may_be_lost: bool) -> ast.expr:
+        """`a.b[i]` as `_hw_.named(a, "a").attr("b").item(i)`."""
+        kind = node.func.attr if is_hook(node) else None
+        if isinstance(node, ast.Attribute):
+            return method(node, self._place(node.value, may_be_lost), "attr", node.attr)
+        if isinstance(node, ast.Subscript):
+            return method(node, self._place(node.value, may_be_lost), "item", node.slice)
+        if kind in ("attr", "item"):
+            return method(node, self._place(node.args[0], may_be_lost), kind, node.args[1])
+        if kind != "load":
+            return hook(node, "unnamed", node)
+        load, function = node.args[0], self.functions[-1]
+        call = hook(node, "named", node, load.id)
+        if may_be_lost:
+            self.loads[load.id].remove(load)
+            again = [loop for loop, targets in function.loops if load.id not in targets]
+            rebound = any(load.id in targets for _, targets in function.loops)
+            start = again[0] if again and not rebound else load
+            function.part_stores.append((call, load.id, (start.lineno, start.col_offset)))
+        return call
+
+
+def parameters_of(arguments: ast.arguments) -> list[ast.arg]:
+    starred = filter(None, (arguments.vararg, arguments.kwarg))
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]

@@ -1,0 +1,1 @@
+"""State: registers, memories, FIFOs, clock gates and `sequential2`."""

@@ -1,0 +1,58 @@
+"""`sequential2`: a plain class as a circuit."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.combinational.elaborate import Options, names_around
+from hwdsl.generator import Generator2, GeneratorMeta, build_circuit
+from hwdsl.ir.errors import KindError
+from hwdsl.lang.definition import Definition
+from hwdsl.lang.value import describe
+
+
+def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
+    """Turns a class with `__init__` and `__call__` into a circuit. The parentheses are optional.
+
+    If `__init__` needs arguments, the result is a generator that takes them.
+    """
+    options = Options.of(keywords)
+
+    def decorate(plain: Any) -> Any:
+        if not isinstance(plain, type) or isinstance(plain, GeneratorMeta):
+            raise KindError(
+                f"sequential2 takes a plain class, not {describe(plain)}",
+                "A function takes combinational2; a Generator2 takes these options as class keywords.",
+            )
+        around = names_around(sys._getframe(1), plain.__qualname__)
+
+        def build(
+            origin: ir.Origin, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+        ) -> Definition:
+            return build_circuit(plain, options, around, origin, args, kwargs, always_clocked=True)
+
+        signature = inspect.signature(plain.__init__)  # type: ignore[misc]
+        try:
+            defaults = signature.bind(None)
+        except TypeError:
+            body = {
+                "_build": staticmethod(build),
+                "__doc__": plain.__doc__,
+                "__module__": plain.__module__,
+            }
+            generator = GeneratorMeta(plain.__name__, (Generator2,), body)
+            generator._signature = signature
+            return generator
+        defaults.apply_defaults()
+        definition = build(ir.Origin(plain, dict(list(defaults.arguments.items())[1:])), (), {})
+        definition._module_ = replace(definition._module_, origin=ir.Origin(definition))
+        definition.__doc__ = plain.__doc__
+        definition.__mro_entries__ = lambda bases: (plain,)  # type: ignore[attr-defined]
+        return definition
+
+    return decorate if cls is None else decorate(cls)

@@ -1,0 +1,172 @@
+"""First-in, first-out queues, written in the language itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from hwdsl.generator import Generator2
+from hwdsl.ir.errors import RangeError
+from hwdsl.lang.bits import Bit, Clock, Reset, UInt, check_size
+from hwdsl.lang.directions import Declared, In, Out, undirected
+from hwdsl.lang.functions import clog2
+from hwdsl.lang.instance import Instance
+from hwdsl.lang.io import IO
+from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
+from hwdsl.lang.value import zero
+from hwdsl.lang.when import when
+
+from .memory import Memory
+from .register import Register
+
+
+class _Queue(Instance):
+    """`push` and `pop` raise `wr_en` and `rd_en` in the cycles that reach them."""
+
+    def push(self, value: Any) -> None:
+        self._record("push", {"I": value})
+
+    def pop(self) -> Any:
+        """Takes the head, and gives `O`."""
+        self._record("pop", {})
+        return self._ports["O"]
+
+    def _defaults(self) -> Mapping[str, Any]:
+        resting = {"I": zero(type(self._ports["I"])), "wr_en": 0, "rd_en": 0}
+        by_methods = self._scope.traced or "push" in self._calls or "pop" in self._calls
+        return {
+            port: value
+            for port, value in resting.items()
+            if by_methods or any(sink.conditional for sink in self._sinks(port))
+        }
+
+    def _is_idle(self) -> bool:
+        return False
+
+    def _connect_calls(self) -> None:
+        self._strobe("wr_en", "push")
+        self._strobe("rd_en", "pop")
+        super()._connect_calls()
+
+
+def _queue_ports(T: Declared) -> IO:
+    word = undirected(T)
+    return IO(I=In(word), wr_en=In(Bit), rd_en=In(Bit), O=Out(word), full=Out(Bit), empty=Out(Bit))
+
+
+class FIFO(Generator2):
+    """Inputs `I wr_en rd_en`; outputs `O full empty`, and `almost_full` and `almost_empty` if given.
+
+    `O` shows the head, `read_latency` cycles late, and means nothing while `empty`. A write when
+    full and a read when empty are ignored, whatever else happens in that cycle.
+    """
+
+    _instance_class = _Queue
+
+    def __init__(
+        self,
+        T: Declared,
+        depth: int,
+        read_latency: int = 0,
+        almost_full: int | None = None,
+        almost_empty: int | None = None,
+        reset_type: Any = Reset,
+    ) -> None:
+        if not check_size(depth, "a FIFO's depth"):
+            raise RangeError("a FIFO needs a depth of 1 or more")
+        self.T, self.depth = undirected(T), depth
+        self.io = _queue_ports(T)
+        self.words = Memory(depth, self.T, read_latency=read_latency)()
+        self.head = Register(UInt[clog2(depth)], reset_type=reset_type)()
+        self.tail = Register(UInt[clog2(depth)], reset_type=reset_type)()
+        self.count = Register(UInt[depth.bit_length()], reset_type=reset_type)()
+        if almost_full is not None:
+            self.io += IO(almost_full=Out(Bit))
+            self.io.almost_full @= self.count >= _threshold("almost_full", almost_full, depth)
+        if almost_empty is not None:
+            self.io += IO(almost_empty=Out(Bit))
+            self.io.almost_empty @= self.count <= _threshold("almost_empty", almost_empty, depth)
+        self._module_traits_ = {} if read_latency else {"hold_inputs": ("wr_en", "rd_en")}
+
+        full, empty = self.count == depth, self.count == 0
+        writes, reads = self.io.wr_en & ~full, self.io.rd_en & ~empty
+        self.io.full @= full
+        self.io.empty @= empty
+        self.io.O @= self.words.read(self.head)
+        with when(writes):
+            self.words.write(self.io.I, self.tail)
+            self.tail.I @= _after(self.tail.O, depth)
+        with when(reads):
+            self.head.I @= _after(self.head.O, depth)
+        with when(writes != reads):
+            self.count.I @= self.count + reads.ite(~type(self.count.O)(0), 1)
+
+
+def _threshold(name: str, count: int, depth: int) -> int:
+    if check_size(count, name) > depth:
+        raise RangeError(f"{name} is {count}, and the FIFO holds only {depth}")
+    return count
+
+
+def _after(pointer: Any, depth: int) -> Any:
+    if depth == 1:
+        return pointer
+    return pointer + 1 if depth.bit_count() == 1 else (pointer == depth - 1).ite(0, pointer + 1)
+
+
+class AsyncFIFO(Generator2):
+    """A FIFO between two clocks: `I wr_en full` go with `WCLK`, and `O rd_en empty` with `RCLK`.
+
+    The depth is a power of two, 2 or more. Each side learns of the other through a Gray-coded
+    pointer and `sync_stages` registers, so `full` and `empty` clear that many cycles late. With a
+    `reset_type` there are two resets, such as `WRESET` and `RRESET`: assert both together.
+    """
+
+    _instance_class = _Queue
+
+    def __init__(
+        self, T: Declared, depth: int, sync_stages: int = 2, reset_type: Any = Reset
+    ) -> None:
+        if check_size(depth, "a FIFO's depth") < 2 or depth.bit_count() != 1:
+            raise RangeError(f"an AsyncFIFO's depth is a power of two, 2 or more, and not {depth}")
+        if check_size(sync_stages, "sync_stages") < 2:
+            raise RangeError("a synchroniser needs 2 stages or more")
+        check_reset_type(reset_type)
+        self.T, self.depth = undirected(T), depth
+        reset = reset_type and STANDARD_PORTS[reset_type]
+        self.io = io = (
+            _queue_ports(T)
+            + IO(WCLK=In(Clock), RCLK=In(Clock))
+            + IO(**{side + reset: In(reset_type) for side in "WR" if reset})
+        )
+        bits = clog2(depth)  # a pointer has one more, to tell full from empty
+
+        def flop(side: str, name: str) -> Any:
+            made = Register(UInt[bits + 1], reset_type=reset_type)(name=name)
+            made.CLK @= io[f"{side}CLK"]
+            if reset:
+                made[reset] @= io[side + reset]
+            return made
+
+        def seen_from(side: str, name: str, pointer: Any) -> Any:
+            for stage in range(sync_stages):
+                pointer = flop(side, f"{name}_sync{stage}")(pointer)
+            return pointer
+
+        tail, tail_gray = flop("W", "tail"), flop("W", "tail_gray")
+        head, head_gray = flop("R", "head"), flop("R", "head_gray")
+        # A whole lap apart, two Gray codes differ in their top two bits alone.
+        full = tail_gray == seen_from("W", "head_gray", head_gray) ^ (0b11 << bits - 1)
+        empty = head_gray == seen_from("R", "tail_gray", tail_gray)
+        writes, reads = io.wr_en & ~full, io.rd_en & ~empty
+        for moves, binary, gray in ((writes, tail, tail_gray), (reads, head, head_gray)):
+            with when(moves):
+                binary.I @= binary + 1
+                gray.I @= (binary + 1) ^ ((binary + 1) >> 1)
+        self.words = Memory(depth, self.T)()
+        self.words.CLK @= io.WCLK
+        self.words.write(io.I, tail[:bits], writes)
+        io.O @= self.words.read(head[:bits])
+        io.full @= full
+        io.empty @= empty
+        self._module_traits_ = {"hold_inputs": ("wr_en", "rd_en")}

@@ -1,0 +1,188 @@
+"""`Memory` and `MultiportMemory`, and their use as arrays inside `__call__`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.generator import Generator2
+from hwdsl.ir import Op
+from hwdsl.ir.errors import KindError, LimitError, RangeError
+from hwdsl.lang.bits import Bits, Clock, check_size
+from hwdsl.lang.directions import Declared, In, undirected
+from hwdsl.lang.functions import as_bits, from_bits
+from hwdsl.lang.io import IO
+from hwdsl.lang.limits import MAX_MEMORY_HEIGHT
+from hwdsl.lang.scope import current_scope
+from hwdsl.lang.value import Leaf, Value, convert, is_constant, lift
+
+from .memory_access import MemoryInstance, MemoryShape
+from .register import Register
+
+
+class MultiportMemory(Generator2):
+    """Ports `RADDR_i RDATA_i [RE_i]`, `WADDR_i WDATA_i WE_i [WMASK_i]` and `CLK`.
+
+    With `lane_width`, bit k of a mask lets the k-th group of that many bits be written. Of two
+    writes to one bit in one cycle, the higher-numbered port's wins.
+    """
+
+    _instance_class = MemoryInstance
+
+    def __init__(
+        self,
+        height: int,
+        T: Declared,
+        num_read_ports: int = 1,
+        num_write_ports: int = 1,
+        has_read_enable: bool = False,
+        read_latency: int = 0,
+        init: Iterable[Any] | None = None,
+        lane_width: int | None = None,
+    ) -> None:
+        suffixes = [
+            [f"_{index}" for index in range(check_size(count, "a number of ports"))]
+            for count in (num_read_ports, num_write_ports)
+        ]
+        _build(self, height, T, *suffixes, has_read_enable, read_latency, init, lane_width)
+
+
+class Memory(Generator2):
+    """Ports `RADDR RDATA [RE] WADDR WDATA WE CLK`. Unwritten words are 0.
+
+    Through the ports, a read and a write of one address in one cycle gives the old word.
+    """
+
+    _instance_class = MemoryInstance
+
+    def __init__(
+        self,
+        height: int,
+        T: Declared,
+        read_latency: int = 0,
+        read_only: bool = False,
+        init: Iterable[Any] | None = None,
+        has_read_enable: bool = False,
+    ) -> None:
+        _build(
+            self,
+            height,
+            T,
+            [""],
+            [] if read_only else [""],
+            has_read_enable,
+            read_latency,
+            init,
+            None,
+        )
+
+
+def _build(
+    owner: Any,
+    height: int,
+    declared: Declared,
+    readers: list[str],
+    writers: list[str],
+    has_read_enable: bool,
+    read_latency: int,
+    init: Iterable[Any] | None,
+    lane_width: int | None,
+) -> None:
+    T, height = undirected(declared), check_size(height, "a memory's height")
+    if not height:
+        raise RangeError("a memory needs a height of 1 or more")
+    if height > MAX_MEMORY_HEIGHT:
+        raise LimitError(f"a height of {height:,} is past the limit of {MAX_MEMORY_HEIGHT:,} words")
+    if lane_width is not None and (
+        not check_size(lane_width, "lane_width") or T.flat_length() % lane_width
+    ):
+        raise RangeError(f"{T!r} does not divide into lanes of {lane_width} bits")
+    words = _initial_words(init, T, height)
+    grown = functools.partial(
+        MultiportMemory,
+        height,
+        T,
+        read_latency=read_latency,
+        init=[*_as_list(init)] or None,
+        lane_width=lane_width,
+    )
+    shape = MemoryShape(
+        height,
+        T,
+        check_size(read_latency, "read_latency"),
+        has_read_enable,
+        lane_width,
+        readers,
+        writers,
+        grown,
+    )
+    owner.height, owner.T, owner._shape_ = height, T, shape
+    ports: dict[str, Declared] = {}
+    for suffix in readers:
+        ports |= {name + suffix: each for name, each in shape.read_ports().items()}
+    for suffix in writers:
+        ports |= {name + suffix: each for name, each in shape.write_ports().items()}
+    owner.io = io = IO(**ports, CLK=In(Clock))
+    strobes = [f"WE{each}" for each in writers]
+    if read_latency:
+        strobes = [*strobes, *(f"RE{each}" for each in readers)] if has_read_enable else []
+    owner._module_traits_ = {"inline": True, "hold_inputs": tuple(strobes)}
+    _wire_up(io, shape, words)
+
+
+def _as_list(init: Any) -> Any:
+    return () if init is None else lift(init)
+
+
+def _initial_words(init: Any, T: type[Value], height: int) -> tuple[int, ...]:
+    given = _as_list(init)
+    if isinstance(given, Mapping | str) or not hasattr(given, "__len__"):
+        raise KindError("a memory's init is a list of words, from address 0")
+    if len(given) > height:
+        raise RangeError(f"{len(given)} initial words do not fit in a memory of height {height}")
+    if issubclass(T, Bits) and not T._signed and all(type(word) is int for word in given):
+        for extreme in (min(given, default=0), max(given, default=0)):
+            convert(extreme, T)
+        return tuple(given)
+    values = [convert(word, T) for word in given]
+    if not all(map(is_constant, values)):
+        raise KindError("a memory's initial words must be constants")
+    return tuple(int(as_bits(value)) for value in values)
+
+
+def _wire_up(io: IO, shape: MemoryShape, words: tuple[int, ...]) -> None:
+    scope, T = current_scope("a memory"), shape.T
+    width = T.flat_length()
+    array = scope.source(Op.ARRAY, width, shape.height) if width else scope.const(0, 0)
+
+    def node(value: Any) -> ir.Node:
+        return scope.node_of(as_bits(value))
+
+    def address(port: str) -> ir.Node:
+        return node(io[port]) if shape.height > 1 else scope.const(1, 0)
+
+    for suffix in shape.readers:
+        word: Leaf = Bits[width]._wrap(scope.read(array, address(f"RADDR{suffix}")), scope)
+        for stage in range(shape.read_latency):
+            name = f"read{suffix}" + (f"_stage{stage}" if shape.read_latency > 1 else "")
+            delay = Register(Bits[width], reset_type=None, has_enable=shape.has_read_enable)(
+                name=name
+            )
+            word = delay(word, **({"CE": io[f"RE{suffix}"]} if shape.has_read_enable else {}))
+        io[f"RDATA{suffix}"] @= from_bits(T, word)
+    if not width:
+        return
+    writes, lane = [], shape.lane_width or width
+    for suffix in shape.writers:
+        for low in range(0, width, lane):
+            enable = io[f"WE{suffix}"] & (
+                io[f"WMASK{suffix}"][low // lane] if shape.lane_width else 1
+            )
+            data = scope.slice(node(io[f"WDATA{suffix}"]), low, lane)
+            writes.append(
+                ir.WritePort(node(io.CLK), node(enable), address(f"WADDR{suffix}"), data, low)
+            )
+    cell = ir.Memory("", T._shape, array, tuple(writes), words, scope.made_at)
+    scope.effects.append(lambda: cell)

@@ -1,0 +1,322 @@
+"""Reads and writes of a memory instance, by method or by index, and the ports that they take.
+
+Each access that a cycle can reach together with another gets a port of its own. A `Memory` that
+needs more than it has becomes a `MultiportMemory` when its circuit is finished.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.ir import here
+from hwdsl.ir.errors import ControlFlowError, KindError, WidthError, WiringError
+from hwdsl.lang.bits import Bit, Bits, Enable, constant_index, unsigned
+from hwdsl.lang.directions import Declared, In, Out
+from hwdsl.lang.functions import as_bits, clog2, concat, from_bits, zext_to
+from hwdsl.lang.instance import Instance
+from hwdsl.lang.paths import Region
+from hwdsl.lang.select import as_index, mux
+from hwdsl.lang.sink import Sink
+from hwdsl.lang.value import Leaf, Value, convert, lift, zero
+
+
+@dataclass(frozen=True)
+class MemoryShape:
+    height: int
+    T: type[Value]
+    read_latency: int
+    has_read_enable: bool
+    lane_width: int | None
+    readers: list[str]  # the suffix of each read port's names
+    writers: list[str]
+    grown: Callable[..., Any]  # the same memory with other numbers of ports
+
+    @property
+    def Address(self) -> type[Bits]:
+        return Bits[clog2(self.height)]
+
+    def read_ports(self) -> dict[str, Declared]:
+        enable = {"RE": In(Enable)} if self.has_read_enable else {}
+        return {"RADDR": In(self.Address), "RDATA": Out(self.T), **enable}
+
+    def write_ports(self) -> dict[str, Declared]:
+        mask = (
+            {"WMASK": In(Bits[self.T.flat_length() // self.lane_width])} if self.lane_width else {}
+        )
+        return {"WADDR": In(self.Address), "WDATA": In(self.T), "WE": In(Enable), **mask}
+
+
+@dataclass(frozen=True)
+class _Write:
+    enable: Any
+    address: Any
+    data: Value
+    mask: Any
+
+
+class MemoryInstance(Instance):
+    def _declared_ports(self) -> Mapping[str, Declared]:
+        self._shape: MemoryShape = self._definition._shape_
+        self._readers, self._writers = list(self._shape.readers), list(self._shape.writers)
+        self._read_at: dict[ir.Node, str] = {}  # the port that reads each address, at latency 0
+        self._written: list[_Write] = []
+        self._words: list[_Word] = []
+        return super()._declared_ports()
+
+    def __len__(self) -> int:
+        return self._shape.height
+
+    def _address(self, source: Any) -> tuple[Any, Any]:
+        """The address at the port's width, and whether the bits cut off were all 0."""
+        source, shape = lift(source), self._shape
+        if isinstance(source, int):
+            source = constant_index(source, shape.height, f"a memory of height {shape.height}")
+        index, width = unsigned(as_index(source), "an address", shape.height), shape.Address.N
+        if index.N <= width:
+            return shape.Address(zext_to(index, width)), Bit(1)
+        return shape.Address(index[:width]), index[width:] == 0
+
+    def _free_port(
+        self,
+        suffixes: list[str],
+        first: int,
+        ports: Mapping[str, Declared],
+        is_free: Callable[[str], bool],
+    ) -> int:
+        for index in range(first, len(suffixes)):
+            suffix = suffixes[index]
+            if not any(self._is_wired(name + suffix) for name in ports) and is_free(suffix):
+                return index
+        suffixes.append(f"_extra{len(suffixes)}")
+        for name, declared in ports.items():
+            self._add_port(name + suffixes[-1], declared)
+            for sink in self._sinks(name + suffixes[-1]):
+                sink.birth = 0
+        return len(suffixes) - 1
+
+    def _on_this_path(self) -> Any:
+        return Bit._wrap(self._scope.paths.condition(), self._scope)
+
+    def read(self, addr: Any) -> Any:
+        """The word at `addr` as the read port gives it: before this cycle's writes, or late."""
+        self._scope.check_is_current(repr(self))
+        shape, (address, in_range) = self._shape, self._address(addr)
+        node = self._scope.node_of(address)
+        if not shape.read_latency:
+            # Sharing a port between addresses would put a mux before it, and could make a loop.
+            if node not in self._read_at:
+                used = set(self._read_at.values())
+                port = self._free_port(
+                    self._readers, 0, shape.read_ports(), lambda each: each not in used
+                )
+                self._read_at[node] = self._readers[port]
+            return mux([zero(shape.T), self._ports["RDATA" + self._read_at[node]]], in_range)
+        if in_range._netlist or not in_range:
+            raise WidthError(
+                f"this address is wider than the memory's {shape.Address!r}", "Slice it."
+            )
+        port = self._free_port(
+            self._readers,
+            0,
+            shape.read_ports(),
+            lambda each: not self._overlapping_call("read" + each),
+        )
+        suffix = self._readers[port]
+        self._record("read" + suffix, {"RADDR" + suffix: address})
+        return self._ports["RDATA" + suffix]
+
+    def write(self, data: Any, addr: Any, when: Any = 1, mask: Any = None) -> None:
+        """Stores `data` at the clock edge, if `when` is 1; with `mask`, only the chosen lanes."""
+        scope, shape = self._scope, self._shape
+        scope.check_is_current(repr(self))
+        scope.end_when_chain()
+        if not shape.writers:
+            raise WiringError("this memory is read-only", "Make it without read_only=True.")
+        if mask is not None and not shape.lane_width:
+            raise KindError(
+                "this memory has no write mask", "Use m.MultiportMemory with lane_width."
+            )
+        address, in_range = self._address(addr)
+        enable = self._on_this_path() & convert(when, Bit) & in_range
+        # A later write must win, so it takes a higher port than any that it can meet.
+        busy = [
+            index
+            for index, each in enumerate(self._writers)
+            if self._overlapping_call("write" + each)
+        ]
+        port = self._free_port(
+            self._writers, max(busy, default=-1) + 1, shape.write_ports(), lambda each: True
+        )
+        inputs = {"WADDR": address, "WDATA": convert(data, shape.T), "WE": enable}
+        if shape.lane_width:
+            Mask = Bits[shape.T.flat_length() // shape.lane_width]
+            inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)
+        suffix = self._writers[port]
+        self._record("write" + suffix, {name + suffix: each for name, each in inputs.items()})
+        self._written.append(_Write(enable, address, inputs["WDATA"], inputs.get("WMASK")))
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return super().__getitem__(key)
+        scope, shape = self._scope, self._shape
+        if not scope.tracing:
+            self._words.append(_Word(self, key))
+            return self._words[-1].value
+        if shape.read_latency:
+            raise ControlFlowError(
+                f"mem[a] is the word now, and this memory gives it {shape.read_latency} cycles late",
+                "Use mem.read(a), which gives what the port does.",
+            )
+        word, (address, in_range) = self.read(key), self._address(key)
+        exists = in_range & (address <= shape.height - 1)
+        for write in self._written:
+            if scope.reachable(scope.node_of(write.enable)):
+                hit = write.enable & (write.address == address) & exists
+                word = mux([word, self._masked(write, word)], hit)
+        return word
+
+    def _masked(self, write: _Write, old: Value) -> Any:
+        lane = self._shape.lane_width
+        if not lane:
+            return write.data
+        lanes = [
+            mux(
+                [as_bits(each)[index * lane : (index + 1) * lane] for each in (old, write.data)],
+                chosen,
+            )
+            for index, chosen in enumerate(write.mask)
+        ]
+        return from_bits(self._shape.T, concat(*lanes))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, str):
+            super().__setitem__(key, value)
+        elif self._scope.tracing:
+            self.write(value, key)
+        elif not any(value is word.value for word in reversed(self._words)):
+            raise WiringError(
+                "a memory is assigned only inside __call__", "Here, use mem[a] @= value."
+            )
+
+    def _is_idle(self) -> bool:
+        return not self._read_at and not self._words and super()._is_idle()
+
+    def _defaults(self) -> Mapping[str, Any]:
+        """Inputs rest at 0 where they are driven only sometimes, or by methods and not at all."""
+        by_methods = bool(self._read_at or self._calls.keys() - {"call"})
+        return {
+            port: zero(type(value))
+            for port, value in self._ports.items()
+            if port != "CLK" and self._sinks(port)
+            if (by_methods and not self._is_wired(port))
+            or any(sink.conditional for sink in self._sinks(port))
+        }
+
+    def _cells(self, name: str) -> list[ir.Cell]:
+        scope, shape = self._scope, self._shape
+        for word in self._words:
+            word.connect()
+        for node, suffix in self._read_at.items():
+            self._drive("RADDR" + suffix, [node], self._loc)
+            if shape.has_read_enable:
+                self._fall_back("RE" + suffix, 1)
+        readers = self._readers
+        sometimes = [
+            each
+            for each in readers
+            if "read" + each in self._calls
+            and scope.possible(scope.not_(self._reached("read" + each)))
+        ]
+        # A late read changes the port's register, so one that is not reached must hold it.
+        has_read_enable = shape.has_read_enable or bool(sometimes)
+        for suffix in readers if has_read_enable else ():
+            if "RE" + suffix not in self._ports:
+                self._add_port("RE" + suffix, In(Enable))
+                if "read" + suffix not in self._calls:
+                    self._fall_back("RE" + suffix, 1)
+            if not self._is_wired("RE" + suffix):
+                self._strobe("RE" + suffix, "read" + suffix)
+        if (readers, self._writers, has_read_enable) != (
+            shape.readers,
+            shape.writers,
+            shape.has_read_enable,
+        ):
+            self._grow(readers, has_read_enable)
+        return super()._cells(name)
+
+    def _grow(self, readers: list[str], has_read_enable: bool) -> None:
+        self._connect_calls()
+        self._calls = {
+            key: [replace(each, inputs={}) for each in calls] for key, calls in self._calls.items()
+        }
+        origin = self._definition._module_.origin
+        assert origin
+        if (readers, self._writers) == (self._shape.readers, self._shape.writers):
+            generator: Any = origin.generator
+            self._definition = generator(**{**origin.arguments, "has_read_enable": True})
+        else:
+            self._definition = self._shape.grown(len(readers), len(self._writers), has_read_enable)
+        shape: MemoryShape = self._definition._shape_
+        groups = (
+            (shape.read_ports(), readers, shape.readers),
+            (shape.write_ports(), self._writers, shape.writers),
+        )
+        self._ports = {"CLK": self._ports["CLK"]} | {
+            name + new: self._ports[name + old]
+            for names, olds, news in groups
+            for old, new in zip(olds, news, strict=True)
+            for name in names
+        }
+
+
+class _Word:
+    """`mem[a]` in structural code. Only when the circuit is finished is it known to be a read."""
+
+    def __init__(self, memory: MemoryInstance, key: Any) -> None:
+        scope, T = memory._scope, memory._shape.T
+        scope.end_when_chain()
+        memory._address(key)
+        self.memory, self.key = memory, key
+        self.condition, self.loc = scope.paths.condition(), here()
+        self.placeholders = [scope.sink(leaf, "a word") for leaf in T._leaf_types()]
+        self.written: dict[int, Leaf] = {}
+        leaves = [each._copy() for each in self.placeholders]
+        for index, leaf in enumerate(leaves):
+            leaf._sink = _WordPart(self, index)
+        self.value = T._assemble(iter(leaves))
+
+    def drive(self, index: int, source: Leaf) -> None:
+        self.written[index] = source
+        if len(self.written) == len(self.placeholders):
+            data = type(self.value)._assemble(leaf for _, leaf in sorted(self.written.items()))
+            self.memory.write(data, self.key)
+
+    def connect(self) -> None:
+        scope = self.memory._scope
+        if self.written:
+            if len(self.written) < len(self.placeholders):
+                raise WiringError(
+                    "only part of a memory's word is driven", "Drive it whole.", [self.loc]
+                )
+            return
+        scope.paths.open(Region(scope.paths.tick(), self.condition))
+        word = self.memory.read(self.key)
+        scope.paths.stack.pop()
+        for placeholder, leaf in zip(self.placeholders, word._leaves(), strict=True):
+            assert isinstance(placeholder._sink, Sink)
+            placeholder._sink.drive_always(scope.node_of(leaf), self.loc)
+
+
+@dataclass(frozen=True)
+class _WordPart:
+    word: _Word
+    index: int
+
+    def drive(self, source: Leaf) -> None:
+        self.word.drive(self.index, source)
+
+    def part(self, low: int, width: int) -> Any:
+        return None

@@ -1,0 +1,255 @@
+"""`Register`: the primitive that holds a value from one cycle to the next."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.combinational.homes import Variable
+from hwdsl.generator import Generator2
+from hwdsl.ir import Location, Node, Op
+from hwdsl.ir.errors import KindError, UnknownNameError, WiringError
+from hwdsl.lang.bits import Clock, Enable
+from hwdsl.lang.definition import Definition
+from hwdsl.lang.directions import Declared, In, Out, undirected
+from hwdsl.lang.finish import finish
+from hwdsl.lang.functions import typed
+from hwdsl.lang.integers import ARITHMETIC_NAMES, COMPARISON_NAMES
+from hwdsl.lang.io import IO
+from hwdsl.lang.scope import STANDARD_PORTS, UNSAID, Scope, building, check_reset_type
+from hwdsl.lang.select import mux
+from hwdsl.lang.value import Value, convert, lift, zero
+from hwdsl.passes.control import with_reset
+
+
+class Register(Generator2):
+    """Ports `I`, `O`, `CLK`, and `CE` and a reset if asked for.
+
+    `init` is the power-up and the reset value. `reset_type`, `has_enable` and `reset_priority`, if
+    left out, are as the enclosing class says, and else None, False and True.
+    """
+
+    def __init__(
+        self,
+        T: Declared | None = None,
+        init: Any = None,
+        reset_type: Any = UNSAID,
+        has_enable: bool = UNSAID,
+        reset_priority: bool = UNSAID,
+    ) -> None:
+        if T is None and init is None:
+            raise KindError(
+                "a register needs a type, or an init that has one", "Write m.Register(m.UInt[8])."
+            )
+        check_reset_type(reset_type)
+        self.T = type(typed(init)) if T is None else undirected(T)
+        is_zero = init is None or (type(init) is int and init == 0)
+        self.init = zero(self.T) if is_zero else convert(init, self.T)
+        if any(leaf._node.op not in (Op.CONST, Op.PARAMETER) for leaf in self.init._leaves()):
+            raise KindError("a register's init must be a constant or an m.Parameter, not a signal")
+        self.reset_type, self.has_enable, self.reset_priority = (
+            reset_type,
+            has_enable,
+            reset_priority,
+        )
+
+    @classmethod
+    def _build(
+        cls, origin: ir.Origin, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+    ) -> Definition:
+        settings = object.__new__(cls)
+        cls.__init__.__wrapped__(settings, *args, **kwargs)  # type: ignore[attr-defined]
+        return _RegisterCircuit(settings, origin)
+
+
+def _ports(T: type[Value], has_enable: bool, reset_type: Any) -> dict[str, Declared]:
+    shared = [Clock, *([Enable] if has_enable else []), *([reset_type] if reset_type else [])]
+    return {"I": In(T), "O": Out(T), **{STANDARD_PORTS[each]: In(each) for each in shared}}
+
+
+def _said(*settings: Any) -> Any:
+    return next(each for each in settings if each is not UNSAID)
+
+
+class _RegisterCircuit(Definition):
+    """An instance of it is a cell and not a module, so it has a module only if it is the top."""
+
+    _call_inputs = ("I",)
+    _call_outputs = ("O",)
+
+    def __init__(self, settings: Register, origin: ir.Origin) -> None:
+        ports = _ports(
+            settings.T, _said(settings.has_enable, False), _said(settings.reset_type, None)
+        )
+        super().__init__("Register", ports, settings, RegisterInstance)
+        self._origin = origin
+
+    def _holds_state(self) -> bool:
+        return True
+
+    @functools.cached_property
+    def _module_(self) -> ir.Module:  # type: ignore[override]
+        with building(Scope(self.name)) as scope:
+            io = IO(**self._declared)
+            io.O @= self(name="value")(io.I)
+            return finish(scope, io, None, self._origin)._module_
+
+
+class RegisterInstance(Variable):
+    """It can stand wherever a value can."""
+
+    _output_op = Op.STATE
+
+    def _declared_ports(self) -> Mapping[str, Declared]:
+        settings, options = self._definition._owner, self._scope.options
+        self._settings: Any = settings
+        self._reset_type = _said(self._settings.reset_type, options.reset_type, None)
+        has_enable = _said(self._settings.has_enable, options.has_enable)
+        return _ports(self._settings.T, has_enable, self._reset_type)
+
+    def _homes(self) -> Any:
+        """The running call's homes, if this register has one there."""
+        trace = None if self._scope.closed else self._scope.tracing
+        return trace.heap.homes if trace and trace.heap.homes.has(self) else None
+
+    def _value_now_(self) -> Any:
+        homes = self._homes()
+        return homes.read(self) if homes else self._ports["O"]
+
+    def prev(self) -> Any:
+        """The value at the start of the cycle, whatever has been written since."""
+        return self._ports["O"]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Gives the old value, and sets the next one."""
+        homes = self._homes()
+        inputs = self._bind(args, kwargs)
+        if not homes or "I" not in inputs:
+            return super().__call__(*args, **kwargs)
+        old, new = homes.read(self), convert(inputs.pop("I"), self._settings.T)
+        if inputs:
+            self._record("ports", inputs)
+        homes.write(self, mux([old, new], inputs.get("CE", 1)))
+        return old
+
+    def _take(self, value: Value, place: Location | None) -> None:
+        self._drive("I", self._nodes(value), place or self._loc)
+
+    def _is_idle(self) -> bool:
+        return False
+
+    def _defaults(self) -> Mapping[str, Any]:
+        defaults = dict(super()._defaults())
+        sometimes = any(sink.conditional for sink in self._sinks("I"))
+        if self._scope.traced or sometimes:
+            defaults["I"] = self._ports["O"]
+        if "CE" in self._ports:
+            if self._is_wired("CE"):
+                defaults["CE"] = 0
+            elif "I" in defaults:
+                defaults.setdefault("CE", 1)
+        return defaults
+
+    def _cells(self, name: str) -> list[ir.Cell]:
+        scope, settings = self._scope, self._settings
+        self._connect(name)
+        scope.loc = self._loc
+        enable = self._driver("CE") if "CE" in self._ports else None
+        if enable and scope.options.has_enable:
+            enable = scope.and_(enable, scope.enable() or enable)
+        clock = self._driver("CLK")
+        inherits = settings.reset_type is UNSAID and scope.options.reset_type is UNSAID
+        priority = _said(settings.reset_priority, scope.options.reset_priority)
+        origin, cells = self._definition._origin, []
+        leaves = zip(
+            ir.leaves(name, settings.T._shape),
+            self._nodes(self.O),
+            self._sinks("I"),
+            self._nodes(settings.init),
+            strict=True,
+        )
+        for (flat_name, shape), state, sink, init in leaves:
+            if not shape.width:
+                continue
+            cell: Any = ir.Register(
+                flat_name,
+                shape,
+                state,
+                sink.driver(),
+                clock,
+                init,
+                _unless_always(enable),
+                origin=origin,
+                loc=self._loc,
+                inherits_reset=inherits or bool(self._reset_type),
+            )
+            if self._reset_type:
+                reset = self._driver(STANDARD_PORTS[self._reset_type])
+                cell = with_reset(scope, cell, reset, self._reset_type._shape.kind, priority)
+            if "call" in self._calls and _unless_always(self._reached("call")):
+                cell = replace(cell, next=scope.mux(self._reached("call"), cell.next, state))
+            cells.append(cell)
+        return cells
+
+    def _driver(self, port: str) -> Node:
+        return self._sinks(port)[0].driver()
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except UnknownNameError:
+            value = self._value_now_()._copy()
+            if hasattr(value, name):
+                return getattr(value, name)
+            raise
+
+    def __getitem__(self, key: Any) -> Any:
+        return (
+            self._ports[key]
+            if isinstance(key, str) and key in self._ports
+            else self._value_now_()[key]
+        )
+
+    def __imatmul__(self, source: Any) -> Any:
+        raise WiringError("a register is driven through its port I", "Write reg.I @= value.")
+
+
+def _unless_always(condition: Node | None) -> Node | None:
+    return None if condition and condition.op is Op.CONST and condition.attr else condition
+
+
+def _on_value(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    def method(self: RegisterInstance, *others: Any) -> Any:
+        value = self._value_now_()
+        return function(*others, value) if reflected else function(value, *map(lift, others))
+
+    return method
+
+
+for _name in (
+    *ARITHMETIC_NAMES,
+    "truediv",
+    *COMPARISON_NAMES,
+    "neg",
+    "pos",
+    "invert",
+    "abs",
+    "index",
+):
+    setattr(RegisterInstance, f"__{_name}__", _on_value(getattr(operator, f"__{_name}__")))
+for _name in (*ARITHMETIC_NAMES, "truediv"):
+    setattr(RegisterInstance, f"__r{_name}__", _on_value(getattr(operator, f"__{_name}__"), True))
+for _function in (bool, len, iter, reversed, hash):
+    setattr(RegisterInstance, f"__{_function.__name__}__", _on_value(_function))
+
+
+def register(value: Any, *, name: str | None = None, enable: Any = None, **settings: Any) -> Any:
+    """`value`, one cycle later. The keywords are those of `Register`."""
+    value = typed(value)
+    if enable is None:
+        return Register(type(value), **settings)(name=name)(value)
+    return Register(type(value), **{**settings, "has_enable": True})(name=name)(value, CE=enable)
