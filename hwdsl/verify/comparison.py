@@ -20,7 +20,7 @@ from hwdsl.sim.engine import Array
 from hwdsl.sim.names import Names
 
 from .driving import lanes_in, module_in, names_in, run_bits
-from .miter import check_same_ports, flat_outputs, shared_inputs
+from .miter import check_same_ports, flat_outputs, is_design, shared_inputs
 from .model import arguments_of, run_model
 from .problem import outputs_of
 from .stimulus import random_column
@@ -85,7 +85,7 @@ def compare(
         raise KindError("there is nothing to compare with", "Give a second design, or backends=.")
     if backends is not None and (isinstance(backends, str) or len(backends) != 2):
         raise KindError(f'backends takes two names, such as ("jit", "icarus"), not {backends!r}')
-    model = b if _is_model(b) else None
+    model = b if callable(b) and not is_design(b) and not isinstance(b, Simulator) else None
     sides = [a] if model else [a, a if b is None else b]
     ready = [side for side in sides if isinstance(side, Simulator)]
     if ready and (backends or lanes or len(set(map(id, ready))) < len(ready)):
@@ -119,11 +119,6 @@ def compare(
     if read is not None:
         results.append(run_model(model, read, names, inputs, cycles))
     return _judged(ports, inputs, outputs, results, allowed, (cycles, lanes or 1))
-
-
-def _is_model(side: object) -> bool:
-    is_design = isinstance(side, Simulator | Module | type) or hasattr(side, "_module_")
-    return callable(side) and not is_design
 
 
 def _tolerances(module: Module, given: Mapping[str, float]) -> dict[str, float]:
@@ -193,8 +188,9 @@ def _judged(
         wrong = one != other
         if port.name in allowed:
             errors = np.abs(one - other)
-            largest[port.name] = errors.item(errors.argmax())
-            wrong = ~(errors <= allowed[port.name])  # which NaN is not
+            with np.errstate(invalid="ignore"):  # a model's NaN is within no tolerance
+                largest[port.name] = errors.item(errors.argmax())
+                wrong = ~(errors <= allowed[port.name])
         if wrong.any():
             cycle, lane = map(int, np.unravel_index(wrong.argmax(), axes))
             pair = one.item(cycle, lane), other.item(cycle, lane)

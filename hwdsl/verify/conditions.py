@@ -14,7 +14,7 @@ from hwdsl.lang.bits import Bit
 from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import In
 
-from .miter import Harness, without_assertions
+from .miter import Harness, is_design, without_assertions
 from .problem import inputs_of, outputs_of
 
 
@@ -48,7 +48,7 @@ def add_condition(
 def _as_module(condition: object, design: object) -> Module:
     """A plain function is compiled, with the types of the ports that its parameters name."""
     if not isinstance(condition, FunctionType):
-        if not isinstance(condition, Module | type) and not hasattr(condition, "_module_"):
+        if not is_design(condition):
             raise KindError(
                 f"a condition is a function of ports, or a circuit, not {condition!r}",
                 "Write one such as: lambda full, wr_en: not (full and wr_en)",
@@ -65,4 +65,5 @@ def _as_module(condition: object, design: object) -> Module:
                 suggestion(name, declared),
             )
         types[name] = In(declared[name])
-    return module_of(combinational2(condition, annotations=types))
+    compiled = combinational2(condition, annotations=types, output_port_names=["_holds"])
+    return module_of(compiled.circuit_definition)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -45,6 +46,12 @@ class Harness:
         ports, cells = tuple(self.ports.values()), tuple(self.cells)
         draft = Module(self.name, ports, outputs=self.outputs, cells=cells, bundles=self.bundles)
         return self.build.finish(draft)
+
+
+def is_design(candidate: object) -> bool:
+    """Whether it is meant as a circuit, even one that will fail to build, or a generator."""
+    has_module = inspect.getattr_static(candidate, "_module_", None) is not None
+    return has_module or isinstance(candidate, Module | type)
 
 
 def shared_inputs(*designs: Module) -> dict[str, Port]:
