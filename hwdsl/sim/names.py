@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hwdsl.ir import (
     Aggregate,
@@ -87,7 +87,7 @@ class Reader:
 
 
 class Names:
-    """Ports come first; `self.x` is the signal `x` where a port has that name too."""
+    """A name is a port's before it is a signal's."""
 
     def __init__(self, engine: Engine) -> None:
         module = engine.module
@@ -151,10 +151,12 @@ class Names:
 
     def memory(self, name: str) -> Memory:
         memories = self._memories()
-        for spelling in (name, _indexed(name, "."), _indexed(name, "_")):
+        for spelling in (name, _indexed(str(name), "_")):
             if spelling in memories:
                 return memories[spelling]
-        raise UnknownNameError(f"{self.design} has no memory {name!r}", suggestion(name, memories))
+        raise UnknownNameError(
+            f"{self.design} has no memory {name!r}", suggestion(str(name), memories)
+        )
 
     def engine_name(self, name: str) -> str | None:
         """What `Engine.run_until` would call a scalar; None if it cannot watch this one."""
@@ -204,22 +206,18 @@ class Names:
     def _whole(self, name: str, inside: bool) -> Named | None:
         if name in self._known or not inside:
             return self._known.get(name)
-        signals = self._engine.flat.signals
-        for path in (name, name.removeprefix("self.")):
-            if path in signals:
-                return Named(name, signals[path].shape, path=path)
-        return None
+        signal = self._engine.flat.signals.get(name)
+        return Named(name, signal.shape, path=name) if signal else None
 
     def _field_of(self, name: str, inside: bool) -> Named | None:
-        # A list of registers or instances is named `regs_3`, and an array's element is `regs.3`.
-        marks = list(re.finditer(r"\.|\[|$", name))
-        for mark in reversed(marks):
-            head, tail = name[: mark.start()], _indexed(name[mark.start() :], ".")
-            named = self._whole(head, inside) or self._whole(_indexed(head, "_"), inside)
-            for key in tail.split(".")[1:]:
-                named = named and named.fields().get(key)
-            if named:
-                return Named(name, named.shape, named.ports, named.path, named.first)
+        """`row[3]` is an element of the signal `row`; or, if there is none, the signal `row_3`."""
+        ends = [mark.start() for mark in re.finditer(r"\.|\[|$", name)][::-1]
+        heads = [(name[:end], end) for end in ends]
+        for head, end in heads + [(_indexed(head, "_"), end) for head, end in heads]:
+            if named := self._whole(head, inside):
+                for key in _indexed(name[end:], ".").split(".")[1:]:
+                    named = named and named.fields().get(key)
+                return named and replace(named, name=name)
         return None
 
     def _output_part(self, named: Named) -> Named | None:

@@ -279,11 +279,14 @@ def _causes(flat: Module, failure: Failure, names: Names) -> list[Named]:
         if str(cell.loc) == str(failure.loc)
     )
     named: dict[Node, Named] = {}
-    # The assertion's own module has the names that its author knows.
+    # Of a node's names, the assertion's author knows those of that module, and a register's best.
     prefix = f"{failure.path}." if failure.path else ""
-    for signal in sorted(
-        names.signals(), key=lambda s: (not s.name.startswith(prefix), s.name.count("."))
-    ):
+    cells = {cell.name for cell in flat.cells}
+
+    def strangeness(signal: Named) -> tuple[bool, int, bool]:
+        return not signal.name.startswith(prefix), signal.name.count("."), signal.name not in cells
+
+    for signal in sorted(names.signals(), key=strangeness):
         for leaf, node in zip(signal.leaves(), flat.signals[signal.name].nodes, strict=True):
             named.setdefault(node, leaf)
     causes: list[Named] = []

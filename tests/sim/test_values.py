@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import hwdsl as m
 from hwdsl.ir import Foreign, Module
 from hwdsl.ir.errors import (
     HardwareError,
@@ -143,11 +144,31 @@ def test_a_wrong_request_says_why(sim, attempt, text):
     assert sim.cycle == 0
 
 
-def test_a_register_named_like_a_port_is_reached_through_self():
-    s = Sketch()
-    sim = Simulator(s.done(O=s.delay("x", s.port("x", 4))), "interp")
-    sim.poke(x=3)
-    assert (sim.peek("x"), sim.peek("self.x")) == (3, 0)
+def test_paths_and_values_are_those_of_the_language():
+    class Mode(m.Enum):
+        IDLE = 0
+        RUN = 1
+
+    class Shifter(m.Generator2):
+        def __init__(self):
+            self.x = m.Register(m.UInt[4])()
+            self.stages = [m.Register(m.Array[2, m.UInt[4]])() for _ in range(2)]
+
+        def __call__(self, x: m.UInt[4], row: m.Array[2, m.UInt[4]], mode: Mode) -> Mode:
+            self.x, self.stages[1] = x + 1, row
+            return mode
+
+    sim, row = m.Simulator(Shifter(), "interp"), m.array([m.UInt[4](5), m.UInt[4](6)])
+    assert sim(m.UInt[4](3), row, Mode.RUN) == 1
+    assert [sim.peek(name) for name in ("x", "x_1", "stages[1]", "stages[1][0]")] == [
+        3,
+        4,
+        [5, 6],
+        5,
+    ]
+    assert sim.run(mode=[Mode.IDLE, Mode.RUN], row=[row, [1, 2]])["O"].tolist() == [0, 1]
+    with pytest.raises(UnknownNameError):
+        sim.peek("x[1]")
 
 
 def test_a_plain_bit_that_clocks_a_register_is_the_clock():
