@@ -110,7 +110,7 @@ def compare_solvers():
         (ours, our_time), (theirs, their_time) = timed(with_bitwuzla, text), timed(with_z3, text)
         assert {ours, theirs} <= {"unsat", "unknown"}, name
         mine, other = ("> " * (answer == "unknown") for answer in (ours, theirs))
-        ratio = "?" if mine else f"{other}{their_time / our_time:.1f}x"
+        ratio = "?" if mine else f"{other}{their_time / our_time:.2f}x"
         print(f"| {name} | {mine}{our_time:.2f} s | {other}{their_time:.2f} s | {ratio} |")
 
 

@@ -104,7 +104,9 @@ def _flat(module: Module) -> Module:
         if port.direction is Direction.INOUT:
             raise UnsupportedError(f"cannot prove anything of the inout port {port.name}")
     cells = tuple(cell for cell in flat.cells if not isinstance(cell, Display | InlineVerilog))
-    return replace(flat, cells=cells)
+    ports = {port.name for port in flat.ports}
+    signals = {name: signal for name, signal in flat.signals.items() if name not in ports}
+    return replace(flat, cells=cells, signals=signals)
 
 
 def _verdict(search: Search, depth: int, timeout: float) -> Verdict:

@@ -11,11 +11,16 @@ class Phase(m.Enum):
     IDLE, BUSY, DONE = 0, 1, 2
 
 
+class Job(m.Product):
+    go = m.Bit
+    size = m.SInt[4]
+
+
 class Worker(m.Generator2):
     def __init__(self):
         self.phase = m.Register(Phase, init=Phase.IDLE, reset_type=m.Reset)()
 
-    def __call__(self, job: m.AnonProduct[{"go": m.Bit, "size": m.SInt[4]}]) -> Phase:
+    def __call__(self, job: Job) -> Phase:
         if job.go:
             assert job.size >= 0, "a negative size"
             assert self.phase != Phase.BUSY, "started twice"

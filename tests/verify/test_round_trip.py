@@ -3,7 +3,7 @@
 import pytest
 
 import hwdsl as m
-from hwdsl.emit import to_verilog
+from examples import alu, arbiter, counter, fir, uart
 from hwdsl.ir import module_of
 from hwdsl.verify import equivalent
 from hwdsl.verilog_import.header import Library
@@ -11,10 +11,36 @@ from tests.support.netlists import everything
 
 
 def read_back(design, change=lambda text: text):
-    return Library([], text=change(to_verilog(design))).header(module_of(design).name)
+    return Library([], text=change(m.to_verilog(design))).header(module_of(design).name)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_random_design_with_every_kind_of_clock(seed):
     design = everything(seed, depth=seed % 2, ops=30, widths=(1, 2, 3, 6))
     assert equivalent(design, read_back(design)).status == "proved"
+
+
+DESIGNS = {
+    "alu": lambda: alu.alu,
+    "arbiter": lambda: arbiter.RoundRobin(5),
+    "counter": lambda: counter.Counter(1000),
+    "fir": lambda: fir.FIR([3, -117, 291, 700, 291, -117, 3], 16),
+    "transmitter": lambda: uart.Transmitter(434),
+    "receiver": lambda: uart.Receiver(434),
+    "loopback": lambda: uart.Loopback(434),
+    "fifo": lambda: m.FIFO(m.UInt[32], 1000, read_latency=1, almost_full=900),
+    "async fifo": lambda: m.AsyncFIFO(m.UInt[8], 8),
+    "clock gate": lambda: m.ClockGate(),
+}
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_each_example(name):
+    design = DESIGNS[name]()
+    assert equivalent(design, read_back(design)).status == "proved"
+
+
+def test_a_change_in_the_verilog_is_noticed():
+    design = counter.Counter(1000)
+    changed = read_back(design, lambda text: text.replace("'d999", "'d3"))
+    assert equivalent(design, changed).status == "different"
