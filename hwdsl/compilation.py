@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hwdsl.emit import to_coreir, to_mlir, to_verilog
 from hwdsl.files import write_atomically
+from hwdsl.ir import Module, hierarchy, module_of
 from hwdsl.ir.errors import RangeError, suggestion
+
+if TYPE_CHECKING:
+    from hwdsl.externalize.rules_file import Rules
 
 __all__ = ["compile", "to_verilog"]
 
@@ -24,13 +30,47 @@ def compile(
     basename: str | os.PathLike[str],
     top: object,
     output: str = "verilog",
+    externalize: Rules = (),
     *,
+    file_list: bool | str | os.PathLike[str] = False,
+    report: bool | str | os.PathLike[str] = False,
     source_lines: bool = False,
     inline: bool = True,
 ) -> None:
-    """Writes `basename.v`, `.json` or `.mlir`. `inline` is magma's, and changes nothing."""
+    """Writes `basename.v`, `.json` or `.mlir`, after the swaps that `externalize` gives rules for.
+
+    `file_list` also writes `basename.f`, which lists our Verilog and the foreign sources, and
+    `report` writes `basename.report.json`, which lists the swaps. Each may be another path instead.
+    `inline` is magma's, and changes nothing.
+    """
     if output not in _SUFFIXES:
         raise RangeError(f"there is no output {output!r}", suggestion(output, _SUFFIXES))
+    base, suffix = os.fspath(basename), _SUFFIXES[output]
+    if file_list and suffix != ".v":
+        raise RangeError(f"a file list is for Verilog, and the output is {output!r}")
+    if externalize or file_list or report:
+        from hwdsl.externalize import apply, outputs
+
+        top = apply(top, externalize) if externalize else top
     exporter = {"coreir": to_coreir, "mlir": to_mlir}.get(output)
     text = exporter(top) if exporter else to_verilog(top, source_lines=source_lines)
-    write_atomically(os.fspath(basename) + _SUFFIXES[output], text)
+    files = [(Path(base + suffix), text)]
+    if file_list:
+        path = Path(base + ".f" if file_list is True else file_list)
+        files.append((path, outputs.file_list_text(module_of(top), files[0][0])))
+    if report:
+        path = Path(base + ".report.json" if report is True else report)
+        files.append((path, outputs.report_text(module_of(top))))
+    _check_nothing_is_lost([path for path, _ in files], module_of(top))
+    for path, content in files:
+        write_atomically(path, content)
+
+
+def _check_nothing_is_lost(paths: list[Path], top: Module) -> None:
+    foreign = (module.foreign for module in hierarchy(top) if module.foreign)
+    taken = {Path(source): "a foreign source" for each in foreign for source in each.sources}
+    for path in paths:
+        if path.resolve() in taken:
+            what = f"{path} would be overwritten, and it is {taken[path.resolve()]}"
+            raise RangeError(what, "Choose another name or folder.")
+        taken[path.resolve()] = "another of the outputs"

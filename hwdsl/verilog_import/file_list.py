@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hwdsl.ir import Location, here
-from hwdsl.ir.errors import suggestion
+from hwdsl.ir.errors import KindError, suggestion
 
 from .errors import MissingFileError, SourceError
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _LIST_SUFFIXES = (".f", ".vc", ".vf", ".flist")
 _COMMENT_OR_WORD = re.compile(
@@ -89,6 +91,15 @@ class FileSet:
                 "A list can hold files, +incdir+, +define+, +libext+, -I, -D, -f, -F, -v and -y.",
                 [where],
             )
+
+
+def each_path(paths: Paths) -> list[str | os.PathLike[str]]:
+    """One path, or several, as a list."""
+    found = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    for path in found:
+        if not isinstance(path, str | os.PathLike):
+            raise KindError(f"expected a path or a list of paths, not {path!r}")
+    return found
 
 
 def existing(path: Path, where: Location, folder: bool = False) -> Path:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,10 @@ from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, Unsupported
 
 from .clocks import clock_ports
 from .errors import SourceError
-from .file_list import FileSet, existing
+from .file_list import FileSet, Paths, each_path, existing
 from .literals import Value, parameter_values
 from .unit import Unit
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _DIRECTIONS = {
     ast.ArgumentDirection.In: Direction.INPUT,
     ast.ArgumentDirection.Out: Direction.OUTPUT,
@@ -42,9 +40,9 @@ class Library:
         text: str = "",
     ) -> None:
         files = FileSet()
-        for folder in _each(include_dirs):
+        for folder in each_path(include_dirs):
             files.include_dirs[existing(Path(folder), here(), folder=True)] = None
-        for source in _each(sources):
+        for source in each_path(sources):
             files.add(source)
         files.defines.update(_macros(defines))
         while True:
@@ -95,10 +93,6 @@ class Library:
             raise SourceError("the Verilog sources define no module")
         choices = suggestion("", tops or self._unit.modules)
         raise SourceError("the Verilog sources have no single top module", f"Pass top=. {choices}")
-
-
-def _each(paths: Paths) -> Iterable[str | os.PathLike[str]]:
-    return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
 def _foreign(files: FileSet, text: str) -> Foreign:

@@ -1,0 +1,138 @@
+"""The module that takes an instance's place: our ports outside, the foreign module inside.
+
+Output formats merge it into its parent, so only the foreign instance and any glue logic show.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+from hwdsl import ir
+from hwdsl.ir import Direction, Op
+from hwdsl.ir.errors import KindError, WiringError, suggestion
+from hwdsl.lang.definition import Definition, definition_of
+from hwdsl.lang.directions import Declared
+from hwdsl.lang.finish import finish
+from hwdsl.lang.io import IO
+from hwdsl.lang.scope import Scope, building
+from hwdsl.lang.value import zero
+
+from .arguments import Arguments
+from .port_map import is_driven
+from .rule import Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Swap:
+    """An adapter's origin: what it stands for, and what is inside it."""
+
+    rule: Rule
+    arguments: Arguments
+    foreign: ir.Module
+
+
+def swap_of(module: ir.Module) -> Swap | None:
+    made_by = module.origin and module.origin.generator
+    return made_by if isinstance(made_by, Swap) else None
+
+
+def declared(rule: Rule, c: Arguments) -> Definition:
+    circuit = rule.declare(c)
+    if not isinstance(circuit, Definition):
+        what = f"{type(rule).__name__}.declare returned {circuit!r}"
+        raise KindError(what, "Return a circuit, such as m.from_verilog gives.", [rule._loc])
+    return circuit
+
+
+def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Module:
+    """It lacks the outputs that the rule does not drive. With no path, it is a design's top."""
+    original = c._module
+    with building(Scope(original.name)) as scope:
+        io = IO(**_port_types(original))
+        cell = foreign()
+        rule.connect(c, io, cell, path)
+        undriven = set()
+        for name, port in scope.ports.items():
+            for (flat, _), leaf in zip(ir.leaves(name, port._shape), port._leaves(), strict=True):
+                if not is_driven(leaf):
+                    undriven.add(flat)
+                    leaf @= zero(type(leaf))
+        origin = ir.Origin(Swap(rule, c, foreign._module_))
+        owner = SimpleNamespace(cell=cell)
+        module = finish(scope, io, owner, origin, hold_inputs=original.hold_inputs)._module_
+    _check_inputs_are_used(rule, c, module, foreign._module_)
+    # A cell with no name takes that of the instance that it is merged from.
+    name = "" if path else rule._renamed(cell._name)
+    return replace(
+        _without_outputs(module, undriven),
+        cells=tuple(
+            replace(each, name=name) if each.name == cell._name else each for each in module.cells
+        ),
+        inline=bool(path),
+        loc=rule._loc,
+    )
+
+
+def _port_types(module: ir.Module) -> dict[str, Declared]:
+    """The user's own enums and products, where the circuit is at hand; else ones like them."""
+    types = dict(definition_of(module)._declared)
+    assert module.origin
+    generator = module.origin.generator
+    made = (
+        [generator]
+        if isinstance(generator, Definition)
+        else getattr(generator, "_circuits", {}).values()
+    )
+    if module.bundles or any(port.shape.members for port in module.ports):
+        for circuit in made:
+            if (origin := circuit._module_.origin) and origin.arguments is module.origin.arguments:
+                types.update(circuit._declared)
+    return types
+
+
+def _without_outputs(module: ir.Module, names: set[str]) -> ir.Module:
+    draft = replace(
+        module,
+        ports=tuple(port for port in module.ports if port.name not in names),
+        outputs={name: node for name, node in module.outputs.items() if name not in names},
+        bundles={
+            name: shape
+            for name, shape in module.bundles.items()
+            if names.isdisjoint(flat for flat, _ in ir.leaves(name, shape))
+        },
+    )
+    return trimmed(draft) if names else module
+
+
+def trimmed(draft: ir.Module) -> ir.Module:
+    live = ir.cone(draft.roots())
+    return replace(draft, nodes=tuple(node for node in draft.nodes if node in live))
+
+
+def _inputs_read(module: ir.Module) -> set[str]:
+    if module.foreign:
+        return {port.name for port in module.ports if port.direction is not Direction.OUTPUT}
+    return {node.attr for node in module.nodes if node.op is Op.INPUT}
+
+
+def _check_inputs_are_used(rule: Rule, c: Arguments, module: ir.Module, foreign: ir.Module) -> None:
+    unused = _inputs_read(c._module) - _inputs_read(module) - rule._port_map(c).left_out
+    for port in c._module.ports:
+        if port.name in unused:
+            inputs = [each.name for each in foreign.ports if each.direction is port.direction]
+            raise WiringError(
+                f"in the rule for {c!r}: nothing in {foreign.name} is given the input {port.name}",
+                f'Map it in ports, or leave it out with "{port.name}": None. '
+                + suggestion(port.name, inputs),
+                [rule._loc, foreign.loc],
+            )
+
+
+def unmapped_output(swap: Swap, name: str, user: str, where: ir.Location | None) -> WiringError:
+    outputs = [port.name for port in swap.foreign.ports if port.direction is Direction.OUTPUT]
+    return WiringError(
+        f"in the rule for {swap.arguments!r}: {user} needs the output {name}, which is not mapped",
+        f"Map it in ports to an output of {swap.foreign.name}. {suggestion(name, outputs)}",
+        [swap.rule._loc, where],
+    )

@@ -1,0 +1,64 @@
+"""A harness for a proof about a swap, with registers of its own to remember what has happened."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hwdsl import ir
+from hwdsl.ir import Direction, Kind, Node, Op
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
+from hwdsl.verify.miter import Harness
+
+
+class Monitor(Harness):
+    """`running` is 1 while no reset is active; the monitor's registers are cleared otherwise."""
+
+    def __init__(self, name: str, design: ir.Module) -> None:
+        super().__init__(name, design)
+        build = self.build
+        self.resets = [port for port in self.ports.values() if port.shape.kind in RESET_KINDS]
+        self.running = build.const(1, 1)
+        for port in self.resets:
+            value = self.inputs[port.name]
+            inactive = value if port.shape.kind in ACTIVE_LOW_KINDS else build.not_(value)
+            self.running = build.and_(self.running, inactive)
+        clocks = [name for name, port in self.ports.items() if port.shape.kind is Kind.CLOCK]
+        # A FIFO with two clocks lists that of its write side first.
+        self.clocks = [self.inputs[name] for name in clocks]
+        self._pending: dict[Node, ir.Register] = {}
+
+    def free_input(self, name: str) -> Node:
+        self.ports[name] = ir.Port(name, Direction.INPUT, ir.Scalar(1, Kind.BIT))
+        return self.build.input(name, 1)
+
+    def register(self, name: str, width: int, clock: Node) -> Node:
+        """Its value. `update` must follow."""
+        state, zero = self.build.source(Op.STATE, width), self.build.const(width, 0)
+        self._pending[state] = ir.Register(
+            name,
+            ir.Scalar(width),
+            state,
+            state,
+            clock,
+            zero,
+            None,
+            self.build.not_(self.running),
+            zero,
+        )
+        return state
+
+    def update(self, state: Node, value: Node, enable: Node | None = None) -> None:
+        self.cells.append(replace(self._pending.pop(state), next=value, enable=enable))
+
+    def delayed(self, name: str, value: Node, cycles: int, clock: Node) -> Node:
+        for stage in range(cycles):
+            state = self.register(f"{name}{stage}", value.width, clock)
+            self.update(state, value)
+            value = state
+        return value
+
+    def all_of(self, *conditions: Node) -> Node:
+        result = conditions[0]
+        for condition in conditions[1:]:
+            result = self.build.and_(result, condition)
+        return result

@@ -1,0 +1,81 @@
+"""What is written beside a design's Verilog: a file list for other tools, and a report of swaps."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hwdsl import ir
+from hwdsl.ir.errors import WiringError
+
+from .adapter import Swap, swap_of
+from .arguments import generator_name, shown_value
+
+REPORT_VERSION = 1
+
+
+def file_list_text(top: ir.Module, own_file: Path) -> str:
+    """Include folders, macros, foreign sources in the order given, and last our own file."""
+    modules = [module for module in ir.hierarchy(top) if module.foreign]
+    foreign = [module.foreign for module in modules if module.foreign]
+    macros: dict[str, tuple[str, ir.Module]] = {}
+    for module, each in zip(modules, foreign, strict=True):
+        for name, text in each.defines:
+            first_text, first = macros.setdefault(name, (text, module))
+            if first_text != text:
+                raise WiringError(
+                    f"{name} is {first_text} for {first.name} and {text} for {module.name}",
+                    "One file list can give a macro only one value.",
+                    [first.loc, module.loc],
+                )
+    lines = [f"+incdir+{_word(folder)}" for each in foreign for folder in each.include_dirs]
+    lines += [f"+define+{name}={text}" for name, (text, _) in macros.items()]
+    lines += [_word(path) for each in foreign for path in each.sources]
+    lines.append(_word(str(own_file.resolve())))
+    return "".join(line + "\n" for line in dict.fromkeys(lines))
+
+
+def _word(path: str) -> str:
+    return f'"{path}"' if re.search(r"\s", path) else path
+
+
+def report_text(top: ir.Module) -> str:
+    """JSON: for each declared module, its parameters and the instance paths that became it."""
+    groups: dict[tuple[object, ...], dict[str, Any]] = {}
+    for path, swap in _swaps(top):
+        key = (swap.rule, swap.foreign)
+        if key not in groups:
+            origin, foreign = swap.arguments._module.origin, swap.foreign.foreign or ir.Foreign()
+            groups[key] = {
+                "generator": generator_name(origin and origin.generator),
+                "arguments": {name: _plain(each) for name, each in swap.arguments._values.items()},
+                "module": swap.foreign.name,
+                "parameters": dict(foreign.parameters),
+                "sources": list(foreign.sources),
+                "instances": [],
+            }
+        groups[key]["instances"].append(path)
+    report = {"version": REPORT_VERSION, "top": top.name, "swaps": list(groups.values())}
+    return json.dumps(report, indent=2) + "\n"
+
+
+def _plain(value: object) -> object:
+    return value if isinstance(value, int | str | None) else shown_value(value)
+
+
+def _swaps(top: ir.Module) -> Iterator[tuple[str, Swap]]:
+    above: set[ir.Module] = set()
+    for module in ir.hierarchy(top):
+        if swap_of(module) or any(each.module in above for each in module.instances()):
+            above.add(module)
+    pending = [("", top)]
+    while pending:
+        path, module = pending.pop()
+        if swap := swap_of(module):
+            yield path, swap
+            continue
+        inner = [each for each in module.instances() if each.module in above]
+        pending += [(f"{path}.{each.name}".lstrip("."), each.module) for each in reversed(inner)]

@@ -1,0 +1,118 @@
+"""The goals of a FIFO as a stream: every word that goes in comes out, once and in its turn.
+
+The prover picks any one word and follows it, which covers them all and needs no model of a queue.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from hwdsl import ir
+from hwdsl.ir import Node, Op
+from hwdsl.passes import for_simulation
+from hwdsl.verify.prover import Match
+
+from .monitor import Monitor
+
+
+def stream_goals(
+    monitor: Monitor,
+    fifo: ir.Module,
+    ports: Mapping[str, Node],
+    capacity: int,
+    read_latency: int,
+    patience: int,
+) -> list[Match]:
+    """`ports` are those of `fifo`, which is placed in `monitor`."""
+    build = monitor.build
+    write_clock, read_clock = monitor.clocks[0], monitor.clocks[-1]
+    one_clock = write_clock is read_clock
+    pushing = build.and_(ports["wr_en"], build.not_(ports["full"]))
+    popping = build.and_(ports["rd_en"], build.not_(ports["empty"]))
+    word_in, word_out = (_packed(build, fifo, name, ports) for name in "IO")
+
+    # It cannot hold more words than it has bits for, so the counters need go no further.
+    most = max(capacity, _state_bits(fifo) // word_in.width)
+    width = (most + 1).bit_length()
+    pushed = _counter(monitor, "pushed", width, pushing, write_clock)
+    popped = _counter(monitor, "popped", width, popping, read_clock)
+    held = build.binary(Op.SUB, pushed, popped)
+
+    chosen = monitor.register("chosen", 1, write_clock)
+    choosing = monitor.all_of(pushing, monitor.free_input("follow_this_word"), build.not_(chosen))
+    turn = monitor.register("turn", width, write_clock)
+    word = monitor.register("word", word_in.width, write_clock)
+    monitor.update(chosen, build.const(1, 1), choosing)
+    monitor.update(turn, pushed, choosing)
+    monitor.update(word, word_in, choosing)
+    available = build.nonzero(held)
+    if one_clock:  # a word may fall through in the very cycle of its write
+        chosen, available = build.or_(chosen, choosing), build.or_(available, pushing)
+        turn, word = build.mux(choosing, pushed, turn), build.mux(choosing, word_in, word)
+    seen = monitor.register("seen", 1, read_clock)
+    leaving = monitor.all_of(popping, chosen, build.not_(seen), build.binary(Op.EQ, popped, turn))
+    monitor.update(seen, build.const(1, 1), leaving)
+    due = monitor.delayed("due", leaving, read_latency, read_clock)
+
+    def fewer_than(count: int) -> Node:
+        return build.binary(Op.ULT, held, build.const(width, count))
+
+    def promptly(name: str, waiting: Node, clock: Node) -> Node:
+        bits = patience.bit_length()
+        waited = monitor.register(name, bits, clock)
+        step = build.const(1, 1) if one_clock else _other_clock_ticked(monitor, name, clock)
+        more = build.binary(Op.ADD, waited, build.resize(step, bits))
+        monitor.update(waited, build.mux(waiting, more, build.const(bits, 0)))
+        return build.not_(
+            build.and_(waiting, build.binary(Op.EQ, waited, build.const(bits, patience)))
+        )
+
+    hidden = build.and_(ports["empty"], build.nonzero(held))
+    refusing = build.and_(ports["full"], fewer_than(capacity))
+    goals = {
+        "words come out as they went in": build.or_(
+            build.not_(due), build.binary(Op.EQ, word, word_out)
+        ),
+        "no word comes out that did not go in": build.or_(ports["empty"], available),
+        "no more words go in than it can store": fewer_than(most + 1),
+        f"a word that went in shows within {patience} cycles": promptly(
+            "hidden", hidden, read_clock
+        ),
+        f"there is room for {capacity} words": promptly("refusing", refusing, write_clock),
+    }
+    running = monitor.output("running", monitor.running)
+    return [
+        Match(f'"{label}"', monitor.output(f"goal{number}", holds), when=running)
+        for number, (label, holds) in enumerate(goals.items())
+    ]
+
+
+def _packed(build: ir.Builder, fifo: ir.Module, name: str, ports: Mapping[str, Node]) -> Node:
+    flat = [leaf for leaf, _ in ir.leaves(name, fifo.bundles.get(name, ir.Scalar(1)))]
+    return build.concat([ports[leaf] for leaf in flat if leaf in ports] or [build.const(1, 0)])
+
+
+def _state_bits(fifo: ir.Module) -> int:
+    flat = for_simulation(fifo)
+    storage = (node for node in flat.nodes if node.op in (Op.STATE, Op.LATCH, Op.ARRAY))
+    return sum(node.width * (node.attr or 1) for node in storage)
+
+
+def _counter(monitor: Monitor, name: str, width: int, enable: Node, clock: Node) -> Node:
+    count = monitor.register(name, width, clock)
+    monitor.update(
+        count, monitor.build.binary(Op.ADD, count, monitor.build.const(width, 1)), enable
+    )
+    return count
+
+
+def _other_clock_ticked(monitor: Monitor, name: str, clock: Node) -> Node:
+    """Whether the other clock has ticked since this one last counted: a stopped one is no fault."""
+    other = next(each for each in monitor.clocks if each is not clock)
+    ping, pong = (
+        monitor.register(f"{name}_ping", 1, other),
+        monitor.register(f"{name}_pong", 1, clock),
+    )
+    monitor.update(ping, monitor.build.not_(pong))
+    monitor.update(pong, ping)
+    return monitor.build.binary(Op.XOR, ping, pong)
