@@ -94,6 +94,7 @@ def compare(
     check_same_ports(modules[0], modules[-1])
     if not outputs_of(modules[0]):
         raise RangeError(f"there is nothing to compare: {modules[0].name} has no outputs")
+    seed = whole_number(seed, "seed")
     allowed = _tolerances(modules[0], tolerance or {})
     if ready:
         lanes = lanes_in(ready[0])

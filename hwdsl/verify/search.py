@@ -12,6 +12,8 @@ from .invariants import Invariant, Layout, control_choices, namesakes
 from .opaque import Opaque, is_hard
 from .workbench import Trace, Workbench
 
+_SHORTENING_SECONDS = 10
+
 
 class Search:
     """After `run`, `trace` fails, or `proof` says how it was shown that none can, or neither.
@@ -38,6 +40,7 @@ class Search:
         bench = self.bench
         self.trace = bench.simulate()
         if self.trace:  # only a shorter one is of interest now
+            bench.deadline = min(bench.deadline, time.monotonic() + _SHORTENING_SECONDS)
             self.depth = min(self.depth, len(self.trace) - 1)
             self._race({self._unroll(): 1})
         elif not bench.seen and not self._can_start():

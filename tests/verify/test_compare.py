@@ -155,6 +155,7 @@ def test_one_circuit_on_two_back_ends(backend):
         ((product, {"c": [1]}), {}, "no input 'c'"),
         ((product, {"a": [256]}), {}, "256 does not fit"),
         ((product, {"a": []}), {}, "no cycles"),
+        ((product,), {"seed": -1}, "seed must be at least 0"),
         ((product,), {"cycles": 0}, "at least 1"),
         ((product,), {"tolerance": {"o": 1}}, "Did you mean 'O'"),
         ((product,), {"tolerance": {"O": -1}}, "from 0 up"),

@@ -94,6 +94,24 @@ def test_a_wrong_condition_is_an_error(condition, message):
         prove(Worker(), assume=condition)
 
 
+def test_a_stream_s_fields_may_face_both_ways():
+    class Stage(m.Generator2):
+        def __init__(self, offset):
+            stream = m.Decoupled[m.SInt[8]]
+            self.io = io = m.IO(i=m.Consumer(stream), o=m.Producer(stream))
+            io.o.data @= io.i.data + offset
+            io.o.valid @= io.i.valid
+            io.i.ready @= io.o.ready
+
+    assert (
+        equivalent(Stage(0), Stage(1), when={"o": lambda o: o.valid}).counterexample.port
+        == "o_data"
+    )
+    assert equivalent(
+        Stage(0), Stage(1), when={"o": lambda o: o.valid}, assume=lambda i: not i.valid
+    )
+
+
 def test_when_names_an_output():
     with pytest.raises(m.HardwareError, match="has no output 'o'"):
         equivalent(Worker(), Worker(), when={"o": lambda: True})
