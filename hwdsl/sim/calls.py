@@ -28,7 +28,7 @@ def call({arguments}):
     except BaseException:
         timeline.lose_history()
         raise
-    log((CALL, names, clocks, ({arguments})))
+    log((CALL, names, clocks, {arguments}))
     timeline.cycle = cycle = timeline.cycle + 1
     if events or cycle >= timeline.due:
         timeline.finish()

@@ -126,8 +126,8 @@ class _Replay:
                 self._sample()
                 engine.poke(values)
                 self.cycle += 1
-            case Did.CALL, names, clocks, values:
-                engine.poke(dict(zip(names, values, strict=True)))
+            case Did.CALL, names, clocks, *given:
+                engine.poke(dict(zip(names, given, strict=True)))
                 self._advance({}, clocks, 1)
             case Did.STEPS, clocks, count:
                 self._advance({}, clocks, count)

@@ -81,7 +81,7 @@ class Simulator:
             self._clocks = names.default_clocks() if clock is None else names.clocks_named(clock)
             on_failure.pop_all()
         self._lanes = engine.lanes
-        self._calls: dict[tuple[object, ...], Callable[..., Any]] = {}
+        self._calls: dict[object, Callable[..., Any]] = {}
         self._scheduler: Scheduler | None = None
         self._identity = object()
 
@@ -161,9 +161,17 @@ class Simulator:
 
     def __call__(self, /, *arguments: Any, **inputs: Any) -> Any:
         """One cycle: pokes the inputs, reads the outputs, and steps. Several come as a tuple."""
-        key = (len(arguments), *inputs)
+        key: object
+        values: Iterable[Any]
+        # Joining the two kinds of argument takes a tenth of a call, so it is done only if need be.
+        if not arguments:
+            key, values = tuple(inputs), inputs.values()
+        elif not inputs:
+            key, values = len(arguments), arguments
+        else:
+            key, values = (len(arguments), *inputs), (*arguments, *inputs.values())
         call = self._calls.get(key) or self._prepare_call(key, len(arguments), list(inputs))
-        return call(*arguments, *inputs.values())
+        return call(*values)
 
     def run(self, cycles: int | None = None, /, **inputs: Any) -> dict[str, Array]:
         """A call for each row of the arrays; gives an array for each output.
@@ -324,7 +332,7 @@ class Simulator:
         timeline.lower(clocks)
         return timeline, clocks
 
-    def _prepare_call(self, key: Any, count: int, keywords: list[str]) -> Callable[..., Any]:
+    def _prepare_call(self, key: object, count: int, keywords: list[str]) -> Callable[..., Any]:
         timeline, clocks = self._ready(None)
         positional = self._names.arguments(clocks)
         if count > len(positional):

@@ -108,7 +108,7 @@ def test_a_function_circuit_and_foreign_verilog_can_be_keys(tmp_path):
             return self.plus(halve(x))
 
     assert m.Simulator(Both(), models={halve: lambda x: x // 3})(30) == 14
-    assert m.Simulator(Both(), models={plus: lambda a, K: a - K})(30) == 11
+    assert m.Simulator(Both(), models={plus: lambda a, K: a * K})(30) == 60
 
 
 def around_black_box():
