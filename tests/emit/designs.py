@@ -20,7 +20,8 @@ def half_signed(top, seed):
 
     def dressed(part):
         if isinstance(part, ir.Port | ir.Register | ir.Signal) and part.shape.kind is Kind.UINT:
-            return replace(part, shape=replace(part.shape, kind=rng.choice([Kind.UINT, Kind.SINT])))
+            kind = rng.choice([Kind.UINT, Kind.BITS, Kind.SINT, Kind.SINT])
+            return replace(part, shape=replace(part.shape, kind=kind))
         return part
 
     def dress(module):
@@ -70,7 +71,14 @@ def random_machine(seed):
         enable = rng.choice([None, None, flags[0]])
         build.register(f"r{index}", state, following, reset=build.port("RESET"), enable=enable)
     build.cells[0] = replace(build.cells[0], shape=STATE)
-    return build.done(**{f"o{index}": state for index, state in enumerate(states)})
+    outputs = {f"o{index}": state for index, state in enumerate(states)}
+    for index in range(4):
+        flag = rng.choice(flags)
+        for _ in range(4):
+            arms = rng.sample([flag, build.const(1, rng.random() < 0.2)], 2)
+            flag = build.mux(rng.choice([equals(data[0]), equals(data[0]), flags[1]]), *arms)
+        outputs[f"flag{index}"] = flag
+    return build.done(**outputs)
 
 
 def side_by_side(modules):
@@ -80,7 +88,7 @@ def side_by_side(modules):
         inputs = {}
         for port in module.ports:
             if port.direction is ir.Direction.INPUT:
-                is_data = port.shape.kind in (Kind.UINT, Kind.SINT)
+                is_data = port.shape.kind in (Kind.UINT, Kind.BITS, Kind.SINT)
                 name = f"{port.name}_{index}" if is_data else port.name
                 inputs[port.name] = build.port(name, port.width)
                 build.ports[name] = replace(port, name=name)

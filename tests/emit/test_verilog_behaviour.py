@@ -8,6 +8,7 @@ import pytest
 from hwdsl import ir
 from hwdsl.emit import to_verilog
 from hwdsl.ir import Op, Scalar
+from hwdsl.ir.errors import ToolError
 from tests.emit.designs import half_signed, random_machine, side_by_side
 from tests.emit.tools import as_is, assert_simulates, run
 from tests.support.modules import Sketch
@@ -25,7 +26,16 @@ EXCUSED = {"DECLFILENAME", "PROCASSINIT", "UNUSEDSIGNAL", "UNUSEDPARAM"}
 
 
 def lint(folder):
-    said = run("verilator", "--lint-only", "-Wall", "-Wno-fatal", "design.v", cwd=folder)
+    said = run(
+        "verilator",
+        "--lint-only",
+        "-Wall",
+        "-Wno-fatal",
+        "--default-language",
+        "1364-2005",
+        "design.v",
+        cwd=folder,
+    )
     return set(re.findall(r"%Warning-(\w+)", said))
 
 
@@ -142,11 +152,12 @@ def test_the_users_text_stays_text():
     design = build.done(o=a)
     with as_is(design, to_verilog(design, source_lines=True)) as engine:
         engine.poke({"a": 0x8041})
-        engine.step(("CLK",), 1)
-        printed, failure, rest, *_ = engine.events
-    assert printed.text == f"{text}32833 -32703 8041 1000000001000001 A"
-    assert failure.message.endswith(f"assertion failed at b.py:3: {text}")
-    assert rest.text == "end"
+        with pytest.raises(ToolError) as stopped:
+            engine.step(("CLK",), 1)
+    printed, failure, rest = str(stopped.value).split("\n  ")[1:4]
+    assert printed == f"{text}32833 -32703 8041 1000000001000001 A"
+    assert failure.endswith(f"assertion failed at b.py:3: {text}")
+    assert rest == "end"
 
 
 def test_synthesis_sees_no_assertion_or_display(tmp_path):

@@ -24,8 +24,13 @@ SPELLINGS = {
     "a != b": lambda s, a, b: s.not_(s.binary(Op.EQ, a, b)),
     "a >= b": lambda s, a, b: s.not_(s.binary(Op.ULT, a, b)),
     "a <= 8'd9": lambda s, a, b: s.not_(s.binary(Op.ULT, s.const(8, 9), a)),
-    "|a": lambda s, a, b: s.nonzero(a),
-    "&a": lambda s, a, b: s.binary(Op.EQ, a, s.const(8, -1)),
+    "a != 8'd0": lambda s, a, b: s.nonzero(a),
+    "|a[3:0]": lambda s, a, b: s.nonzero(s.slice(a, 0, 4)),
+    "&a[7:4]": lambda s, a, b: s.binary(Op.EQ, s.slice(a, 4, 4), s.const(4, -1)),
+    "a >= b && b[0]": lambda s, a, b: s.mux(
+        s.binary(Op.ULT, a, b), s.const(1, 0), s.slice(b, 0, 1)
+    ),
+    "!a[0] && b[0]": lambda s, a, b: s.not_(s.or_(s.slice(a, 0, 1), s.not_(s.slice(b, 0, 1)))),
     "-a": lambda s, a, b: s.binary(Op.SUB, s.const(8, 0), a),
     "{3{a}}": lambda s, a, b: s.concat([a, a, a]),
     "{4'd0, a}": lambda s, a, b: s.resize(a, 12),

@@ -80,7 +80,7 @@ def _case(values: Expressions, statement: Case, indent: str) -> list[str]:
         head = inner + labels.replace("\n", f"\n{inner}") + ":"
         body = block(values, statements, inner + INDENT)
         if not body:
-            lines.append(f"{head} begin end")
+            lines.append(f"{head} ;")
         elif _is_short(labels, body):
             lines.append(f"{head} {body[0].lstrip()}")
         else:
@@ -92,18 +92,20 @@ def effect(values: Expressions, cell: Assertion | Display, indent: str) -> list[
     """The statement that reports a failed assertion, or prints a line."""
     if isinstance(cell, Assertion):
         test = values.test(cell.holds, negated=True)
-        action = f"$error({string(failure_message(cell))});"
+        report = string(f"ERROR: %m: {failure_message(cell)}")
+        actions = [f"$display({report});", "$stop;"]  # Verilog-2005 has no $error
     else:
         arguments = [
             string(display_template(cell)),
             *map(values.printed, cell.values, cell.formats),
         ]
-        test, action = values.both(cell.enable, ""), f"$display({', '.join(arguments)});"
-    return branches([(test, [indent + INDENT + action])], [], indent) if test else [indent + action]
+        test, actions = values.both(cell.enable, ""), [f"$display({', '.join(arguments)});"]
+    body = [indent + INDENT * bool(test) + action for action in actions]
+    return branches([(test, body)], [], indent) if test else body
 
 
 def failure_message(cell: Assertion) -> str:
-    """The format for `$error`."""
+    """What a failed assertion says, as a format."""
     where = f" at {place(cell.loc)}" if cell.loc else ""
     return f"assertion failed{where}{': ' * bool(cell.message)}{cell.message}".replace("%", "%%")
 

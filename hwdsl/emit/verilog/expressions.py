@@ -15,6 +15,7 @@ from hwdsl.ir import Node, Op, ones
 
 from ..names import Namespace
 from .operands import Operands
+from .statements import compared
 from .syntax import INDENT, LINE, filled, number, select, signed_number, vector
 from .wires import (
     AND,
@@ -62,15 +63,20 @@ class Expressions(Operands):
     """Each op has a method here that gives a node's text from those of its operands."""
 
     def __init__(
-        self, scope: Namespace, source_lines: bool, latch: Callable[[str, str], list[str]]
+        self,
+        nodes: Sequence[Node],
+        scope: Namespace,
+        source_lines: bool,
+        latch: Callable[[str, str], list[str]],
     ) -> None:
-        super().__init__(scope, source_lines)
+        super().__init__(nodes, scope, source_lines)
         self._latch_block = latch
         self.latches: list[Node] = []
+        # For a bit, a value that must be one of some constants if the bit is to be 1.
+        self._needs: dict[Node, tuple[Node, list[int]]] = {}
 
-    def spell(self, nodes: Sequence[Node], readers: Mapping[Node, int]) -> None:
+    def spell(self, readers: Mapping[Node, int]) -> None:
         """Finds the text of each node that has readers and is not yet bound to a name."""
-        self._nodes = nodes
         texts, claimed = self.texts, self.claimed
         methods: dict[Op, Callable[[Node], Text]] = {
             **dict.fromkeys(_INFIX, self._infix),
@@ -88,7 +94,7 @@ class Expressions(Operands):
             Op.READ: self._read,
             Op.LATCH: self._latch,
         }
-        for node in nodes:
+        for node in self.nodes:
             count = readers.get(node)
             if not count or node in texts:
                 continue
@@ -118,7 +124,7 @@ class Expressions(Operands):
             return False
         if op is _CONST:
             return True
-        if node.hint or node in self.ports:
+        if node in self.ports or (node.hint and not self.is_loop_variable(node)):
             return False
         if op is Op.NOT or (op is Op.EQ and node.args[1].op is _CONST):
             return node.args[0].op is Op.SLICE or self.texts[node.args[0]][1] == NAME
@@ -141,9 +147,11 @@ class Expressions(Operands):
             left, right = self._beside(a, left, mask), mask
         elif left[2] or right[2]:
             left, right, sign = self._pair(a, b, left, right)
+        if binding <= BOTH:
+            return _logical(binding, left, right)
         first = left[0] if left[1] >= loosest or left[1] == binding else f"({left[0]})"
         second = right[0] if right[1] >= loosest else f"({right[0]})"
-        return f"{first} {symbol} {second}", binding, sign if binding > BOTH else UNSIGNED
+        return f"{first} {symbol} {second}", binding, sign
 
     def _multiply(self, node: Node) -> Text:
         """Signed factors are left for Verilog to extend, so that synthesis sees their true size."""
@@ -161,6 +169,9 @@ class Expressions(Operands):
             return self._compare(a, negated=True)
         if a.op is Op.NOT and self.texts[a][1] != NAME:
             return self._inner(a.args[0])
+        if a.op is Op.OR and a.width == 1 and self.texts[a][1] == EITHER:
+            if any(arg.op in (Op.NOT, Op.OR) for arg in a.args):  # saves a double negation
+                return _logical(BOTH, *map(self.negated, a.args))
         operand = self._operand(a, PRIMARY)
         if a.width == 1:
             return f"!{operand}", UNARY, UNSIGNED
@@ -206,6 +217,8 @@ class Expressions(Operands):
             right = self.constant(b.width, b.attr, self.shapes[a])
         elif left[2] or right[2]:
             left, right, _ = self._pair(a, b, left, right)
+        elif self.is_number(a):
+            pass
         elif b.op is _CONST and b.attr == 0 and negated:
             return self._reduce("|", a)
         elif b.op is _CONST and b.width > 3 and b.attr == ones(b.width) and not negated:
@@ -216,7 +229,7 @@ class Expressions(Operands):
 
     @cached_property
     def _comparisons(self) -> Counter[Node]:
-        return Counter(node.args[0] for node in self._nodes if node.op is Op.EQ)
+        return Counter(node.args[0] for node in self.nodes if node.op is Op.EQ)
 
     def _shift(self, node: Node) -> Text:
         a, amount = node.args
@@ -262,25 +275,44 @@ class Expressions(Operands):
             return self.declare(node, text, sign)
         return text, TERNARY if arms else PRODUCT, sign
 
-    def _mux(self, node: Node) -> Text:
+    def _mux(self, node: Node, is_in_chain: bool = False) -> Text:
         choice, a, b = node.args
+        if node.width == 1 and _CONST in (a.op, b.op) and not self.is_enum(node):
+            return self._gate(node)
         if self.texts[b][1] == BLOCK:
             if b.op is not Op.MUX or self.texts[b][0].count("\n") >= _MOST_ARMS:
                 self.name(b)
         left, right, sign = self._inner(a), self.texts[b], UNSIGNED
+        if b.op is Op.MUX and right[1] == TERNARY:
+            right = self._mux(b, is_in_chain=True)
         if shape := self.shapes.get(node):
             left = self.constant(a.width, a.attr, shape) if a.op is _CONST else left
             right = self.constant(b.width, b.attr, shape) if b.op is _CONST else right
         if left[2] or right[2]:
             left, right, sign = self._pair(a, b, left, right)
         arm = f"{self._operand(choice, EITHER)} ? {self._operand(a, EITHER, left)} :"
-        if right[1] > TERNARY:
+        if right[1] > TERNARY and not is_in_chain:
             return f"{arm} {right[0]}", TERNARY, sign
         if len(arm) > LINE and (long := max(choice, a, key=lambda n: len(self.texts[n][0]))).args:
             if self.texts[long][1] != NAME:
                 self.name(long)
-                return self._mux(node)
+                return self._mux(node, is_in_chain)
         return f"{arm}\n{right[0]}", BLOCK, sign
+
+    def _gate(self, node: Node) -> Text:
+        """A one-bit mux with a constant arm, as `&&` or `||`."""
+        choice, a, b = node.args
+        fixed, other = (b, a) if b.op is _CONST else (a, b)
+        if not fixed.attr:
+            found, needed = compared(choice), self._needs.get(other)
+            if needs := (fixed is b and found) or needed:
+                self._needs[node] = needs
+            if fixed is not b and found and needed and self.texts[choice][1] != NAME:
+                if found[0] is needed[0] and set(found[1]).isdisjoint(needed[1]):
+                    return self._inner(other)  # `state != IDLE` adds nothing to `state == STOP`
+        is_plain = (fixed is not b) == bool(fixed.attr)
+        test = self._inner(choice) if is_plain else self.negated(choice)
+        return _logical(EITHER if fixed.attr else BOTH, test, self._inner(other))
 
     def _concat(self, node: Node) -> Text:
         parts: list[tuple[str, int]] = []
@@ -350,6 +382,11 @@ class Expressions(Operands):
             self.lines += self._latch_block(enable, f"{name} = {data};")
         self.texts[node] = (name, NAME, UNSIGNED)
         return self.texts[node]
+
+
+def _logical(binding: int, *operands: Text) -> Text:
+    texts = (text if own >= COMPARE or own == binding else f"({text})" for text, own, _ in operands)
+    return (" && " if binding == BOTH else " || ").join(texts), binding, UNSIGNED
 
 
 def _braced(parts: list[tuple[str, int]]) -> Text:

@@ -26,6 +26,7 @@ from hwdsl.ir import (
     WritePort,
     leaves,
 )
+from hwdsl.ir.shape import ASYNC_KINDS
 
 from ..names import Namespace, escaped
 from .blocks import block, branches, conditional_arms, effect
@@ -45,6 +46,11 @@ from .wires import NAME
 
 C = TypeVar("C")
 _BODY = INDENT * 2
+_UNNAMED_OUTPUT = re.compile(r"O\d*")  # says less than `total_next` does
+
+
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789").rstrip("_")
 
 
 class Interface(NamedTuple):
@@ -78,7 +84,7 @@ class ModuleWriter:
         self.interface = own = interfaces[module]
         # Verilator refuses a signal that has the name of the top module.
         self.scope = Namespace([own.name, *own.ports.values(), *own.parameters.values()])
-        self.values = Expressions(self.scope, source_lines, self.latch)
+        self.values = Expressions(module.nodes, self.scope, source_lines, self.latch)
         self.names: dict[Cell, str] = {}  # of registers, memories and instances
 
     def write(self) -> str:
@@ -86,7 +92,7 @@ class ModuleWriter:
         self._name_signals()
         processes, readers = self._plan()
         declarations = self._instance_wires(readers)
-        self.values.spell(self.module.nodes, readers)
+        self.values.spell(readers)
         memories = [self._memory(memory) for memory in self.cells(Memory)]
         registers = [self._register(register) for register in self.cells(Register)]
         behaviour = [
@@ -137,8 +143,9 @@ class ModuleWriter:
                 self.names[cell] = self.scope.claim(wish, f"{wish}_inst")
         for name, node in module.outputs.items():
             if node.args or node.op is Op.RESULT:
-                values.ports.setdefault(node, (escaped(own.ports[name]), ports[name]))
                 values.shapes.setdefault(node, ports[name])
+                if node not in values.wishes or not _UNNAMED_OUTPUT.fullmatch(name):
+                    values.ports.setdefault(node, (escaped(own.ports[name]), ports[name]))
 
     def _name_signals(self) -> None:
         values = self.values
@@ -149,7 +156,9 @@ class ModuleWriter:
                 values.shapes[node] = shape
                 if "." in name:  # the innards of a primitive: no reason for a wire
                     values.wishes.setdefault(node, leaf)
-                elif node not in values.ports or values.ports[node][0] != leaf:
+                elif node in values.ports and _stem(leaf) == _stem(values.ports[node][0]):
+                    continue  # a variable that is returned under its own name
+                elif node.op is not Op.SLICE or not values.is_loop_variable(node):
                     values.claimed[node] = self.scope.claim(leaf)
         for instance in self.cells(Instance):
             for port in instance.module.ports:
@@ -159,7 +168,7 @@ class ModuleWriter:
                     values.wishes.setdefault(net, f"{self.names[instance]}_{port.name}")
         for inline in self.cells(InlineVerilog):  # it may declare names of its own
             self.scope.taken.update(re.findall(r"\w+", " ".join(inline.texts)))
-        values.spread_enums(self.module.nodes)
+        values.spread_enums()
 
     # Planning
 
@@ -368,6 +377,10 @@ class ModuleWriter:
                 checked = (cell.holds for cell in self.cells(Assertion) if not cell.clock)
                 head = "initial" if all(n.op is Op.CONST for n in checked) else "always @*"
             lines += [f"{INDENT}{head} begin", *body, f"{INDENT}end"]
+        if lines and any(port.shape.kind in ASYNC_KINDS for port in self.module.ports):
+            # Checks sample the reset, as no flip-flop does.
+            off, on = (f"{INDENT}// verilator lint_{each} SYNCASYNCNET" for each in ("off", "on"))
+            lines = [off, *lines, on]
         return ["`ifndef SYNTHESIS", *lines, "`endif"] if lines else []
 
     def _inline(self, cell: InlineVerilog) -> list[str]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
-from hwdsl.ir import Location, Node, Op, Scalar
+from hwdsl.ir import Kind, Location, Node, Op, Scalar
 
 from ..names import Namespace, plain
 from .syntax import INDENT, assignment, is_signed, number, signed_number, string, vector
@@ -41,7 +43,8 @@ _STEMS = {
 class Wires:
     """The values of one module."""
 
-    def __init__(self, scope: Namespace, source_lines: bool) -> None:
+    def __init__(self, nodes: Sequence[Node], scope: Namespace, source_lines: bool) -> None:
+        self.nodes = nodes
         self.scope = scope
         self.source_lines = source_lines
         self.texts: dict[Node, Text] = {}
@@ -90,14 +93,25 @@ class Wires:
         # "from" keeps a file named verilator.py or synopsys.py from reading as a directive.
         return f"  // from {string(place(loc))[1:-1]}" if self.source_lines and loc else ""
 
+    @cached_property
+    def _hints(self) -> Counter[str | None]:
+        return Counter(node.hint for node in self.nodes if node.op is Op.SLICE)
+
+    def is_loop_variable(self, bits: Node) -> bool:
+        """Whether a slice shares its name with others, so that `requests[2]` says more."""
+        return bool(bits.hint) and self._hints[bits.hint] > 1
+
+    def is_number(self, node: Node) -> bool:
+        return node in self.shapes and self.shapes[node].kind is Kind.UINT
+
     def is_enum(self, node: Node) -> bool:
         return node in self.shapes and bool(self.shapes[node].members)
 
-    def spread_enums(self, nodes: Iterable[Node]) -> None:
+    def spread_enums(self) -> None:
         """Marks the muxes that choose among an enum's values, and what they choose from."""
         if not any(shape.members for shape in self.shapes.values()):
             return
-        muxes = [node for node in nodes if node.op is Op.MUX]
+        muxes = [node for node in self.nodes if node.op is Op.MUX]
         for mux in (*reversed(muxes), *muxes):
             group = [node for node in (mux, *mux.args[1:]) if node.op is not Op.CONST]
             for known in filter(self.is_enum, group):
@@ -115,7 +129,8 @@ class Wires:
                 return self._localparams[shape, value], PRIMARY, UNSIGNED
         if shape and is_signed(shape):
             return signed_number(width, value), UNARY, SIGNED
-        return number(width, value), PRIMARY, UNSIGNED
+        is_pattern = shape is not None and shape.kind is Kind.BITS and value > 9
+        return number(width, value, hexadecimal=is_pattern), PRIMARY, UNSIGNED
 
     def value(self, node: Node, shape: Scalar | None = None) -> str:
         """The right side of an assignment to something of that shape."""
