@@ -248,7 +248,7 @@ class ModuleWriter:
             if word or is_full
         ]
         if not is_full:
-            i = self.scope.claim("i", f"{name}_i")
+            i = self.scope.claim(f"{name}_i")
             lines.append(f"{INDENT}integer {i};")
             loop = f"for ({i} = 0; {i} < {height}; {i} = {i} + 1) {name}[{i}] = {number(width, 0)};"
             if not fill:
