@@ -1,0 +1,1 @@
+"""A pipelined RISC-V core, and a small computer around it."""
