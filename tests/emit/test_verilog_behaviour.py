@@ -167,3 +167,12 @@ def test_synthesis_sees_no_assertion_or_display(tmp_path):
     netlist = run("yosys", "-q", "-p", "read_verilog design.v; write_rtlil", cwd=tmp_path)
     assert "module \\Random" in netlist
     assert not re.search(r"\$print|\$check|\$assert|check \d|Warning", netlist)
+
+
+def test_yosys_reads_the_signs_and_widths_as_icarus_does(tmp_path):
+    parts = [random_module(seed, ops=150, outputs=20, widths=(1, 3, 6)) for seed in range(3)]
+    design = side_by_side(half_signed(part, 2) for part in parts)
+    (tmp_path / "design.v").write_text(to_verilog(design))
+    script = "read_verilog design.v; proc; opt_clean; write_verilog -noattr cells.v"
+    run("yosys", "-q", "-p", script, cwd=tmp_path)
+    assert_simulates(design, (tmp_path / "cells.v").read_text())
