@@ -47,6 +47,6 @@ class IcarusEngine(ExternalEngine):
             ours.write_text(main + bench.text(), encoding="utf-8")
             design.write_text(layout.verilog.text, encoding="utf-8")
             programs.run(
-                iverilog, *options, "-s", "hwdsl_main", "-o", compiled, ours, design, *sources
+                iverilog, *options, "-s", "hwdsl_main", "-o", compiled, ours, *sources, design
             )
             super().__init__(module, bench, "vvp", [vvp, "-n", compiled])

@@ -85,7 +85,7 @@ def _build(bench: Bench) -> Path:
         folder = Path(name)
         for file, text in texts.items():
             (folder / file).write_text(text, encoding="utf-8")
-        inputs: list[str | Path] = [*options, *(folder / file for file in texts), *sources]
+        inputs: list[str | Path] = [*options, folder / "bench.v", *sources, folder / "design.v"]
         # Only the preprocessor knows which files other people's Verilog includes.
         expanded = programs.run(verilator, "-E", "-P", *inputs) if layout.has_other_verilog else ""
 
