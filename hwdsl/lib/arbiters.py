@@ -1,0 +1,74 @@
+# mypy: disable-error-code="valid-type, misc, call-arg"
+"""Arbiters: of several requests, they grant one."""
+
+from typing import Any
+
+import hwdsl as m
+
+from .checks import whole_number
+from .codes import from_one_hot, lowest_one
+
+
+class PriorityArbiter(m.Generator2):
+    """`grants` has the lowest of `requests`, in the same cycle."""
+
+    def __init__(self, n: int) -> None:
+        Set = m.Bits[whole_number("n", n)]
+        self.io = m.IO(requests=m.In(Set), grants=m.Out(Set))
+
+    def __call__(self, requests: Any) -> Any:
+        return lowest_one(requests)
+
+
+class RoundRobinArbiter(m.Generator2):
+    """`grants` has the first of `requests` after the last that was served, in the same cycle.
+
+    A grant counts as served in a cycle where `taken` is high. Until then it keeps first place.
+    """
+
+    def __init__(self, n: int, reset_type: Any = m.Reset) -> None:
+        Set = m.Bits[whole_number("n", n)]
+        self.io = m.IO(requests=m.In(Set), taken=m.In(m.Bit), grants=m.Out(Set))
+        self.favoured: Any = m.Register(Set, reset_type=reset_type)()
+
+    def __call__(self, requests: Any, taken: Any = 1) -> Any:
+        grants = lowest_one((requests & self.favoured) or requests)
+        if requests:
+            from_granted_up = -m.uint(grants)
+            self.favoured = from_granted_up << 1 if taken else from_granted_up
+        return grants
+
+
+class StreamArbiter(m.Generator2):
+    """Merges the `n` streams `I` into `O`, in turn or by priority; `chosen` is the word's source.
+
+    A word on offer at `O` stays there until it is taken, whatever other input becomes valid.
+    """
+
+    def __init__(self, T: Any, n: int, round_robin: bool = True, reset_type: Any = m.Reset) -> None:
+        n = whole_number("n", n)
+        self.io = m.IO(
+            I=m.Array[n, m.Consumer(m.ReadyValid[T])],
+            O=m.Producer(m.ReadyValid[T]),
+            chosen=m.Out(m.UInt[m.clog2(n)]),
+        )
+        self.round_robin = round_robin
+        if round_robin:
+            self.arbiter = RoundRobinArbiter(n, reset_type)()
+        else:
+            self.offered: Any = m.Register(m.Bits[n], reset_type=reset_type)()
+
+    def __call__(self) -> None:
+        sources, sink = self.io.I, self.io.O
+        requests = m.concat(*(source.valid for source in sources))
+        if self.round_robin:
+            grants = self.arbiter(requests, sink.ready)
+        else:
+            grants = (requests & self.offered) or lowest_one(requests)
+            self.offered = 0 if sink.ready else grants
+        chosen = from_one_hot(grants)
+        self.io.chosen @= chosen
+        sink.valid @= requests != 0
+        sink.data @= m.mux([source.data for source in sources], chosen)
+        for source, granted in zip(sources, grants, strict=True):
+            source.ready @= granted and sink.ready

@@ -1,0 +1,59 @@
+# mypy: disable-error-code="valid-type, misc, call-arg"
+"""Buffers between a ready/valid stream `I` and another, `O`. Each takes a word in every cycle."""
+
+from typing import Any
+
+import hwdsl as m
+
+
+def _ports(T: Any) -> m.IO:
+    return m.IO(I=m.Consumer(m.ReadyValid[T]), O=m.Producer(m.ReadyValid[T]))
+
+
+class Queue(m.Generator2):
+    """`m.FIFO` on streams, with no logic from any input to any output.
+
+    For that reason a depth of 1 passes a word only in every other cycle.
+    """
+
+    def __init__(self, T: Any, depth: int, reset_type: Any = m.Reset) -> None:
+        self.io = io = _ports(T)
+        self.fifo = m.FIFO(T, depth, reset_type=reset_type)()
+        data, full, empty = self.fifo(io.I.data, io.I.valid, io.O.ready)
+        io.I.ready @= ~full
+        io.O.valid @= ~empty
+        io.O.data @= data
+
+
+class _OneWord(m.Generator2):
+    def __init__(self, T: Any, reset_type: Any = m.Reset) -> None:
+        self.io = _ports(T)
+        self.full: Any = m.Register(m.Bit, reset_type=reset_type)()
+        self.word: Any = m.Register(T, reset_type=None)()
+
+
+class PipelineStage(_OneWord):
+    """Puts registers in `valid` and `data`, so a word takes a cycle. `ready` passes through."""
+
+    def __call__(self) -> None:
+        source, sink = self.io.I, self.io.O
+        sink.valid @= self.full
+        sink.data @= self.word
+        ready = sink.ready or not self.full
+        source.ready @= ready
+        if ready:
+            self.full, self.word = source.valid, source.data
+
+
+class SkidBuffer(_OneWord):
+    """Puts a register in `ready`. Words pass straight through, but for one that meets a stall."""
+
+    def __call__(self) -> None:
+        source, sink = self.io.I, self.io.O
+        source.ready @= not self.full
+        if not self.full:
+            self.word = source.data
+        valid = self.full or source.valid
+        sink.valid @= valid
+        sink.data @= self.word
+        self.full = valid and not sink.ready

@@ -1,0 +1,67 @@
+"""Ways for a level, a pulse or a reset to pass safely into a clock's domain.
+
+Their registers take no reset from the circuit around them, which may belong to another domain.
+"""
+
+from typing import Any
+
+import hwdsl as m
+
+from .checks import whole_number
+
+
+def _chain(stages: int, init: Any, reset_type: Any = None) -> list[Any]:
+    Stage = m.Register(m.Bit, init, reset_type)
+    return [Stage() for _ in range(whole_number("stages", stages, least=2))]
+
+
+def _through(chain: list[Any], level: Any) -> Any:
+    for stage in chain:
+        level = stage(level)
+    return level
+
+
+class BitSynchronizer(m.Generator2):
+    """`O` follows `I`, `stages` edges of `CLK` later. Drive `I` from a register or a pin."""
+
+    def __init__(self, stages: int = 2, init: int = 0) -> None:
+        self.io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit))
+        self.stages = _chain(stages, init)
+        self.io.O @= _through(self.stages, self.io.I)
+
+
+class PulseSynchronizer(m.Generator2):
+    """Each cycle of `ICLK` with `I` high gives one cycle of `OCLK` with `O` high.
+
+    Pulses must start at least two periods of `OCLK` apart, or pairs of them are lost.
+    """
+
+    def __init__(self, stages: int = 2) -> None:
+        self.io = io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit), ICLK=m.In(m.Clock), OCLK=m.In(m.Clock))
+        self.toggle = m.Register(m.Bit, reset_type=None)()
+        self.synchronizer = BitSynchronizer(stages)()
+        self.seen = m.Register(m.Bit, reset_type=None)()
+        self.toggle(self.toggle.O ^ io.I, CLK=io.ICLK)
+        level = self.synchronizer(self.toggle.O, CLK=io.OCLK)
+        io.O @= level ^ self.seen(level, CLK=io.OCLK)
+
+
+class ResetSynchronizer(m.Generator2):
+    """`O` is active as soon as `I` is, and until `stages` edges of `CLK` after; at power-up too.
+
+    `I` is an asynchronous reset of `input_type`. `O` is a reset of any type, by default the same.
+    """
+
+    def __init__(
+        self, stages: int = 2, input_type: Any = m.AsyncReset, output_type: Any = None
+    ) -> None:
+        if input_type not in (m.AsyncReset, m.AsyncResetN):
+            raise m.KindError(f"input_type is m.AsyncReset or m.AsyncResetN, not {input_type!r}")
+        output_type = output_type or input_type
+        if output_type not in (m.Reset, m.ResetN, m.AsyncReset, m.AsyncResetN):
+            raise m.KindError(f"output_type must be a type of reset, not {output_type!r}")
+        self.io = m.IO(I=m.In(input_type), O=m.Out(output_type))
+        active = int(output_type in (m.Reset, m.AsyncReset))
+        # Their resets go to `I`, as the only input of that type.
+        self.stages = _chain(stages, active, input_type)
+        self.io.O @= output_type(_through(self.stages, m.Bit(1 - active)))
