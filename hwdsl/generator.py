@@ -7,7 +7,7 @@ import inspect
 import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from hwdsl import ir
 from hwdsl.combinational.elaborate import (
@@ -76,6 +76,11 @@ class Generator2(metaclass=GeneratorMeta):
     _instance_class: ClassVar[type[Instance]] = Instance
     io: Any
 
+    if TYPE_CHECKING:  # calling the class gives a circuit, which a type checker cannot know
+        __call__: Any
+
+        def __getattr__(self, name: str) -> Any: ...
+
     def __init__(self) -> None:
         pass
 
@@ -113,7 +118,7 @@ class Generator2(metaclass=GeneratorMeta):
 
 
 def _noting_arguments(cls: type, init: Any) -> Any:
-    """Deferred annotations see the arguments of their own class's `__init__`, however it is called."""
+    """Deferred annotations see the arguments of their own class's `__init__`."""
     signature = inspect.signature(init)
 
     @functools.wraps(init)

@@ -1,4 +1,4 @@
-"""A generator's arguments as a key: by type and by content, so that equal keys mean equal circuits."""
+"""A generator's arguments as a key, by type and by content: equal keys mean equal circuits."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ class _Identity:
         return isinstance(other, _Identity) and other.item is self.item
 
 
-def memo_key(item: Any, enclosing: tuple[int, ...] = ()) -> Hashable:
-    kind = type(item)
+def memo_key(item: Any, enclosing: tuple[int, ...] = ()) -> Any:
+    kind: Any = type(item)
     if kind in _PLAIN or isinstance(item, type):
         return kind, item
     if id(item) in enclosing:
@@ -60,7 +60,7 @@ def memo_key(item: Any, enclosing: tuple[int, ...] = ()) -> Hashable:
         return item, keys(closure_of(item).values())
     contents = contents_of(item)
     by_content = isinstance(item, SimpleNamespace | bytearray) or (
-        dataclasses.is_dataclass(item) and kind.__eq__ is not object.__eq__
+        dataclasses.is_dataclass(kind) and "__eq__" in vars(kind)
     )
     if contents is not None:
         return kind if by_content else _Identity(item), keys([contents])

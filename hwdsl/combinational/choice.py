@@ -163,7 +163,13 @@ class Choice:
     def __init__(self, branching: Branching, options: Options, loc: Location | None) -> None:
         self._branching, self._options, self._loc = branching, options, loc
 
+    def _is_like_lists(self) -> bool:
+        lengths = {len(each) if type(each) is list else None for _, each in self._options}
+        return len(lengths) == 1 and None not in lengths
+
     def _reachable(self) -> Options:
+        if self._is_like_lists():
+            return self._options  # none can fail where another works, so there is no need to ask
         scope = self._branching.scope
         reachable = [option for option in self._options if scope.reachable(option[0])]
         # On a path that no cycle takes, any value will do.
@@ -212,7 +218,8 @@ class Choice:
         return self._map_(lambda option: option[key])
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._single_(tuple))
+        items: tuple[Any, ...] = self._single_(tuple)
+        return iter(items)
 
     def __len__(self) -> int:
         return len(self._single_(tuple))

@@ -268,7 +268,7 @@ def _as_input(body: Body, name: str) -> Declared:
         raise KindError(f"the argument {name} cannot be an output", "Return it.", [body.place])
     directions = set(leaf_directions(annotation))
     keeps = None not in directions and (len(directions) > 1 or isinstance(annotation, Directed))
-    return annotation if keeps else In(T)  # type: ignore[no-any-return]
+    return annotation if keeps else In(T)
 
 
 def _declared_at(scope: Scope, body: Body, ports: Mapping[str, Declared]) -> IO:

@@ -161,7 +161,7 @@ class Frame:
 
     # Branches
 
-    def truth(self, value: Any) -> bool | IntSignal:
+    def truth(self, value: Any) -> Any:
         return self.branching.as_bool(self.branching.truth(value))
 
     def test(self, value: Any) -> bool:
@@ -201,7 +201,7 @@ class Frame:
         matcher = Matcher(self.trace.operators)
         matched = matcher.match(subject, pattern)
         for name, value in matcher.captures.items():
-            self.branching.branch(matched, lambda: self.assign(name, value) is None)  # noqa: B023
+            self.branching.branch(matched, lambda: self.assign(name, value) is None)
         return matched
 
     # Leaving
@@ -222,7 +222,7 @@ class Frame:
         )
 
     def reached(self) -> bool:
-        """Whether any cycle gets here. If none does, as after a full `match`, the path is dropped."""
+        """Whether any cycle gets here. If none does, as after a full `match`, the path ends."""
         if self.scope.possible(self.paths.condition()):
             return True
         self.paths.leave(None)
@@ -292,7 +292,7 @@ class Frame:
                 for each in self.paths.stack
             ):
                 raise LimitError(
-                    f"only a signal ends this loop, and it has been unrolled {loop.turns - 1:,} times",
+                    f"only a signal ends this loop, now unrolled {loop.turns - 1:,} times",
                     "Loop over a fixed range, or do one step a cycle with a register.",
                 )
         self.paths.open(_Turn(self.paths.tick()))
@@ -302,7 +302,7 @@ class Frame:
         self.trace.iterations += count
         if self.trace.iterations > MAX_ITERATIONS:
             raise LimitError(
-                f"the loops of one call are unrolled, and these run more than {MAX_ITERATIONS:,} times",
+                f"loops are unrolled, and these run more than {MAX_ITERATIONS:,} times",
                 "Check that this one ends, or do one step a cycle with a register.",
             )
 
@@ -322,7 +322,8 @@ class Frame:
         if isinstance(iterable, GeneratorType) and iterable.gi_code.co_name != "<genexpr>":
             # The body of a generator function is not rewritten, so each step is watched.
             return self._watched(iterable)
-        return iter(iterable)
+        items: Iterator[Any] = iter(iterable)
+        return items
 
     def _watched(self, generator: Iterator[Any]) -> Iterator[Any]:
         while (
@@ -375,7 +376,7 @@ class Frame:
             raise ControlFlowError(
                 "an exception is raised under a condition on a signal, and then caught",
                 "Hardware cannot throw. Use if and else.",
-                [error and last_user_line(error), here()],
+                [last_user_line(error) if error else None, here()],
             )
         while len(stack) > depth:
             scope.paths.leaving = None

@@ -133,13 +133,13 @@ class Homes:
         return self._branching.each(value, lambda option: self._copied(content, option))
 
     def _copied(self, layout: _Layout, source: Any) -> Any:
-        """A new container like the original, with the values of `source` in the registers' types."""
+        """A container like the original, with the values of `source` in the registers' types."""
         original = layout.original
         if not isinstance(
             source, dict if isinstance(original, dict) else (list, tuple, deque, Aggregate, Bits)
         ):
             raise KindError(
-                f"this is a {type(original).__name__} of registers, and cannot take {describe(source)}",
+                f"a {type(original).__name__} of registers cannot take {describe(source)}",
                 "Assign one value for each, or assign to one item.",
             )
         given = dict(_entries(source))
@@ -172,7 +172,7 @@ class Homes:
             layout = self._layouts.get(id(container))
             if layout and len(container) != len(layout.keys):
                 raise ControlFlowError(
-                    f"a {type(container).__name__} of {len(layout.keys)} registers now has {len(container)} items",
+                    f"{len(layout.keys)} registers are left with {len(container)} values",
                     "The number of registers is fixed: take one out for each that goes in.",
                 )
             return self._get(container[keys[0]], keys[1:])

@@ -1,4 +1,4 @@
-"""The operators and builtins that branch inside Python itself, done so that they work on signals."""
+"""The operators and builtins that branch inside Python itself, redone to work on signals."""
 
 from __future__ import annotations
 
@@ -140,7 +140,7 @@ class Operators:
     def _sum(self, items: Any, /, start: Any = 0) -> Any:
         total = start
         for keep, item in _pairs(items):
-            total = self.branching.branch(keep, lambda: total + item, lambda: total)  # noqa: B023
+            total = self.branching.branch(keep, lambda: total + item, lambda: total)
         return total
 
     def _first(self, items: Filtered, default: Any = UNBOUND) -> Any:
@@ -177,7 +177,7 @@ class Operators:
                 keep,
                 lambda: branching.each(best, lambda current: better(current, item)),
                 lambda: best,
-            )  # noqa: B023
+            )
         if best is None and default is UNBOUND:
             return builtins.min(())  # for Python's own error
         result = branching.each(best, lambda current: default if current is None else current[0])

@@ -54,7 +54,7 @@ class Matcher:
                 continue
             for name, value in inner.captures.items():
                 earlier = captures.get(name, value)
-                captures[name] = self.branching.branch(matched, lambda: earlier, lambda: value)  # noqa: B023
+                captures[name] = self.branching.branch(matched, lambda: earlier, lambda: value)
             matched = matched | this
         self.captures |= captures
         return matched

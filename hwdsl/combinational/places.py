@@ -22,7 +22,7 @@ from .snapshot import is_opaque
 if TYPE_CHECKING:
     from .trace import Trace
 
-_IN_PLACE = {
+_IN_PLACE: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.iadd,
     "Sub": operator.isub,
     "Mult": operator.imul,
@@ -75,9 +75,11 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
     if isinstance(owner, Choice):
         if isinstance(key, slice):
             return part_of(owner, key)
+        if isinstance(key, Operand) and owner._is_like_lists():
+            return load_item(trace, list(owner), key)  # one tree of muxes, and not one for each
         return owner._map_(lambda option: load_item(trace, option, key))
     if isinstance(owner, Value | HasPorts):
-        return owner[key]
+        return owner[key]  # type: ignore[index]
     if _users_own(owner, "__getitem__"):
         return trace.callee(owner.__getitem__)(key)
     if isinstance(owner, dict):
@@ -141,7 +143,17 @@ class Place:
     def set_after_part_changed(self, value: Any) -> None:
         self.set(value)
 
-    value = property(None, lambda self, value: self.set(value), lambda self: self.set(UNBOUND))
+    @property
+    def value(self) -> Any:
+        return self.get()
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self.set(value)
+
+    @value.deleter
+    def value(self) -> None:
+        self.set(UNBOUND)
 
     def attr(self, name: str) -> Place:
         return _Part(self, name, is_attribute=True)
@@ -219,7 +231,7 @@ class _Part(Place):
         if isinstance(owner, Value):
             self.parent.set_after_part_changed(with_part(owner, key, value))
         elif isinstance(owner, HasPorts):
-            (setattr if self.is_attribute else operator.setitem)(owner, key, value)
+            (owner.__setattr__ if self.is_attribute else owner.__setitem__)(key, value)
         elif self.is_attribute:
             store_attribute(trace, owner, key, value, self.name)
         elif type(owner) in (list, deque) and value is not UNBOUND and not isinstance(key, slice):
@@ -236,13 +248,13 @@ class _Part(Place):
     def _store_in_list(self, items: Any, key: Any, value: Any) -> None:
         heap = self.trace.heap
         if not isinstance(key, Operand | Variable):
-            items[key]  # noqa: B018 (for Python's own error, if the index is bad)
+            items[key]  # for Python's own error, if the index is bad
             heap.store(heap.slot(items, operator.index(key) % len(items)), value, self.name)
             return
         for position, matches in enumerate(index_matches(key, len(items))):
             self.trace.branching.branch(
                 matches, lambda: self._store_in_list(items, position, value)
-            )  # noqa: B023
+            )
 
 
 def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: str) -> None:

@@ -74,7 +74,7 @@ def is_opaque(kind: Any) -> bool:
 
 
 def contents_of(owner: Any) -> Any:
-    """A list or dict of what `owner` holds, or else a value to compare; None if it cannot change."""
+    """A list or dict of what `owner` holds, or a value to compare; None if it cannot change."""
     if isinstance(owner, list | deque):
         return list(owner)
     if isinstance(owner, dict):

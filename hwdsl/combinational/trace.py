@@ -127,7 +127,7 @@ class Trace:
                     lambda each: self._call(
                         function, *args[:index], each, *args[index + 1 :], **kwargs
                     )
-                )  # noqa: B023
+                )
         if isinstance(function, type | BuiltinFunctionType):
             replacement = self._builtin(function, args, kwargs)
             if replacement:

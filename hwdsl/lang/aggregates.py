@@ -135,7 +135,7 @@ class Aggregate(Value):
 
 
 @functools.cache
-def _sized(base: type[Aggregate], name: str, fields: tuple[tuple[str, Declared], ...]) -> Any:
+def _sized(base: Any, name: str, fields: tuple[tuple[str, Declared], ...]) -> Any:
     return type(base)(name, (base,), {"__slots__": (), "_given": dict(fields)})
 
 
@@ -218,7 +218,7 @@ class Tuple(Aggregate, metaclass=_AggregateMeta):
 class _ProductMeta(_AggregateMeta):
     _declared: dict[str, Declared]
 
-    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> _ProductMeta:
+    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
         fields: dict[str, Any] = {}
         for base in bases:
             fields |= getattr(base, "_declared", {})
@@ -238,9 +238,9 @@ class _ProductMeta(_AggregateMeta):
             if not isinstance(key, str) or key.startswith("_") or key == "to_python":
                 raise KindError(f"{key!r} cannot name a field", "Use a string with no leading _.")
         body = {"__slots__": (), **body, **({"_given": fields} if fields else {})}
-        cls = super().__new__(meta, name, bases, body)
+        cls: Any = super().__new__(meta, name, bases, body)
         if "_given" in body:
-            cls._declare(fields)  # type: ignore[attr-defined]
+            cls._declare(fields)
         return cls
 
     def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:

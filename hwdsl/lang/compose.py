@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
@@ -69,10 +70,7 @@ def _compose(
         T = undirected(type(parts[0][name]))
         if name in chained:
             inputs[name] = parts[0][name]
-            sources = [
-                (part, before[chained[name]])
-                for before, part in zip(parts, parts[1:], strict=False)
-            ]
+            sources = [(part, before[chained[name]]) for before, part in pairwise(parts)]
         elif forked or name == "CE":
             inputs[name] = scope.wire(T, None)
             sources = [(part, inputs[name]) for part in parts]
@@ -108,7 +106,7 @@ def fork(*instances: Any) -> Group:
 
 
 def fold(*instances: Any, foldargs: Mapping[str, str] | None = None) -> Group:
-    """In a chain, each `I` taking the `O` before it, or as `foldargs` says. `O` is the last one's."""
+    """In a chain: each `I` takes the `O` before it, or as `foldargs` says. `O` is the last's."""
     return _compose(instances, chained={"I": "O"} if foldargs is None else foldargs)
 
 

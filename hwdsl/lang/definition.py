@@ -34,7 +34,7 @@ class Definition:
     ) -> None:
         self.name = name
         self._declared = declared
-        self._owner = owner
+        self._owner: Any = owner
         self._instance_class = instance_class
         self._parameter_types: Mapping[str, type[Leaf]] = {}
         self._defaults: Mapping[str, Any] = {}

@@ -1,82 +1,115 @@
-"""Decides whether a condition can ever be true, with binary decision diagrams.
+"""Decides whether a condition can ever be true.
 
-It is asked only where the answer may save the user from an error: is this name really missing on
-some path, does that `match` cover every value? Logic and comparisons with constants are modelled
-exactly. Any other value is a free variable, so "no" is always right, and "yes" errs on the safe side.
+The answer saves the user from errors that are none: is this name really missing on some path, does
+that `match` cover every value? Logic and comparisons are modelled, and any other value is a free
+variable. So "no" is always right, and "yes" is the safe side.
 """
 
 from __future__ import annotations
 
+import random
 from collections.abc import Mapping
 
 from hwdsl.ir import Node, Op, components
 from hwdsl.ir.ops import BITWISE, COMPARISONS
 
-_FALSE, _TRUE = 0, 1
-_MOST_STEPS = 200_000  # for one question
+_FALSE, _TRUE = 0, -1
+_SAMPLES = 512
+_MOST_STEPS = 3_000  # for one bit; past it, the bit is taken as a free variable
 _WIDEST = 64
 _Bit = tuple[Node, int]
-
-
-class _TooHardError(Exception):
-    pass
+ValidCodes = Mapping[Node, tuple[int, ...]]
 
 
 class Feasibility:
     """`valid_codes` holds, for each node that is an enum, the codes of its members."""
 
-    def __init__(self, valid_codes: Mapping[Node, tuple[int, ...]]) -> None:
-        self._valid_codes = valid_codes
-        # A diagram is an index here: (variable, diagram if 0, diagram if 1). Later variables stand
-        # nearer the root, so one more condition on a long path adds one entry.
-        self._entries = [(-1, _FALSE, _FALSE), (-1, _TRUE, _TRUE)]
-        self._indices: dict[tuple[int, int, int], int] = {}
-        self._choices: dict[tuple[int, int, int], int] = {}
-        self._diagrams: dict[_Bit, int] = {}
-        self._variables = 0
-        self._assumed: set[Node] = set()
-        self._assumption = _TRUE
-        self._steps = 0
+    def __init__(self, valid_codes: ValidCodes) -> None:
+        self._samples = _Samples(valid_codes, sees_vectors=True)
+        # Taking each comparison as a variable settles most questions, and keeps diagrams small.
+        self._proofs = [
+            _Diagrams({}, sees_vectors=False),
+            _Diagrams(valid_codes, sees_vectors=True),
+        ]
+        self._answers: dict[Node, bool] = {}
 
     def possible(self, condition: Node) -> bool:
         if condition.op is Op.CONST:
             return bool(condition.attr)
-        self._steps = 0
-        try:
-            diagram = self._diagram((condition, 0))
-            if diagram != _FALSE:
-                self._assume_valid_enums()
-            return self._choose(diagram, self._assumption, _FALSE) != _FALSE
-        except (_TooHardError, RecursionError):
-            return True
+        if condition not in self._answers:
+            self._answers[condition] = self._samples.possible(condition) or all(
+                each.possible(condition) for each in self._proofs
+            )
+        return self._answers[condition]
+
+
+class _Model:
+    """Gives each bit a Boolean function, coded as an int. Subclasses choose the coding."""
+
+    def __init__(self, valid_codes: ValidCodes, sees_vectors: bool) -> None:
+        self._valid_codes, self._sees_vectors = valid_codes, sees_vectors
+        self._functions: dict[_Bit, int] = {}
+        self._assumed: set[Node] = set()
+        self._assumption = _TRUE
+
+    def _variable(self) -> int:
+        raise NotImplementedError
+
+    def _choose(self, select: int, if_one: int, if_zero: int) -> int:
+        raise NotImplementedError
+
+    def possible(self, condition: Node) -> bool:
+        function = self._function((condition, 0))
+        if function != _FALSE:
+            self._assume_valid_enums()
+        return self._choose(function, self._assumption, _FALSE) != _FALSE
 
     def _assume_valid_enums(self) -> None:
         for node, codes in self._valid_codes.items():
             if node not in self._assumed and node.op is not Op.CONST and node.width <= _WIDEST:
-                bits = [self._diagram((node, index)) for index in range(node.width)]
+                bits = [self._function((node, index)) for index in range(node.width)]
                 valid = _FALSE
                 for code in codes:
-                    wanted = [code >> index & 1 for index in range(node.width)]
+                    wanted = [-(code >> index & 1) for index in range(node.width)]
                     valid = self._choose(self._compare(Op.EQ, bits, wanted), _TRUE, valid)
                 self._assumption = self._choose(valid, self._assumption, _FALSE)
                 self._assumed.add(node)
 
-    def _diagram(self, bit: _Bit) -> int:
+    def _function(self, bit: _Bit) -> int:
         def unknown_operands(each: _Bit) -> list[_Bit]:
-            return [] if each in self._diagrams else _operand_bits(*each)
+            return [] if each in self._functions else self._operand_bits(*each)
 
         for (each,) in components([bit], unknown_operands):
-            if each not in self._diagrams:
-                operands = [self._diagrams[operand] for operand in _operand_bits(*each)]
-                self._diagrams[each] = self._build(*each, operands)
-        return self._diagrams[bit]
+            if each not in self._functions:
+                operands = [self._functions[operand] for operand in self._operand_bits(*each)]
+                self._functions[each] = self._build(*each, operands)
+        return self._functions[bit]
+
+    def _operand_bits(self, node: Node, index: int) -> list[_Bit]:
+        """What one bit is made from; nothing if it is a constant or a free variable."""
+        op, args = node.op, node.args
+        if op in BITWISE or (op is Op.MUX and node.width == 1):
+            return [(arg, index) for arg in args]
+        if not self._sees_vectors:
+            return []
+        if op is Op.SLICE:
+            return [(args[0], index + node.attr)]
+        if op is Op.CONCAT:
+            for part in args:
+                if index < part.width:
+                    return [(part, index)]
+                index -= part.width
+        if op in COMPARISONS and args[0].width <= _WIDEST:
+            # Two unknown vectors make a large diagram, unless they are short.
+            if args[0].width <= 8 or any(arg.op is Op.CONST for arg in args):
+                return [(arg, position) for position in range(args[0].width) for arg in args]
+        return []
 
     def _build(self, node: Node, index: int, operands: list[int]) -> int:
         if node.op is Op.CONST:
-            return int(node.attr >> index & 1)
+            return -int(node.attr >> index & 1)
         if not operands:
-            self._variables += 1
-            return self._entry(self._variables, _FALSE, _TRUE)
+            return self._variable()
         a, b = operands[0], operands[-1]
         match node.op:
             case Op.NOT:
@@ -94,16 +127,67 @@ class Feasibility:
         return a
 
     def _compare(self, op: Op, left: list[int], right: list[int]) -> int:
-        result = _TRUE if op is Op.EQ else _FALSE
+        result, less = (_TRUE, _FALSE) if op is Op.EQ else (_FALSE, _TRUE)
         for index, (a, b) in enumerate(zip(left, right, strict=True)):
             if op is Op.SLT and index == len(left) - 1:
                 a, b = b, a
-            less = _FALSE if op is Op.EQ else _TRUE
             result = self._choose(a, self._choose(b, result, _FALSE), self._choose(b, less, result))
         return result
 
+
+class _Samples(_Model):
+    """A function is its values on random inputs, one in each bit. That can only show a "yes"."""
+
+    def __init__(self, valid_codes: ValidCodes, sees_vectors: bool) -> None:
+        super().__init__(valid_codes, sees_vectors)
+        self._random: random.Random | None = None
+
+    def _variable(self) -> int:
+        self._random = self._random or random.Random(0)
+        return self._random.getrandbits(_SAMPLES)
+
     def _choose(self, select: int, if_one: int, if_zero: int) -> int:
-        if select <= _TRUE or if_one == if_zero:
+        return select & if_one | ~select & if_zero
+
+
+class _TooHardError(Exception):
+    pass
+
+
+class _Diagrams(_Model):
+    """A function is a binary decision diagram: the number of a (variable, if 0, if 1) entry.
+
+    Later variables stand nearer the root, so one more condition on a long path adds one entry.
+    """
+
+    def __init__(self, valid_codes: ValidCodes, sees_vectors: bool) -> None:
+        super().__init__(valid_codes, sees_vectors)
+        self._entries = {_FALSE: (0, _FALSE, _FALSE), _TRUE: (0, _TRUE, _TRUE)}
+        self._numbers: dict[tuple[int, int, int], int] = {}
+        self._choices: dict[tuple[int, int, int], int] = {}
+        self._variables = self._steps = 0
+
+    def possible(self, condition: Node) -> bool:
+        self._steps = 0
+        try:
+            return super().possible(condition)
+        except (_TooHardError, RecursionError):
+            return True
+
+    def _build(self, node: Node, index: int, operands: list[int]) -> int:
+        self._steps = 0
+        try:
+            return super()._build(node, index, operands)
+        except (_TooHardError, RecursionError):
+            self._steps = 0
+            return self._variable()  # so that no later question tries it again
+
+    def _variable(self) -> int:
+        self._variables += 1
+        return self._entry(self._variables, _FALSE, _TRUE)
+
+    def _choose(self, select: int, if_one: int, if_zero: int) -> int:
+        if select in (_FALSE, _TRUE) or if_one == if_zero:
             return if_one if select else if_zero
         key = (select, if_one, if_zero)
         if key not in self._choices:
@@ -111,41 +195,15 @@ class Feasibility:
             if self._steps > _MOST_STEPS:
                 raise _TooHardError
             entries = [self._entries[each] for each in key]
-            top = max(entry[0] for entry in entries)
-            low, high = (
-                self._choose(
-                    *(e[side] if e[0] == top else k for k, e in zip(key, entries, strict=True))
-                )
-                for side in (1, 2)
-            )
-            self._choices[key] = self._entry(top, low, high)
+            top = max(entries)[0]
+            halves = [e[1:] if e[0] == top else (k, k) for k, e in zip(key, entries, strict=True)]
+            low, high = zip(*halves, strict=True)
+            self._choices[key] = self._entry(top, self._choose(*low), self._choose(*high))
         return self._choices[key]
 
     def _entry(self, variable: int, low: int, high: int) -> int:
         if low == high:
             return low
-        index = self._indices.setdefault((variable, low, high), len(self._entries))
-        if index == len(self._entries):
-            self._entries.append((variable, low, high))
-        return index
-
-
-def _operand_bits(node: Node, index: int) -> list[_Bit]:
-    """What one bit is made from; nothing if it is a constant or is taken as a free variable."""
-    op, args = node.op, node.args
-    if op in BITWISE:
-        return [(arg, index) for arg in args]
-    if op is Op.MUX and node.width == 1:
-        return [(arg, 0) for arg in args]
-    if op is Op.SLICE:
-        return [(args[0], index + node.attr)]
-    if op is Op.CONCAT:
-        for part in args:
-            if index < part.width:
-                return [(part, index)]
-            index -= part.width
-    if op in COMPARISONS and args[0].width <= _WIDEST:
-        # Two unknown vectors make a large diagram, unless they are short.
-        if args[0].width <= 8 or any(arg.op is Op.CONST for arg in args):
-            return [(arg, position) for position in range(args[0].width) for arg in args]
-    return []
+        number = self._numbers.setdefault((variable, low, high), len(self._entries))
+        self._entries[number] = (variable, low, high)
+        return number

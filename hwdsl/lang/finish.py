@@ -149,11 +149,7 @@ def _names_within(names: Mapping[str, Any], into_objects: bool) -> Iterator[tupl
         if isinstance(item, Instance):
             yield name, item
         elif isinstance(item, list | tuple | deque):
-            parts = (
-                zip(item._fields, item, strict=True)
-                if hasattr(item, "_asdict")
-                else enumerate(item)
-            )  # type: ignore[union-attr]
+            parts = zip(getattr(item, "_fields", range(len(item))), item, strict=True)
         elif isinstance(item, dict):
             parts = item.items()
         elif into_objects and not callable(item) and not isinstance(item, IO | type(ir)):

@@ -85,7 +85,7 @@ def concat(*parts: Any) -> Any:
 def repeat(value: Any, n: int) -> Any:
     """An array of `n` copies; for a bit, `Bits[n]`."""
     value = typed(value)
-    T = Array[check_size(n, "the number of copies"), type(value)]  # type: ignore[misc]
+    T: Any = Array[check_size(n, "the number of copies"), type(value)]  # type: ignore[misc]
     return convert([value] * n, T)
 
 
@@ -191,7 +191,7 @@ def sext_to(value: Any, width: int) -> Any:
 
 
 def reduce(function: Callable[[Any, Any], Any], value: Any) -> Any:
-    """Folds `operator.and_`, `or_` or `xor`, or any other function, over the elements of `value`."""
+    """Folds `operator.and_`, `or_` or `xor`, or any function, over the elements of `value`."""
     value = typed(value)
     names = {operator.and_: "reduce_and", operator.or_: "reduce_or", operator.xor: "reduce_xor"}
     if isinstance(value, Bits) and function in names:

@@ -49,7 +49,7 @@ class Instance(HasPorts):
             )
         self._definition = definition
         self._name = name
-        self._loc = scope.loc
+        self._loc = scope.loc or here()
         self._parameters = {key: self._parameter(key, value) for key, value in parameters.items()}
         self._ports: dict[str, Value] = {}
         self._calls: dict[str, list[Call]] = {}
@@ -149,7 +149,7 @@ class Instance(HasPorts):
             what = self._definition.name + ("" if method == "call" else f".{method}")
             raise ControlFlowError(
                 f"{what} is called twice in one cycle",
-                "One instance serves one call a cycle. Make two, or put the calls in exclusive arms.",
+                "An instance serves one call a cycle. Make two, or call it in exclusive arms.",
                 [earlier.loc, place],
             )
         self._calls.setdefault(method, []).append(Call(scope.paths.condition(), values, place))

@@ -14,7 +14,7 @@ from .value import Leaf, Value, convert, describe, lift
 
 
 class HasPorts:
-    """Ports as attributes. `x.port @= y` ends by storing the port back, and only that is allowed."""
+    """Ports as attributes. `x.port @= y` ends by storing the port back: only that is allowed."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
@@ -82,7 +82,7 @@ def ClockIO(
     has_async_resetn: bool = False,
 ) -> IO:
     """`CLK`, and those of `CE`, `RESET`, `RESETN`, `ASYNCRESET` and `ASYNCRESETN` asked for."""
-    wanted = {
+    wanted: dict[type[Leaf], bool] = {
         Clock: True,
         Enable: has_enable or has_ce,
         Reset: has_reset,

@@ -163,7 +163,7 @@ def dict_lookup(table: Mapping[Any, Any], select: Any, default: Any = 0) -> Any:
     result = default
     if table and type(default) is int and default == 0:
         result = zero_like(next(iter(table.values())))
-    for key, value in reversed(table.items()):
+    for key, value in reversed(list(table.items())):
         result = mux([result, value], lift(select) == key)
     return result
 
@@ -192,7 +192,7 @@ def set_slice(target: Any, value: Any, start: Any, width: int) -> Any:
         return with_part(target, slice(start, start + width), value)
     if width > target.N:
         raise BoundsError(f"cannot set {width} bits of {type(target)!r}")
-    Whole = Bits[target.N]
+    Whole: Any = Bits[target.N]
     placed = Whole(_as_part(value, target._family[width]).zext(target.N - width)) << start
     return type(target)(Whole(target) & ~(Whole((1 << width) - 1) << start) | placed)
 

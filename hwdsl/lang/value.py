@@ -68,7 +68,7 @@ class Value(metaclass=TypeMeta):
 
     __slots__ = ()
     _shape: ClassVar[Shape]
-    # Set on the value that stands for a register inside __call__, and lends it the register's ports.
+    # The register that this value stands for inside __call__, which lends it its ports.
     _register: Any
 
     @classmethod

@@ -157,7 +157,7 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         operands = [self.visit(each) for each in (node.left, *node.comparators)]
-        links = []
+        links: list[ast.expr] = []
         for index, op in enumerate(node.ops):
             left = hook(node, "kept") if index else operands[0]
             right = operands[index + 1]

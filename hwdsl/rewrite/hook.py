@@ -7,6 +7,7 @@ from __future__ import annotations
 import __future__
 
 import ast
+import itertools
 import warnings
 from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
@@ -103,11 +104,7 @@ def rewrite(
 
 def _enclosing_class(qualified_name: str) -> str:
     parts = qualified_name.split(".")
-    classes = [
-        name
-        for name, after in zip(parts, parts[1:], strict=False)
-        if "<locals>" not in (name, after)
-    ]
+    classes = [name for name, after in itertools.pairwise(parts) if "<locals>" not in (name, after)]
     return classes[-1].lstrip("_") if classes else ""
 
 
@@ -123,7 +120,7 @@ def _compile(tree: ast.FunctionDef, original: CodeType, free: list[str]) -> Code
     definition.body = [tree]
     flags = original.co_flags & __future__.annotations.compiler_flag
     with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-        code = compile(outer, original.co_filename, "exec", flags, dont_inherit=True)
+        code: CodeType = compile(outer, original.co_filename, "exec", flags, dont_inherit=True)
     for _ in range(2):
         code = [each for each in code.co_consts if isinstance(each, CodeType)][-1]
     return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)

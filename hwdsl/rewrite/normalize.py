@@ -127,4 +127,4 @@ def _pattern(node: ast.pattern) -> ast.expr:
                 "instance", node.cls, each_of(node.patterns), fields, each_of(node.kwd_patterns)
             )
     assert isinstance(node, ast.MatchAs)
-    return made("capture", node.pattern and _pattern(node.pattern), node.name)
+    return made("capture", _pattern(node.pattern) if node.pattern else None, node.name)

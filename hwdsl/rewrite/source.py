@@ -22,9 +22,6 @@ _STARTED = time.time() - 60
 class SourceError(HardwareError, OSError):
     """The source of a function that must be rewritten is missing, or is not what is running."""
 
-    def __new__(cls, *args: object) -> SourceError:
-        return super().__new__(cls)
-
 
 def definition_line(code: CodeType) -> Location:
     return Location(code.co_filename, code.co_firstlineno)
@@ -100,7 +97,7 @@ def _spans(text: str) -> dict[tuple[str, int], tuple[int, int, bool]]:
     while pending:
         node = pending.pop()
         if isinstance(node, ast.FunctionDef):
-            first = min(each.lineno for each in (node, *node.decorator_list))
+            first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             spans[node.name, first] = (node.lineno, node.end_lineno or 0, node.col_offset > 0)
         for field in ("body", "orelse", "finalbody", "handlers", "cases"):
             pending.extend(getattr(node, field, ()))

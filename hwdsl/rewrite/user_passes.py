@@ -102,7 +102,8 @@ def _with_line_comments(tree: ast.AST) -> str:
 
 def _statements(tree: ast.AST) -> list[Any]:
     """Whatever starts a line, in source order."""
-    found, pending = [], [tree]
+    found: list[Any] = []
+    pending = [tree]
     while pending:
         node = pending.pop()
         if isinstance(node, ast.match_case):

@@ -27,7 +27,7 @@ def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
         if not isinstance(plain, type) or isinstance(plain, GeneratorMeta):
             raise KindError(
                 f"sequential2 takes a plain class, not {describe(plain)}",
-                "A function takes combinational2; a Generator2 takes these options as class keywords.",
+                "A function takes combinational2; a Generator2 takes class keywords.",
             )
         around = names_around(sys._getframe(1), plain.__qualname__)
 

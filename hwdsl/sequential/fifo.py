@@ -55,7 +55,7 @@ def _queue_ports(T: Declared) -> IO:
 
 
 class FIFO(Generator2):
-    """Inputs `I wr_en rd_en`; outputs `O full empty`, and `almost_full` and `almost_empty` if given.
+    """Inputs `I wr_en rd_en`; outputs `O full empty [almost_full] [almost_empty]`.
 
     `O` shows the head, `read_latency` cycles late, and means nothing while `empty`. A write when
     full and a read when empty are ignored, whatever else happens in that cycle.

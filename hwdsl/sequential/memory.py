@@ -42,11 +42,11 @@ class MultiportMemory(Generator2):
         init: Iterable[Any] | None = None,
         lane_width: int | None = None,
     ) -> None:
-        suffixes = [
+        readers, writers = [
             [f"_{index}" for index in range(check_size(count, "a number of ports"))]
             for count in (num_read_ports, num_write_ports)
         ]
-        _build(self, height, T, *suffixes, has_read_enable, read_latency, init, lane_width)
+        _build(self, height, T, readers, writers, has_read_enable, read_latency, init, lane_width)
 
 
 class Memory(Generator2):

@@ -152,7 +152,7 @@ class MemoryInstance(Instance):
         )
         inputs = {"WADDR": address, "WDATA": convert(data, shape.T), "WE": enable}
         if shape.lane_width:
-            Mask = Bits[shape.T.flat_length() // shape.lane_width]
+            Mask: Any = Bits[shape.T.flat_length() // shape.lane_width]
             inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)
         suffix = self._writers[port]
         self._record("write" + suffix, {name + suffix: each for name, each in inputs.items()})
@@ -167,7 +167,7 @@ class MemoryInstance(Instance):
             return self._words[-1].value
         if shape.read_latency:
             raise ControlFlowError(
-                f"mem[a] is the word now, and this memory gives it {shape.read_latency} cycles late",
+                f"mem[a] is the word now, and this memory has a latency of {shape.read_latency}",
                 "Use mem.read(a), which gives what the port does.",
             )
         word, (address, in_range) = self.read(key), self._address(key)
