@@ -102,6 +102,7 @@ class _Check:
                 self.sources[node] = _Source(node.attr, inputs[node.attr], None)
         self._find_uses()
         self.synchronised = dict(self._synchronisers())
+        self.reset_chains = self._reset_chains()
         self.governed = self._governed()
         self.reach: dict[Node, _Reach] = {}
         for node in flat.nodes:
@@ -145,6 +146,19 @@ class _Check:
             for index, bit in enumerate(self.wiring.bits(register.next)):
                 if bit and self._is_foreign(bit[0], state) and self._only_copied((state, index)):
                     yield (state, index), bit
+
+    def _reset_chains(self) -> set[Bit]:
+        """The bits of chains, each under one reset, that shift in a constant once it has ended."""
+        followers: dict[tuple[Bit | None, Node], list[Bit]] = defaultdict(list)
+        for state, register in self.registers.items():
+            if register.reset and register.async_reset:
+                for index, bit in enumerate(self.wiring.bits(register.next)):
+                    followers[bit, register.reset].append((state, index))
+        heads = [(bit, key[1]) for key, bits in followers.items() if not key[0] for bit in bits]
+        chained = [(bit, reset) for bit, reset in heads if self._only_copied(bit)]
+        for bit, reset in chained:
+            chained += ((follower, reset) for follower in followers[bit, reset])
+        return {bit for bit, _ in chained}
 
     def _is_foreign(self, node: Node, state: Node) -> bool:
         return node in self.sources and self.sources[node].domain != self.sources[state].domain
@@ -219,14 +233,8 @@ class _Check:
         return _merged([through_selects, *(self.reach[bit[0]] for bit in others if bit)])
 
     def _is_reset_synchroniser(self, register: Register) -> bool:
-        """Whether it is part of a chain that shifts in a constant once the reset has ended."""
-        for index, bit in enumerate(self.wiring.bits(register.next)):
-            if bit is None:
-                if not self._only_copied((register.state, index)):
-                    return False
-            elif bit[0] not in self.registers or self.registers[bit[0]].reset is not register.reset:
-                return False
-        return True
+        bits = ((register.state, index) for index in range(register.state.width))
+        return self.reset_chains.issuperset(bits)
 
     def _report(
         self, parts: list[_Reach], sink: _Source, via: Node, reason: str = ""

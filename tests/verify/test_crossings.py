@@ -50,6 +50,11 @@ class TwoClocks(Sketch):
     def reset_by(self, reset):
         return self.taken(self.port("x"), reset=reset, async_reset=True)
 
+    def toggle_reset_by(self, reset):
+        bit = self.source(Op.STATE, 1)
+        clock = self.port("CLK2")
+        return self.register("taken", bit, self.not_(bit), clock, reset=reset, async_reset=True)
+
     def released(self):
         chain = self.shifted_in(self.const(1, 0), 2, reset=self.sent(), async_reset=True, init=3)
         return self.slice(chain, 1, 1)
@@ -94,6 +99,7 @@ def test_a_safe_form_is_not_reported(name):
         (lambda b: b.synchronised(b.sent(2)), "sent", "first", "one by one"),
         (lambda b: b.synchronised(b.gray(2)), "code", "first", "one by one"),
         (lambda b: b.reset_by(b.sent()), "sent", "taken", "reset synchroniser"),
+        (lambda b: b.toggle_reset_by(b.sent()), "sent", "taken", "reset synchroniser"),
         (lambda b: b.taken(b.word_at(b.port("x"))), "words", "taken", "no synchroniser governs"),
         (
             lambda b: b.taken(b.delay("gated", b.port("x"), b.gated())),

@@ -4,6 +4,8 @@ import pytest
 
 import hwdsl as m
 from examples import alu, arbiter, counter, fir, uart
+from examples.externalize.design import BurstSum
+from examples.riscv.workload import Workload
 from hwdsl.ir import module_of
 from hwdsl.verify import equivalent
 from hwdsl.verilog_import.header import Library
@@ -28,6 +30,8 @@ DESIGNS = {
     "transmitter": lambda: uart.Transmitter(434),
     "receiver": lambda: uart.Receiver(434),
     "loopback": lambda: uart.Loopback(434),
+    "burst sum": lambda: BurstSum(8),
+    "risc-v system": lambda: Workload(),
     "fifo": lambda: m.FIFO(m.UInt[32], 1000, read_latency=1, almost_full=900),
     "async fifo": lambda: m.AsyncFIFO(m.UInt[8], 8),
     "clock gate": lambda: m.ClockGate(),
