@@ -1,0 +1,192 @@
+"""Runs lanes on an NVIDIA GPU, through cuda-bindings: the first that CUDA makes visible."""
+
+from __future__ import annotations
+
+import ctypes
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from hwdsl.ir.errors import LimitError, ToolError
+
+from ..interface import Interface
+from .device import Array, Buffer, Device, LaneEntry
+from .job import Job
+from .threads import BLOCK, KERNEL
+
+# A tile's copy of something that all lanes share is repeated up to this size, for one transfer.
+_LARGEST_STAGING = 1 << 26
+_PTX_CHIPS = (50, 60, 70, 75, 80, 90)
+
+
+def _driver() -> Any:
+    try:
+        from cuda.bindings import driver
+    except ImportError:
+        raise ToolError(
+            "a GPU is reached through cuda-bindings: pip install 'hwdsl[cuda]'"
+        ) from None
+    return driver
+
+
+def _call(name: str, *arguments: object) -> Any:
+    """The driver's functions return a status, and then their result if they have one."""
+    status, *results = getattr(_driver(), name)(*arguments)
+    if status.name == "CUDA_ERROR_OUT_OF_MEMORY":
+        what = f"the GPU has too little memory for the lanes (in {name})"
+        raise LimitError(what, "Use fewer lanes, or smaller memories.")
+    if status.name != "CUDA_SUCCESS":
+        raise ToolError(f"{name} failed with {status.name}")
+    return results[0] if results else None
+
+
+def _first_device() -> Any:
+    _driver()
+    try:
+        _call("cuInit", 0)
+        return _call("cuDeviceGet", 0)
+    except RuntimeError as error:
+        why = str(error) if isinstance(error, ToolError) else "its driver is not installed"
+        raise ToolError(f'there is no NVIDIA GPU to use ({why}); use target="cpu"') from None
+
+
+def capability() -> int:
+    """The GPU's compute capability, as in a chip's name: 90 for sm_90."""
+    device, attributes = _first_device(), _driver().CUdevice_attribute
+    major, minor = (
+        int(_call("cuDeviceGetAttribute", attribute, device))
+        for attribute in (
+            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+        )
+    )
+    return 10 * major + minor
+
+
+def ptx_chip() -> str:
+    """A chip that LLVM knows, and whose PTX the driver can finish for this GPU."""
+    own = capability()
+    return f"sm_{max((each for each in _PTX_CHIPS if each <= own), default=own)}"
+
+
+class _Context:
+    """The GPU's primary context, which other libraries share. It is current only within a call."""
+
+    def __init__(self) -> None:
+        device = _first_device()
+        self._handle = _call("cuDevicePrimaryCtxRetain", device)
+        weakref.finalize(self, _driver().cuDevicePrimaryCtxRelease, device).atexit = False
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        _call("cuCtxPushCurrent", self._handle)
+        try:
+            yield
+        finally:
+            _driver().cuCtxPopCurrent()
+
+    def call(self, name: str, *arguments: object) -> Any:
+        with self._current():
+            return _call(name, *arguments)
+
+
+class _Held:
+    """A handle that is given back when this is dropped."""
+
+    def __init__(self, context: _Context, handle: Any, release: str) -> None:
+        self.handle = handle
+        weakref.finalize(self, _release, context, release, handle).atexit = False
+
+
+def _release(context: _Context, function: str, handle: Any) -> None:
+    # After a kernel has failed, every call does; that has been reported once already.
+    with suppress(ToolError):
+        context.call(function, handle)
+
+
+class Cuda(Device):
+    unit = 1
+    copy_rate = 300_000_000_000
+
+    def __init__(self, stored: Interface, data: bytes, lanes: int) -> None:
+        self.layout, self.word_sizes, self.tile = stored.layout, stored.word_sizes, stored.tile
+        # A thread is slow, so the rate grows with the lanes until they fill the GPU.
+        self.work_rate = 200_000_000 * min(lanes, 16_384)
+        self._entries = {
+            name: LaneEntry(number, interrupts)
+            for number, (name, interrupts) in enumerate(stored.entries.items(), 1)
+        }
+        self._context = context = _Context()
+        # PTX is read as a C string.
+        loaded = context.call("cuModuleLoadData", data + b"\0")
+        self._module = _Held(context, loaded, "cuModuleUnload")
+        self._kernel = context.call("cuModuleGetFunction", loaded, KERNEL.encode())
+
+    def has_entry(self, name: str) -> bool:
+        return name in self._entries
+
+    def entry(self, name: str, uses: int) -> LaneEntry:
+        return self._entries[name]
+
+    def launch(self, job: Job) -> None:
+        grid, block = (-(-job.lanes // BLOCK), 1, 1), (BLOCK, 1, 1)
+        parameters = tuple(job), (ctypes.c_ulonglong,) * len(job)
+        self._context.call("cuLaunchKernel", self._kernel, *grid, *block, 0, 0, parameters, 0)
+        self._context.call("cuStreamSynchronize", 0)
+
+    def allocate(self, size: int) -> Buffer:
+        buffer = self._reserve(size)
+        self._context.call("cuMemsetD8", buffer.address, 0, size)
+        return buffer
+
+    def copy(self, destination: Buffer, source: Buffer) -> None:
+        self._context.call("cuMemcpyDtoD", destination.address, source.address, source.size)
+
+    def read(self, buffer: Buffer, rows: int, start: int, size: int) -> Array:
+        found = np.empty((rows, size), np.uint8)
+        self._copy_rows(buffer.address + start, buffer.size // rows, found, to_device=False)
+        return found
+
+    def write(self, buffer: Buffer, rows: int, start: int, data: Array) -> None:
+        pitch, at_once = buffer.size // rows, max(1, _LARGEST_STAGING // data.shape[1])
+        every_row = np.broadcast_to(data, (rows, data.shape[1]))
+        for first in range(0, rows, at_once):
+            part = np.ascontiguousarray(every_row[first : first + at_once])
+            self._copy_rows(buffer.address + first * pitch + start, pitch, part, to_device=True)
+
+    def lend(self, array: Array, filled: bool = True) -> Buffer:
+        buffer = self._reserve(array.nbytes)
+        if filled:
+            self._context.call("cuMemcpyHtoD", buffer.address, array.ctypes.data, array.nbytes)
+        return buffer
+
+    def collect(self, buffer: Buffer, array: Array) -> None:
+        self._context.call("cuMemcpyDtoH", array.ctypes.data, buffer.address, array.nbytes)
+
+    def _reserve(self, size: int) -> Buffer:
+        pointer = self._context.call("cuMemAlloc", size)
+        return Buffer(int(pointer), size, _Held(self._context, pointer, "cuMemFree"))
+
+    def _copy_rows(self, address: int, pitch: int, rows: Array, to_device: bool) -> None:
+        driver = _driver()
+        copy, kinds = driver.CUDA_MEMCPY2D(), driver.CUmemorytype
+        copy.Height, copy.WidthInBytes = rows.shape
+        if to_device:
+            copy.srcMemoryType, copy.dstMemoryType = (
+                kinds.CU_MEMORYTYPE_HOST,
+                kinds.CU_MEMORYTYPE_DEVICE,
+            )
+            copy.srcHost, copy.srcPitch = rows.ctypes.data, rows.shape[1]
+            copy.dstDevice, copy.dstPitch = address, pitch
+        else:
+            copy.srcMemoryType, copy.dstMemoryType = (
+                kinds.CU_MEMORYTYPE_DEVICE,
+                kinds.CU_MEMORYTYPE_HOST,
+            )
+            copy.srcDevice, copy.srcPitch = address, pitch
+            copy.dstHost, copy.dstPitch = rows.ctypes.data, rows.shape[1]
+        # The other 2D copy may refuse a pitch that the driver did not choose.
+        self._context.call("cuMemcpy2DUnaligned", copy)

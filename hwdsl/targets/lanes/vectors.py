@@ -1,0 +1,100 @@
+"""The lowering in which each value is a vector, with an element for each lane of a tile."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import reduce
+
+from hwdsl.ir import Node, Op, ones
+
+from ..lowering import Design, Instructions, Lowering, Slot
+from ..lowering.effects import Write
+from ..lowering.instructions import STATE
+from ..lowering.phases import PhaseWriter
+
+
+def vector_for(features: Collection[str]) -> int:
+    """The lanes in a tile, for a CPU with these features."""
+    return 16 if "avx512f" in features else 8
+
+
+class _VectorInstructions(Instructions):
+    def __init__(self, vector: int, state_size: int) -> None:
+        super().__init__()
+        self.vector = vector
+        self.mask = "splat (i1 1)"  # the lanes in which memories are read and written
+        # A gather with narrow offsets takes twice the lanes at once.
+        self._offset_bits = 32 if state_size * vector < 1 << 31 else 64
+
+    def pointer(self, base: str, slot: Slot) -> str:
+        return self.emit(f"getelementptr i8, ptr {base}, i64 {slot.offset * self.vector}")
+
+    def element(self, array: Slot, index: str) -> str:
+        bits = self._offset_bits
+        lanes = f"<{', '.join(f'i{bits} {lane}' for lane in range(self.vector))}>"
+        row = array.stride // array.size * self.vector
+        places = self.binary(
+            "add", bits, self.binary("mul", bits, self.cast(index, 64, bits), row), lanes
+        )
+        start = self.pointer(STATE, array)
+        return self.emit(
+            f"getelementptr i{8 * array.size}, ptr {start}, {self.type(bits)} {places}"
+        )
+
+    def load_element(self, element: str, size: int, bits: int) -> str:
+        # Nothing gathers less than 32 bits. The excess is a neighbour's, or the spare words'.
+        loaded = max(32, 8 * size)
+        kind, where = self.type(loaded), self._masked_places(element, size)
+        value = self.emit(f"call {kind} @llvm.masked.gather({where}, {kind} zeroinitializer)")
+        if loaded > 8 * size:
+            value = self.binary("and", loaded, value, ones(8 * size))
+        return self.cast(value, loaded, bits)
+
+    def store_element(self, element: str, size: int, bits: int, value: str) -> None:
+        data = f"{self.type(8 * size)} {self.cast(value, bits, 8 * size)}"
+        where = self._masked_places(element, size)
+        self.lines.append(f"call void @llvm.masked.scatter({data}, {where})")
+
+    def compute(self, node: Node, values: Sequence[str]) -> str:
+        if node.op not in (Op.UDIV, Op.UREM) or node.args[1].op is Op.CONST:
+            return super().compute(node, values)
+        if self.carrier(node.width) != 32:
+            return super().compute(node, values)
+        # Vector units divide only floats, and a double is exact enough for 32 bits.
+        ints, floats = self.type(32), f"<{self.vector} x double>"
+        a, b = (self.emit(f"uitofp {ints} {value} to {floats}") for value in values)
+        quotient = self.emit(f"fptoui {floats} {self.emit(f'fdiv {floats} {a}, {b}')} to {ints}")
+        if node.op is Op.UDIV:
+            return quotient
+        return self.binary("sub", 32, values[0], self.binary("mul", 32, quotient, values[1]))
+
+    def _masked_places(self, element: str, size: int) -> str:
+        return f"<{self.vector} x ptr> align {size} {element}, {self.type(1)} {self.mask}"
+
+
+class _VectorWriter(PhaseWriter):
+    code: _VectorInstructions
+
+    def _add_write(self, write: Write) -> None:
+        """A scatter is slow, so one that no lane wants is skipped."""
+        if not write.guard:
+            return super()._add_write(write)
+        code, everywhere = self.code, self.code.mask
+        code.mask = reduce(lambda a, b: code.binary("and", 1, a, b), map(self._get, write.guard))
+        scatter, after = code.name(), code.name()
+        code.lines.append(f"br i1 {code.any(code.mask)}, label %{scatter}, label %{after}")
+        self.assembly.start_block(scatter)
+        super()._add_write(write._replace(guard=()))
+        code.lines.append(f"br label %{after}")
+        self.assembly.start_block(after)
+        code.mask = everywhere
+
+
+class VectorLowering(Lowering):
+    """Its entries run one tile. `scratch_size` is that for one lane."""
+
+    writer = _VectorWriter
+
+    def __init__(self, design: Design, vector: int) -> None:
+        super().__init__(design, _VectorInstructions(vector, design.layout.size))
+        self.vector = vector

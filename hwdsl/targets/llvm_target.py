@@ -1,0 +1,99 @@
+"""What the targets that go through LLVM share: their options, and the way from a circuit."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hwdsl.ir import Module, hierarchy, module_of
+from hwdsl.ir.errors import KindError, RangeError, ToolError, UnsupportedError, suggestion
+from hwdsl.passes import for_simulation
+
+from .black_boxes import LinkedDesign
+from .target import Target
+
+FilePath = str | os.PathLike[str]
+STAGES = ("llvm", "assembly", "machine")
+_CHILD = Path(__file__).with_name("llvm_child.py")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LLVMTarget(Target):
+    level: int = 2
+    stage: str = "machine"
+    link: FilePath | Sequence[FilePath] = ()
+
+    def __post_init__(self) -> None:
+        if type(self.level) is not int or not 0 <= self.level <= 3:
+            raise RangeError(f"level must be 0, 1, 2 or 3, not {self.level!r}")
+        if self.stage not in STAGES:
+            raise RangeError(
+                f"there is no stage {self.stage!r}", suggestion(str(self.stage), STAGES)
+            )
+        paths = [self.link] if isinstance(self.link, str | os.PathLike) else self.link
+        object.__setattr__(self, "link", tuple(map(os.fspath, paths)))
+
+    def _check_texts(self, *options: str) -> None:
+        for option in options:
+            if not isinstance(value := getattr(self, option), str | None):
+                raise KindError(f"{option} must be a string, not {value!r}")
+
+    def _compile(self, design: LinkedDesign, texts: Sequence[str], **job: Any) -> bytes:
+        """`job` adds to what llvm_child.py is told, or overrides it."""
+        assert isinstance(self.link, tuple)
+        if design.boxes and not self.link:
+            instance = next(design.flat.instances())
+            raise UnsupportedError(
+                f"cannot compile {instance.name}: its module {instance.module.name} has no body",
+                "Give it Verilog sources, or link a function of that name: link=[path]",
+                [instance.loc],
+            )
+        for path in self.link:
+            os.stat(path)
+        options = {"level": self.level, "stage": self.stage, "link": self.link}
+        boxes = [module.name for module in design.boxes.values()]
+        return ask_llvm("compile", texts=texts, boxes=boxes, **options | job)
+
+
+def linked_design(top: object) -> LinkedDesign:
+    module = _with_bodies(module_of(top))
+    if module.foreign:
+        what = f"cannot compile {module.name}: it is a black box"
+        raise UnsupportedError(what, "Give its Verilog source, or use it inside a circuit.")
+    return LinkedDesign(for_simulation(module))
+
+
+def ask_llvm(task: str, **job: Any) -> bytes:
+    """LLVM ends the process that gives it a wrong chip or bad bitcode, so a child does the work."""
+    done = _run_child(task, job)
+    said = done.stderr.decode(errors="replace").strip()
+    if unknown := re.search(r"'[+-]?(.*)' is not a recognized (processor|feature)", said):
+        kind = "chip" if unknown[2] == "processor" else "feature"
+        listed = _run_child("list", {"triple": job["triple"]}).stderr.decode()
+        section = listed.partition("Available features")[0 if kind == "chip" else 2]
+        choices = re.findall(r"^  (\S+) +- ", section, re.MULTILINE)
+        what = f"{job['triple']} has no {kind} {unknown[1]!r}"
+        raise RangeError(what, suggestion(unknown[1], choices))
+    if done.returncode:
+        raise ToolError(f"cannot compile for {job['triple']}: {said[-2000:] or 'LLVM crashed'}")
+    return done.stdout
+
+
+def _run_child(task: str, job: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
+    command = [sys.executable, "-P", str(_CHILD), task]
+    return subprocess.run(command, input=json.dumps(job).encode(), capture_output=True)
+
+
+def _with_bodies(module: Module) -> Module:
+    if not any(each.foreign for each in hierarchy(module)):
+        return module
+    from hwdsl.verilog_import import with_bodies
+
+    return with_bodies(module)
