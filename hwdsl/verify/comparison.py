@@ -17,6 +17,7 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 from hwdsl.sim import Simulator
 from hwdsl.sim.access import input_rows, whole_number
 from hwdsl.sim.engine import Array
+from hwdsl.sim.history import state_bytes
 from hwdsl.sim.names import Names
 
 from .driving import lanes_in, module_in, names_in, run_bits
@@ -26,7 +27,10 @@ from .problem import outputs_of
 from .stimulus import random_column
 
 _DEFAULT_CYCLES = 1000
-_DEFAULT_LANES = None
+_DEFAULT_LANES = 32
+# Past these, so many lanes would take more memory than anybody has asked for.
+_LONGEST_WITH_LANES = 10_000
+_LARGEST_STATE_WITH_LANES = 1 << 20
 Columns = dict[str, Array]
 
 
@@ -94,12 +98,14 @@ def compare(
     check_same_ports(modules[0], modules[-1])
     if not outputs_of(modules[0]):
         raise RangeError(f"there is nothing to compare: {modules[0].name} has no outputs")
+    cycles = None if cycles is None else whole_number(cycles, "cycles", least=1)
     seed = whole_number(seed, "seed")
     allowed = _tolerances(modules[0], tolerance or {})
     if ready:
         lanes = lanes_in(ready[0])
     elif lanes is None and not (model or stimulus or backends):
-        lanes = _DEFAULT_LANES
+        is_small = max(map(state_bytes, modules)) <= _LARGEST_STATE_WITH_LANES
+        lanes = _DEFAULT_LANES if is_small and (cycles or 0) <= _LONGEST_WITH_LANES else None
     if (model and lanes) or any(lanes_in(sim) != lanes for sim in ready):
         raise KindError("both sides must have as many lanes, and a Python function has none")
 
@@ -141,9 +147,7 @@ def _inputs(
     """A reset is random only if nothing is given, and any model reads it."""
     if not isinstance(stimulus, Mapping):
         raise KindError("stimulus is a dict of inputs, each with a value for every cycle")
-    if cycles is not None:
-        cycles = whole_number(cycles, "cycles", least=1)
-    elif not any(map(values.is_sequence, stimulus.values())):
+    if cycles is None and not any(map(values.is_sequence, stimulus.values())):
         cycles = _DEFAULT_CYCLES
     inputs, cycles = input_rows(names, stimulus, cycles, lanes)
     if not cycles:

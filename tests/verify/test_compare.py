@@ -36,7 +36,7 @@ def product(a: m.UInt[8], b: m.UInt[8]) -> m.UInt[16]:
 
 def test_equal_circuits_have_no_difference():
     found = compare(Total(), Total(), cycles=50)
-    assert found and str(found).startswith("no difference in 50 cycles")
+    assert found and str(found) == "no difference in 50 cycles of 32 runs"
 
 
 def test_the_first_differing_cycle_and_port_are_reported():
