@@ -76,7 +76,7 @@ _OPERATIONS = [
     (2, lambda a, b, c, k: (a | b) + c),
     (2, lambda a, b, c, k: (a >> k) ^ b),
     (2, lambda a, b, c, k: c[k].ite(a, b)),
-    (2, lambda a, b, c, k: (b < c).ite(a, b)),
+    (2, lambda a, b, c, k: (b[:8] < c[:8]).ite(a, b)),
 ]
 
 

@@ -69,10 +69,11 @@ class BoundEntry:
         self.bind(entry)
 
     def bind(self, entry: Entry) -> None:
-        block, address = allocate(entry.scratch_size)
+        # Half a page in: a processor takes a load for dependent on a store a whole page away.
+        block, address = allocate(entry.scratch_size + 2048)
         function = _Function(entry.address) if entry.address else lambda *arguments: 0
         self.entry, self.function, self._block = entry, function, block
-        self.scratch = ctypes.c_void_p(address)
+        self.scratch = ctypes.c_void_p(address + 2048)
 
 
 class NativeEngine(Engine):

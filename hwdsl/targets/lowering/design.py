@@ -108,8 +108,8 @@ class Design:
         }
 
     def slot_size(self, width: int) -> int:
-        """The bytes for a register of one word. Those that fill a machine register load fastest."""
-        return 1 if width == 1 else 4 if width <= 32 else 8
+        """The bytes for a value of one word."""
+        return next(size for size in (1, 2, 4, 8) if width <= 8 * size)
 
     @cached_property
     def clock_inputs(self) -> tuple[str, ...]:
@@ -156,8 +156,6 @@ class Design:
     def _allocate(self, width: int, height: int = 0, whole_words: bool = False) -> Field:
         if whole_words or width > WORD:
             size = 8 * len(word_widths(width))
-        elif height:
-            size = next(size for size in (1, 2, 4, 8) if width <= 8 * size)
         else:
             size = self.slot_size(width)
         offset = self._size + -self._size % min(size, 8)

@@ -48,7 +48,7 @@ class Instructions:
     # Types.
 
     def carrier(self, width: int) -> int:
-        return 1 if width == 1 else 32 if width <= 32 else 64
+        return 1 if width == 1 else 8 if width <= 8 else 32 if width <= 32 else 64
 
     def type(self, bits: int) -> str:
         return f"<{self.vector} x i{bits}>" if self.vector else f"i{bits}"
@@ -196,6 +196,9 @@ class Instructions:
     def slice(self, node: Node, bits: int, a: str) -> str:
         (source,) = node.args
         source_bits = self.carrier(source.width)
+        if bits == 1:  # a test, which folds into the select or branch that reads it
+            bit = self.binary("and", source_bits, a, 1 << node.attr)
+            return self.binary("icmp ne", source_bits, bit, 0)
         shifted = self.binary("lshr", source_bits, a, node.attr) if node.attr else a
         value = self.cast(shifted, source_bits, bits)
         is_top = node.attr + node.width == source.width

@@ -19,9 +19,10 @@ from .schedule import Policy, Region, weight
 Samples = Mapping[Node, int]
 
 # Costs, in instructions.
-_WRONG_GUESS = 60
-_BRANCH = 2
-_JUMP = 4  # more, when the rarer arm runs
+_WRONG_GUESS = 120
+_BRANCH = 1
+_JUMP = 2  # more, when the rarer arm runs
+_LEAST_SHORTCUT = 2  # the least that an AND or an OR must skip, to be worth a branch
 # What a copy of an op costs just by being there, where running it in every step costs 1.
 _COPY = 0.01
 
@@ -36,6 +37,7 @@ class Profile(Policy):
         self.always = int.from_bytes(b"\1" * count, "little")
         self._active: dict[Region, int] = {}
         self._skippable: dict[Node, list[float]] = {}
+        self._shortcuts: dict[Node, tuple[Node, Node, Node]] = {}
         self._decided: dict[tuple[Region, Node], bool] = {}
 
     def begin(self, order: Sequence[Node], effects: Sequence[Effect]) -> None:
@@ -48,10 +50,15 @@ class Profile(Policy):
             if node.op is Op.MUX:
                 select, if_one, if_zero = node.args
                 self._credit(select, 1 + share[if_one], 1 + share[if_zero])
+            elif node.width == 1 and node.op in (Op.AND, Op.OR):
+                self._find_shortcut(node, share)
         for effect in effects:
             if not isinstance(effect, Store):
                 for condition in effect.guard:
                     self._credit(condition, 6 + share[effect.address] + share[effect.data], 0)
+
+    def as_mux(self, node: Node) -> tuple[Node, ...] | None:
+        return self._shortcuts.get(node) or super().as_mux(node)
 
     def wants(self, region: Region, condition: Node) -> bool:
         key = (region, condition)
@@ -95,6 +102,24 @@ class Profile(Policy):
                 active = taken if region is branch.arms[1] else active ^ taken
             self._active[region] = active
         return self._active[region]
+
+    def _find_shortcut(self, node: Node, share: Mapping[Node, float]) -> None:
+        """One operand of an AND or an OR may often make the other needless."""
+        deciding = int(node.op is Op.OR)
+
+        def skipped(pair: tuple[Node, ...]) -> float:
+            first, second = pair
+            if first not in self.samples:
+                return 0
+            odds = self.samples[first].bit_count() / self.count
+            return share[second] * (odds if deciding else 1 - odds)
+
+        first, second = max(node.args, node.args[::-1], key=skipped)
+        if skipped((first, second)) >= _LEAST_SHORTCUT:
+            fixed = Node(Op.CONST, 1, attr=deciding)
+            if_one, if_zero = (fixed, second) if deciding else (second, fixed)
+            self._shortcuts[node] = (first, if_one, if_zero)
+            self._credit(first, share[if_one], share[if_zero])
 
     def _credit(self, condition: Node, if_one: float, if_zero: float) -> None:
         if condition.op is Op.NOT:

@@ -52,6 +52,10 @@ class Policy:
     def begin(self, order: Sequence[Node], effects: Sequence[Effect]) -> None:
         """Sees a phase before it is scheduled."""
 
+    def as_mux(self, node: Node) -> tuple[Node, ...] | None:
+        """A select and two arms that give a node's value, if there are such."""
+        return node.args if node.op is Op.MUX else None
+
     def wants(self, region: Region, condition: Node) -> bool:
         return False
 
@@ -181,9 +185,10 @@ class Schedule:
         return cost, [(common, regions)]
 
     def _make(self, node: Node, region: Region, level: int) -> None:
-        if node.op is Op.MUX and (found := self._arms(region, level, node.args[0])):
+        mux = self.policy.as_mux(node)
+        if mux and (found := self._arms(region, level, mux[0])):
             branch, *arms = found
-            values = dict(zip(arms, (node.args[2], node.args[1]), strict=True))
+            values = dict(zip(arms, (mux[2], mux[1]), strict=True))
             branch.merges.append((node, values[branch.arms[0]], values[branch.arms[1]]))
             region.makers[node] = branch
             for arm, value in values.items():

@@ -44,7 +44,7 @@ def test_branching_at_every_mux_changes_nothing(seed, function_size, optimized, 
     else:
         module = random_module(seed, ops=120, registers=20, **recipe)
     assert_in_lockstep(eager_engine(module), seed, poke_clocks=False)
-    assert " = phi i32" in "".join(optimized)
+    assert re.search(r" = phi i[18] \[\S+, %v", "".join(optimized))
 
 
 @pytest.mark.parametrize(

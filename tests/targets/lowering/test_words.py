@@ -40,7 +40,7 @@ def operand(rng, width):
     return sum(word << 64 * index for index, word in enumerate(words)) % 2 ** rng.randint(1, width)
 
 
-@pytest.mark.parametrize("width", [1, 2, 31, 32, 33, 63, 64, 65, 127, 128, 129, 192, 333, 4096])
+@pytest.mark.parametrize("width", [1, 2, 8, 31, 32, 33, 63, 64, 65, 127, 128, 129, 192, 333, 4096])
 def test_ops_at_the_edges_of_words(width):
     module, rng = every_op(width), random.Random(width)
     cycles = 200 if width < 1000 else 12
