@@ -1,6 +1,7 @@
 """Every way to simulate a design, each behind the face of a simulator that has no lanes."""
 
 from hwdsl.sim import Simulator
+from tests.support.gpu import need_gpu
 from tests.support.tools import need
 
 # The options that make each; add a line here, and the conformance suite runs on it.
@@ -9,6 +10,8 @@ VARIANTS = {
     "jit": {"backend": "jit"},
     "icarus": {"backend": "icarus"},
     "verilator": {"backend": "verilator"},
+    "lanes": {"lanes": 19},
+    "cuda": {"lanes": 3, "target": "cuda"},
 }
 _PROGRAMS = {"icarus": ("iverilog", "vvp"), "verilator": ("verilator", "g++", "make")}
 
@@ -19,6 +22,8 @@ def backend_of(variant):
 
 def open_variant(variant, design, **options):
     need(*_PROGRAMS.get(backend_of(variant), ()))
+    if VARIANTS[variant].get("target") == "cuda":
+        need_gpu()
     kind = EqualLanes if "lanes" in VARIANTS[variant] else Simulator
     return kind(design, **VARIANTS[variant], **options)
 

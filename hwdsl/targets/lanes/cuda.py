@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -66,6 +67,11 @@ def capability() -> int:
     return 10 * major + minor
 
 
+def gpu_name() -> str:
+    name: bytes = _call("cuDeviceGetName", 256, _first_device())
+    return name.partition(b"\0")[0].decode()
+
+
 def ptx_chip() -> str:
     """A chip that LLVM knows, and whose PTX the driver can finish for this GPU."""
     own = capability()
@@ -76,9 +82,7 @@ class _Context:
     """The GPU's primary context, which other libraries share. It is current only within a call."""
 
     def __init__(self) -> None:
-        device = _first_device()
-        self._handle = _call("cuDevicePrimaryCtxRetain", device)
-        weakref.finalize(self, _driver().cuDevicePrimaryCtxRelease, device).atexit = False
+        self._handle = _call("cuDevicePrimaryCtxRetain", _first_device())
 
     @contextmanager
     def _current(self) -> Iterator[None]:
@@ -91,6 +95,10 @@ class _Context:
     def call(self, name: str, *arguments: object) -> Any:
         with self._current():
             return _call(name, *arguments)
+
+
+# Kept for good, since it is slow to make.
+_context = functools.cache(_Context)
 
 
 class _Held:
@@ -119,7 +127,7 @@ class Cuda(Device):
             name: LaneEntry(number, interrupts)
             for number, (name, interrupts) in enumerate(stored.entries.items(), 1)
         }
-        self._context = context = _Context()
+        self._context = context = _context()
         # PTX is read as a C string.
         loaded = context.call("cuModuleLoadData", data + b"\0")
         self._module = _Held(context, loaded, "cuModuleUnload")
