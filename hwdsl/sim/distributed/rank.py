@@ -1,0 +1,215 @@
+"""What a rank does however its time is kept: hold its part, and answer with all the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from hwdsl.interp.events import Event
+from hwdsl.ir import Module
+from hwdsl.mesh.exchange import Exchange
+from hwdsl.mesh.halo import Piece, copy_name
+from hwdsl.mesh.part import MIRROR, SAMPLE, Part, output_name
+from hwdsl.mesh.schedule import Call, Schedule
+from hwdsl.mesh.world import World
+from hwdsl.targets import lowering
+from hwdsl.targets.lowering import Field
+from hwdsl.targets.program import CompiledProgram
+
+from ..engine import Array, Clocks, Engine
+from ..native import BoundEntry, NativeEngine, read_log
+
+
+class Pulse(NamedTuple):
+    """A step of some of the part's clocks, as one of the calls of a cycle."""
+
+    clocks: Clocks
+    always: bool = True
+
+
+class Totals(NamedTuple):
+    """What every rank must know of all the parts, to make the same choices."""
+
+    most_work: int
+    most_bytes: int
+    registers: int
+    can_fail: bool
+    can_speak: bool
+
+
+class PartCode(NativeEngine):
+    """A part in native code. What it logs is kept in `heard`, under keys that sort across ranks."""
+
+    program: CompiledProgram
+
+    def __init__(self, part: Part) -> None:
+        self.heard: list[tuple[Any, Event]] = []
+        self.moment = 0  # the cycle, for events that are published many cycles at a time
+        self._order = part.order
+        super().__init__(part.module, CompiledProgram(part.module))
+
+    @property
+    def a_clock_is_high(self) -> bool:
+        return self._a_clock_is_high
+
+    def attend(self) -> None:
+        layout = self.layout
+        start = layout.log.offset // 8
+        words = iter(self._words[start : start + self.read(layout.log_length)])
+        self.write(layout.log_length, 0)
+        for index in words:
+            event = next(read_log(layout, chain([index], words)))
+            self.heard.append(((self.moment, self._order[index]), event))
+
+    def stepper(self, clocks: Clocks) -> BoundEntry:
+        return self._required(lowering.step_entry(self.layout, clocks))
+
+    def allowed(self, stepper: BoundEntry, count: int) -> int:
+        """How many steps may be taken before the program next has a look."""
+        return self._limit(stepper, count)
+
+    def refreshers(self, field: Field) -> list[Call]:
+        """What brings a signal's field up to date."""
+        bound = self._watcher(field) if self._is_wire(field) else None
+        return [self.call_of(bound)] if bound and bound.entry.address else []
+
+    def call_of(self, bound: BoundEntry, always: bool = True) -> Call:
+        return Call(bound.entry.address, self.address, bound.scratch.value or 0, 1, always)
+
+
+class Routine:
+    """A schedule that follows its entries as they are compiled again, for speed."""
+
+    def __init__(self, code: PartCode, items: Sequence[Call | Pulse], depth: int = 1) -> None:
+        self._code, self._items, self._depth = code, items, depth
+        self._steppers = {x.clocks: code.stepper(x.clocks) for x in items if isinstance(x, Pulse)}
+        self._schedule: Schedule | None = None
+        self._entries: list[object] = []
+
+    def run(self, count: int = 1, age: int = 0) -> tuple[int, bool]:
+        code, steppers = self._code, self._steppers
+        for stepper in steppers.values():
+            count = code.allowed(stepper, count)
+        entries: list[object] = [stepper.entry for stepper in steppers.values()]
+        if not self._schedule or entries != self._entries:
+            calls = [
+                code.call_of(steppers[x.clocks], x.always) if isinstance(x, Pulse) else x
+                for x in self._items
+            ]
+            self._schedule, self._entries = Schedule(calls, self._depth), entries
+        taken, needs_attention = self._schedule.run(count, age)
+        for stepper in steppers.values():
+            stepper.allowance -= taken
+        return taken, needs_attention
+
+
+class RankEngine(Engine):
+    """All that changes or reads the design is collective."""
+
+    def __init__(self, module: Module, part: Part, world: World) -> None:
+        super().__init__(module)
+        self.part, self.world = part, world
+        self.code = code = world.together(lambda: PartCode(part))
+        self.layout = layout = code.layout
+        self.number = world.next_number()
+        self.changes = 0  # tells one snapshot from another
+        self.age = 0  # cycles since the halo was last updated
+        self.is_watched = False  # whether what outputs and signals read is up to date
+        can_fail = any(report.is_failure for report in layout.reports)
+        own = (layout.work, layout.wires, len(layout.registers), can_fail, bool(layout.reports))
+        work, sizes, registers, fail, speak = zip(*world.share(own), strict=True)
+        self.totals = Totals(max(work), max(sizes), sum(registers), any(fail), any(speak))
+        self.replays = all(world.share(code.replays))
+        # Ranks that optimised in different cycles would wait for one another to do it in turn.
+        program = code.program
+        program.warm_steps += program.warm_work // (self.totals.most_work + 20)
+        program.warm_work = 0
+
+        def target(piece: Piece) -> int:
+            return self.field(piece.target).offset
+
+        def source(piece: Piece) -> int:
+            return self.field(piece.source).offset
+
+        self.running = Exchange(world, part.running, 1, code.address, target)
+        self._watching = Exchange(world, part.watching, 2, code.address, target)
+        self.update = [*self.running.begin(source), *self.running.end]
+        self.watch = [*self._watching.begin(source), *self._watching.end]
+        self._watch = Schedule(self.watch)
+        has_mirrors = any(node.attr == MIRROR for node in part.module.nodes)
+        self.mirror = [Pulse((MIRROR,))] if has_mirrors else []
+        self.outputs = {name: self.field(output_name(name)) for name in part.outputs}
+        self.widths = {port.name: port.width for port in module.ports}
+
+    def field(self, name: str) -> Field:
+        return self.layout.registers.get(name) or self.layout.memories[name]
+
+    def changed(self) -> None:
+        self.changes += 1
+        self.is_watched = False
+
+    def peek(self, ports: Sequence[str]) -> Sequence[int]:
+        inputs = self.layout.inputs
+        if outputs := [name for name in ports if name not in inputs]:
+            self._refresh()
+            if not self.outputs.keys().isdisjoint(outputs):
+                self.code.step((SAMPLE,), 1)
+        found = dict(zip(outputs, self.sampled(outputs), strict=True))
+        return [found[name] if name in found else self.code.read(inputs[name]) for name in ports]
+
+    def sampled(self, outputs: Sequence[str]) -> list[int]:
+        """These outputs as SAMPLE last stored them, on whichever ranks."""
+        data, spans = bytearray(), []
+        for name in outputs:
+            size, field = -(-self.widths[name] // 8), self.outputs.get(name)
+            spans.append(slice(len(data), len(data) + size))
+            data += self.code.state[field.offset : field.offset + size] if field else bytes(size)
+        if data:
+            self.world.merge(data)
+        return [int.from_bytes(data[span], "little") for span in spans]
+
+    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[int]]:
+        self._refresh()
+        own = [path for path in paths if path in self.layout.signals]
+        found = dict(chain(*self.world.share(list(zip(own, self.code.probe(own), strict=True)))))
+        return [found[path] for path in paths]
+
+    def load(self, memory: str, start: int, words: Array) -> None:
+        for name in self.layout.memories.keys() & {memory, copy_name(memory)}:
+            self.code.load(name, start, words)
+        self.changed()
+
+    def dump(self, memory: str, start: int, count: int) -> Sequence[int]:
+        own = self.code.dump(memory, start, count) if memory in self.layout.memories else []
+        return list(chain(*self.world.share(own)))
+
+    def snapshot(self) -> tuple[bytes, int]:
+        return self.code.snapshot(), self.age
+
+    def restore(self, snapshot: tuple[bytes, int]) -> None:
+        state, self.age = snapshot
+        self.code.restore(state)
+        self.changed()
+
+    def close(self) -> None:
+        self.running.close()
+        self._watching.close()
+
+    def publish(self) -> None:
+        """Gives every rank the events of all, in the order that one process would have."""
+        heard: Iterable[tuple[Any, Event]] = chain(*self.world.share(self.code.heard))
+        self.events += (event for _, event in sorted(heard, key=itemgetter(0)))
+        self.code.heard.clear()
+
+    def locally(self, change: Callable[..., object], *arguments: object) -> None:
+        """Makes a change that each rank can make alone, and publishes what was heard."""
+        change(*arguments)
+        if self.totals.can_speak and self.world.largest(len(self.code.heard), 0)[0]:
+            self.publish()
+
+    def _refresh(self) -> None:
+        if not self.is_watched:
+            self._watch.run()
+            self.is_watched = True
