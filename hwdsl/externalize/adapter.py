@@ -59,7 +59,7 @@ def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Modu
                     undriven.add(flat)
                     leaf @= zero(type(leaf))
         origin = ir.Origin(Swap(rule, c, foreign._module_))
-        owner = SimpleNamespace(cell=cell)
+        owner = SimpleNamespace(swapped=cell)
         module = finish(scope, io, owner, origin, hold_inputs=original.hold_inputs)._module_
     _check_inputs_are_used(rule, c, module, foreign._module_)
     # A cell with no name takes that of the instance that it is merged from.

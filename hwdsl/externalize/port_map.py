@@ -171,7 +171,8 @@ class PortMap:
     def _check(self, link: _Link, module: str, theirs: Mapping[str, Port]) -> None:
         port = self._port(link.theirs, module, theirs)
         if port.direction is not link.direction:
-            what = f"{link.label} is an {link.direction}, but {module}.{port.name} is an {port.direction}"
+            theirs_is = f"{module}.{port.name} is an {port.direction}"
+            what = f"{link.label} is an {link.direction}, but {theirs_is}"
             alike = [each.name for each in theirs.values() if each.direction is link.direction]
             raise self._error(WiringError, what, suggestion(port.name, alike))
         if port.width != link.width:

@@ -41,7 +41,7 @@ def check(
     In "cycle" mode every mapped output must equal the default body's in every cycle out of reset,
     but for a FIFO's `O` while it is empty. In "stream" mode a FIFO must only lose, repeat and
     reorder nothing, give a word `read_latency` cycles after its read (by default, as the circuit
-    does), and within `patience` cycles show a waiting word and offer room up to the circuit's depth.
+    does), and within `patience` cycles show a waiting word, and offer room up to its depth.
 
     `depth`, `timeout`, `assume` and `when` are as in `verify.equivalent`.
     """

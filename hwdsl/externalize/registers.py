@@ -6,7 +6,7 @@ from hwdsl import ir
 from hwdsl.ir import Node, Op
 from hwdsl.ir.errors import UnsupportedError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
-from hwdsl.lang.bits import RESET_TYPES, AsyncReset, AsyncResetN, Reset, ResetN
+from hwdsl.lang.bits import AsyncReset, AsyncResetN, Reset, ResetN
 from hwdsl.lang.definition import definition_of
 from hwdsl.lang.directions import undirected
 from hwdsl.lang.scope import STANDARD_PORTS
@@ -42,9 +42,8 @@ def _reset_type(cell: ir.Register) -> type[Leaf] | None:
     if not cell.reset:
         return None
     stated = cell.origin.arguments.get("reset_type") if cell.origin else None
-    for T in RESET_TYPES:
-        if stated is T:
-            return T
+    if isinstance(stated, type):
+        return stated
     if cell.reset.op is Op.NOT:
         return AsyncResetN if cell.async_reset else ResetN
     return AsyncReset if cell.async_reset else Reset

@@ -6,20 +6,19 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from hwdsl import ir
 from hwdsl.ir.errors import HardwareError, KindError
-from hwdsl.lang.definition import Definition, definition_of
+from hwdsl.lang.definition import Definition
 from hwdsl.verilog_import.file_list import Paths, each_path
-from hwdsl.verilog_import.literals import parameter_values
 
 from .arguments import Arguments, generator_name
 from .port_map import Entry, PortMap
-from .verilog import from_verilog
+from .verilog import flat_black_box, from_verilog
 
 T = TypeVar("T")
-PerGroup = T | Callable[[Any], T]
+PerGroup: TypeAlias = T | Callable[[Any], T]
 
 
 class Rule:
@@ -72,11 +71,10 @@ class Rule:
         name = self._setting("module", self._module, c, str)
         parameters = self._setting("parameters", self._parameters or {}, c, Mapping)
         source = self._source(c) if callable(self._source) else self._source
-        if source is None:
-            foreign = ir.Foreign(parameter_values(parameters))
-            ports = self._port_map(c).black_box_ports()
-            return definition_of(ir.Module(name, ports, foreign=foreign, loc=self._loc))
+        ports = self._port_map(c).black_box_ports() if source is None else ()
         try:
+            if source is None:
+                return flat_black_box(name, ports, parameters, self._loc)
             return from_verilog(
                 self._absolute(each_path(source)),
                 name,
@@ -123,7 +121,9 @@ class Rule:
         generator = origin.generator
         if self._circuit:
             own = self._circuit.origin
-            return bool(own) and own.generator is generator and own.arguments is origin.arguments
+            if not own or own.generator is not generator:
+                return False
+            return generator is self.target or own.arguments is origin.arguments
         if not isinstance(self.target, str):
             return generator is self.target
         name = generator_name(generator)

@@ -34,23 +34,19 @@ def stream_goals(
     # It cannot hold more words than it has bits for, so the counters need go no further.
     most = max(capacity, _state_bits(fifo) // word_in.width)
     width = (most + 1).bit_length()
-    pushed = _counter(monitor, "pushed", width, pushing, write_clock)
-    popped = _counter(monitor, "popped", width, popping, read_clock)
-    held = build.binary(Op.SUB, pushed, popped)
-
     chosen = monitor.register("chosen", 1, write_clock)
     choosing = monitor.all_of(pushing, monitor.free_input("follow_this_word"), build.not_(chosen))
-    turn = monitor.register("turn", width, write_clock)
-    word = monitor.register("word", word_in.width, write_clock)
     monitor.update(chosen, build.const(1, 1), choosing)
-    monitor.update(turn, pushed, choosing)
+    word = monitor.register("word", word_in.width, write_clock)
     monitor.update(word, word_in, choosing)
+    count = _count_on_one_clock if one_clock else _count_on_two_clocks
+    held, at_head = count(monitor, width, pushing, popping, choosing)
     available = build.nonzero(held)
     if one_clock:  # a word may fall through in the very cycle of its write
         chosen, available = build.or_(chosen, choosing), build.or_(available, pushing)
-        turn, word = build.mux(choosing, pushed, turn), build.mux(choosing, word_in, word)
+        word = build.mux(choosing, word_in, word)
     seen = monitor.register("seen", 1, read_clock)
-    leaving = monitor.all_of(popping, chosen, build.not_(seen), build.binary(Op.EQ, popped, turn))
+    leaving = monitor.all_of(popping, chosen, build.not_(seen), at_head)
     monitor.update(seen, build.const(1, 1), leaving)
     due = monitor.delayed("due", leaving, read_latency, read_clock)
 
@@ -96,6 +92,34 @@ def _state_bits(fifo: ir.Module) -> int:
     flat = for_simulation(fifo)
     storage = (node for node in flat.nodes if node.op in (Op.STATE, Op.LATCH, Op.ARRAY))
     return sum(node.width * (node.attr or 1) for node in storage)
+
+
+def _count_on_one_clock(
+    monitor: Monitor, width: int, pushing: Node, popping: Node, choosing: Node
+) -> tuple[Node, Node]:
+    """How many words are inside, and whether none is ahead of the chosen one.
+
+    This has far fewer states than a count for each side, which is what lets a proof close.
+    """
+    build, clock = monitor.build, monitor.clocks[0]
+    held, ahead = (monitor.register(name, width, clock) for name in ("held", "ahead"))
+    more = build.binary(Op.ADD, held, build.resize(pushing, width))
+    monitor.update(held, build.binary(Op.SUB, more, build.resize(popping, width)))
+    ahead_now = build.mux(choosing, held, ahead)
+    moves_up = build.and_(popping, build.nonzero(ahead_now))
+    monitor.update(ahead, build.binary(Op.SUB, ahead_now, build.resize(moves_up, width)))
+    return held, build.not_(build.nonzero(ahead_now))
+
+
+def _count_on_two_clocks(
+    monitor: Monitor, width: int, pushing: Node, popping: Node, choosing: Node
+) -> tuple[Node, Node]:
+    build, (write_clock, read_clock) = monitor.build, monitor.clocks
+    pushed = _counter(monitor, "pushed", width, pushing, write_clock)
+    popped = _counter(monitor, "popped", width, popping, read_clock)
+    turn = monitor.register("turn", width, write_clock)
+    monitor.update(turn, pushed, choosing)
+    return build.binary(Op.SUB, pushed, popped), build.binary(Op.EQ, popped, turn)
 
 
 def _counter(monitor: Monitor, name: str, width: int, enable: Node, clock: Node) -> Node:

@@ -31,7 +31,7 @@ def apply(top: object, rules: Rules) -> Definition:
     swapper = _Swapper(listed(rules), module)
     swapped = swapper.swap_top() or swapper.swap_inside()
     swapper.warn_of_idle_rules()
-    if isinstance(top, Definition) and swapped.ports == module.ports:
+    if isinstance(top, Definition) and (swapped.name, swapped.ports) == (module.name, module.ports):
         return with_module(top, swapped)
     return definition_of(swapped)
 
@@ -44,7 +44,9 @@ def swapped_whole(rule: Rule, c: Arguments) -> ir.Module:
     for name in c._module.outputs:
         if name not in module.outputs and name not in left_out:
             raise unmapped_output(swap, name, "the top", None)
-    return module
+    return (
+        replace(module, name=f"{module.name}_top") if module.name == swap.foreign.name else module
+    )
 
 
 def arguments_of(module: ir.Module, instance: ir.Instance | None = None) -> Arguments:
@@ -161,7 +163,8 @@ class _Swapper:
                 why = "its `when` or `path`, or an earlier rule, leaves it no instance"
             else:
                 names = sorted({generator_name(each.generator) for each in self._naming})
-                why = f"{self._top.name} has no instance of it. {suggestion(rule._target_name(), names)}"
+                fix = suggestion(rule._target_name(), names)
+                why = f"{self._top.name} has no instance of it. {fix}"
             message = f"the rule for {rule._target_name()} swaps nothing: {why}"
             warnings.warn_explicit(message, UserWarning, rule._loc.file, rule._loc.line)
 

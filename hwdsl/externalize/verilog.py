@@ -14,7 +14,7 @@ from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import Declared, Directed, undirected
 from hwdsl.lang.scope import port_leaves
 from hwdsl.verilog_import.file_list import Paths, existing
-from hwdsl.verilog_import.literals import parameter_values
+from hwdsl.verilog_import.literals import check_identifier, parameter_values
 
 if TYPE_CHECKING:
     from hwdsl.verilog_import.header import Library
@@ -35,9 +35,10 @@ def from_verilog(
 
     An input whose edges run an `always` block is a `Clock`; `type_map` gives ports other types.
     """
-    module = _library(sources, include_dirs, defines).header(top, parameters)
+    library = _library(sources, include_dirs, defines)
+    module = library.header(top, parameters)
     _check_type_map(type_map, [module])
-    return _circuit(module, type_map)
+    return _ForeignCircuit(module, type_map, library)
 
 
 def black_box(
@@ -49,8 +50,16 @@ def black_box(
         for port, declared in ports.items()
         for leaf, flat_name, direction in port_leaves(port, declared)
     )
+    return flat_black_box(name, flat, parameters, ir.here())
+
+
+def flat_black_box(
+    name: str, ports: tuple[ir.Port, ...], parameters: Mapping[str, Any] | None, where: ir.Location
+) -> Definition:
+    for each in (name, *(port.name for port in ports)):
+        check_identifier(each, where)
     foreign = ir.Foreign(parameter_values(parameters))
-    return _circuit(ir.Module(name, flat, foreign=foreign, loc=ir.here()), None)
+    return _ForeignCircuit(ir.Module(name, ports, foreign=foreign, loc=where))
 
 
 def declare_from_verilog_file(
@@ -103,7 +112,11 @@ def _circuits(
     modules.sort(key=lambda module: library.module_names.index(module.name))
     _check_type_map(type_map, modules)
     return [
-        _circuit(replace(each, foreign=each.foreign and replace(each.foreign, **changes)), type_map)
+        _ForeignCircuit(
+            replace(each, foreign=each.foreign and replace(each.foreign, **changes)),
+            type_map,
+            library,
+        )
         for each in modules
     ]
 
@@ -117,16 +130,42 @@ def _check_type_map(type_map: TypeMap, modules: list[ir.Module]) -> None:
             )
 
 
-def _circuit(module: ir.Module, type_map: TypeMap) -> Definition:
-    types = {
-        port: type_map[port.name] for port in module.ports if type_map and port.name in type_map
-    }
-    ports = tuple(_retyped(port, types[port]) if port in types else port for port in module.ports)
-    circuit = definition_of(replace(module, ports=ports))
-    chosen = {port.name: Directed(undirected(T), port.direction) for port, T in types.items()}
-    circuit._declared = {**circuit._declared, **chosen}
-    circuit._module_ = replace(circuit._module_, origin=ir.Origin(circuit))
-    return circuit
+class _ForeignCircuit(Definition):
+    """As in magma, an instance may set Verilog parameters: `circuit(name="u0", WIDTH=8)`."""
+
+    def __init__(
+        self,
+        module: ir.Module,
+        type_map: TypeMap = None,
+        library: Library | None = None,
+        base: Definition | None = None,
+    ) -> None:
+        assert module.foreign
+        types = {p.name: type_map[p.name] for p in module.ports if type_map and p.name in type_map}
+        ports = tuple(_retyped(p, types[p.name]) if p.name in types else p for p in module.ports)
+        origin = ir.Origin(base or self, dict(module.foreign.parameters))
+        self._module_ = replace(module, ports=ports, origin=origin)
+        declared = dict(definition_of(self._module_)._declared)
+        for port in ports:
+            if port.name in types:
+                declared[port.name] = Directed(undirected(types[port.name]), port.direction)
+        super().__init__(module.name, declared)
+        self._type_map, self._library = type_map, library
+        self._variants: dict[str, Definition] = {}
+
+    def __call__(self, /, name: str | None = None, **parameters: Any) -> Any:
+        if not parameters:
+            return super().__call__(name)
+        module, own = self._module_, self._module_.foreign
+        assert own
+        values = parameter_values({**dict(own.parameters), **parameters})
+        key = repr(values)  # 1 and 1.0 are equal, and different parameters
+        if key not in self._variants:
+            header = self._library.header(self.name, dict(values)) if self._library else module
+            kept = replace(header.foreign or own, sources=own.sources, text=own.text)
+            variant = replace(header, foreign=replace(kept, parameters=values))
+            self._variants[key] = _ForeignCircuit(variant, self._type_map, None, self)
+        return self._variants[key](name)
 
 
 def _retyped(port: ir.Port, declared: Declared) -> ir.Port:

@@ -44,7 +44,7 @@ def import_body(module: Module) -> Module:
     (top,) = compilation.getRoot().topInstances
     _check_ports(module, top)
     audit(unit, top)
-    listing = Listing(unit)
+    listing = Listing(unit, {each.definition.name for each in find(top, ast.SymbolKind.Instance)})
     signed = {
         symbol.hierarchicalPath.removeprefix(top.hierarchicalPath + ".")
         for symbol in find(top, ast.SymbolKind.Net, ast.SymbolKind.Variable)

@@ -29,19 +29,33 @@ _ASSERTIONS = (
     _Syntax.AssumePropertyStatement,
 )
 _ASSIGNMENTS = (_Syntax.NonblockingAssignmentExpression, _Syntax.AssignmentExpression)
+_LITERALS = (_Syntax.IntegerVectorExpression, _Syntax.UnbasedUnsizedLiteralExpression)
+_PATTERN_MATCHES = (
+    _Syntax.CaseEqualityExpression,
+    _Syntax.CaseInequalityExpression,
+    _Syntax.WildcardEqualityExpression,
+    _Syntax.WildcardInequalityExpression,
+    _Syntax.InsideExpression,
+)
+_X_TO_0 = str.maketrans("xX", "00")
+_MOST_NESTED_IFS = 16
 
 
 class Listing:
-    """`text` has a line for each entry of `places`; `messages` are those of its assertions."""
+    """`text` has a line for each entry of `places`; `messages` are those of its assertions.
 
-    def __init__(self, unit: Unit) -> None:
+    Of the unit's modules it holds only those named, as a cell library may have thousands.
+    """
+
+    def __init__(self, unit: Unit, modules: set[str]) -> None:
+        self._modules = modules
         self.places: list[Location] = []
         self.messages: dict[int, str] = {}
         self._unit = unit
         self._parts: list[str] = []
         self._last: tuple[str, int] | None = None
         self._adjoins: object = None
-        self._reset: object = None
+        self._reset: Any = None
         unit.tree.root.visit(self._visit)
         self.text = "".join(self._parts).removeprefix("\n") + "\n"
 
@@ -54,6 +68,8 @@ class Listing:
             self._write_token(node)
         elif kind == _Syntax.AttributeInstance:
             return _SKIP
+        elif kind == _Syntax.ModuleDeclaration:
+            return None if node.header.name.valueText in self._modules else _SKIP
         elif kind in _ASSERTIONS:
             self._start_assertion(node.getFirstToken(), node.action, "assertion failed")
         elif kind == _Syntax.ExpressionStatement:
@@ -75,11 +91,31 @@ class Listing:
         elif kind == _Syntax.ElseClause and node.parent is self._reset:
             # Yosys drops a bit that only an asynchronous reset assigns, so each gets `q <= q` here.
             self._insert("else begin")
-            node.parent.statement.visit(self._visit_as_hold)
+            self._reset.statement.visit(self._visit_as_hold)
             node.clause.visit(self._visit)
             self._insert("end")
             return _SKIP
+        elif kind == _Syntax.ElseClause and len(chain := _else_ifs(node)) > _MOST_NESTED_IFS:
+            self._write_as_case(chain)
+            return _SKIP
+        elif kind in _LITERALS and _is_assigned_x(node):
+            # After this, an X in the netlist is Yosys's own, for a value that is never used.
+            self._write(_literal_text(node).translate(_X_TO_0), node.getFirstToken())
+            return _SKIP
         return None
+
+    def _write_as_case(self, chain: list[Any]) -> None:
+        """Yosys's work on nested `if`s grows with the square of their depth; on a `case`, not."""
+        self._insert("else case (1'b1)")
+        for test in chain:
+            self._insert("!(!(")
+            test.predicate.visit(self._visit)
+            self._insert(")):")
+            test.statement.visit(self._visit)
+        if chain[-1].elseClause:
+            self._insert("default:")
+            chain[-1].elseClause.clause.visit(self._visit)
+        self._insert("endcase")
 
     def _visit_as_hold(self, node: Any) -> ast.VisitAction | None:
         """A reset branch, loops and all, with each assignment's target as its value."""
@@ -140,6 +176,30 @@ def _reset_test(process: Any) -> Any:
     while last.kind == _Syntax.SequentialBlockStatement and len(last.items):
         last = last.items[len(last.items) - 1]
     return last if last.kind == _Syntax.ConditionalStatement else None
+
+
+def _else_ifs(clause: Any) -> list[Any]:
+    chain = []
+    while clause and clause.clause.kind == _Syntax.ConditionalStatement:
+        chain.append(clause.clause)
+        clause = clause.clause.elseClause
+    return chain
+
+
+def _literal_text(literal: Any) -> str:
+    return "".join(token.rawText for token in literal if token)
+
+
+def _is_assigned_x(literal: Any) -> bool:
+    """Whether a number has an X, and is part of an assigned value and not of a pattern."""
+    if "x" not in _literal_text(literal).lower():
+        return False
+    node = literal.parent
+    while node and node.kind not in _PATTERN_MATCHES:
+        if node.kind in _ASSIGNMENTS or node.kind == _Syntax.ReturnStatement:
+            return True
+        node = node.parent
+    return False
 
 
 def _raw_text(token: Any) -> str:

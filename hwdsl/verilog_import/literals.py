@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import operator
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from hwdsl.ir.errors import KindError
+from hwdsl.ir import Location, here
+from hwdsl.ir.errors import KindError, RangeError
 
 Value = int | float | str
 
@@ -19,7 +21,15 @@ def parameter_values(parameters: Mapping[str, Any] | None) -> tuple[tuple[str, V
     return tuple((name, _plain(name, value)) for name, value in (parameters or {}).items())
 
 
+def check_identifier(name: object, where: Location) -> None:
+    """Any other name can be written, if need be as an escaped identifier."""
+    if not isinstance(name, str) or not re.fullmatch("[!-~]+", name):
+        fix = "A name has only printable ASCII characters, and no space."
+        raise RangeError(f"{name!r} cannot be a name in Verilog", fix, [where])
+
+
 def _plain(name: str, value: Any) -> Value:
+    check_identifier(name, here())
     if isinstance(value, str):
         return str(value)
     if isinstance(value, float) and math.isfinite(value):

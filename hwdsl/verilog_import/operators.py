@@ -131,10 +131,14 @@ def _shift_either_way(nets: Nets, cell: Cell) -> Node:
 
 def _mux(nets: Nets, cell: Cell) -> Node:
     """`$mux`, and `$pmux`, which has a select and a part of B for each arm of a `case`."""
-    width, result = cell.width("Y"), nets.value(cell.pins["A"])
-    for index, select in enumerate(cell.pins["S"]):
-        arm = nets.value(cell.pins["B"][index * width : (index + 1) * width])
-        result = nets.build.mux(nets.value([select]), arm, result)
+    width, bits = cell.width("Y"), cell.pins["B"]
+    arms = [cell.pins["A"], *(bits[low : low + width] for low in range(0, len(bits), width))]
+    choices = list(zip(["1", *cell.pins["S"]], arms, strict=True))
+    if "$procmux" in cell.name:  # it has an arm of Xs for each branch in which nothing reads it
+        choices = [each for each in choices if set(each[1]) != {"x"}] or choices
+    result = nets.value(choices[0][1])
+    for select, arm in choices[1:]:
+        result = nets.build.mux(nets.value([select]), nets.value(arm), result)
     return result
 
 

@@ -9,11 +9,21 @@ import pyslang
 from pyslang import Diags, ast, parsing, syntax
 
 from hwdsl.ir import Foreign, Location, here
-from hwdsl.ir.errors import UnknownNameError, suggestion
+from hwdsl.ir.errors import LimitError, UnknownNameError, suggestion
 
 from .errors import SourceError
 from .literals import Value, literal
 
+DEEPEST_NESTING = 2048
+MOST_OPERATORS = 4096
+
+_OPERATORS = frozenset(
+    getattr(syntax.SyntaxKind, f"{name}Expression")
+    for name in """Add Subtract Multiply Divide Mod Power BinaryAnd BinaryOr BinaryXor BinaryXnor
+    LogicalAnd LogicalOr LogicalShiftLeft LogicalShiftRight ArithmeticShiftLeft ArithmeticShiftRight
+    Equality Inequality CaseEquality CaseInequality WildcardEquality WildcardInequality LessThan
+    LessThanEqual GreaterThan GreaterThanEqual""".split()
+)
 # What other tools accept and slang by default does not.
 _LENIENCE = (
     ast.CompilationFlags.AllowHierarchicalConst
@@ -44,13 +54,17 @@ class Unit:
         self.foreign = foreign
         self.manager = pyslang.SourceManager()
         self.manager.setDisableProximatePaths(True)
+        self._buffers = [self.manager.readSource(path) for path in foreign.sources]
+        if foreign.text or not foreign.sources:
+            self._buffers.append(self.manager.assignText("<Verilog text>", foreign.text))
         self.tree = self._parse(pyslang.LanguageVersion.v1800_2023)
         errors = _errors(self.tree.diagnostics)
-        if errors and all(path.endswith(".v") for path in foreign.sources):
+        if errors and all(path.lower().endswith(".v") for path in foreign.sources):
             # Older Verilog is free to call a wire `logic`, `bit` or `do`.
             self.tree = self._parse(pyslang.LanguageVersion.v1364_2005)
         if _errors(self.tree.diagnostics):
             raise self.error(errors[0])
+        self._check_chains()
         self.modules: dict[str, Any] = {}
         for member in self.tree.root.members:
             if member.kind == syntax.SyntaxKind.ModuleDeclaration:
@@ -61,16 +75,32 @@ class Unit:
         preprocessor.additionalIncludePaths = list(self.foreign.include_dirs)
         preprocessor.predefines = [f"{name}={text}" for name, text in self.foreign.defines]
         preprocessor.languageVersion = version
+        parser = parsing.ParserOptions()
+        parser.maxRecursionDepth = DEEPEST_NESTING
         lexer = parsing.LexerOptions()
         lexer.languageVersion = version
         if "SYNTHESIS" in dict(self.foreign.defines):
             skip = syntax.CommentHandler(syntax.CommentHandler.Kind.TranslateOff, "translate_on")
             lexer.commentHandlers = {word: {"translate_off": skip} for word in _PRAGMA_WORDS}
-        options = pyslang.Bag([preprocessor, lexer])
-        buffers = [self.manager.readSource(path) for path in self.foreign.sources]
-        if self.foreign.text or not buffers:
-            buffers.append(self.manager.assignText(self.foreign.text))
-        return syntax.SyntaxTree.fromBuffers(buffers, self.manager, options)
+        options = pyslang.Bag([preprocessor, lexer, parser])
+        return syntax.SyntaxTree.fromBuffers(self._buffers, self.manager, options)
+
+    def _check_chains(self) -> None:
+        """slang limits nesting, but not `a + b + c + ...`, on which it would overflow the stack."""
+        length, too_long = 0, []
+
+        def link(expression: Any) -> ast.VisitAction | None:
+            nonlocal length
+            length = length + 1 if expression.left.kind in _OPERATORS else 0
+            if length < MOST_OPERATORS:
+                return None
+            too_long.append(self.place(expression.operatorToken.location))
+            return ast.VisitAction.Interrupt
+
+        self.tree.root.visit(lookup_table=dict.fromkeys(_OPERATORS, link))
+        if too_long:
+            what = f"a Verilog expression has more than {MOST_OPERATORS} operators in a row"
+            raise LimitError(what, "Split it with a wire.", too_long)
 
     def _declare(self, module: Any) -> None:
         name = module.header.name.valueText

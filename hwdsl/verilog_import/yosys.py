@@ -20,19 +20,29 @@ from hwdsl.ir.errors import ToolError
 from .errors import MissingFileError, refusal
 from .listing import Listing
 from .literals import escaped, literal
+from .unit import DEEPEST_NESTING
 
 # The imported module is an instance of this name in a wrapper that sets its parameters.
 INSTANCE = "hwdsl_imported"
 WRAPPER = "hwdsl_wrapper"
 _FILE = "listing.sv"
 _CHILD = """
-import json, sys
+import json, sys, threading
+from concurrent.futures import ThreadPoolExecutor
 from pyosys import libyosys
-design = libyosys.Design()
-for command in json.load(sys.stdin):
-    libyosys.Pass.call(design, command)
+
+def run(commands):
+    design = libyosys.Design()
+    for command in commands:
+        libyosys.Pass.call(design, command)
+
+threading.stack_size(1 << 28)  # Yosys recurses deeply on a long else-if chain
+ThreadPoolExecutor().submit(run, json.load(sys.stdin)).result()
 """
-_UNROLL_LIMIT = 1 << 20
+_OPTIONS = (
+    *("--std", "latest", "--compat", "vcs", "--no-synthesis-define", "--threads", "1"),
+    *("--unroll-limit", str(1 << 20), "--max-parse-depth", str(2 * DEEPEST_NESTING)),
+)
 _PLACED_ERROR = re.compile(rf"{_FILE}:(\d+): ERROR: (.*)")
 
 
@@ -44,8 +54,7 @@ def elaborate(module: Module, listing: Listing) -> dict[str, Any]:
         source, result = Path(folder, _FILE), Path(folder, "netlist.json")
         source.write_bytes((listing.text + _wrapper(module)).encode(errors="surrogateescape"))
         write = ["write_json", str(result)]
-        options = f"--std latest --compat vcs --no-synthesis-define --unroll-limit {_UNROLL_LIMIT}"
-        first = last = _run(["read_slang", *options.split(), "--top", WRAPPER, str(source)], write)
+        first = last = _run(["read_slang", *_OPTIONS, "--top", WRAPPER, str(source)], write)
         if first.returncode and "multiple asynchronous loads" in first.stderr:
             # Only Yosys's older reader takes a flip-flop with both a set and a reset.
             last = _run(

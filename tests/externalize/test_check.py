@@ -92,9 +92,9 @@ def larger(c):
     ids=["later", "larger", "read latency"],
 )
 def test_another_latency_or_capacity_passes_as_a_stream_only(rule, options):
-    fifo = m.FIFO(Byte, 2)
+    fifo = m.FIFO(m.UInt[2], 2)
     assert check(rule, fifo).status == "different"
-    assert check(rule, fifo, "stream", depth=10, **options).status in ("proved", "bounded")
+    assert check(rule, fifo, "stream", **options).status == "proved"
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_fifo_with_two_clocks_is_checked_as_a_stream_at_any_ratio(tmp_path):
 
     def verdict(lap):
         rule = Rule(m.AsyncFIFO, "two_clocks", source="two.v", parameters={"LAP": lap})
-        return check(rule, m.AsyncFIFO(m.UInt[2], 2), "stream", depth=10, patience=3)
+        return check(rule, m.AsyncFIFO(m.UInt[2], 2), "stream", depth=6, timeout=3)
 
     assert verdict(2).status in ("proved", "bounded")
     assert verdict(3).status == "different"

@@ -191,6 +191,12 @@ def test_the_top_itself_is_swapped_and_keeps_its_ports_and_methods():
     assert [sim(x=x) for x in (7, 9, 0, 0)] == [0, 0, 7, 9]
 
 
+def test_a_top_makes_way_for_a_module_of_its_own_name():
+    swapped = apply(Scale(3), Rule(Scale, "Scale"))
+    assert swapped.name == "Scale_top"
+    assert "  Scale swapped (" in m.to_verilog(swapped)
+
+
 def test_an_instances_parameters_are_among_its_arguments():
     class Tagged(m.Circuit):
         io = m.IO(O=m.Out(Byte))
@@ -368,6 +374,9 @@ def test_relative_sources_start_where_the_rule_was_made(tmp_path, monkeypatch):
         (lambda: Rule(m.FIFO), "needs module="),
         (lambda: box("x", when=True), "Give a function"),
         (lambda: apply(Queues(2), [m.FIFO]), "expected a Rule"),
+        (lambda: apply(Queues(2), box("my fifo")), "'my fifo' cannot be a name"),
+        (lambda: apply(Queues(2), box("x", ports={"I": "d in"})), "'d in' cannot be a name"),
+        (lambda: apply(Queues(2), box("x", parameters={"A\n": 1})), "cannot be a name"),
         (lambda: apply(Queues, box("x")), "is not a circuit"),
     ],
 )

@@ -239,6 +239,15 @@ def test_a_word_that_feeds_its_own_other_bits_is_no_loop():
         with_bodies(module)
 
 
+def test_a_long_else_if_chain_imports():
+    arms = " else ".join(f"if (a <= {number}) y = {number * 7};" for number in range(500))
+    text = f"module dut(input [8:0] a, output reg [11:0] y); always @* {arms} else y = 1; endmodule"
+    module = header(text)
+    assert len(with_bodies(module).nodes) < 10 * 500
+    sim = Simulator(module, backend="interp")
+    assert [sim(a=a) for a in (0, 499, 500)] == [0, 3493, 1]
+
+
 COUNTERS = """// Zähler
 module counter #(parameter STEP = 1) (input clk, output reg signed [7:0] count = 0);
   reg [7:0] log[0:3];

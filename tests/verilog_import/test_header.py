@@ -137,6 +137,16 @@ def test_a_wrong_module_or_parameter_is_an_error(write, top, parameters, message
         ("interface i; endinterface module m(i bus); endmodule", "port bus of m is an interface"),
         ("module m #(parameter N) (input [N:0] a); endmodule", "N of m has no default"),
         ('module m #(N = 1); if (N < 2) $error("N is too small"); endmodule', "N is too small"),
+        pytest.param(
+            "module m(input a, output y); assign y = a" + " ^ a" * 100_000 + "; endmodule",
+            "more than 4096 operators in a row",
+            id="long",
+        ),
+        pytest.param(
+            f"module m(input a, output y); assign y = {'(' * 9999}a{')' * 9999}; endmodule",
+            "too deeply nested",
+            id="deep",
+        ),
         ("module m; endmodule module m; endmodule", "module m is defined twice"),
     ],
 )
