@@ -2,11 +2,13 @@
 
     python -m benchmarks.simulation [NAME ...]
 
-Most of its time goes to Verilator's builds; name some designs, or `calls`, to run only those.
+Most of its time goes to Verilator's builds; to run less, name designs, `test` or `calls`.
 """
 
 from __future__ import annotations
 
+import os
+import random
 import statistics
 import subprocess
 import sys
@@ -69,17 +71,32 @@ def write_verilog(name, folder):
     m.compile(Path(folder, design.name), design)
 
 
+def sorting_test(backend):
+    """A test of the RISC-V core, as a user would write it."""
+    from examples.riscv.assembler import load
+    from examples.riscv.system import System
+
+    numbers = random.Random(0).sample(range(2**31), 100)
+    sim = m.Simulator(System(load("sort")), backend)
+    sim.load("ram", [len(numbers), *numbers], start=0x100)
+    sim.run_until("done")
+    assert sim.dump("ram", 0x101, len(numbers)) == sorted(numbers)
+
+
 def seconds(function, *arguments):
     start = time.perf_counter()
     function(*arguments)
     return time.perf_counter() - start
 
 
-def in_a_new_process(function, name, folder):
-    """The seconds from starting Python until it has exited."""
-    call = f"{function.__name__}({name!r}, {folder!r})"
-    command = [sys.executable, "-c", f"from benchmarks.simulation import *; {call}"]
-    return seconds(subprocess.check_call, command)
+def in_a_new_process(function, *arguments):
+    """The seconds from starting Python, with nothing cached, until it has exited."""
+    script = f"from benchmarks.simulation import *; {function.__name__}(*{arguments!r})"
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"XDG_CACHE_HOME": cache}
+        return seconds(
+            lambda: subprocess.check_call([sys.executable, "-c", script], env=environment)
+        )
 
 
 @dataclass
@@ -151,16 +168,24 @@ def print_designs(names):
     if results.keys() >= set(IN_THE_MEAN):
         mean = statistics.geometric_mean(results[n].theirs / results[n].ours for n in IN_THE_MEAN)
         print(f"| Geometric mean of the first six | | | {mean:.2f}x | |")
-    print("\nChecksums are equal. Warm-up is the first cycles and the optimising compile.\n")
+    print("\nChecksums are equal. Warm-up is the first cycles and the optimising compile.")
+    print("Most of a cycle of the UART is what Verilator spends on two calls of `eval`.\n")
 
     print("Seconds to the first cycle, from a new Python process and from a built circuit:\n")
     print("| Design | hwdsl | Verilator | Ratio | hwdsl, built | Verilator, built | Ratio |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     for name, r in results.items():
         pairs = [(r.our_start, r.their_start), (r.our_compile, r.their_compile)]
-        cells = (f"{ours:.2f} | {theirs:.1f} | {theirs / ours:.0f}x" for ours, theirs in pairs)
+        cells = (f"{ours:.2f} | {theirs:.1f} | {theirs / ours:.1f}x" for ours, theirs in pairs)
         print(f"| {TITLES[name]} | {' | '.join(cells)} |")
     print()
+
+
+def print_test():
+    ours, theirs = (in_a_new_process(sorting_test, each) for each in ("jit", "verilator"))
+    print("| Cold start of a test | hwdsl (s) | Through Verilator (s) | Ratio |")
+    print("|---|---:|---:|---:|")
+    print(f"| The RISC-V core sorts | {ours:.2f} | {theirs:.1f} | {theirs / ours:.1f}x |\n")
 
 
 # One accumulator in each language. Each function sets two inputs, reads the output and takes a step
@@ -240,11 +265,14 @@ def print_calls():
 
 
 def main():
-    names = sys.argv[1:] or [*TITLES, "calls"]
-    if unknown := set(names) - {*TITLES, "calls"}:
-        raise SystemExit(f"unknown: {', '.join(unknown)}. Choose from {', '.join(TITLES)}, calls")
+    choices = [*TITLES, "test", "calls"]
+    names = sys.argv[1:] or choices
+    if unknown := set(names) - set(choices):
+        raise SystemExit(f"unknown: {', '.join(unknown)}. Choose from {', '.join(choices)}")
     if designs := [name for name in names if name in TITLES]:
         print_designs(designs)
+    if "test" in names:
+        print_test()
     if "calls" in names:
         print_calls()
 

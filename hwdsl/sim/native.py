@@ -95,7 +95,6 @@ class NativeEngine(Engine):
         self._watched: set[Field] = set()
         self._clocks = frozenset(layout.clocks)
         self._a_clock_is_high = False
-        self.uncounted_steps = 0  # those of a call that Ctrl-C kept from returning their number
         self._most_steps = max(1, _WORK_PER_CALL // (layout.work + 20))
         for offset, data in layout.image:
             self.state[offset : offset + len(data)] = data
@@ -232,13 +231,16 @@ class NativeEngine(Engine):
         if not stepper:
             return super().run_until(name, clocks, count)
         field = layout.outputs.get(name) or layout.inputs.get(name) or layout.signals[name][0]
-        watch = (0, 0)
-        if name in layout.outputs or self._is_wire(field):
-            watcher = self._watcher(field)
-            watch = (watcher.entry.address, watcher.scratch.value or 0)
+        watcher = self._watcher(field) if name in layout.outputs or self._is_wire(field) else None
+        if watcher and watcher.allowance <= 0:
+            self._review(watcher)
+        watch = (watcher.entry.address, watcher.scratch.value) if watcher else (0, 0)
         driven = self._driven(stepper, self._limit(stepper, count))
         place = (self.address + field.offset, field.size)
-        return self._take_steps(stepper, drivers().until, *driven, *watch, *place)
+        taken = self._take_steps(stepper, drivers().until, *driven, *watch, *place)
+        if watcher:
+            watcher.allowance -= taken
+        return taken
 
     def load(self, memory: str, start: int, words: Array) -> None:
         field = self.layout.memories[memory]
@@ -287,6 +289,9 @@ class NativeEngine(Engine):
 
     def _run(self, name: str) -> None:
         bound = self._bound.get(name) or self._required(name)
+        if bound.allowance <= 0:
+            self._review(bound)
+        bound.allowance -= 1
         if bound.function(self._pointer, bound.scratch, _ONE) < 0:
             self.attend()
 
@@ -306,12 +311,12 @@ class NativeEngine(Engine):
             self._steppers[clocks] = self.bound(lowering.step_entry(self.layout, clocks))
         return self._steppers[clocks]
 
-    def _review(self, stepper: BoundEntry) -> None:
-        allowed = self.program.review(stepper.name, self.address, stepper.allowed)
-        stepper.allowed = stepper.allowance = allowed
-        entry = self.program.entry(stepper.name)
-        if entry and entry is not stepper.entry:
-            stepper.bind(entry)
+    def _review(self, bound: BoundEntry) -> None:
+        allowed = self.program.review(bound.name, self.address, bound.allowed - bound.allowance)
+        bound.allowed = bound.allowance = allowed
+        entry = self.program.entry(bound.name)
+        if entry and entry is not bound.entry:
+            bound.bind(entry)
 
     def _limit(self, stepper: BoundEntry, count: int) -> int:
         if stepper.allowance <= 0:

@@ -1,4 +1,4 @@
-"""A design's machine code, entry by entry: read from an object file, or compiled on demand."""
+"""A design's machine code, entry by entry: compiled on demand, and again if it is hot."""
 
 from __future__ import annotations
 
@@ -40,24 +40,11 @@ class Program(ABC):
         """None if this program was made without it."""
 
     def review(self, name: str, state: int, steps: int) -> int:
-        """Hears that an entry has taken more steps, on the state at this address.
+        """Hears of an entry's further steps, or calls, on the state at this address.
 
         `entry` may then give faster code. Returns how many steps to take before the next review.
         """
         return 1 << 60
-
-
-class StoredProgram(Program):
-    """The entries of one object file, which are named by `symbol`."""
-
-    def __init__(self, layout: Layout, code: bytes, scratch_size: int) -> None:
-        self.layout = layout
-        self._library = Library([code])
-        self._scratch_size = scratch_size
-
-    def entry(self, name: str) -> Entry | None:
-        address = self._library.address(symbol(name))
-        return Entry(address, self._scratch_size, self._library) if address else None
 
 
 class CompiledProgram(Program):
@@ -112,13 +99,14 @@ class CompiledProgram(Program):
             if self._steps[name] < warm:
                 # In small portions, so that simulators that are soon dropped add up too.
                 return min(warm - self._steps[name], max(self._steps[name] // 4, 64))
-            if name not in self._optimized:
+            # Only between steps are the conditions as the entry will find them.
+            if name not in self._optimized and self._plan(name).each_step is not None:
                 if name not in self._samplers:
                     self._samplers[name] = _Sampler(self.design, self._plan(name))
                 taken = self._samplers[name].take(state)
                 if taken < self.bursts * self.burst_steps:
                     return 1 if taken % self.burst_steps else warm // self.bursts + 1
-                self.optimized(name)
+            self.optimized(name)
             return super().review(name, state, steps)
 
     def _plan(self, name: str) -> Plan:

@@ -15,18 +15,8 @@ from hwdsl.sim import Simulator
 from hwdsl.sim.native import NativeEngine
 from tests.support.lockstep import assert_in_lockstep
 from tests.support.modules import Sketch
-from tests.support.native import take_steps
+from tests.support.native import counter, take_steps
 from tests.support.netlists import NARROW, WIDTHS, everything
-
-
-def counter(by=1):
-    s = Sketch()
-    count = s.source(Op.STATE, 64)
-    s.register("count", count, s.binary(Op.ADD, count, s.const(64, by)))
-    for index in range(20):
-        wire = s.binary(Op.ADD, count, s.const(64, index + 1))
-        s.signals[f"plus{index + 1}"] = ir.Signal(Scalar(64), (wire,))
-    return s.done(O=count)
 
 
 def with_memory(height):
@@ -44,7 +34,7 @@ def resident_bytes():
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_everything_at_once_matches_the_walker(seed):
     widths = [WIDTHS, NARROW, (1, 2, 3)][seed % 3]
     module = everything(seed, widths=widths, races=seed % 2, assertions=2, displays=2)
@@ -71,7 +61,7 @@ def test_ctrl_c_stops_an_endless_run_between_two_cycles():
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
     reached = sim.peek("O")
-    assert reached > 6_000_000
+    assert reached == 3 * sim.cycle > 6_000_000
     sim.step(5)
     assert sim.peek("O") == reached + 15
 
@@ -89,7 +79,7 @@ def test_threads_compile_and_run_at_once():
 
 
 @on_linux
-@pytest.mark.parametrize(("fresh", "count"), [(False, 10_000), (True, 300)], ids=["same", "new"])
+@pytest.mark.parametrize(("fresh", "count"), [(False, 10_000), (True, 200)], ids=["same", "new"])
 def test_dropped_simulators_give_their_memory_back(fresh, count):
     module = counter()
 

@@ -1,9 +1,12 @@
-"""Native engines that do not wait for a long run before they optimise."""
+"""For tests of the native simulator: engines that optimise at once, and a design to run."""
 
+from hwdsl import ir
+from hwdsl.ir import Op, Scalar
 from hwdsl.passes import for_simulation
 from hwdsl.sim.native import NativeEngine
 from hwdsl.targets.lowering import Design, OptimizingLowering, packed, plan, step_entry
 from hwdsl.targets.program import CompiledProgram
+from tests.support.modules import Sketch
 
 
 def eager_engine(module, samples=4):
@@ -12,6 +15,17 @@ def eager_engine(module, samples=4):
     program.warm_steps = program.warm_work = 0
     program.bursts, program.burst_steps = 1, samples
     return NativeEngine(module, program)
+
+
+def counter(by=1):
+    """Counts cycles, and has the wires `plus1` to `plus20`."""
+    s = Sketch()
+    count = s.source(Op.STATE, 64)
+    s.register("count", count, s.binary(Op.ADD, count, s.const(64, by)))
+    for index in range(20):
+        wire = s.binary(Op.ADD, count, s.const(64, index + 1))
+        s.signals[f"plus{index + 1}"] = ir.Signal(Scalar(64), (wire,))
+    return s.done(O=count)
 
 
 def step_plan(design):

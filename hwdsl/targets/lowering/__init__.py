@@ -21,7 +21,6 @@ from .optimizing import OptimizingLowering
 from .packs import packed
 from .plans import (
     CHECK,
-    FIXED_ENTRIES,
     OBSERVE,
     OUTPUTS,
     POKE,
@@ -36,7 +35,6 @@ from .schedule import Policy
 
 __all__ = [
     "CHECK",
-    "FIXED_ENTRIES",
     "OBSERVE",
     "OUTPUTS",
     "POKE",

@@ -24,7 +24,7 @@ from hwdsl.ir import (
 from hwdsl.ir.errors import LimitError, UnsupportedError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 
-from .effects import Effect, Store, Write
+from .effects import Store, Write
 from .families import families
 from .layout import WORD, Field, Layout, Report, Slot, word_widths
 from .words import Splitter, Words
@@ -58,9 +58,10 @@ class Design:
         self.outputs: list[Store] = []
         self.wires: list[Store] = []
         self.latches: list[Store] = []
-        self.clocked: dict[Node, list[Effect]] = defaultdict(list)
-        self.reset: dict[Node, list[Effect]] = defaultdict(list)
-        self.writes: list[tuple[Node, Write]] = []  # those of `clocked`, in the order of the ports
+        self.clocked: dict[Node, list[Store]] = defaultdict(list)
+        self.reset: dict[Node, list[Store]] = defaultdict(list)
+        self.writes: list[tuple[Node, Write]] = []  # each with its clock, in the order of the ports
+        self.targets: dict[Node, list[Node]] = defaultdict(list)  # what each trigger changes
         self.notices: list[Notice] = []
         self.families: list[list[Node]] = []  # leaves that are alike; registers lie side by side
         self.usual: dict[Node, int] = {}  # what some conditions are taken to be nearly always
@@ -68,7 +69,6 @@ class Design:
         self._image: list[tuple[int, bytes]] = []
         self._fields: dict[Node, Field] = {}  # for the module's nodes that have one
         self._reports: list[Report] = []
-        self._triggers: dict[Node, list[Node]] = defaultdict(list)  # of each register or memory
 
         self.check_instances()
         self._input_fields = self._place_inputs()
@@ -93,10 +93,7 @@ class Design:
             self.outputs += self._stores(field, flat.outputs[name])
         clocks = (notice.clock for notice in self.notices if notice.clock)
         # Each trigger's value in the round before.
-        self.levels = {
-            trigger: self._flag()
-            for trigger in dict.fromkeys([*self.clocked, *self.reset, *clocks])
-        }
+        self.levels = {trigger: self._flag() for trigger in dict.fromkeys([*self.targets, *clocks])}
         height = _REPEATS_IN_LOG * sum(len(notice.words) for notice in self.notices) + 1
         self._log = self._allocate(WORD, height=height)
         (self.log,) = self._leaves(self._log)
@@ -235,9 +232,9 @@ class Design:
     def _stores(self, field: Field, node: Node) -> list[Store]:
         return list(map(Store, self._leaves(field), self.splitter.words[node]))
 
-    def _add_effect(self, table: dict[Node, list[Effect]], trigger: Node, effect: Effect) -> None:
-        table[self._bit(trigger)].append(effect)
-        self._triggers[effect.target].append(self._bit(trigger))
+    def _add_store(self, table: dict[Node, list[Store]], trigger: Node, store: Store) -> None:
+        table[self._bit(trigger)].append(store)
+        self.targets[self._bit(trigger)].append(store.target)
 
     def _add_register(self, register: Register) -> None:
         words, build = self.splitter.words, self.build
@@ -249,8 +246,8 @@ class Design:
                 initial = words[register.reset_value][index]
                 value = build.mux(self._bit(register.reset), initial, value)
                 if register.async_reset:
-                    self._add_effect(self.reset, register.reset, Store(state, initial))
-            self._add_effect(self.clocked, register.clock, Store(state, value))
+                    self._add_store(self.reset, register.reset, Store(state, initial))
+            self._add_store(self.clocked, register.clock, Store(state, value))
 
     def _add_memory(self, memory: Memory) -> None:
         splitter, words = self.splitter, self.splitter.words
@@ -262,7 +259,7 @@ class Design:
                 low, high = max(port.low, word * WORD), min(stop, (word + 1) * WORD)
                 data = splitter.bits(words[port.data], low - port.low, high - low)
                 write = Write(words[memory.array][word], guard, index, data, low % WORD)
-                self._add_effect(self.clocked, port.clock, write)
+                self.targets[self._bit(port.clock)].append(write.target)
                 self.writes.append((self._bit(port.clock), write))
 
     def _add_notice(self, cell: Assertion | Display) -> None:
@@ -288,8 +285,13 @@ class Design:
         return self._fields[node]
 
     def _suspects(self) -> tuple[tuple[str, str, int], ...]:
+        triggers: dict[Node, list[Node]] = defaultdict(list)
+        for trigger, targets in self.targets.items():
+            for target in targets:
+                triggers[target].append(trigger)
+
         def needs(node: Node) -> Sequence[Node]:
-            return node.args or self._triggers.get(node, ())
+            return node.args or triggers.get(node, ())
 
         looped = {
             node

@@ -45,13 +45,14 @@ class Write(NamedTuple):
     address: Node
     data: Node
     low: int = 0
+    ordered: bool = True  # False if no other write of the phase can be to the same word
 
     def operands(self) -> tuple[Node, ...]:
         return (*self.guard, self.address, self.data)
 
     def remap(self, new: Callable[[Node], Node]) -> Write:
         guard = tuple(map(new, self.guard))
-        return Write(self.target, guard, new(self.address), new(self.data), self.low)
+        return self._replace(guard=guard, address=new(self.address), data=new(self.data))
 
 
 Effect = Store | Write

@@ -7,8 +7,8 @@ pointers, so a copy of it is a snapshot. Numbers are little-endian, with their u
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 WORD = 64  # Wider values are split into words of this many bits, the lowest first.
 
@@ -79,38 +79,3 @@ class Layout:
     log_length: Field  # in words; more than the log's height if some were lost
     reports: tuple[Report, ...]
     work: int  # roughly, the instructions in one step
-
-    def to_plain(self) -> dict[str, Any]:
-        """As data that `json` can write."""
-        plain = {each.name: getattr(self, each.name) for each in fields(self)}
-        return plain | {"image": [(offset, data.hex()) for offset, data in self.image]}
-
-    @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> Layout:
-        def table(key: str) -> dict[str, Field]:
-            return {name: Field(*field) for name, field in plain[key].items()}
-
-        return cls(
-            size=plain["size"],
-            image=tuple((offset, bytes.fromhex(data)) for offset, data in plain["image"]),
-            inputs=table("inputs"),
-            outputs=table("outputs"),
-            clocks=tuple(plain["clocks"]),
-            registers=table("registers"),
-            memories=table("memories"),
-            signals={
-                name: tuple(Field(*field) for field in leaves)
-                for name, leaves in plain["signals"].items()
-            },
-            wires=plain["wires"],
-            sampling=Field(*plain["sampling"]),
-            oscillating=Field(*plain["oscillating"]),
-            suspects=tuple(map(tuple, plain["suspects"])),
-            log=Field(*plain["log"]),
-            log_length=Field(*plain["log_length"]),
-            reports=tuple(
-                Report(is_failure, tuple(texts), tuple(formats), tuple(widths), *place)
-                for is_failure, texts, formats, widths, *place in plain["reports"]
-            ),
-            work=plain["work"],
-        )

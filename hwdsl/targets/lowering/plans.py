@@ -25,7 +25,6 @@ SETTLE = "settle"  # the same, but quicker, if every clock input was low and sti
 OUTPUTS = "outputs"  # stores the outputs
 OBSERVE = "observe"  # stores every named wire
 CHECK = "check"  # checks the assertions that have no clock
-FIXED_ENTRIES = (POWER_UP, POKE, SETTLE, OUTPUTS, OBSERVE, CHECK)
 STEP = "step"
 
 
@@ -144,13 +143,9 @@ class _Instant:
             return [self._round(first | later, None, repeats=True)]
         return [self._round(first, self.before, False), self._round(later, None, repeats=True)]
 
-    def _effects(self, trigger: Node) -> list[Effect]:
-        clocked = self.design.clocked.get(trigger, []) if self.has_clocks else []
-        return [*clocked, *self.design.reset.get(trigger, [])]
-
-    def _targets(self, watcher: Node) -> list[Node]:
-        stays_low = _is(self.now(watcher), 0)
-        return [] if stays_low else [effect.target for effect in self._effects(watcher)]
+    def _targets(self, watcher: Node) -> Sequence[Node]:
+        """The leaves that a watcher can change, other than a latch's own."""
+        return () if _is(self.now(watcher), 0) else self.design.targets.get(watcher, ())
 
     def _woken(self, leaves: Iterable[Node], follow: bool) -> set[Node]:
         """The watchers that read these leaves and, with `follow`, all that those can set off."""
@@ -180,22 +175,17 @@ class _Instant:
                 if not _is(edge, 0):
                     edges[trigger] = edge
 
-        writes: list[Effect] = []
-        # Resets come last, so that they win. Ports of one memory stay in their order.
+        # Resets come last, so that they win.
         for table in (design.clocked, design.reset) if self.has_clocks else (design.reset,):
             for trigger, edge in edges.items():
-                for effect in table.get(trigger, ()):
-                    target = effect.target
-                    if isinstance(effect, Store):
-                        otherwise = values.get(target, target)
-                        values[target] = build.mux(edge, now(effect.value), otherwise)
-        for trigger, write in design.writes if self.has_clocks else ():
-            if trigger in edges:
-                guard = (edges[trigger], *map(now, write.guard))
-                writes.append(
-                    Write(write.target, guard, now(write.address), now(write.data), write.low)
-                )
+                for target, value in table.get(trigger, ()):
+                    values[target] = build.mux(edge, now(value), values.get(target, target))
+        writes: list[Effect] = []
         if self.has_clocks:
+            for trigger, write in design.writes:
+                if trigger in edges:
+                    write = write.remap(now)
+                    writes.append(write._replace(guard=(edges[trigger], *write.guard)))
             writes += self._logging(edges, self.starts_step and not repeats)
         repeats = repeats and bool(edges)
         if repeats:
@@ -229,7 +219,9 @@ def _log_effects(design: Design, due: Sequence[tuple[Node, Sequence[Node]]]) -> 
         for index, word in enumerate(words):
             address = build.binary(Op.ADD, length, build.const(32, index))
             fits = design.splitter.below([address], design.log.attr)
-            effects.append(Write(design.log, (any_due, condition, fits), address, word))
+            effects.append(
+                Write(design.log, (any_due, condition, fits), address, word, ordered=False)
+            )
         size = build.mux(condition, build.const(32, len(words)), build.const(32, 0))
         length = build.binary(Op.ADD, length, size)
     return [Store(design.log_length, build.mux(any_due, length, design.log_length)), *effects]

@@ -86,9 +86,14 @@ class Profile(Policy):
         return self.usual.get(condition)
 
     def frequency(self, region: Region) -> float:
-        if not self.count:
-            return 1.0
-        return self.active(region).bit_count() / self.count + _COPY
+        if self.count:
+            return self.active(region).bit_count() / self.count + _COPY
+        while branch := region.branch:
+            usual = self.usual.get(branch.condition)
+            if usual is not None and region is not branch.arms[usual]:
+                return _COPY
+            region = branch.region
+        return 1.0
 
     def active(self, region: Region) -> int:
         """The samples in which a region ran."""
@@ -131,4 +136,4 @@ class Profile(Policy):
         """How often a branch would be guessed wrong: what compresses well, a processor learns."""
         series = self.samples[condition].to_bytes(self.count, "little")
         bits = 8 * len(zlib.compress(series)) / self.count
-        return bits**2 / 6
+        return bits**2 / 6  # near the odds of the rarer value, if the samples are independent

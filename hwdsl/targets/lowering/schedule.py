@@ -174,14 +174,15 @@ class Schedule:
         """
         common = _common_region(regions) if len(regions) > 1 else regions[0]
         cost = self.policy.frequency(common)
-        if common not in regions and len(regions) <= _MOST_COPIES:
+        if common not in regions:
             by_arm: dict[Region, list[Region]] = defaultdict(list)
             for region in regions:
                 by_arm[_enclosing(region, common.depth + 1)].append(region)
             found = [self._homes(group) for group in by_arm.values()]
             total = sum(each for each, _ in found)
-            if total < 0.9 * cost:
-                return total, [home for _, homes in found for home in homes]
+            homes = [home for _, some in found for home in some]
+            if total < 0.9 * cost and len(homes) <= _MOST_COPIES:
+                return total, homes
         return cost, [(common, regions)]
 
     def _make(self, node: Node, region: Region, level: int) -> None:
@@ -205,7 +206,8 @@ def _write_levels(writes: Sequence[Write]) -> list[int]:
     levels: list[int] = []
     later: dict[Node, dict[int, int]] = defaultdict(dict)  # the highest level for each set of bits
     for write in reversed(writes):
-        bits, seen = ones(write.data.width) << write.low, later[write.target]
+        bits = ones(write.data.width) << write.low if write.ordered else 0
+        seen = later[write.target]
         seen[bits] = max((level + 1 for other, level in seen.items() if other & bits), default=0)
         levels.append(seen[bits])
     return levels[::-1]

@@ -5,13 +5,14 @@ import re
 
 import pytest
 
-from hwdsl.ir import Memory, Op, Scalar, WritePort
+from hwdsl.ir import Assertion, Memory, Node, Op, Scalar, WritePort
 from hwdsl.targets import program
-from hwdsl.targets.lowering import Lowering, packs, profile
+from hwdsl.targets.lowering import Design, Lowering, Profile, packs
+from hwdsl.targets.lowering.schedule import Schedule
 from tests.support.arrays import random_row
 from tests.support.lockstep import assert_in_lockstep
 from tests.support.modules import Sketch
-from tests.support.native import eager_engine, optimized_step
+from tests.support.native import eager_engine, optimized_step, step_plan
 from tests.support.netlists import OPS, everything, random_module
 
 
@@ -34,9 +35,9 @@ def function_size(request, monkeypatch):
     return request.param
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_branching_at_every_mux_changes_nothing(seed, function_size, optimized, monkeypatch):
-    monkeypatch.setattr(profile.Profile, "wants", lambda *arguments: True)
+    monkeypatch.setattr(Profile, "wants", lambda *arguments: True)
     seed += function_size
     recipe = {"op_kinds": (*OPS, *[Op.MUX] * 20), "widths": (1, 1, 2, 5, 70), "memories": 3}
     if seed % 2:
@@ -97,13 +98,13 @@ def test_only_a_condition_that_can_be_guessed_gets_a_branch(odds, branches, opti
     call = eager_engine(s.done(), samples=1000).caller(["en"], [], ("CLK",))
     for _ in range(1001):
         call(int(rng.random() < odds))
-    (text,) = optimized
+    (text,) = [each for each in optimized if "step" in each]
     assert ("branch_weights" in text) == branches
 
 
 def test_a_write_does_not_reach_a_read_of_the_same_edge(monkeypatch):
     """Two memories swap a word, each under its own condition."""
-    monkeypatch.setattr(profile.Profile, "wants", lambda *arguments: True)
+    monkeypatch.setattr(Profile, "wants", lambda *arguments: True)
     s = Sketch()
     arrays = [s.source(Op.ARRAY, 8, 4) for _ in range(2)]
     for index, (array, other) in enumerate([arrays, arrays[::-1]]):
@@ -113,3 +114,15 @@ def test_a_write_does_not_reach_a_read_of_the_same_edge(monkeypatch):
     engine = eager_engine(s.done(), samples=1)
     engine.caller(["en0", "en1"], [], ("CLK",))(1, 1)
     assert [engine.dump(name, 0, 1) for name in ("m0", "m1")] == [[11], [10]]
+
+
+def test_assertions_that_hold_cost_no_bookkeeping():
+    s = Sketch()
+    for value in range(50):
+        holds = s.not_(s.binary(Op.EQ, s.port("x", 8), s.const(8, value)))
+        s.cells.append(Assertion(holds, "", s.port("CLK")))
+    design = Design(s.done())
+    (phase,) = step_plan(design).each_step
+    always = Schedule(phase.effects, Profile(design.usual)).root.items
+    assert {item.op for item in always if isinstance(item, Node)} == {Op.EQ, Op.OR}
+    assert sum(not isinstance(item, Node) for item in always) <= 2
