@@ -1,0 +1,190 @@
+"""What each command does. Back ends are imported where they are used, so `--help` is quick."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, TextIO
+
+import hwdsl as m
+from hwdsl import ir
+from hwdsl.files import write_atomically
+from hwdsl.ir.errors import suggestion
+
+from .designs import load_design, load_rules, pairs
+from .errors import Exit, UsageError
+from .progress import progress
+
+FORMATS = {"verilog": ".v", "coreir": ".json", "mlir": ".mlir"}
+DRAWINGS = {"dot": ".dot", "svg": ".svg"}
+_BINARY_SUFFIX = ".hwbin"
+
+
+def run(options: Namespace, output: TextIO) -> Exit:
+    if options.design.endswith(_BINARY_SUFFIX):
+        return _describe_binary(options, output)
+    with progress(f"building {options.design}", options.quiet):
+        design = load_design(options.design, options.parameters)
+        rules = load_rules(options.rules)
+        design = m.externalize.apply(design, rules) if rules else design
+    if options.command == "check":
+        return _check(design, options, output)
+    activity, command = _COMMANDS[options.command]
+    with progress(activity, options.quiet):
+        text, status = command(design, options)
+    output.write(text)
+    return status
+
+
+def _destination(design: Any, options: Namespace, formats: dict[str, str]) -> tuple[str, str]:
+    """The format, and the file's path less its suffix, which is empty for stdout."""
+    given = "" if options.output == "-" else options.output
+    if given.endswith(("/", os.sep)) or os.path.isdir(given):
+        given = os.path.join(given, ir.module_of(design).name)
+    suffix = Path(given).suffix
+    implied = next((name for name, each in formats.items() if each == suffix), None)
+    chosen = options.format or implied or next(iter(formats))
+    if suffix not in ("", formats[chosen]):
+        listed = ", ".join(f"{each} for {name}" for name, each in formats.items())
+        raise UsageError(f"{chosen} cannot be written to a {suffix} file", f"Use {listed}.")
+    return chosen, given.removesuffix(suffix)
+
+
+def _compile(design: Any, options: Namespace) -> tuple[str, Exit]:
+    from hwdsl import emit
+
+    chosen, base = _destination(design, options, FORMATS)
+    if options.source_lines and chosen != "verilog":
+        raise UsageError("--source-lines is for Verilog")
+    if base:
+        extras = {key: vars(options)[key] for key in ("file_list", "report", "source_lines")}
+        m.compile(base, design, chosen, **extras)
+        return "", Exit.OK
+    if options.file_list or options.report:
+        raise UsageError("--file-list and --report are written beside a file", "Name it with -o.")
+    if chosen == "verilog":
+        return emit.to_verilog(design, source_lines=options.source_lines), Exit.OK
+    return (emit.to_coreir if chosen == "coreir" else emit.to_mlir)(design), Exit.OK
+
+
+def _info(design: Any, options: Namespace) -> tuple[str, Exit]:
+    from .summary import summary
+
+    return summary(ir.module_of(design), options.depth), Exit.OK
+
+
+def _draw(design: Any, options: Namespace) -> tuple[str, Exit]:
+    from hwdsl import emit
+
+    chosen, base = _destination(design, options, DRAWINGS)
+    text = (emit.to_svg if chosen == "svg" else emit.to_dot)(design)
+    if base:
+        write_atomically(base + DRAWINGS[chosen], text)
+    return "" if base else text, Exit.OK
+
+
+def _crossings(design: Any, options: Namespace) -> tuple[str, Exit]:
+    found = m.verify.clock_crossings(
+        design,
+        inputs={
+            name: None if clock == "async" else clock
+            for name, clock in pairs("--input", options.inputs).items()
+        },
+        related=[[name.strip() for name in group.split(",")] for group in options.related],
+    )
+    count = f"{len(found) or 'no'} unsafe crossing{'s' * (len(found) != 1)}\n"
+    return "\n\n".join([*map(str, found), count]), Exit.FOUND if found else Exit.OK
+
+
+def _binary(design: Any, options: Namespace) -> tuple[str, Exit]:
+    _, base = _destination(design, options, {"a binary": _BINARY_SUFFIX})
+    if not base:
+        raise UsageError("a binary is not written to stdout", "Name a file with -o.")
+    binary = m.to_binary(design, [_target(*words) for words in options.targets or [["native"]]])
+    binary.save(base + _BINARY_SUFFIX)
+    return "".join(f"{each}\n" for each in binary.objects), Exit.OK
+
+
+def _target(name: str, *settings: str) -> Any:
+    kinds = {"native": m.targets.Native, "nvptx": m.targets.NVPTX, "amdgpu": m.targets.AMDGPU}
+    if name.lower() not in kinds:
+        raise UsageError(f"there is no target {name!r}", suggestion(name, kinds))
+    kind: Any = kinds[name.lower()]
+    known = [field.name for field in dataclasses.fields(kind)]
+    values: dict[str, Any] = {}
+    for key, text in pairs(f"--target {name}", settings).items():
+        if key not in known:
+            raise UsageError(f"the target {name} has no option {key!r}", suggestion(key, known))
+        is_number = key == "level" and text.isdecimal()
+        values[key] = text.split(os.pathsep) if key == "link" else int(text) if is_number else text
+    return kind(**values)
+
+
+def _describe_binary(options: Namespace, output: TextIO) -> Exit:
+    from .summary import table
+
+    if options.command != "info" or options.parameters or options.rules:
+        raise UsageError(
+            "a binary holds no netlist", f"It can be listed: hwdsl info {options.design}"
+        )
+    binary = m.targets.Binary.load(options.design)
+    objects = [(each,) for each in binary.objects]
+    output.write(table(("Port", "Direction", "Type"), binary.ports) + "\n")
+    output.write(table((f"Object of {binary.name}",), objects))
+    return Exit.OK
+
+
+def _mesh(design: Any, options: Namespace) -> tuple[str, Exit]:
+    from hwdsl.mesh import Mesh, report
+
+    if not re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})*", options.mesh):
+        raise UsageError(f"--mesh takes a shape such as 4 or 2x2, not {options.mesh!r}")
+    mesh = Mesh(*map(int, options.mesh.split("x")), halo=options.halo)
+    made = report(design, mesh, latency=options.latency / 1e6, bandwidth=options.bandwidth * 1e9)
+    return f"{made}\n", Exit.OK
+
+
+def _check(design: Any, options: Namespace, output: TextIO) -> Exit:
+    """Checks each rule on each distinct circuit that it swaps, and tells each verdict at once."""
+    from hwdsl.externalize.adapter import swap_of
+
+    swaps = filter(None, map(swap_of, ir.hierarchy(ir.module_of(design))))
+    distinct = {(swap.rule, swap.arguments._module): swap for swap in swaps}
+    if not distinct:
+        raise UsageError(f"no rule swaps anything in {options.design}, so nothing was checked")
+    statuses = set()
+    for number, ((rule, circuit), swap) in enumerate(distinct.items(), 1):
+        title = f"{swap.foreign.name} for {swap.arguments!r}"
+        foreign = swap.foreign.foreign
+        if foreign and not foreign.sources and not foreign.text:
+            print(f"{title}\n  unknown: it is a black box; give its rule a source", file=output)
+            statuses.add("unknown")
+            continue
+        settings: dict[str, Any] = {"depth": options.depth, "timeout": options.timeout}
+        is_fifo = circuit.origin and circuit.origin.generator in (m.FIFO, m.AsyncFIFO)
+        if is_fifo and (options.stream or options.read_latency is not None):
+            settings |= {"mode": "stream", "read_latency": options.read_latency}
+        with progress(f"checking {swap.foreign.name}, {number} of {len(distinct)}", options.quiet):
+            verdict = m.externalize.check(rule, circuit, **settings)
+        print(f"{title}\n  {verdict}", file=output, flush=True)
+        if verdict.counterexample:
+            print(verdict.counterexample, file=output, flush=True)
+            if options.vcd and "different" not in statuses:
+                verdict.counterexample.write_vcd(options.vcd)
+        statuses.add(verdict.status)
+    if "different" in statuses:
+        return Exit.FOUND
+    return Exit.OK if statuses == {"proved"} else Exit.UNDECIDED
+
+
+_COMMANDS = {
+    "compile": ("compiling", _compile),
+    "info": ("counting", _info),
+    "draw": ("drawing", _draw),
+    "crossings": ("tracing clock domains", _crossings),
+    "binary": ("compiling", _binary),
+    "mesh": ("partitioning and measuring", _mesh),
+}

@@ -1,0 +1,185 @@
+"""The command line's grammar, and its help."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .commands import DRAWINGS, FORMATS
+
+_EPILOG = """\
+A DESIGN is FILE.py:NAME, MODULE:NAME or FILE.v:MODULE. NAME is a circuit, a generator,
+or a function that gives a circuit. `hwdsl COMMAND --help` lists a command's options.
+
+examples:
+  hwdsl compile uart.py:Transmitter -p divisor=104 -o build/uart.v
+  hwdsl info hwdsl:FIFO -p 'T=UInt[8]' -p depth=4
+  hwdsl check soc.py:Soc --rules vendor.toml
+
+exit codes:
+  0  done; for a check, all is well
+  1  a check has found a fault
+  2  an error in the design, the command line, a file or an outside tool
+  3  a check has neither found a fault nor ruled one out
+"""
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # slow to import
+
+        print("hwdsl", version("hwdsl"))
+        parser.exit()
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, {least} or more")
+        return int(text)
+
+    return number
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return float(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hwdsl",
+        description="Compile, inspect and check hardware that is written in Python.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (about, add_options) in _COMMANDS.items():
+        description = f"{about[0].upper()}{about[1:]}."
+        command = commands.add_parser(name, help=about, description=description, allow_abbrev=False)
+        add_options(command.add_argument)
+        _shared(command.add_argument_group("for every command").add_argument, name)
+        command.set_defaults(format=None)
+    return parser
+
+
+Add = Callable[..., Any]
+_MANY: dict[str, Any] = {"action": "append", "default": []}
+_FLAG: dict[str, Any] = {"action": "store_true"}
+
+
+def _shared(add: Add, command: str) -> None:
+    add("design", metavar="DESIGN", help="FILE.py:NAME, MODULE:NAME or FILE.v:MODULE")
+    add(
+        *("-p", "--parameter"),
+        dest="parameters",
+        metavar="NAME=VALUE",
+        help="an argument of the generator, as a Python expression; may be repeated",
+        **_MANY,
+    )
+    add(
+        *("-r", "--rules"),
+        metavar="FILE",
+        required=command == "check",
+        help="swap in foreign modules by these rules: FILE.toml or FILE.py:NAME; may be repeated",
+        **_MANY,
+    )
+    add("-q", "--quiet", help="say nothing of progress", **_FLAG)
+    add("--traceback", help="show an error with all of Python's stack frames", **_FLAG)
+    add("--check-passes", help="simulate before and after each of hwdsl's passes (slow)", **_FLAG)
+
+
+def _output(add: Add, formats: dict[str, str]) -> None:
+    where = f"a file ({', '.join(formats.values())}) or a folder (default: stdout)"
+    default = f"by default as the file's suffix says, or else {next(iter(formats))}"
+    add("-o", "--output", metavar="PATH", default="-", help=where)
+    add("-f", "--format", choices=list(formats), help=default)
+
+
+def _compile(add: Add) -> None:
+    _output(add, FORMATS)
+    add("--file-list", help="also write NAME.f, which lists ours and the foreign sources", **_FLAG)
+    add("--report", help="also write NAME.report.json, which lists the swaps", **_FLAG)
+    add("--source-lines", help="comment the Verilog with the Python lines that made it", **_FLAG)
+
+
+def _info(add: Add) -> None:
+    add("--depth", type=_at_least(0), metavar="N", help="list only N levels of instances")
+
+
+def _check(add: Add) -> None:
+    add("--stream", help="ask of FIFOs only that they lose, repeat and reorder nothing", **_FLAG)
+    add(
+        "--read-latency",
+        type=_at_least(0),
+        metavar="CYCLES",
+        help="that of the foreign FIFOs, if it is not ours; implies --stream",
+    )
+    add(
+        "--depth",
+        type=_at_least(1),
+        default=20,
+        metavar="CYCLES",
+        help="how far to search for a difference (default: 20)",
+    )
+    add(
+        "--timeout",
+        type=positive,
+        default=60,
+        metavar="SECONDS",
+        help="for each circuit (default: 60)",
+    )
+    add("--vcd", metavar="FILE", help="write the first counterexample here")
+
+
+def _crossings(add: Add) -> None:
+    add(
+        "--input",
+        dest="inputs",
+        metavar="PORT=CLOCK",
+        help="the clock that an input changes with, or `async`; other inputs are not checked",
+        **_MANY,
+    )
+    add("--related", metavar="CLOCK,CLOCK", help="clocks that are in step", **_MANY)
+
+
+def _binary(add: Add) -> None:
+    add("-o", "--output", metavar="PATH", required=True, help="a file (.hwbin) or a folder")
+    add(
+        *("-t", "--target"),
+        dest="targets",
+        nargs="+",
+        metavar=("KIND", "OPTION=VALUE"),
+        help="native (the default), nvptx or amdgpu, and any of chip, level, stage and link; "
+        "for native also triple and features, and for nvptx toolkit; may be repeated",
+        **_MANY,
+    )
+
+
+def _mesh(add: Add) -> None:
+    add("--mesh", default="2", metavar="SHAPE", help="such as 4 or 2x2 (default: 2)")
+    add(
+        "--halo",
+        type=_at_least(1),
+        default=1,
+        metavar="K",
+        help="exchange state once in K cycles (default: 1)",
+    )
+    add("--latency", type=positive, default=2, metavar="US", help="in microseconds (default: 2)")
+    add("--bandwidth", type=positive, default=10, metavar="GB/S", help="(default: 10)")
+
+
+_COMMANDS: dict[str, tuple[str, Callable[[Add], None]]] = {
+    "compile": ("write a design as Verilog, CoreIR JSON or CIRCT MLIR", _compile),
+    "info": ("list a design's ports, hierarchy and op counts, or what a .hwbin holds", _info),
+    "draw": ("draw a design, as a Graphviz graph or as SVG", lambda add: _output(add, DRAWINGS)),
+    "check": ("prove that the rules' foreign modules behave as what they replace", _check),
+    "crossings": ("report signals that cross clocks with no synchroniser", _crossings),
+    "binary": ("compile a design to a file that can be simulated with no source", _binary),
+    "mesh": ("predict how a design would run over MPI ranks; needs no MPI", _mesh),
+}

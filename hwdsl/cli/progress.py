@@ -1,0 +1,36 @@
+"""Says on stderr what is taking a while. Quick work says nothing."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+SILENT_SECONDS = 2.0
+_LOG_SECONDS = 30.0
+
+
+@contextmanager
+def progress(activity: str, quiet: bool) -> Iterator[None]:
+    """On a terminal, one line that counts the seconds; in a log, a line now and then."""
+    stream, started, finished = sys.stderr, time.monotonic(), threading.Event()
+    is_terminal = stream.isatty()
+
+    def tell() -> None:
+        wait, line = SILENT_SECONDS, ""
+        while not quiet and not finished.wait(wait):
+            line = f"hwdsl: {activity} ({time.monotonic() - started:.0f} s)"
+            print(line, end="\r" if is_terminal else "\n", file=stream, flush=True)
+            wait = 1.0 if is_terminal else _LOG_SECONDS
+        if is_terminal and line:
+            print(" " * len(line), end="\r", file=stream, flush=True)
+
+    thread = threading.Thread(target=tell, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
