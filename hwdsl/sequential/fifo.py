@@ -23,6 +23,8 @@ from .register import Register
 class _Queue(Instance):
     """`push` and `pop` raise `wr_en` and `rd_en` in the cycles that reach them."""
 
+    _rests = True
+
     def push(self, value: Any) -> None:
         self._record("push", {"I": value})
 
@@ -79,27 +81,36 @@ class FIFO(Generator2):
         self.words = Memory(depth, self.T, read_latency=read_latency)()
         self.head = Register(UInt[clog2(depth)], reset_type=reset_type)()
         self.tail = Register(UInt[clog2(depth)], reset_type=reset_type)()
-        self.count = Register(UInt[depth.bit_length()], reset_type=reset_type)()
-        if almost_full is not None:
-            self.io += IO(almost_full=Out(Bit))
-            self.io.almost_full @= self.count >= _threshold("almost_full", almost_full, depth)
-        if almost_empty is not None:
-            self.io += IO(almost_empty=Out(Bit))
-            self.io.almost_empty @= self.count <= _threshold("almost_empty", almost_empty, depth)
         self._module_traits_ = {} if read_latency else {"hold_inputs": ("wr_en", "rd_en")}
 
-        full, empty = self.count == depth, self.count == 0
+        full, empty = self.io.full, self.io.empty
         writes, reads = self.io.wr_en & ~full, self.io.rd_en & ~empty
-        self.io.full @= full
-        self.io.empty @= empty
         self.io.O @= self.words.read(self.head)
         with when(writes):
             self.words.write(self.io.I, self.tail)
             self.tail.I @= _after(self.tail.O, depth)
         with when(reads):
             self.head.I @= _after(self.head.O, depth)
+
+        if almost_full is None and almost_empty is None:
+            # The pointers meet when it is full and when it is empty. One bit tells which.
+            self.filling = Register(Bit, reset_type=reset_type)()
+            with when(writes != reads):
+                self.filling.I @= writes
+            full @= (self.head == self.tail) & self.filling
+            empty @= (self.head == self.tail) & ~self.filling
+            return
+        self.count = Register(UInt[depth.bit_length()], reset_type=reset_type)()
         with when(writes != reads):
             self.count.I @= self.count + reads.ite(~type(self.count.O)(0), 1)
+        full @= self.count == depth
+        empty @= self.count == 0
+        if almost_full is not None:
+            self.io += IO(almost_full=Out(Bit))
+            self.io.almost_full @= self.count >= _threshold("almost_full", almost_full, depth)
+        if almost_empty is not None:
+            self.io += IO(almost_empty=Out(Bit))
+            self.io.almost_empty @= self.count <= _threshold("almost_empty", almost_empty, depth)
 
 
 def _threshold(name: str, count: int, depth: int) -> int:

@@ -1,0 +1,46 @@
+"""Yosys makes no more of our Verilog than of Verilog that was written directly."""
+
+import pytest
+
+import hwdsl as m
+from benchmarks import area
+from examples.riscv.assembler import load
+from examples.riscv.system import System
+from tests.support.tools import need
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["UART, divisor 104", "FIFO, 8 bits by 5", "FIFO, 16 bits by 256, latency 1", "ALU"],
+)
+def test_cells_are_within_five_percent_of_the_peers(name):
+    need("yosys")
+    pair = area.PAIRS[name]()
+    ours, theirs = area.cells_of(pair.circuit), area.cells_of_peer(pair)
+    assert 0 < ours.total() <= 1.05 * theirs.total()
+    assert ours["RAM"] == theirs["RAM"]
+
+
+@pytest.mark.parametrize(
+    ("make", "assume"),
+    [
+        (lambda: area.uart(104), ()),
+        (lambda: area.fifo(8, 4), ()),
+        (lambda: area.fifo(8, 3, latency=1), ()),
+        (area.PAIRS["ALU"], lambda op: m.uint(m.as_bits(op)) < 10),
+    ],
+    ids=["UART", "FIFO of pointers", "FIFO of count", "ALU"],
+)
+def test_the_peers_do_the_same_work(make, assume):
+    pair = make()
+    peer = m.from_verilog([area.HANDWRITTEN / pair.file], pair.top, pair.parameters)
+    verdict = m.verify.equivalent(pair.circuit, peer, assume=assume)
+    assert verdict, verdict
+
+
+def test_the_riscv_system_fits_an_hx8k_with_its_memory_in_block_ram():
+    need("yosys")
+    cells = area.cells_of(System(load("hello")))
+    assert 1000 < cells["LUT4"] < 7680
+    assert cells["DFF"] < 7680
+    assert 8 <= cells["RAM"] <= 32
