@@ -9,7 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import bitutils
-from .combinational.decorator import combinational2
+from .combinational.decorator import combinational2, helper
 from .generator import Generator2
 from .ir.errors import (
     BoundsError,
@@ -71,14 +71,14 @@ from .sequential.register import Register, register
 Generator = Generator2
 
 if TYPE_CHECKING:
-    from . import externalize, interp, lib, targets, verify
+    from . import externalize, interp, lib, mesh, targets, verify
     from .compilation import compile, to_verilog
     from .externalize import declare_from_verilog_file, define_from_verilog_file, from_verilog
     from .mesh import Mesh
     from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
     from .targets import to_binary
 
-_SUBPACKAGES = ("externalize", "interp", "lib", "targets", "verify")
+_SUBPACKAGES = ("externalize", "interp", "lib", "mesh", "targets", "verify")
 _HOMES = {
     "compile": "compilation",
     "to_verilog": "compilation",
@@ -190,12 +190,14 @@ __all__ = [
     "from_bits",
     "from_verilog",
     "get_slice",
+    "helper",
     "inline_verilog",
     "interp",
     "join",
     "lib",
     "list_lookup",
     "map_",
+    "mesh",
     "mux",
     "negedge",
     "otherwise",

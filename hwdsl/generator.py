@@ -33,9 +33,24 @@ class GeneratorMeta(type):
     """Binds the arguments, and builds each circuit once."""
 
     _circuits: dict[Hashable, Definition]
+    _spellings: dict[Hashable, Definition]
     _signature: inspect.Signature
+    _default_arguments: list[Any]
+
+    def _take_arguments_of(cls, init: Any) -> None:
+        cls._circuits, cls._spellings = {}, {}
+        cls._signature = inspect.signature(init)
+        cls._default_arguments = [each.default for each in cls._signature.parameters.values()]
 
     def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        # Binding is slow beside making a register, so each way of spelling a call is kept too.
+        given = (*args, *kwargs.values(), *cls._default_arguments)
+        spelling = (tuple(kwargs), *map(memo_key, given))
+        if spelling in cls._spellings:
+            return cls._spellings[spelling]
+        return cls._spellings.setdefault(spelling, cls._find_or_build(args, kwargs))
+
+    def _find_or_build(cls, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Definition:
         try:
             bound = cls._signature.bind(None, *args, **kwargs)
         except TypeError as error:
@@ -89,7 +104,7 @@ class Generator2(metaclass=GeneratorMeta):
         cls._keywords = {**cls._keywords, **keywords}
         Options.of(cls._keywords)
         cls._names_around = names_around(sys._getframe(1), cls.__qualname__)
-        cls._circuits, cls._signature = {}, inspect.signature(cls.__init__)
+        cls._take_arguments_of(cls.__init__)
         if "__init__" in vars(cls):
             cls.__init__ = _noting_arguments(cls, cls.__init__)  # type: ignore[method-assign]
 

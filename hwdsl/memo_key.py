@@ -10,6 +10,7 @@ from typing import Any
 
 from hwdsl.combinational.snapshot import contents_of, is_opaque
 from hwdsl.lang.netlist import Operand
+from hwdsl.lang.scope import UNSAID
 from hwdsl.lang.value import Value, is_constant, lift
 from hwdsl.rewrite.options import closure_of
 
@@ -31,7 +32,7 @@ class _Identity:
 
 def memo_key(item: Any, enclosing: tuple[int, ...] = ()) -> Any:
     kind: Any = type(item)
-    if kind in _PLAIN or isinstance(item, type):
+    if kind in _PLAIN or isinstance(item, type) or item is UNSAID:
         return kind, item
     if id(item) in enclosing:
         return "again", enclosing.index(id(item))

@@ -171,7 +171,11 @@ class Choice:
         if self._is_like_lists():
             return self._options  # none can fail where another works, so there is no need to ask
         scope = self._branching.scope
-        reachable = [option for option in self._options if scope.reachable(option[0])]
+        reachable = [
+            (condition, option)
+            for condition, option in self._options
+            if (scope.matters_here if option is UNBOUND else scope.reachable)(condition)
+        ]
         # On a path that no cycle takes, any value will do.
         return reachable or [option for option in self._options if option[1] is not UNBOUND][:1]
 

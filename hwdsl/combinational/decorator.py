@@ -6,16 +6,18 @@ import functools
 import inspect
 import sys
 from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 from hwdsl import ir
 from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.finish import finish
-from hwdsl.lang.scope import Scope, building
-from hwdsl.lang.value import convert, is_constant
+from hwdsl.lang.scope import Scope, building, scope_if_any
+from hwdsl.lang.value import convert, describe, is_constant
 
 from .elaborate import Body, Options, apply_signature, elaborate, names_around
+from .trace import Trace
 
 
 class Combinational:
@@ -67,6 +69,26 @@ class Combinational:
                     [scope.instances[0]._loc],
                 )
         return result
+
+
+def helper(function: Any) -> Any:
+    """Lets a function outside a class branch on signals, as a method may. It makes no module."""
+    if not isinstance(function, FunctionType):
+        raise KindError(f"m.helper takes a Python function, not {describe(function)}")
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        scope = scope_if_any()
+        if scope is None:
+            return function(*args, **kwargs)
+        if scope.tracing:
+            return scope.tracing.rewritten(function, always=True)(*args, **kwargs)
+        trace = Trace(scope)
+        with trace.running():
+            return trace.rewrite(function)(*args, **kwargs)
+
+    call._minds_conditions_ = True  # type: ignore[attr-defined]
+    return call
 
 
 def _as_it_is(value: Any) -> Any:

@@ -153,6 +153,7 @@ class Body:
 
     def run(self, scope: Scope, arguments: Mapping[str, Any], convert_result: Any) -> Any:
         trace = Trace(scope, self.classes)
+        scope.traced = True
         with trace.running():
             trace.heap.watch(
                 "self", self.owner if self.owner is not None else self.names.get("self")

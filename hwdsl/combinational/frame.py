@@ -223,7 +223,7 @@ class Frame:
 
     def reached(self) -> bool:
         """Whether any cycle gets here. If none does, as after a full `match`, the path ends."""
-        if self.scope.possible(self.paths.condition()):
+        if self.scope.matters(self.paths.condition()):
             return True
         self.paths.leave(None)
         return False
@@ -242,10 +242,9 @@ class Frame:
 
     def finish(self) -> Any:
         paths = self.paths
-        if self.live() and (not self.target.outcomes or self.reached()):
-            if self.convert_result and any(
-                each.result is not None for each in self.target.outcomes
-            ):
+        returns_values = any(each.result is not None for each in self.target.outcomes)
+        if self.live() and (not returns_values or self.reached()):
+            if self.convert_result and returns_values:
                 raise UnboundError(
                     "there is no return value on some path",
                     "Add a return at the end, or an arm for the remaining cases.",

@@ -33,6 +33,8 @@ class Heap:
         self.names_read: set[str] = set()
         self._attributes_read: set[tuple[int, str]] = set()
         self._scratch: set[PythonSlot] = set()  # lasting, but written before any read
+        # New attributes that are spelt much like a register, until something reads them.
+        self._like_registers: dict[PythonSlot, tuple[str, Location]] = {}
         self._births: dict[int, tuple[int, Any]] = {}
         self._changed_at: dict[int, Location] = {}
         self._spent: dict[int, tuple[Location, Any]] = {}
@@ -55,7 +57,9 @@ class Heap:
 
     def note_attribute_read(self, owner: Any, name: str) -> None:
         if id(owner) in self.lasting.records or isinstance(owner, ModuleType):
-            if self.slot(owner, name) not in self._scratch:
+            slot = self.slot(owner, name)
+            self._like_registers.pop(slot, None)
+            if slot not in self._scratch:
                 self.names_read.add(name)
                 self._attributes_read.add((id(owner), name))
 
@@ -91,7 +95,13 @@ class Heap:
 
     def _first_lasting_store(self, slot: PythonSlot, name: str, is_variable: bool) -> None:
         owner = slot.owner
+        if isinstance(slot.key, str) and slot.get() is UNBOUND:
+            import difflib
+
+            for nearest in difflib.get_close_matches(slot.key, self.homes.names_in(owner), 1, 0.8):
+                self._like_registers[slot] = (nearest, here())
         if self.paths.conditional:
+            self._check_spelling()
             raise _changed_under_signal(name)
         if is_variable or isinstance(owner, CellType):
             seen = name in self.names_read
@@ -176,8 +186,17 @@ class Heap:
     def note_spent(self, iterator: Any) -> None:
         self._spent[id(iterator)] = (here(), iterator)
 
+    def _check_spelling(self) -> None:
+        for slot, (register, place) in self._like_registers.items():
+            raise ControlFlowError(
+                f"{slot.key} is a plain attribute, and not a register",
+                f"Did you mean {register!r}?",
+                [place],
+            )
+
     def check_lasting(self, fallback: Location) -> None:
         """After the call: refuses every change that the next call would see."""
+        self._check_spelling()
         for record in self.lasting.records.values():
             if not record.changed():
                 continue

@@ -102,6 +102,11 @@ class Homes:
     def holds_registers(self, container: Any) -> bool:
         return self._layouts.get(id(container)) is not None
 
+    def names_in(self, owner: Any) -> list[str]:
+        return [
+            each.key for each in self._contents if each.owner is owner and type(each.key) is str
+        ]
+
     def has(self, register: Variable) -> bool:
         return id(register) in self._paths
 

@@ -110,7 +110,7 @@ def for_each_key(
     if paths.next():
         if default is not UNBOUND:
             branching.give(default)
-        elif trace.scope.possible(paths.condition()):
+        elif trace.scope.matters(paths.condition()):
             raise BoundsError(
                 "the key may be none of those in the dict",
                 "Give an entry for every value, or read it with .get(key, default).",

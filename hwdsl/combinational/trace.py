@@ -87,7 +87,8 @@ class Trace:
         code = function.__code__
         if id(code) in self._own_code or code.co_flags & _SUSPENDS or code.co_name == "__init__":
             return False
-        if code.co_filename == "<string>":  # such as a dataclass's methods
+        # Such as a dataclass's methods, and the wrapper that m.helper makes.
+        if code.co_filename == "<string>" or hasattr(function, "_minds_conditions_"):
             return False
         module = function.__globals__.get("__name__")
         return id(function) in self._methods or any(
@@ -95,7 +96,7 @@ class Trace:
             for owner, prefix in self._prefixes
         )
 
-    def rewritten(self, value: Any) -> Any:
+    def rewritten(self, value: Any, always: bool = False) -> Any:
         """The rewritten version of a function or method that should have one; else `value`."""
         if isinstance(value, MethodType):
             function = self.rewritten(value.__func__)
@@ -103,7 +104,7 @@ class Trace:
         if isinstance(value, FunctionType):
             if value in self._versions:
                 return self._versions[value]
-            return self.rewrite(value) if self._belongs(value) else value
+            return self.rewrite(value) if always or self._belongs(value) else value
         return value
 
     def callee(self, function: Any) -> Any:
@@ -114,7 +115,8 @@ class Trace:
             )
         function = self.rewritten(function)
         if isinstance(function, FunctionType | MethodType):
-            if id(getattr(function, "__code__", None)) in self._own_code:
+            code = getattr(function, "__code__", None)
+            if id(code) in self._own_code or hasattr(function, "_minds_conditions_"):
                 return function
         elif any(function is each for each in _READ_THEIR_CALLERS_FRAME):
             return function
@@ -181,7 +183,7 @@ class Trace:
         scope = self.scope
         scope.end_when_chain()
         depth, outer = len(scope.paths.stack), scope.tracing
-        scope.tracing, scope.traced = self, True
+        scope.tracing = self
         try:
             yield
         except Exception as error:

@@ -96,5 +96,7 @@ def user_frame() -> FrameType:
 
 def here() -> Location:
     """The user's line that is running now."""
-    frame = user_frame()
-    return Location(frame.f_code, frame.f_lasti)
+    frame = sys._getframe(1)  # as in `user_frame`, whose call would cost every op a frame more
+    while (code := frame.f_code).co_filename.startswith(_NOT_USERS) and frame.f_back:
+        frame = frame.f_back
+    return Location(code, frame.f_lasti)

@@ -346,8 +346,11 @@ def _remap_values(nodes: Mapping[str, Node], new: NodeMap) -> dict[str, Node]:
 
 def module_of(design: object) -> Module:
     """The IR of a circuit. This is all that a back end knows of the front end."""
-    module = design if isinstance(design, Module) else getattr(design, "_module_", None)
-    if isinstance(module, Module):
+    if isinstance(design, Module):
+        return design
+    # Some circuits are built only now, and `hasattr` would hide an AttributeError from that.
+    if hasattr(type(design), "_module_") or "_module_" in getattr(design, "__dict__", ()):
+        module: Module = design._module_  # type: ignore[attr-defined]
         return module
     if isinstance(design, type):
         name = design.__name__

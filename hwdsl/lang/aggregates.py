@@ -94,6 +94,8 @@ class Aggregate(Value):
         return iter(self._fields)
 
     def __getitem__(self, key: Any) -> Any:
+        if not hasattr(type(key), "__index__"):
+            raise KindError(f"a field of {type(self)!r} is chosen by an int, not by {key!r}")
         return self._fields[constant_index(operator.index(key), len(self), type(self))]
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -220,13 +222,15 @@ class _ProductMeta(_AggregateMeta):
 
     def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
         fields: dict[str, Any] = {}
+        defaults: dict[str, Any] = {}
         for base in bases:
+            defaults |= getattr(base, "_defaults", {})
             fields |= getattr(base, "_declared", {})
         frame = sys._getframe(1)
         for key, annotation in body.get("__annotations__", {}).items():
             if not key.startswith("_"):
                 if key in body:
-                    raise KindError(f"the field {name}.{key} cannot have a default")
+                    defaults[key] = body.pop(key)
                 deferred = isinstance(annotation, str)
                 names = (frame.f_globals, dict(frame.f_locals))
                 fields[key] = eval(annotation, *names) if deferred else annotation
@@ -237,10 +241,16 @@ class _ProductMeta(_AggregateMeta):
         for key in fields:
             if not isinstance(key, str) or key.startswith("_") or key == "to_python":
                 raise KindError(f"{key!r} cannot name a field", "Use a string with no leading _.")
-        body = {"__slots__": (), **body, **({"_given": fields} if fields else {})}
+        body = {
+            "__slots__": (),
+            "_defaults": defaults,
+            **body,
+            **({"_given": fields} if fields else {}),
+        }
         cls: Any = super().__new__(meta, name, bases, body)
         if "_given" in body:
             cls._declare(fields)
+            defaults |= {key: convert(each, cls._types[key]) for key, each in defaults.items()}
         return cls
 
     def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:
@@ -257,9 +267,10 @@ class _ProductMeta(_AggregateMeta):
 
 
 class Product(Aggregate, metaclass=_ProductMeta):
-    """Named fields. Subclass it with `x = m.Bit` or `x: m.Bit`, or use `from_fields`."""
+    """Named fields. Subclass it with `x = m.Bit` or `x: m.Bit = default`, or use `from_fields`."""
 
     _kind = "product"
+    _defaults: ClassVar[dict[str, Any]]
 
     @classmethod
     def from_fields(cls, name: str, fields: Mapping[str, Declared]) -> Any:
@@ -275,7 +286,7 @@ class Product(Aggregate, metaclass=_ProductMeta):
         given = dict(zip(cls._types, fields, strict=False))
         if len(given) < len(fields) or not given.keys().isdisjoint(named):
             raise KindError(f"too many values for {cls!r}", f"Its fields: {', '.join(cls._types)}")
-        return cls._convert(given | named)
+        return cls._convert(cls._defaults | given | named)
 
     @classmethod
     def _sources(cls, source: Any) -> list[Any]:

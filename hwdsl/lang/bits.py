@@ -35,6 +35,21 @@ class Number(Leaf):
         T = _INVERSE_RESET.get(type(self), type(self))
         return T._wrap(netlist.not_(netlist.node_of(self)), netlist)
 
+    def ite(self, if_true: Any, if_false: Any) -> Any:
+        """`if_true` where this is not 0, else `if_false`."""
+        T = type(if_true)
+        if T is type(if_false) and isinstance(if_true, Leaf):
+            netlist = netlist_for(self, if_true, if_false)
+            nodes = (
+                netlist.nonzero(netlist.node_of(self)),
+                netlist.node_of(if_true),
+                netlist.node_of(if_false),
+            )
+            return T._wrap(netlist.make(Op.MUX, nodes[1].width, nodes), netlist)
+        from .select import mux  # choosing needs every type, and so stands above them
+
+        return mux([if_false, if_true], self != 0)
+
     def __neg__(self) -> Any:
         return 0 - self
 
@@ -44,6 +59,13 @@ class Number(Leaf):
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
 
+    def __pow__(self, other: Any) -> Any:
+        raise KindError(
+            "there is no ** in hardware", "Use 1 << x for 2 ** x, and x * x for a square."
+        )
+
+    __rpow__ = __pow__
+
     def __abs__(self) -> Any:
         return (self < 0).ite(-self, self) if self._signed else self
 
@@ -52,12 +74,6 @@ class Digital(Number):
     """One bit. In arithmetic it counts as Python's bool does, so `sum(bits)` counts ones."""
 
     __slots__ = ()
-
-    def ite(self, if_true: Any, if_false: Any) -> Any:
-        """`if_true` where this bit is 1, else `if_false`."""
-        from .select import mux  # choosing needs every type, and so stands above them
-
-        return mux([if_false, if_true], self)
 
 
 class Bit(Digital):
@@ -110,7 +126,7 @@ _INVERSE_RESET: dict[type[Number], type[Number]] = {
 
 def check_size(size: Any, what: str) -> int:
     """A width, length or count as an int that is not negative."""
-    if isinstance(size, bool) or not hasattr(size, "__index__"):
+    if isinstance(size, bool) or not hasattr(type(size), "__index__"):
         raise KindError(f"{what} must be an int, not {describe(size)}")
     if operator.index(size) < 0:
         raise RangeError(f"{what} cannot be negative, and is {size}")
@@ -122,7 +138,7 @@ class _VectorMeta(TypeMeta):
     _sized: dict[int, Any]
     _kind: Kind
 
-    def __getitem__(cls, width: Any) -> type[Bits]:
+    def __getitem__(cls, width: Any) -> Any:
         found: type[Bits] | None = cls._sized.get(width) if type(width) is int else None
         if found and cls is found._family:
             return found
@@ -210,6 +226,13 @@ class Bits(Number, metaclass=_VectorMeta):
     def reduce_xor(self) -> Bit:
         return self._reduce(lambda net, node: net.make(Op.PARITY, 1, (node,)))
 
+    def bit_count(self) -> Any:
+        """The number of ones, as an int that takes a type where it meets one."""
+        counts = [bit._integer() for bit in self]
+        while len(counts) > 1:  # a tree of adders, and not a chain
+            counts = [sum(counts[index : index + 2]) for index in range(0, len(counts), 2)]
+        return counts[0] if counts else 0
+
     def zext(self, extra: int) -> Any:
         """This with `extra` zeros above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), False)
@@ -270,7 +293,7 @@ def slice_indices(key: slice, length: int, owner: object) -> range:
     return picked
 
 
-def unsigned(source: Any, what: str, wrap_at: int | None = None) -> Bits:
+def unsigned(source: Any, what: str, wrap_at: int | None = None) -> Any:
     """An index, address or shift amount as a vector.
 
     With `wrap_at`, an int that depends on a signal counts from the end if negative, as in Python.
@@ -375,6 +398,8 @@ def _method(name: str, reflected: bool) -> Callable[[Number, Any], Any]:
             operands = (netlist.node_of(self), netlist.node_of(other))
             return T._wrap(netlist.make(plain_op, self.N, operands), netlist)
         other = lift(other)
+        if name in ("eq", "ne") and isinstance(other, list | tuple) and isinstance(self, Bits):
+            other = convert(other, T)
         if isinstance(other, Number | int | IntSignal):
             return _operate(name, other, self) if reflected else _operate(name, self, other)
         if isinstance(other, Value | Operand | float | complex):

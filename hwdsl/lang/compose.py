@@ -75,7 +75,7 @@ def _compose(
             inputs[name] = scope.wire(T, None)
             sources = [(part, inputs[name]) for part in parts]
         else:
-            inputs[name] = scope.wire(Array[len(parts), Bit if issubclass(T, Bit) else T], None)  # type: ignore[misc]
+            inputs[name] = scope.wire(Array[len(parts), Bit if issubclass(T, Bit) else T], None)
             sources = list(zip(parts, inputs[name], strict=True))
         for part, source in sources:
             part[name] @= source

@@ -105,10 +105,10 @@ def definition_of(module: ir.Module) -> Definition:
             return Directed(_leaf_type(shape), directions[name])
         fields = {key: declare(f"{name}_{key}", field) for key, field in shape.fields}
         if shape.kind == "product":
-            return AnonProduct[fields]  # type: ignore[misc]
+            return AnonProduct[fields]
         if shape.kind == "array" and len(set(fields.values())) == 1:
-            return Array[len(fields), fields["0"]]  # type: ignore[misc]
-        return Tuple[tuple(fields.values())]  # type: ignore[misc]
+            return Array[len(fields), fields["0"]]
+        return Tuple[tuple(fields.values())]
 
     declared: dict[str, Declared] = {}
     for port in module.ports:

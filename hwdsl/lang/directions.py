@@ -21,7 +21,7 @@ class Directed:
         return f"{_NAMES[self.direction]}({self.T!r})"
 
     def __getitem__(self, size: Any) -> Directed:
-        return Directed(self.T[size], self.direction)  # type: ignore[index]
+        return Directed(self.T[size], self.direction)
 
     def flat_length(self) -> int:
         return self.T.flat_length()

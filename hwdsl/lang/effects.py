@@ -82,7 +82,6 @@ class _Display:
 def display(template: str, *args: Any) -> _Display:
     """Prints a line in each cycle that reaches it. `%d`, `%x`, `%b` and `%c` take signals."""
     scope = current_scope("m.display")
-    scope.end_when_chain()
     first, *rest = re.split(r"%0?(.|$)", template, flags=re.DOTALL)
     codes = [code for code in rest[::2] if code != "%"]
     if len(codes) != len(args) or not set(codes) <= set("dxhbcs"):
@@ -119,7 +118,6 @@ def inline_verilog(template: str, /, **names: Any) -> None:
     Names are looked up in `names`, then where this is called. The text can read signals only.
     """
     scope, frame = current_scope("m.inline_verilog"), user_frame()
-    scope.end_when_chain()
     if scope.paths.conditional:
         raise ControlFlowError(
             "inline Verilog cannot be conditional", "Put the condition in its text."
@@ -127,16 +125,21 @@ def inline_verilog(template: str, /, **names: Any) -> None:
     visible = ChainMap(names, dict(frame.f_locals), frame.f_globals)
     formatter = string.Formatter()
     texts, nodes = [""], []
-    for literal, field, spec, _ in formatter.parse(template):
+    braces = "Write {{ and }} for Verilog's own braces."
+    try:
+        pieces = list(formatter.parse(template))
+    except ValueError as error:
+        raise RangeError(f"cannot read this inline Verilog: {error}", braces) from None
+    for literal, field, spec, _ in pieces:
         texts[-1] += literal
         if field is None:
             continue
         try:
             value = lift(formatter.get_field(field, (), visible)[0])
-        except (KeyError, IndexError):
+        except (KeyError, IndexError, ValueError):
             raise UnknownNameError(
                 f"inline Verilog names {{{field}}}, which is not defined",
-                "Pass it by keyword; write {{ and }} for Verilog's own braces.",
+                f"Pass it by keyword. {braces}",
             ) from None
         if not isinstance(value, Value | IntSignal):
             texts[-1] += format(value, spec or "")

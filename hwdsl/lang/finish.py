@@ -39,6 +39,7 @@ def finish(
             [scope.made_at],
         )
     io._declare_in(scope)
+    scope.enable()
     claims = [*_attribute_names(owner), *scope.names, *_local_names(scope)]
     instance_names = _instance_names(scope, claims)
     idle = [each for each in scope.instances if each._is_idle()]
@@ -48,7 +49,6 @@ def finish(
         if not any(instance is each for each in idle)
         for cell in instance._cells(instance_names[id(instance)])
     ]
-    scope.enable()
     cells += [make() for make in scope.effects]
 
     declared = _declared_ports(scope, io)

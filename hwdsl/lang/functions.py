@@ -23,6 +23,7 @@ from .bits import (
 )
 from .directions import undirected
 from .integers import IntSignal, range_of
+from .select import listed
 from .value import Value, convert, describe, lift
 
 
@@ -85,26 +86,26 @@ def concat(*parts: Any) -> Any:
 def repeat(value: Any, n: int) -> Any:
     """An array of `n` copies; for a bit, `Bits[n]`."""
     value = typed(value)
-    T: Any = Array[check_size(n, "the number of copies"), type(value)]  # type: ignore[misc]
+    T: Any = Array[check_size(n, "the number of copies"), type(value)]
     return convert([value] * n, T)
 
 
 def array(elements: Any) -> Any:
     """An array of the elements. Ints take the type of the others; if all are 0 or 1, `Bits`."""
-    elements = [lift(each) for each in lift(elements)]
+    elements = listed(elements)
     types = [type(typed(each)) for each in elements if not isinstance(each, int | IntSignal)]
     T = next((each for each in types if getattr(each, "_family", None) is not Bits), None)
-    return convert(elements, Array[len(elements), T or (types[0] if types else Bit)])  # type: ignore[misc]
+    return convert(elements, Array[len(elements), T or (types[0] if types else Bit)])
 
 
 def tuple_(fields: Any) -> Any:
     values = tuple(map(typed, fields))
-    return Tuple[tuple(map(type, values))](*values)  # type: ignore[misc]
+    return Tuple[tuple(map(type, values))](*values)
 
 
 def product(**fields: Any) -> Any:
     values = {name: typed(field) for name, field in fields.items()}
-    return AnonProduct[{name: type(value) for name, value in values.items()}](**values)  # type: ignore[misc]
+    return AnonProduct[{name: type(value) for name, value in values.items()}](**values)
 
 
 def _vector_cast(family: Any, source: Any, width: int | None) -> Any:
@@ -205,7 +206,7 @@ class BitPattern:
     """Bits with don't-cares, the highest first: `BitPattern("b10??_01")`. Compare with `==`."""
 
     def __init__(self, pattern: str) -> None:
-        digits = "".join(pattern.removeprefix("b").replace("_", "").split())
+        digits = "".join(pattern.removeprefix("0b").removeprefix("b").replace("_", "").split())
         if not digits or set(digits) - set("01?"):
             raise RangeError(f"{pattern!r} is not a bit pattern", 'Write one like "b10??_01".')
         self.pattern = pattern

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from hwdsl.ir import Direction, Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, KindError, UnknownNameError, WiringError, suggestion
 from hwdsl.passes.control import gated, wants_reset, with_reset
 
-from .bits import Enable
+from .bits import Enable, Reset, ResetN
 from .directions import Declared, undirected
 from .io import HasPorts
 from .scope import STANDARD_PORTS, UNSAID, current_scope, port_leaves
@@ -36,6 +35,7 @@ class Instance(HasPorts):
     """Its ports are attributes. Calling it drives its inputs and gives its outputs."""
 
     _output_op = Op.RESULT
+    _rests = False  # whether it holds or idles where a condition leaves its inputs undriven
 
     def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, Any]):
         self._scope = scope = current_scope(f"an instance of {definition.name}")
@@ -53,6 +53,7 @@ class Instance(HasPorts):
         self._parameters = {key: self._parameter(key, value) for key, value in parameters.items()}
         self._ports: dict[str, Value] = {}
         self._calls: dict[str, list[Call]] = {}
+        self._any_call: dict[str, Node] = {}
         # Made under a condition, it is used only there.
         self._born_under = scope.paths.condition() if scope.tracing else None
         for port, declared in self._declared_ports().items():
@@ -67,7 +68,11 @@ class Instance(HasPorts):
 
         def leaf(T: type[Leaf], flat_name: str, direction: Direction) -> Leaf:
             if direction is not Direction.OUTPUT:
-                return scope.sink(T, flat_name)
+                sink = scope.sink(T, flat_name)
+                if self._rests and (T is Enable or T not in STANDARD_PORTS):
+                    assert isinstance(sink._sink, Sink)
+                    sink._sink.birth = 0  # even if made inside a `when`, it rests outside
+                return sink
             width = T._shape.width
             return T._wrap(
                 scope.source(self._output_op, width) if width else scope.const(0, 0), scope
@@ -138,13 +143,12 @@ class Instance(HasPorts):
         """Notes a call. Calls of one method share the ports, so no cycle may reach two."""
         scope, place = self._scope, here()
         scope.check_is_current(repr(self))
-        scope.end_when_chain()
         values = {name: convert(each, type(self._ports[name])) for name, each in inputs.items()}
         for value in values.values():
             for leaf in value._leaves():
                 scope.node_of(leaf)
         scope.loc = place
-        earlier = self._overlapping_call(method)
+        earlier = self._overlapping_call(method, scope.matters_here)
         if earlier:
             what = self._definition.name + ("" if method == "call" else f".{method}")
             raise ControlFlowError(
@@ -152,18 +156,18 @@ class Instance(HasPorts):
                 "An instance serves one call a cycle. Make two, or call it in exclusive arms.",
                 [earlier.loc, place],
             )
+        self._any_call[method] = scope.or_(self._reached(method), scope.paths.condition())
         self._calls.setdefault(method, []).append(Call(scope.paths.condition(), values, place))
 
-    def _overlapping_call(self, method: str) -> Call | None:
+    def _overlapping_call(self, method: str, meets: Callable[[Node], bool]) -> Call | None:
         calls = self._calls.get(method, ())
-        if not calls or not self._scope.reachable(self._reached(method)):
+        if not calls or not meets(self._reached(method)):
             return None
-        return next((call for call in calls if self._scope.reachable(call.condition)), calls[-1])
+        return next((call for call in calls if meets(call.condition)), calls[-1])
 
     def _reached(self, method: str) -> Node:
         """1 in the cycles that call `method`."""
-        conditions = [call.condition for call in self._calls.get(method, ())]
-        return functools.reduce(self._scope.or_, conditions, self._scope.const(1, 0))
+        return self._any_call.get(method) or self._scope.const(1, 0)
 
     def _sinks(self, port: str) -> list[Sink]:
         return [leaf._sink for leaf in self._ports[port]._leaves() if isinstance(leaf._sink, Sink)]
@@ -271,6 +275,12 @@ class Instance(HasPorts):
         reset_type = scope.options.reset_type
         if reset_type not in (None, UNSAID) and wants_reset(cell):
             reset = scope.shared_input(reset_type, name, place)
+            enable = scope.enable()
+            if enable and not scope.options.reset_priority and reset_type in (Reset, ResetN):
+                inverse = scope.not_(enable)
+                reset = (
+                    scope.and_(reset, enable) if reset_type is Reset else scope.or_(reset, inverse)
+                )
             cell = with_reset(
                 scope, cell, reset, reset_type._shape.kind, scope.options.reset_priority
             )

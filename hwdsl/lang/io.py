@@ -37,7 +37,7 @@ class IO(HasPorts):
 
     def __init__(self, /, **ports: Declared) -> None:
         for name, declared in ports.items():
-            list(port_leaves(name, declared))
+            port_leaves(name, declared)
         self._declared = ports
         # Made outside any circuit, it is a declaration that any number of circuits may share.
         self._ports: dict[str, Value] | None = None

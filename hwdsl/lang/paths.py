@@ -95,6 +95,8 @@ class Paths:
         self.stack: list[Region] = [Region(0)]
         # Set from the moment a path leaves until its region ends: the target, if any, and a result.
         self.leaving: tuple[Target | None, Any] | None = None
+        # A chain of `when` blocks between two arms. It is open, but what runs is outside it.
+        self.paused: Region | None = None
 
     def tick(self) -> int:
         self.time += 1
@@ -107,11 +109,11 @@ class Paths:
             journal[slot] = slot.get()
 
     def guarded(self) -> Iterator[Region]:
-        return (region for region in self.stack if region.guard)
+        return (region for region in self.stack if region.guard and region is not self.paused)
 
     @property
     def conditional(self) -> bool:
-        return any(region.guard for region in self.stack)
+        return any(self.guarded())
 
     def is_newer_than_conditions(self, birth: int) -> bool:
         """Whether something made at that time exists only on the running path."""
@@ -119,7 +121,7 @@ class Paths:
 
     def condition(self) -> Node:
         """1 in the cycles that reach the running code."""
-        return self._all([region.guard for region in self.stack])
+        return self._all([region.guard for region in self.guarded()])
 
     def _all(self, conditions: list[Node | None]) -> Node:
         result = None
@@ -164,12 +166,19 @@ class Paths:
         for slot, old in arm.journal.items():
             if slot.birth < arm.opened:
                 slot.set(old)
+            else:
+                self._innermost_target().journal.setdefault(slot, old)
         chain.guard = self._all([chain.guard, skipped])
         chain.since = self.tick()
         if stays:
             chain.exit_guard = self._all([chain.exit_guard, skipped])
             chain.outcomes.append(Outcome(arm.guard, chain.guard, values, arm.result, arm.opened))
         return True
+
+    def _innermost_target(self) -> Region:
+        """What was made in an arm concerns no other arm, but a path that left the arm early."""
+        targets = (region for region in reversed(self.stack) if isinstance(region, Target))
+        return next(targets, self.stack[0])
 
     def end(self, merge: Merge | None = None) -> Any:
         """Ends the open chain. With `merge`, gives the merged results of its arms."""

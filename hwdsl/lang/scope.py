@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from .directions import Declared, In, leaf_directions, undirected
 from .feasible import Feasibility
 from .limits import MAX_NESTED_BUILDS
 from .netlist import Netlist
-from .paths import Chain, Paths
+from .paths import Paths
 from .sink import Sink
 from .value import Leaf, V, Value
 
@@ -33,6 +34,9 @@ STANDARD_PORTS: dict[type[Leaf], str] = {
     Enable: "CE",
     **{T: T.__name__.upper() for T in RESET_TYPES},
 }
+
+
+PortLeaf = tuple[type[Leaf], str, Direction]
 
 
 class _Unsaid:
@@ -84,7 +88,6 @@ class Scope(Netlist):
         self.names: list[tuple[str, Any]] = []  # for values and instances; the first claim wins
         self.frames: dict[FrameType, None] = {}  # whose local names to borrow at the end
         self.init_arguments: dict[type | None, dict[str, Any]] = {}  # of each class's __init__
-        self.when_chain: Chain | None = None  # between two arms, where an elsewhen may yet follow
         self.tracing: Any = None  # the trace of a rewritten function, while one is running
         self.traced = False
         self.parent: Scope | None = None
@@ -92,7 +95,8 @@ class Scope(Netlist):
         # For a class body: the frame that runs the class statement, and its place in it.
         self.class_statement: tuple[FrameType, int] | None = None
         self._valid_codes: dict[Node, tuple[int, ...]] = {}
-        self._feasibility = Feasibility(self._valid_codes)
+        self._for_any_bits = Feasibility({})
+        self._for_valid_enums = Feasibility(self._valid_codes)
         self._shared_inputs: dict[type[Leaf], Node] = {}
 
     def note_valid_codes(self, node: Node, codes: tuple[int, ...]) -> None:
@@ -100,11 +104,18 @@ class Scope(Netlist):
 
     def possible(self, condition: Node) -> bool:
         """False only if `condition` is 0 in every cycle."""
-        return self._feasibility.possible(condition)
+        return self._for_any_bits.possible(condition)
+
+    def matters(self, condition: Node) -> bool:
+        """Like `possible`, but enums hold members. It may excuse an error, and shape no logic."""
+        return self.possible(condition) and self._for_valid_enums.possible(condition)
 
     def reachable(self, condition: Node) -> bool:
         """Whether `condition` can be 1 on the running path."""
         return self.possible(self.and_(self.paths.condition(), condition))
+
+    def matters_here(self, condition: Node) -> bool:
+        return self.matters(self.and_(self.paths.condition(), condition))
 
     def bit_of_mask(self, mask: Node, index: int) -> Node:
         """One bit of a tree of muxes over constants, as one-bit logic."""
@@ -140,15 +151,15 @@ class Scope(Netlist):
             )
 
     def end_when_chain(self) -> None:
-        if self.when_chain:
-            self.when_chain = None
+        if self.paths.paused:
+            self.paths.paused = None
             self.paths.end()
 
     def sink(self, T: type[Leaf], name: str) -> Leaf:
         sink = Sink(self, name, T._shape.width)
         if T._shape.width:
             self.sinks[sink.wire] = sink
-        value = T._wrap(sink.wire, self)._copy()
+        value = T._wrap(sink.wire, self)
         value._sink = sink
         return value
 
@@ -217,7 +228,18 @@ class Scope(Netlist):
         return self.shared_input(Enable, "CE", self.made_at) if self.options.has_enable else None
 
 
-def port_leaves(name: str, declared: Declared) -> Iterator[tuple[type[Leaf], str, Direction]]:
+def port_leaves(name: str, declared: Declared) -> Sequence[PortLeaf]:
+    """The type, flat name and direction of each leaf of a port."""
+    undirected(declared)
+    return _known_port_leaves(name, declared)
+
+
+@functools.lru_cache(maxsize=1024)
+def _known_port_leaves(name: str, declared: Declared) -> Sequence[PortLeaf]:
+    return tuple(_find_port_leaves(name, declared))
+
+
+def _find_port_leaves(name: str, declared: Declared) -> Iterator[PortLeaf]:
     T = undirected(declared)
     names = (flat_name for flat_name, _ in ir.leaves(name, T._shape))
     for leaf, flat_name, direction in zip(

@@ -141,9 +141,16 @@ def index_matches(key: Any, length: int) -> list[Bit]:
     return [index == position for position in range(min(length, 1 << index.N))]
 
 
+def listed(items: Any) -> list[Any]:
+    items = lift(items)
+    if not isinstance(items, Iterable):
+        raise KindError(f"expected a list or an array, not {describe(items)}")
+    return [lift(each) for each in items]
+
+
 def mux(options: Any, select: Any) -> Any:
     """`options[select]`. Out of range it gives 0."""
-    options = list(lift(options))
+    options = listed(options)
     if isinstance(lift(select), int):
         return lift(options[constant_index(lift(select), len(options), "these options")])
     typed = [each for each in map(lift, options) if isinstance(each, Value)]
@@ -155,11 +162,16 @@ def mux(options: Any, select: Any) -> Any:
 
 def list_lookup(items: Sequence[Any], select: Any, default: Any = 0) -> Any:
     """`items[select]`, or `default` out of range."""
+    items = listed(items)
+    if isinstance(lift(select), Leaf):
+        del items[lift(select)._range()[1] + 1 :]
     return dict_lookup(dict(enumerate(items)), select, default)
 
 
 def dict_lookup(table: Mapping[Any, Any], select: Any, default: Any = 0) -> Any:
     """The value of the first key that equals `select`, or `default`. A key may be a BitPattern."""
+    if not isinstance(table, Mapping):
+        raise KindError(f"expected a dict, not {describe(table)}", "For a list, use m.list_lookup.")
     result = default
     if table and type(default) is int and default == 0:
         result = zero_like(next(iter(table.values())))
@@ -175,11 +187,16 @@ def _vector(source: Any) -> Bits:
     return source
 
 
+def _span(start: Any, width: int) -> slice:
+    low = check_size(start, "the start of a slice")
+    return slice(low, low + width)
+
+
 def get_slice(value: Any, start: Any, width: int) -> Any:
     """`width` bits of `value` from `start`, which may be a signal. Bits past the end read 0."""
     value, width = _vector(value), check_size(width, "a width")
     if isinstance(lift(start), int):
-        return value[start : start + width]
+        return value[_span(start, width)]
     if width > value.N:
         raise BoundsError(f"cannot take {width} bits of {type(value)!r}")
     return value._family[width]((Bits[value.N](value) >> start)[:width])
@@ -189,7 +206,7 @@ def set_slice(target: Any, value: Any, start: Any, width: int) -> Any:
     """`target` with `width` bits from `start` replaced. Bits past the end are dropped."""
     target, width = _vector(target), check_size(width, "a width")
     if isinstance(lift(start), int):
-        return with_part(target, slice(start, start + width), value)
+        return with_part(target, _span(start, width), value)
     if width > target.N:
         raise BoundsError(f"cannot set {width} bits of {type(target)!r}")
     Whole: Any = Bits[target.N]
@@ -202,7 +219,7 @@ def set_index(target: Any, value: Any, idx: Any) -> Any:
     return with_part(lift(target), idx, value)
 
 
-def _as_part(value: Any, T: type[Bits]) -> Bits:
+def _as_part(value: Any, T: type[Bits]) -> Any:
     """Bits to go inside a vector, where their signedness means nothing."""
     value = lift(value)
     if isinstance(value, int | IntSignal) and range_of(value)[0] >= 0:

@@ -45,9 +45,9 @@ class Sink(Slot):
         scope.check_is_current(self.name)
         scope.end_when_chain()
         node = scope.node_of(source)
-        if not scope.paths.conditional or scope.paths.is_newer_than_conditions(self.birth):
+        if not node.width or scope.paths.is_newer_than_conditions(self.birth):
             self.drive_always(node, place, low)
-        elif node.width:
+        else:
             scope.loc = place
             scope.paths.touch(self)
             value, defined = self.get()
@@ -70,6 +70,7 @@ class Sink(Slot):
                         [earlier, place],
                     )
         if not bits:
+            self.places.append((0, place))
             return
         if self._state:
             value, defined = self._state
@@ -146,7 +147,7 @@ class Sink(Slot):
             what = self.name if not touched else f"bit {missing[0]} of {self.name}"
             raise WiringError(f"{what} is not driven", "Wire it with @=.", [self.loc, *places[:3]])
         for condition in dict.fromkeys(self._defined_bits(defined)):
-            if self.scope.possible(self.scope.not_(condition)):
+            if self.scope.matters(self.scope.not_(condition)):
                 raise WiringError(
                     f"{self.name} is not driven on every path, and so would be a latch",
                     "Give it a default before the conditions, or drive it in the last arm too.",

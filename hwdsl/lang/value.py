@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 from hwdsl.ir import Node, Op, Scalar, Shape
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError, WiringError
 
-from .integers import Integer, IntSignal, integer, node_at, range_of
+from .integers import ARITHMETIC_NAMES, Integer, IntSignal, integer, node_at, range_of
 from .netlist import Netlist, Operand, netlist_for
 
 V = TypeVar("V", bound="Value")
@@ -39,6 +39,11 @@ class TypeMeta(type):
         from .scope import current_scope  # scopes hold values, and so stand above them
 
         return current_scope("a wire").wire(check_type(cls), kwargs.get("name"))
+
+    def __getitem__(cls, key: Any) -> Any:
+        if not hasattr(cls, "__class_getitem__"):
+            raise KindError(f"{cls!r} takes no size", f"An array of them is m.Array[n, {cls!r}].")
+        return cls.__class_getitem__(key)
 
     def __repr__(cls) -> str:
         return cls.__name__
@@ -210,7 +215,10 @@ class Leaf(Operand, Value):
         yield self
 
     def _copy(self) -> Self:
-        return Leaf._wrap.__func__(type(self), self._node, self._netlist)  # type: ignore[attr-defined, no-any-return]
+        value = object.__new__(type(self))
+        value._node, value._netlist = self._node, self._netlist
+        value._sink = value._register = None
+        return value
 
     def _integer(self) -> Integer:
         """The number that this holds, with no type."""
@@ -251,6 +259,21 @@ class Leaf(Operand, Value):
 
 
 _CONST = Op.CONST
+
+
+def _no_arithmetic(self: Value, *other: Any) -> Any:
+    if other and hasattr(type(other[0]), "_map_"):
+        return NotImplemented
+    raise KindError(
+        f"{type(self)!r} can be compared with == and !=, and has no other operators",
+        "Work on its fields or elements, or on its bits: m.uint(x)",
+    )
+
+
+for _name in (*ARITHMETIC_NAMES, *(f"r{each}" for each in ARITHMETIC_NAMES)):
+    setattr(Value, f"__{_name}__", _no_arithmetic)
+for _name in ("lt", "le", "gt", "ge", "neg", "invert"):
+    setattr(Value, f"__{_name}__", _no_arithmetic)
 
 
 def lift(source: Any) -> Any:

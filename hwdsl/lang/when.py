@@ -10,14 +10,14 @@ from hwdsl.ir.errors import ControlFlowError, KindError
 
 from .integers import IntSignal
 from .netlist import Operand
-from .paths import Arm, Chain
+from .paths import Arm, Region
 from .scope import current_scope
 from .value import describe, lift
 
 
 class _Block:
-    def __init__(self, word: str, condition: Any) -> None:
-        self._word = word
+    def __init__(self, word: str, condition: Any, chain: Region | None = None) -> None:
+        self._word, self._chain = word, chain
         self._scope = scope = current_scope(f"m.{word}")
         if scope.tracing:
             raise ControlFlowError(
@@ -39,12 +39,12 @@ class _Block:
         if self._word == "when":
             scope.end_when_chain()
             paths.begin()
-        elif scope.when_chain is None:
+        elif paths.paused is None or self._chain not in (None, paths.paused):
             raise ControlFlowError(
-                f"m.{self._word} does not follow an m.when or m.elsewhen",
+                f"m.{self._word} does not follow its m.when or m.elsewhen",
                 "Put it straight after one, with no wiring between.",
             )
-        scope.when_chain = None
+        paths.paused, self._chain = None, paths.stack[-1]
         if self._word != "otherwise":
             # The body of a `with` cannot be skipped, so even a constant condition opens an arm.
             paths.open(Arm(paths.tick(), self._condition))
@@ -59,17 +59,15 @@ class _Block:
         scope = self._scope
         scope.end_when_chain()
         scope.paths.next()
-        chain = scope.paths.stack[-1]
-        assert isinstance(chain, Chain)
-        scope.when_chain = chain
+        scope.paths.paused = self._chain
         if self._word == "otherwise":
             scope.end_when_chain()
 
     def elsewhen(self, condition: Any) -> _Block:
-        return elsewhen(condition)
+        return _Block("elsewhen", condition, self._chain)
 
     def otherwise(self) -> _Block:
-        return otherwise()
+        return _Block("otherwise", True, self._chain)
 
 
 def when(condition: Any) -> _Block:

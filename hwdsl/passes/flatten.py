@@ -45,12 +45,12 @@ def flatten(
         if not (isinstance(cell, Instance) and chosen(cell)):
             cells.append(cell)
             continue
-        body = cell.module.remap(_copy_nodes(cell).__getitem__)
+        body = cell.module.remap(copy_nodes(cell).__getitem__)
         drivers.update((cell.outputs[name], node) for name, node in body.outputs.items())
-        for name, signal in (_port_signals(cell) | dict(body.signals)).items():
-            signals.setdefault(_dotted(cell.name, name), signal)
+        for name, signal in (port_signals(cell) | dict(body.signals)).items():
+            signals.setdefault(dotted(cell.name, name), signal)
         pending.extend(
-            replace(inner, name=_dotted(cell.name, inner.name)) for inner in reversed(body.cells)
+            replace(inner, name=dotted(cell.name, inner.name)) for inner in reversed(body.cells)
         )
     return link(replace(top, cells=tuple(cells), signals=signals), drivers, builder)
 
@@ -81,11 +81,11 @@ def _check_size(top: Module) -> None:
         )
 
 
-def _dotted(path: str, name: str) -> str:
+def dotted(path: str, name: str) -> str:
     return f"{path}.{name}" if name else path
 
 
-def _copy_nodes(instance: Instance) -> dict[Node, Node]:
+def copy_nodes(instance: Instance) -> dict[Node, Node]:
     """A private copy of each node of the instance's module, reading the instance's inputs."""
     defaults = {each.name: each.default for each in instance.module.parameters}
     new: dict[Node, Node] = {}
@@ -101,7 +101,7 @@ def _copy_nodes(instance: Instance) -> dict[Node, Node]:
     return new
 
 
-def _port_signals(instance: Instance) -> dict[str, Signal]:
+def port_signals(instance: Instance) -> dict[str, Signal]:
     module = instance.module
     nodes: Mapping[str, Node] = {**instance.inputs, **instance.outputs}
     empty = Node(Op.CONST, 0, attr=0)

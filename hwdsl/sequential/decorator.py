@@ -46,7 +46,7 @@ def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
                 "__module__": plain.__module__,
             }
             generator = GeneratorMeta(plain.__name__, (Generator2,), body)
-            generator._signature = signature
+            generator._take_arguments_of(plain.__init__)  # type: ignore[misc]
             return generator
         defaults.apply_defaults()
         definition = build(ir.Origin(plain, dict(list(defaults.arguments.items())[1:])), (), {})

@@ -35,7 +35,7 @@ class MemoryShape:
     grown: Callable[..., Any]  # the same memory with other numbers of ports
 
     @property
-    def Address(self) -> type[Bits]:
+    def Address(self) -> Any:
         return Bits[clog2(self.height)]
 
     def read_ports(self) -> dict[str, Declared]:
@@ -58,6 +58,8 @@ class _Write:
 
 
 class MemoryInstance(Instance):
+    _rests = True
+
     def _declared_ports(self) -> Mapping[str, Declared]:
         self._shape: MemoryShape = self._definition._shape_
         self._readers, self._writers = list(self._shape.readers), list(self._shape.writers)
@@ -93,9 +95,10 @@ class MemoryInstance(Instance):
         suffixes.append(f"_extra{len(suffixes)}")
         for name, declared in ports.items():
             self._add_port(name + suffixes[-1], declared)
-            for sink in self._sinks(name + suffixes[-1]):
-                sink.birth = 0
         return len(suffixes) - 1
+
+    def _is_busy(self, method: str) -> bool:
+        return self._overlapping_call(method, self._scope.reachable) is not None
 
     def _on_this_path(self) -> Any:
         return Bit._wrap(self._scope.paths.condition(), self._scope)
@@ -122,7 +125,7 @@ class MemoryInstance(Instance):
             self._readers,
             0,
             shape.read_ports(),
-            lambda each: not self._overlapping_call("read" + each),
+            lambda each: not self._is_busy("read" + each),
         )
         suffix = self._readers[port]
         self._record("read" + suffix, {"RADDR" + suffix: address})
@@ -132,7 +135,6 @@ class MemoryInstance(Instance):
         """Stores `data` at the clock edge, if `when` is 1; with `mask`, only the chosen lanes."""
         scope, shape = self._scope, self._shape
         scope.check_is_current(repr(self))
-        scope.end_when_chain()
         if not shape.writers:
             raise WiringError("this memory is read-only", "Make it without read_only=True.")
         if mask is not None and not shape.lane_width:
@@ -142,11 +144,7 @@ class MemoryInstance(Instance):
         address, in_range = self._address(addr)
         enable = self._on_this_path() & convert(when, Bit) & in_range
         # A later write must win, so it takes a higher port than any that it can meet.
-        busy = [
-            index
-            for index, each in enumerate(self._writers)
-            if self._overlapping_call("write" + each)
-        ]
+        busy = [index for index, each in enumerate(self._writers) if self._is_busy("write" + each)]
         port = self._free_port(
             self._writers, max(busy, default=-1) + 1, shape.write_ports(), lambda each: True
         )
@@ -207,7 +205,8 @@ class MemoryInstance(Instance):
     def _defaults(self) -> Mapping[str, Any]:
         """Inputs rest at 0 where they are driven only sometimes, or by methods and not at all."""
         by_methods = bool(self._read_at or self._calls.keys() - {"call"})
-        return {
+        needs_no_clock = not self._shape.writers and not self._shape.read_latency
+        return ({"CLK": 0} if needs_no_clock else {}) | {
             port: zero(type(value))
             for port, value in self._ports.items()
             if port != "CLK" and self._sinks(port)
@@ -277,30 +276,36 @@ class _Word:
 
     def __init__(self, memory: MemoryInstance, key: Any) -> None:
         scope, T = memory._scope, memory._shape.T
-        scope.end_when_chain()
         memory._address(key)
         self.memory, self.key = memory, key
         self.condition, self.loc = scope.paths.condition(), here()
         self.placeholders = [scope.sink(leaf, "a word") for leaf in T._leaf_types()]
         self.written: dict[int, Leaf] = {}
+        self.is_read = True
         leaves = [each._copy() for each in self.placeholders]
         for index, leaf in enumerate(leaves):
             leaf._sink = _WordPart(self, index)
         self.value = T._assemble(iter(leaves))
 
     def drive(self, index: int, source: Leaf) -> None:
-        self.written[index] = source
+        condition = self.memory._scope.paths.condition()
+        if self.written and (condition is not self.condition or index in self.written):
+            raise self._partly_driven()
+        self.written[index], self.condition, self.is_read = source, condition, False
         if len(self.written) == len(self.placeholders):
             data = type(self.value)._assemble(leaf for _, leaf in sorted(self.written.items()))
+            self.written = {}
             self.memory.write(data, self.key)
+
+    def _partly_driven(self) -> WiringError:
+        fix = "Drive all of it, under one condition."
+        return WiringError("only part of a memory's word is driven", fix, [self.loc])
 
     def connect(self) -> None:
         scope = self.memory._scope
         if self.written:
-            if len(self.written) < len(self.placeholders):
-                raise WiringError(
-                    "only part of a memory's word is driven", "Drive it whole.", [self.loc]
-                )
+            raise self._partly_driven()
+        if not self.is_read:
             return
         scope.paths.open(Region(scope.paths.tick(), self.condition))
         word = self.memory.read(self.key)

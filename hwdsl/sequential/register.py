@@ -12,7 +12,7 @@ from hwdsl import ir
 from hwdsl.combinational.homes import Variable
 from hwdsl.generator import Generator2
 from hwdsl.ir import Location, Node, Op
-from hwdsl.ir.errors import KindError, UnknownNameError, WiringError
+from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError
 from hwdsl.lang.bits import Clock, Enable
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, In, Out, undirected
@@ -49,6 +49,13 @@ class Register(Generator2):
         self.T = type(typed(init)) if T is None else undirected(T)
         is_zero = init is None or (type(init) is int and init == 0)
         self.init = zero(self.T) if is_zero else convert(init, self.T)
+        for leaf in self.T._leaf_types() if is_zero else ():
+            if leaf._shape.members and all(code for _, code in leaf._shape.members):
+                first = leaf._shape.members[0][0]
+                raise RangeError(
+                    f"a register starts at 0, which is no member of {leaf!r}",
+                    f"Give it an init, such as {leaf!r}.{first}.",
+                )
         if any(leaf._node.op not in (Op.CONST, Op.PARAMETER) for leaf in self.init._leaves()):
             raise KindError("a register's init must be a constant or an m.Parameter, not a signal")
         self.reset_type, self.has_enable, self.reset_priority = (
@@ -103,6 +110,7 @@ class RegisterInstance(Variable):
     """It can stand wherever a value can."""
 
     _output_op = Op.STATE
+    _rests = True
 
     def _declared_ports(self) -> Mapping[str, Declared]:
         settings, options = self._definition._owner, self._scope.options
