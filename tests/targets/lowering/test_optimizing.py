@@ -126,3 +126,16 @@ def test_assertions_that_hold_cost_no_bookkeeping():
     always = Schedule(phase.effects, Profile(design.usual)).root.items
     assert {item.op for item in always if isinstance(item, Node)} == {Op.EQ, Op.OR}
     assert sum(not isinstance(item, Node) for item in always) <= 2
+
+
+def test_the_later_write_wins_when_an_earlier_one_shares_its_condition(monkeypatch):
+    monkeypatch.setattr(Profile, "wants", lambda *arguments: True)
+    s = Sketch()
+    ports = tuple(
+        WritePort(s.port("CLK"), s.port(enable), s.port("at"), s.const(8, data))
+        for data, enable in enumerate("aba", 1)
+    )
+    s.cells.append(Memory("m", Scalar(8), s.source(Op.ARRAY, 8, 2), ports))
+    engine = eager_engine(s.done(), samples=1)
+    engine.caller(["a", "b"], [], ("CLK",))(1, 1)
+    assert engine.dump("m", 0, 1) == [3]

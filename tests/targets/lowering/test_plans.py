@@ -3,6 +3,7 @@
 import pytest
 
 from hwdsl.ir import Op
+from hwdsl.sim import Simulator
 from hwdsl.targets.lowering import SETTLE, Design, plan
 from hwdsl.targets.lowering.effects import roots, topological
 from tests.support.modules import Sketch
@@ -46,3 +47,11 @@ def test_a_mux_that_its_context_decides_is_left_out():
     inner = s.mux(two, s.binary(Op.MUL, a, b), s.mux(s.not_(one), s.not_(a), b))
     s.delay("r", s.mux(one, inner, a))
     assert ops(step_plan(Design(s.done())).each_step) == [Op.EQ, Op.MUX]
+
+
+def test_a_clock_that_rests_high_rises_only_after_it_fell():
+    s = Sketch()
+    count, clock = s.source(Op.STATE, 8), s.not_(s.and_(s.port("CLK"), s.port("en")))
+    s.register("count", count, s.binary(Op.ADD, count, s.const(8, 1)), clock)
+    sim = Simulator(s.done(O=count))
+    assert [sim(en=en) for en in (0, 1, 0, 0, 1, 1, 0)] == [0, 0, 1, 1, 1, 2, 3]
