@@ -69,6 +69,7 @@ from .sequential.memory import Memory, MultiportMemory
 from .sequential.register import Register, register
 
 Generator = Generator2
+GND, VCC = Bit(0), Bit(1)
 
 if TYPE_CHECKING:
     from . import externalize, interp, lib, mesh, targets, verify
@@ -110,8 +111,10 @@ def __dir__() -> list[str]:
 
 __all__ = [
     "FIFO",
+    "GND",
     "IO",
     "LUT",
+    "VCC",
     "AnonProduct",
     "Array",
     "AsyncFIFO",

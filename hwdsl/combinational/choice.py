@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError, KindError, UnboundError
+from hwdsl.lang.bits import Bit, Bits
 from hwdsl.lang.integers import ARITHMETIC_NAMES, COMPARISON_NAMES, IntSignal, boolean
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.scope import Scope
@@ -111,6 +112,9 @@ class Branching:
                 return rebuilt(a, [self.merge(select, x, y) for x, y in zip(a, b, strict=True)])
             if isinstance(a, str | bytes | float | range) and a == b:
                 return a
+        if isinstance(a, Bit) and isinstance(b, Bits):  # in `a and x`, the bit is known by here
+            bit = self.scope.node_of(a)
+            a = True if bit is select else False if self.scope.not_(bit) is select else a
         merged = try_choose(self.scope, select, a, b)
         if isinstance(merged, Value) and isinstance(a, Value) and isinstance(b, Value):
             if a._register is not None and b._register is not None:

@@ -21,6 +21,7 @@ from hwdsl.ir.errors import (
 from hwdsl.lang.aggregates import Aggregate
 from hwdsl.lang.directions import Declared, Directed, In, Out, leaf_directions, undirected
 from hwdsl.lang.functions import typed
+from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import IO
 from hwdsl.lang.scope import Scope, StateOptions
 from hwdsl.lang.sink import Sink
@@ -28,6 +29,7 @@ from hwdsl.lang.value import Value, convert, describe
 from hwdsl.rewrite.options import RewriteOptions, closure_of
 from hwdsl.rewrite.source import definition_line
 
+from .choice import Choice
 from .trace import Trace
 
 _MISSING: Any = inspect.Parameter.empty
@@ -175,14 +177,14 @@ class Body:
             trace.convert_result = convert_result
             result = function(*by_position, **by_name)
             trace.heap.homes.commit(self.place)
-        trace.heap.check_lasting(self.place)
+        trace.heap.lasting.check(self.place)
         return result
 
     def converter(self, types: Sequence[type[Value]], is_tuple: bool) -> Any:
         """Gives each returned value its port's type, at the `return`, so an error has that line."""
 
         def convert_result(value: Any) -> Any:
-            if hasattr(type(value), "_map_"):
+            if isinstance(value, Choice):
                 return value._map_(convert_result)
             if value is None and types:
                 raise UnboundError("there is no return value", "Return a value on every path.")
@@ -244,7 +246,7 @@ def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) ->
         result = body.run(
             scope, arguments, body.converter(*annotated) if annotated else _typed_result
         )
-        if hasattr(type(result), "_refuse"):
+        if isinstance(result, Choice):
             result._refuse()
         is_tuple = isinstance(result, tuple) or result is None
         values = list(result or ()) if is_tuple else [result]
@@ -293,7 +295,9 @@ def _typed_result(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_typed_result, value))
     return (
-        value if value is None or isinstance(value, int) or hasattr(value, "low") else typed(value)
+        value
+        if value is None or isinstance(value, int) or isinstance(value, IntSignal)
+        else typed(value)
     )
 
 

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
+import operator
 import sys
 from collections import deque
 from collections.abc import Iterator, Sized
 from dataclasses import dataclass
-from types import FunctionType, GeneratorType
+from types import BuiltinFunctionType, FunctionType, GeneratorType
 from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import Op, here
-from hwdsl.ir.errors import ControlFlowError, LimitError, UnboundError
+from hwdsl.ir.errors import BoundsError, ControlFlowError, HardwareError, LimitError, UnboundError
 from hwdsl.lang.effects import add_assertion
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.limits import MAX_ITERATIONS, MAX_NESTED_CALLS, MAX_OPEN_ENDED_ITERATIONS
 from hwdsl.lang.netlist import Operand
-from hwdsl.lang.paths import NO_VALUE, Arm, Chain, Region, Target
+from hwdsl.lang.paths import NO_VALUE, Arm, Region, Target, Try
 from hwdsl.lang.scope import Scope, current_scope, last_user_line
 from hwdsl.lang.value import Value
 
 from .choice import UNBOUND, Choice, Truth, sole_value
 from .operators import Filtered, must_be_known
 from .patterns import Matcher, Pattern
-from .places import Named, Place, load_attribute, load_item
+from .places import Named, Place, Rest, binary, depends_on_signal, load_attribute, load_item
 
 if TYPE_CHECKING:
     from .trace import Trace
@@ -47,10 +50,33 @@ class _Turn(Target):
     __slots__ = ()
 
 
-class _Try(Chain):
-    """The body of a `try` that has handlers."""
+class _Shown(str):
+    """A signal in a message, whatever format was asked for."""
 
-    __slots__ = ()
+    def __format__(self, spec: str) -> str:
+        return str.__str__(self)
+
+
+class Managed:
+    """A context manager whose two methods are watched, as other calls are."""
+
+    def __init__(self, frame: Frame, manager: Any) -> None:
+        self.frame, self.manager = frame, manager
+
+    def __enter__(self) -> Any:
+        self.mark = self.frame.mark()
+        return self.frame.callee(self.manager.__enter__)()
+
+    def __exit__(self, *raised: Any) -> Any:
+        frame = self.frame
+        if isinstance(raised[1], HardwareError) and not isinstance(raised[1], BoundsError):
+            return False
+        if isinstance(self.manager, contextlib.suppress | contextlib.nullcontext):
+            return self.manager.__exit__(*raised)
+        frame.begin_finally(self.mark)
+        swallows = frame.callee(self.manager.__exit__)(*raised)
+        frame.end_finally(self.mark)
+        return swallows
 
 
 @dataclass(slots=True)
@@ -83,14 +109,17 @@ class Frame:
                 f"calls are nested more than {MAX_NESTED_CALLS} deep",
                 "Recursion is unrolled, so it must end on Python values and not on signals.",
             )
-        time, own = self.paths.tick(), sys._getframe(1).f_code.co_cellvars
+        code = sys._getframe(1).f_code
+        time, own = self.paths.tick(), code.co_cellvars
         cells = dict(zip(variables.__code__.co_freevars, variables.__closure__ or (), strict=True))
         for name in cells.keys() & own:
             self.heap.note_birth(cells[name])
-        self.variables = variables
+        if code.co_flags & inspect.CO_VARKEYWORDS:
+            self.heap.note_birth(cells[inspect.getargs(code).varkw or ""].cell_contents)
+        self.globals = variables.__globals__
         self.slots = {name: self.heap.slot(cell, None) for name, cell in cells.items()}
         self.own = {name: slot for name, slot in self.slots.items() if name in own}
-        self.heap.names_read.update(names_read)
+        self.heap.lasting.variables_read.update(names_read)
         # A closure may outlive the call, and then needs the variables merged.
         ending = () if has_closures and not self.is_top else self.own.values()
         self.target = _Function(time, frozenset(ending))
@@ -108,13 +137,17 @@ class Frame:
         operators = self.trace.operators
         self.equal, self.same, self.contains = operators.equal, operators.same, operators.contains
 
+        self.order = operators.order
+
     # Variables, attributes and items
 
-    def load(self, value: Any, name: str) -> Any:
+    def load(self, value: Any, name: str, is_read: bool = True) -> Any:
         kind = type(value)
         if kind is Choice:
             return self.branching.resolved(value, name)
-        return self.trace.rewritten(value) if kind is FunctionType else value
+        if kind is FunctionType:
+            return self.trace.rewritten(value)
+        return self.heap.seen(value) if is_read and not isinstance(value, Operand) else value
 
     def value_of(self, name: str, if_global: Any) -> Any:
         return self.load(self.slots[name].get(), name) if name in self.slots else if_global
@@ -128,7 +161,7 @@ class Frame:
         elif name in self.slots:
             self.heap.store(self.slots[name], value, name)
         else:
-            self.heap.store(self.heap.slot(self.variables, name), value, name, lasts=True)
+            self.heap.store(self.heap.slot(self.globals, name), value, name, is_global=True)
 
     def __delitem__(self, name: str) -> None:
         self[name] = UNBOUND
@@ -150,6 +183,27 @@ class Frame:
 
     def named(self, value: Any, name: str, unread: str | None = None) -> Place:
         return Named(self, value, name, unread)
+
+    def reducer(self, function: Any) -> Any:
+        """The callee of `sum(x for ... if c)` and its like, where the name may mean anything."""
+        if isinstance(function, BuiltinFunctionType):
+            return self.callee(function)
+        return lambda items, *args, **kwargs: self.callee(function)(
+            self.made(items.plain()), *args, **kwargs
+        )
+
+    def rest(self, name: str) -> Place:
+        """The target of `*name`, which takes a new list."""
+        return Rest(self, None, name, None)
+
+    def binary(self, op: str, a: Any, b: Any) -> Any:
+        return binary(self.trace, getattr(operator, f"__{op}__"), a, b)
+
+    def shown(self, value: Any) -> Any:
+        return _Shown(repr(value)) if depends_on_signal(value) else value
+
+    def managed(self, manager: Any) -> Any:
+        return Managed(self, manager)
 
     def unnamed(self, value: Any) -> Place:
         return Place(self.trace, value, "an object")
@@ -210,6 +264,7 @@ class Frame:
         return self.paths.leaving is None
 
     def return_(self, value: Any) -> None:
+        self.last_return = here()
         self.paths.leave(self.target, self.convert_result(value) if self.convert_result else value)
 
     def break_(self) -> None:
@@ -231,7 +286,7 @@ class Frame:
     def fail(self, source: str, *message: Any) -> None:
         if not self.paths.conditional:
             raise AssertionError(*message)
-        if any(isinstance(region, _Try) for region in self.paths.stack):
+        if self.paths.in_try:
             raise ControlFlowError(
                 "an assert on a signal cannot be caught", "Move it out of the try."
             )
@@ -248,7 +303,7 @@ class Frame:
                 raise UnboundError(
                     "there is no return value on some path",
                     "Add a return at the end, or an arm for the remaining cases.",
-                    [here(), self.target.outcomes[-1].condition.loc],
+                    [here(), self.last_return],
                 )
             self.return_(None)
         self._offer_names()
@@ -308,39 +363,48 @@ class Frame:
     def items_of(self, iterable: Any) -> Iterator[Any]:
         """The items of a comprehension."""
         self.heap.check_iterator(iterable)
-        return self._counted(self._items(iterable))
+        return self._counted(self._items(iterable), iterable)
 
-    def _counted(self, items: Iterator[Any]) -> Iterator[Any]:
+    def _counted(self, items: Iterator[Any], source: Any) -> Iterator[Any]:
+        start = None
         for item in items:
             self._count_iterations(1)
+            if items is source:  # an iterator, which a signal may stop this from using up
+                start = start or self.paths.condition()
+                if self.paths.condition() is not start:
+                    self.heap.note_spent(source)
             yield item
 
     def _items(self, iterable: Any) -> Iterator[Any]:
         if isinstance(iterable, range) and iterable[MAX_ITERATIONS:]:
             self._count_iterations(MAX_ITERATIONS + 1)
-        if isinstance(iterable, GeneratorType) and iterable.gi_code.co_name != "<genexpr>":
-            # The body of a generator function is not rewritten, so each step is watched.
-            return self._watched(iterable)
-        items: Iterator[Any] = iter(iterable)
+        items: Iterator[Any] = iter(self.heap.watched(iterable))
         return items
-
-    def _watched(self, generator: Iterator[Any]) -> Iterator[Any]:
-        while (
-            item := self.heap.call(lambda: next(generator, _END), (), {}, generator)
-        ) is not _END:
-            yield item
 
     def iterate(self, iterable: Any) -> Iterator[Any]:
         self.heap.check_iterator(iterable)
         guards = [region.guard for region in self.paths.stack]
+        if isinstance(iterable, Choice) and isinstance(iterable._map_(len), IntSignal):
+            yield from self._iterate_uneven(iterable)
+            return
         items = self._items(iterable)
         while self.again() and (item := next(items, _END)) is not _END:
             self.turn(isinstance(iterable, Sized))
             yield item
-        if isinstance(iterable, Iterator) and guards != [
-            region.guard for region in self.paths.stack
-        ]:
+        if guards != [region.guard for region in self.paths.stack]:
             self.heap.note_spent(iterable)
+
+    def _iterate_uneven(self, lists: Choice) -> Iterator[Any]:
+        """Each path has its own list, and sits out the turns past that list's end."""
+        length = lists._map_(len)
+        for index in range(length.high):
+            if self.again() and self.turn(has_length=True):
+                self.branching.branch(length <= index, self.continue_)
+                if self.live():
+                    yield lists._map_(
+                        lambda each: list(each)[min(index, len(each) - 1)] if each else 0
+                    )
+        self.again()
 
     def loop_else(self) -> bool:
         loop: Any = self.paths.stack[-1]
@@ -358,7 +422,7 @@ class Frame:
         return _Mark(len(stack), sum(len(each.outcomes) for each in stack))
 
     def begin_try(self) -> None:
-        self.paths.open(_Try(self.paths.tick()))
+        self.paths.open(Try(self.paths.tick()))
 
     def recover(self, mark: _Mark) -> None:
         """An exception may have been caught: that is as in Python, unless a signal decided it."""
@@ -385,8 +449,8 @@ class Frame:
         stack = self.paths.stack[: mark.depth]
         if sum(len(each.outcomes) for each in stack) != mark.exits:
             raise ControlFlowError(
-                "a return, break or continue under a signal would skip this finally",
-                "Set a variable in the try, and leave after it.",
+                "a return, break or continue under a signal would skip a finally or an __exit__",
+                "Set a variable in the block, and leave after it.",
             )
         if len(self.paths.stack) > mark.depth and sys.exception():
             if not any(region.guard for region in self.paths.stack[mark.depth :]):

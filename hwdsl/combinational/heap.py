@@ -1,13 +1,15 @@
 """Decides what a change to a Python object means for the circuit.
 
-A call is run once but stands for every cycle. So a change under a signal must be merged or refused,
-and a change that a later call would see is state, which only a register can be.
+Under a signal, a change is merged, if it only replaces what an attribute or item holds, and else
+refused. An object that no other path can see is free to change.
 """
 
 from __future__ import annotations
 
+import gc
+from collections import deque
 from collections.abc import Callable, Iterator
-from types import CellType, FunctionType, ModuleType
+from types import BuiltinMethodType, CellType, FunctionType, GeneratorType
 from typing import Any
 
 from hwdsl.ir import Location, Node, here
@@ -18,26 +20,23 @@ from hwdsl.lang.value import Value
 
 from .choice import UNBOUND, Branching, Choice
 from .homes import Homes
+from .lasting import USE_A_REGISTER, Lasting, would_be_state
 from .slots import PythonSlot
-from .snapshot import Record, Snapshot, contents_of
+from .snapshot import Record, Snapshot, contents_of, is_opaque
 
 _BEFORE_THE_CALL = -1
-_USE_A_REGISTER = "To keep a value from one cycle to the next, make it an m.Register in __init__."
+_CONTAINERS = (list, dict, set, deque)
 
 
 class Heap:
-    def __init__(self, branching: Branching) -> None:
+    def __init__(self, branching: Branching, is_rewritten: Callable[[FunctionType], bool]) -> None:
         self.branching, self.paths = branching, branching.paths
-        self.lasting = Snapshot()  # what outlives the call
+        self.lasting = Lasting(is_rewritten)
         self.homes = Homes(self)
-        self.names_read: set[str] = set()
-        self._attributes_read: set[tuple[int, str]] = set()
-        self._scratch: set[PythonSlot] = set()  # lasting, but written before any read
-        # New attributes that are spelt much like a register, until something reads them.
-        self._like_registers: dict[PythonSlot, tuple[str, Location]] = {}
+        # These keep their objects alive, so that no id is used twice.
         self._births: dict[int, tuple[int, Any]] = {}
-        self._changed_at: dict[int, Location] = {}
         self._spent: dict[int, tuple[Location, Any]] = {}
+        self._escaped: dict[int, Any] = {}  # handed to code that may have kept it
 
     def watch(self, name: str, root: Any) -> None:
         self.homes.move_in(self.lasting.add((name, root)))
@@ -55,36 +54,41 @@ class Heap:
     def slot(self, owner: Any, key: Any) -> PythonSlot:
         return PythonSlot(self.branching, owner, key, self._birth(owner))
 
-    def note_attribute_read(self, owner: Any, name: str) -> None:
-        if id(owner) in self.lasting.records or isinstance(owner, ModuleType):
-            slot = self.slot(owner, name)
-            self._like_registers.pop(slot, None)
-            if slot not in self._scratch:
-                self.names_read.add(name)
-                self._attributes_read.add((id(owner), name))
+    def seen(self, value: Any) -> Any:
+        """Every value that rewritten code loads passes through here."""
+        self.lasting.note_read(value)
+        self.check_iterator(value)
+        return value
 
     def is_private(self, owner: Any) -> bool:
         """Whether no other path can ever see `owner`, so that this one may change it freely."""
         birth = self._birth(owner)
         return all(
-            birth >= region.since or (isinstance(region, Target) and _left_behind(region, birth))
+            birth >= region.since
+            or (
+                id(owner) not in self._escaped
+                and isinstance(region, Target)
+                and _left_behind(region, birth)
+            )
             for region in self.paths.guarded()
         )
 
-    def store(self, slot: PythonSlot, value: Any, name: str, lasts: bool | None = None) -> None:
+    def store(self, slot: PythonSlot, value: Any, name: str, is_global: bool = False) -> None:
         """An assignment by the user's code. `name` is how the code spells the slot."""
         if self.homes.store(slot, value):
             return
-        owner = slot.owner
-        if lasts is None:
-            lasts = id(owner) in self.lasting.records or isinstance(owner, ModuleType | type)
-        if lasts and type(value) is type(slot.get()) is list and not value and not slot.get():
-            return  # a list of registers that happens to have none
-        if lasts and slot not in self._scratch and value is not slot.get():
-            self._first_lasting_store(
-                slot, name, is_variable=name == slot.key and isinstance(owner, dict)
-            )
-        elif isinstance(owner, dict) and (value is UNBOUND) != (slot.get() is UNBOUND):
+        owner, old, lasting = slot.owner, slot.get(), self.lasting
+        if (is_global or lasting.holds(owner)) and not lasting.is_scratch(owner, slot.key):
+            # The second is a list of registers that happens to have none.
+            if value is old or (type(value) is type(old) is list and not value and not old):
+                return
+            if isinstance(slot.key, str) and old is UNBOUND:
+                lasting.note_spelling(owner, slot.key, self.homes.names_in(owner))
+            if self.paths.conditional:
+                lasting.check_spelling()
+                raise _changed_under_signal(name)
+            lasting.first_store(owner, slot.key, name, is_global or isinstance(owner, CellType))
+        elif isinstance(owner, dict) and (value is UNBOUND) != (old is UNBOUND):
             if not self.is_private(owner):
                 raise _changed_under_signal(f"the set of keys of {name}")
         self.write(slot, value)
@@ -93,87 +97,58 @@ class Heap:
         self.paths.touch(slot)
         slot.set(value)
 
-    def _first_lasting_store(self, slot: PythonSlot, name: str, is_variable: bool) -> None:
-        owner = slot.owner
-        if isinstance(slot.key, str) and slot.get() is UNBOUND:
-            import difflib
-
-            for nearest in difflib.get_close_matches(slot.key, self.homes.names_in(owner), 1, 0.8):
-                self._like_registers[slot] = (nearest, here())
-        if self.paths.conditional:
-            self._check_spelling()
-            raise _changed_under_signal(name)
-        if is_variable or isinstance(owner, CellType):
-            seen = name in self.names_read
-        elif isinstance(owner, dict | list):
-            self._changed_at[id(owner)] = here()
-            return  # judged at the end, with the changes that methods make
-        else:
-            seen = (id(owner), slot.key) in self._attributes_read
-        if seen:
-            raise _would_be_state(name, here())
-        self._scratch.add(slot)
-
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any, *also: Any) -> Any:
         """Calls code that was not rewritten, and merges or refuses what it changes."""
         receiver = getattr(function, "__self__", None)
         operands = (receiver, *args, *kwargs.values())
+        is_method = isinstance(function, BuiltinMethodType) and isinstance(receiver, _CONTAINERS)
         for operand in operands:
             self.check_iterator(operand)
-            if id(operand) in self.lasting.records:
-                self._changed_at[id(operand)] = here()
-        if not self.paths.conditional and not any(map(self.homes.holds_registers, operands)):
-            result = function(*args, **kwargs)
-            self._note_result(result)
-            return result
+            if is_method or not is_opaque(function):
+                self.lasting.note_use(operand, is_receiver=is_method and operand is receiver)
+            if operand is not receiver and id(operand) in self._births:
+                if is_method or not is_opaque(function):
+                    self._escaped[id(operand)] = operand
         before = Snapshot()
-        before.add(*(("an object", each) for each in (function, *operands, *also)))
+        if self.paths.conditional or any(map(self.homes.concern, operands)):
+            before.add(*(("an object", each) for each in (function, *operands, *also)))
         result = function(*args, **kwargs)
         for record in before.records.values():
             if record.changed():
                 self._take_change(record)
+        # Outside all conditions, anything is as good as made now.
         if id(result) not in before.reached:
-            self._note_result(result)
+            if not isinstance(result, Value | Operand | int | str | Choice | None):
+                self.note_birth(result)
         return result
-
-    def _note_result(self, result: Any) -> None:
-        """Anything that existed before any condition began is as good as made now."""
-        if not isinstance(result, Value | Operand | int | str | Choice | None):
-            self.note_birth(result)
 
     def _take_change(self, record: Record) -> None:
         owner = record.owner
+        self.homes.check_unshared(owner)
         if self.is_private(owner) and not self.homes.holds_registers(owner):
             return
-        name = (
-            self.lasting.records[id(owner)].name
-            if id(owner) in self.lasting.records
-            else f"a {type(owner).__name__}"
-        )
-        keys = record.changed_keys()
+        known = self.lasting.records.get(id(owner))
+        name = known.name if known else f"a {type(owner).__name__}"
+        keys, after = record.changed_keys(), contents_of(owner)
         if keys is None:
             if self.paths.conditional:
                 raise _changed_under_signal(name)
             self.homes.settle(owner)
             return
-        changes = [(self.slot(owner, key), contents_of(owner)[key]) for key in keys]
-        for slot, _ in changes:
+        slots = [self.slot(record.holder, key) for key in keys]
+        for slot in slots:
             slot.set(record.contents[slot.key])
-        for slot, value in changes:
+        for slot in slots:
+            is_named = isinstance(slot.key, str) and not isinstance(owner, dict)
             is_global = isinstance(owner, FunctionType)
-            self.store(
-                slot,
-                value,
-                slot.key if isinstance(slot.key, str) and not isinstance(owner, dict) else name,
-                is_global or None,
-            )
+            self.store(slot, after[slot.key], slot.key if is_named else name, is_global)
 
     def check_iterator(self, candidate: Any) -> None:
         """Using an iterator changes it, in a way that cannot be seen or merged."""
-        if not isinstance(candidate, Iterator):
+        if not hasattr(type(candidate), "__next__") or hasattr(candidate, "write"):
             return
         if id(candidate) in self.lasting.reached:
-            raise _would_be_state("an iterator", here())
+            raise would_be_state("an iterator", here())
         if id(candidate) in self._spent:
             raise ControlFlowError(
                 "how far this iterator has got depends on a signal",
@@ -183,38 +158,26 @@ class Heap:
         if not self.is_private(candidate):
             raise _changed_under_signal("an iterator")
 
-    def note_spent(self, iterator: Any) -> None:
-        self._spent[id(iterator)] = (here(), iterator)
+    def note_spent(self, iterable: Any) -> None:
+        """A signal has decided where the use of `iterable` stopped."""
+        pending = [iterable]
+        while pending:  # with the iterators that it draws on, as zip and a comprehension do
+            each = pending.pop()
+            if hasattr(type(each), "__next__") and id(each) not in self._spent:
+                self._spent[id(each)] = (here(), each)
+                for part in gc.get_referents(each):
+                    pending += part if type(part) is tuple else [part]
 
-    def _check_spelling(self) -> None:
-        for slot, (register, place) in self._like_registers.items():
-            raise ControlFlowError(
-                f"{slot.key} is a plain attribute, and not a register",
-                f"Did you mean {register!r}?",
-                [place],
-            )
+    def watched(self, iterable: Any) -> Any:
+        """The body of a generator function is not rewritten, so each of its steps is a call."""
+        if not isinstance(iterable, GeneratorType) or iterable.gi_code.co_name == "<genexpr>":
+            return iterable
+        return self._steps(iterable)
 
-    def check_lasting(self, fallback: Location) -> None:
-        """After the call: refuses every change that the next call would see."""
-        self._check_spelling()
-        for record in self.lasting.records.values():
-            if not record.changed():
-                continue
-            owner, after = record.owner, contents_of(record.owner)
-            name = record.name
-            if isinstance(after, dict) and not isinstance(owner, dict):
-                changed = (
-                    key
-                    for key, old in record.contents.items()
-                    if after.get(key, UNBOUND) is not old
-                )
-                unexplained = [key for key in changed if self.slot(owner, key) not in self._scratch]
-                if not unexplained:
-                    continue
-                name = unexplained[0] or name
-            elif record.only_grew() and name not in self.names_read:
-                continue
-            raise _would_be_state(name, self._changed_at.get(id(owner), fallback))
+    def _steps(self, generator: Iterator[Any]) -> Iterator[Any]:
+        end = object()
+        while (item := self.call(lambda: next(generator, end), (), {}, generator)) is not end:
+            yield item
 
 
 def _left_behind(function: Target, birth: int) -> bool:
@@ -235,13 +198,5 @@ def _is_plain(value: Any) -> bool:
 def _changed_under_signal(name: str) -> ControlFlowError:
     return ControlFlowError(
         f"{name} is changed under a condition on a signal, and is a plain Python object",
-        f"Use a variable, or assign to an item that a local list already has. {_USE_A_REGISTER}",
-    )
-
-
-def _would_be_state(name: str, place: Location) -> ControlFlowError:
-    return ControlFlowError(
-        f"{name} is changed in one call and read in the next, but is a plain Python object",
-        _USE_A_REGISTER,
-        [place],
+        f"Use a variable, or assign to an item that a local list already has. {USE_A_REGISTER}",
     )

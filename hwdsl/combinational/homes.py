@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from hwdsl.ir import Location, here
+from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError
 from hwdsl.lang.aggregates import Aggregate
 from hwdsl.lang.bits import Bits
@@ -58,11 +58,15 @@ class Homes:
         self._contents: dict[PythonSlot, Variable | _Layout] = {}
         self._originals: dict[PythonSlot, Any] = {}
         self._paths: dict[int, tuple[Variable, list[_Path]]] = {}
+        self._owners: set[int] = set()
+        self._resized_at: Location | None = None
+        # Containers whose values went into registers: on which path, and at which line.
+        self._assigned: dict[int, list[tuple[Node, Location, Any]]] = {}
         self._written_at: dict[int, Location] = {}
 
     def move_in(self, records: list[Record]) -> None:
         found = [
-            (record.owner, key, item, content)
+            (record.holder, key, item, content)
             for record in records
             if isinstance(record.contents, dict | list)
             for key, item in _entries(record.contents)
@@ -73,6 +77,7 @@ class Homes:
             if slot in self._contents:
                 continue
             self._contents[slot], self._originals[slot] = content, item
+            self._owners.add(id(owner))
             slot.set(self._as_values(item))
             if not isinstance(owner, _CONTAINERS):
                 for register, keys in _registers_in(content):
@@ -100,7 +105,11 @@ class Homes:
         return rebuilt(item, map(self._as_values, item)) if isinstance(item, tuple) else item
 
     def holds_registers(self, container: Any) -> bool:
-        return self._layouts.get(id(container)) is not None
+        return id(container) in self._owners or self._layouts.get(id(container)) is not None
+
+    def concern(self, operand: Any) -> bool:
+        """Whether a change to this object would matter here."""
+        return self.holds_registers(operand) or id(operand) in self._assigned
 
     def names_in(self, owner: Any) -> list[str]:
         return [
@@ -112,9 +121,12 @@ class Homes:
 
     def store(self, slot: PythonSlot, value: Any) -> bool:
         """Does an assignment if the slot is a home, and says whether it is."""
+        self.check_unshared(slot.owner)
         content = self._contents.get(slot) if self._contents else None
         if content is None:
             return False
+        if value is slot.get() and isinstance(content, _Layout):
+            return True
         value = self._conformed(content, value)
         self._heap.write(slot, value)
         for register, keys in _registers_in(content):
@@ -123,9 +135,20 @@ class Homes:
                 self.write(register, self._get(value, keys))
         return True
 
+    def check_unshared(self, container: Any) -> None:
+        """In Python the two lists would now be one, and would stay so from cycle to cycle."""
+        for condition, place, _ in self._assigned.get(id(container), ()):
+            if self._branching.scope.reachable(condition):
+                raise ControlFlowError(
+                    f"this {type(container).__name__} is changed after it was assigned to registers",
+                    "Change it first, change the registers, or assign a copy: list(xs)",
+                    [here(), place],
+                )
+
     def settle(self, container: Any) -> None:
         """After a list of registers has changed length: if it is back, retypes its items."""
         layout = self._layouts.get(id(container))
+        self._resized_at = here()
         if layout and len(container) == len(layout.keys):
             for key in layout.parts:
                 self.store(self._heap.slot(container, key), container[key])
@@ -157,6 +180,9 @@ class Homes:
                 raise ControlFlowError(f"item {key!r} is not a register, and so cannot be assigned")
         if isinstance(original, tuple):
             return rebuilt(original, given.values())
+        if isinstance(source, list | deque | dict):
+            assigned = (self._heap.paths.condition(), here(), source)
+            self._assigned.setdefault(id(source), []).append(assigned)
         copy = original.copy()
         for key, value in given.items():
             copy[key] = value
@@ -212,7 +238,7 @@ class Homes:
             try:
                 value = self.read(register)
             except HardwareError as error:  # no line of the call is running any more
-                raise type(error)(error.what, error.fix, [end, register._loc]) from None
+                raise type(error)(error.what, error.fix, [self._resized_at or end]) from None
             place = self._written_at.get(id(register))
             if place or register._nodes(value) != register._nodes(register.O):
                 register._take(value, place)

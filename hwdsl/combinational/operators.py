@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import builtins
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, ValuesView
+from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import Node
-from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.ir.errors import ControlFlowError, KindError, RangeError
 from hwdsl.lang.bits import Digital, Number
 from hwdsl.lang.enums import Enum
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.value import Value, lift
 
-from .choice import UNBOUND, Branching, Choice, Truth
-from .places import depends_on_signal
+from .choice import UNBOUND, Choice, Truth
+from .places import depends_on_signal, users_own
+
+if TYPE_CHECKING:
+    from .trace import Trace
 
 
 class Filtered:
@@ -45,18 +49,28 @@ def must_be_known(what: str) -> ControlFlowError:
     )
 
 
+def python_type(value: Any) -> type:
+    """The class that the value has in each cycle."""
+    return (bool if value.is_bool else int) if isinstance(value, IntSignal) else type(value)
+
+
+def _are_like_sequences(a: Any, b: Any) -> bool:
+    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (list, tuple, deque))
+
+
 def _pairs(items: Any) -> Iterator[tuple[Truth, Any]]:
     return iter(items.pairs) if isinstance(items, Filtered) else ((True, item) for item in items)
 
 
 class Operators:
-    def __init__(self, branching: Branching) -> None:
-        self.branching, self.paths = branching, branching.paths
+    def __init__(self, trace: Trace) -> None:
+        heap, branching, self.callee = trace.heap, trace.branching, trace.callee
+        self.heap, self.branching, self.paths = heap, branching, branching.paths
         self.builtins: dict[Any, Callable[..., Any]] = {
             any: lambda items: self._search(items, True),
             all: lambda items: self._search(items, False),
-            min: lambda *args, **kwargs: self._extreme(operator.lt, *args, **kwargs),
-            max: lambda *args, **kwargs: self._extreme(operator.gt, *args, **kwargs),
+            min: lambda *args, **kwargs: self._extreme("lt", *args, **kwargs),
+            max: lambda *args, **kwargs: self._extreme("gt", *args, **kwargs),
             sum: self._sum,
             bool: lambda value=False: branching.as_bool(branching.truth(value)),
         }
@@ -71,15 +85,43 @@ class Operators:
                 lambda items: self._sum(Filtered((keep, 1) for keep, _ in items.pairs)),
             ),
             next: (Filtered, self._first),
+            type: (IntSignal, python_type),
+            isinstance: (IntSignal, lambda value, kinds: issubclass(python_type(value), kinds)),
         }
 
     def equal(self, a: Any, b: Any, negated: bool = False) -> Any:
-        if type(a) is type(b) and isinstance(a, list | tuple) and len(a) == len(b):
+        if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+            a, b = list(a.values()), [b[key] for key in a]
+        if _are_like_sequences(a, b) and len(a) == len(b):
             same = self._search(
                 (x is y or self.equal(x, y) for x, y in zip(a, b, strict=True)), False
             )
             return self.branching.negate(same) if negated else same
         return a != b if negated else a == b
+
+    def order(self, name: str, a: Any, b: Any) -> Any:
+        """`<`, `<=`, `>` or `>=`. Sequences are ordered by their first items that differ."""
+        compare = getattr(operator, name)
+        if not _are_like_sequences(a, b):
+            return compare(a, b)
+        result = compare(len(a), len(b))
+        for x, y in reversed(list(zip(a, b, strict=False))):
+            same = x is y or self.equal(x, y)
+            result = self.branching.branch(same, lambda: result, lambda: self.order(name, x, y))
+        return result
+
+    def count(self, items: Any, wanted: Any) -> Any:
+        return self._sum(Filtered(self._matches(items, wanted, lambda index: 1)))
+
+    def index(self, items: Any, wanted: Any) -> Any:
+        found = self._first(Filtered(self._matches(items, wanted, lambda index: index)), None)
+        if found is None or isinstance(found, Choice):
+            raise RangeError("this may not be in the list", "Use next((i for ...), default).")
+        return found
+
+    def _matches(self, items: Any, wanted: Any, element: Any) -> Iterator[tuple[Truth, Any]]:
+        for index, item in enumerate(items):
+            yield self.branching.truth(item is wanted or self.equal(item, wanted)), element(index)
 
     def same(self, a: Any, b: Any, negated: bool = False) -> Any:
         each = self.branching.each
@@ -90,9 +132,7 @@ class Operators:
         if a is b or a is None or b is None:
             return a is b
         for x, y in ((a, b), (b, a)):
-            is_bool = isinstance(x, Digital) or (
-                isinstance(x, IntSignal) and (x.low, x.high) == (0, 1)
-            )
+            is_bool = isinstance(x, Digital) or python_type(x) is bool
             if (isinstance(x, Enum) and type(y) is type(x)) or (is_bool and isinstance(y, bool)):
                 return self.branching.as_bool(self.branching.truth(x == y))
             if isinstance(x, Operand | Value) and isinstance(y, Operand | Value | int):
@@ -106,6 +146,10 @@ class Operators:
         return self.branching.negate(result) if negated else result
 
     def _contains(self, item: Any, container: Any) -> Any:
+        if users_own(container, "__contains__"):
+            return self.branching.as_bool(
+                self.branching.truth(self.callee(container.__contains__)(item))
+            )
         varies = depends_on_signal(item)
         if isinstance(container, range) and varies and container.step == 1:
             number = lift(item)
@@ -114,11 +158,16 @@ class Operators:
                 return (number >= container.start) & (number < container.stop)
         if isinstance(container, str) and isinstance(item, Choice):
             return item._map_(container.__contains__)
-        if not varies and not isinstance(container, list | tuple | Value | Iterator):
+        if not varies and not isinstance(
+            container, list | tuple | deque | ValuesView | Value | Iterator
+        ):
             return item in container
         if isinstance(container, set | frozenset):  # the same Verilog on every run
             container = sorted(container, key=repr)
-        return self._search((each is item or self.equal(item, each) for each in container), True)
+        found = self._search((each is item or self.equal(item, each) for each in container), True)
+        if isinstance(found, IntSignal):
+            self.heap.note_spent(container)
+        return found
 
     def _search(self, items: Any, wanted: bool) -> Any:
         """`any` or `all`. Each element is worked out only on the paths that get as far as it."""
@@ -135,6 +184,8 @@ class Operators:
             if not paths.next():
                 break
         paths.end()
+        if isinstance(found, IntSignal):
+            self.heap.note_spent(items)
         return found if isinstance(found, IntSignal) else bool(found)
 
     def _sum(self, items: Any, /, start: Any = 0) -> Any:
@@ -158,9 +209,7 @@ class Operators:
             raise StopIteration
         return self.branching.resolved(result, "next() with no default")
 
-    def _extreme(
-        self, beats: Callable[[Any, Any], Any], *args: Any, key: Any = None, default: Any = UNBOUND
-    ) -> Any:
+    def _extreme(self, beats: str, *args: Any, key: Any = None, default: Any = UNBOUND) -> Any:
         branching = self.branching
         best: Any = None  # (element, its key); None on the paths that have kept nothing yet
 
@@ -169,7 +218,7 @@ class Operators:
             if current is None:
                 return candidate
             return branching.branch(
-                beats(candidate[1], current[1]), lambda: candidate, lambda: current
+                self.order(beats, candidate[1], current[1]), lambda: candidate, lambda: current
             )
 
         for keep, item in _pairs(args[0] if len(args) == 1 else args):

@@ -9,7 +9,7 @@ from hwdsl.lang.aggregates import Array, Tuple
 from hwdsl.lang.bits import Bits
 
 from .choice import UNBOUND
-from .operators import Operators
+from .operators import Operators, python_type
 
 Pattern = tuple[Any, ...]
 # Classes whose one positional sub-pattern matches the subject itself.
@@ -103,7 +103,7 @@ class Matcher:
         names: Sequence[str],
         named: Sequence[Pattern],
     ) -> Any:
-        if not isinstance(subject, cls):
+        if not issubclass(python_type(subject), cls) and not isinstance(subject, cls):
             return False
         order = getattr(cls, "__match_args__", None) or tuple(getattr(cls, "_types", ()))
         if not order and len(patterns) == 1 and issubclass(cls, _SELF_MATCHING):

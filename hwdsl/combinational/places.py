@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import here
 from hwdsl.ir.errors import BoundsError, ControlFlowError, KindError
+from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import HasPorts
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.select import element_at, index_matches, with_part
@@ -22,21 +23,19 @@ from .snapshot import is_opaque
 if TYPE_CHECKING:
     from .trace import Trace
 
-_IN_PLACE: dict[str, Callable[[Any, Any], Any]] = {
-    "Add": operator.iadd,
-    "Sub": operator.isub,
-    "Mult": operator.imul,
-    "MatMult": operator.imatmul,
-    "Div": operator.itruediv,
-    "FloorDiv": operator.ifloordiv,
-    "Mod": operator.imod,
-    "Pow": operator.ipow,
-    "LShift": operator.ilshift,
-    "RShift": operator.irshift,
-    "BitAnd": operator.iand,
-    "BitOr": operator.ior,
-    "BitXor": operator.ixor,
-}
+_NUMBERS = (Value, Operand, int)
+
+
+def binary(trace: Trace, function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    """An operator. On a user's own class it is a call like any other, which may change things."""
+    if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
+        return function(a, b)
+    if not is_opaque(type(a)) or not is_opaque(type(b)):
+        return trace.heap.call(function, (a, b), {})
+    result = function(a, b)
+    if isinstance(result, list | dict | set | deque | bytearray):
+        trace.heap.note_birth(result)
+    return result
 
 
 def depends_on_signal(key: Any) -> bool:
@@ -47,7 +46,7 @@ def depends_on_signal(key: Any) -> bool:
     return isinstance(key, Operand | Choice | Variable)
 
 
-def _users_own(owner: Any, method: str) -> bool:
+def users_own(owner: Any, method: str) -> bool:
     function = getattr(type(owner), method, None)
     return isinstance(function, FunctionType) and not is_opaque(function)
 
@@ -55,12 +54,17 @@ def _users_own(owner: Any, method: str) -> bool:
 def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) -> Any:
     if isinstance(owner, Choice):
         return owner._map_(lambda option: load_attribute(trace, option, name, is_read))
-    declared = getattr(type(owner), name, None)
+    declared, instance = getattr(type(owner), name, None), owner
+    if type(owner) is super:
+        instance = owner.__self__  # type: ignore[attr-defined]
+        declared = getattr(super(owner.__thisclass__, owner.__self_class__), name, None)  # type: ignore[attr-defined]
     if isinstance(declared, property) and declared.fget and not is_opaque(declared.fget):
-        return trace.callee(declared.fget)(owner)
+        return trace.callee(declared.fget)(instance)
     if is_read:
-        trace.heap.note_attribute_read(owner, name)
+        trace.heap.lasting.note_attribute_read(owner, name)
     value = getattr(owner, name)
+    if is_read:
+        trace.heap.seen(value)
     return (
         trace.branching.resolved(value, name)
         if isinstance(value, Choice)
@@ -80,15 +84,21 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
         return owner._map_(lambda option: load_item(trace, option, key))
     if isinstance(owner, Value | HasPorts):
         return owner[key]  # type: ignore[index]
-    if _users_own(owner, "__getitem__"):
+    if users_own(owner, "__getitem__"):
         return trace.callee(owner.__getitem__)(key)
     if isinstance(owner, dict):
         if depends_on_signal(key):
             return look_up(trace, owner, key)
+        if hasattr(owner, "__missing__"):
+            return trace.heap.call(operator.getitem, (owner, key), {})
     elif isinstance(key, Operand | Variable):
+        if isinstance(key, IntSignal) and key.high >= len(owner) and trace.scope.paths.in_try:
+            raise ControlFlowError(
+                "this index may be out of range, which hardware cannot catch", "Test it with if."
+            )
         items = lift(owner) if hasattr(owner, "tolist") else owner
         return element_at(items, key, chooser=lambda _, select, a, b: branching.merge(select, a, b))
-    value = owner[key]
+    value = trace.heap.seen(owner[key])
     if isinstance(key, slice):
         trace.heap.note_birth(value)
     return branching.resolved(value, "this item")
@@ -163,7 +173,7 @@ class Place:
 
     def update(self, op: str) -> Callable[[Any], None]:
         """`place += x`, as a function of x, so that the old value is read first, as in Python."""
-        old, function, trace = self.get(), _IN_PLACE[op], self.trace
+        old, function, trace = self.get(), getattr(operator, f"__i{op}__"), self.trace
 
         def apply(target: Any, operand: Any) -> Any:
             if isinstance(target, Value | Operand | int | HasPorts):
@@ -173,7 +183,7 @@ class Place:
         def finish(operand: Any) -> None:
             new = trace.branching.each(old, lambda option: apply(option, operand))
             changed_in_place = new is old and (
-                op == "MatMult" or not isinstance(old, Value | Operand | int)
+                op == "matmul" or not isinstance(old, Value | Operand | int)
             )
             if not changed_in_place:
                 self.set(new)
@@ -202,6 +212,12 @@ class Named(Place):
                 "A signal is a value, like an int: assign to a part of the original, or return it.",
             )
         self.set(value)
+
+
+class Rest(Named):
+    def set(self, value: Any) -> None:
+        self.trace.heap.note_birth(value)
+        super().set(value)
 
 
 class _Part(Place):
@@ -236,7 +252,7 @@ class _Part(Place):
             store_attribute(trace, owner, key, value, self.name)
         elif type(owner) in (list, deque) and value is not UNBOUND and not isinstance(key, slice):
             self._store_in_list(owner, key, value)
-        elif type(owner) is dict and depends_on_signal(key):
+        elif isinstance(owner, dict) and depends_on_signal(key):
             for_each_key(trace, owner, key, lambda found: self._store(owner, found, value))
         elif type(owner) is dict and (value is not UNBOUND or key in owner):
             trace.heap.store(trace.heap.slot(owner, key), value, f"{self.name}[{key!r}]")
@@ -261,7 +277,7 @@ def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: st
     declared = getattr(type(owner), name, None)
     if isinstance(declared, property) and declared.fset and value is not UNBOUND:
         trace.callee(declared.fset)(owner, value)
-    elif isinstance(declared, property) or _users_own(owner, "__setattr__"):
+    elif isinstance(declared, property) or users_own(owner, "__setattr__"):
         trace.heap.call(
             *((delattr, (owner, name)) if value is UNBOUND else (setattr, (owner, name, value))), {}
         )

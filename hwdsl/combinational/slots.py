@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from types import CellType, FunctionType
+from types import CellType
 from typing import Any
 
 from hwdsl.ir import Node
@@ -13,13 +13,12 @@ from .choice import UNBOUND, Branching
 
 
 class PythonSlot(Slot):
-    """`key` of `owner`. A cell has the key None; a function stands for its module's globals."""
+    """`key` of `owner`. A cell has the key None."""
 
     __slots__ = ("birth", "branching", "key", "owner")
 
     def __init__(self, branching: Branching, owner: Any, key: Any, birth: int) -> None:
-        self.branching, self.key, self.birth = branching, key, birth
-        self.owner = owner.__globals__ if isinstance(owner, FunctionType) else owner
+        self.branching, self.owner, self.key, self.birth = branching, owner, key, birth
 
     def __hash__(self) -> int:
         return hash((id(self.owner), self.key))
@@ -52,7 +51,8 @@ class PythonSlot(Slot):
             elif isinstance(owner, dict):
                 owner.pop(key, None)
         elif value is not UNBOUND:
-            setattr(owner, key, value)
+            # Not the class's own __setattr__: a frozen dataclass may hold registers.
+            (setattr if isinstance(owner, type) else object.__setattr__)(owner, key, value)
         elif hasattr(owner, key):
             delattr(owner, key)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import functools
+import gc
 import operator
 import random
 import sys
@@ -30,6 +31,7 @@ _ATOMS = frozenset({int, bool, float, str, bytes, type(None), range})
 _OPAQUE_PACKAGES = frozenset(
     {*sys.stdlib_module_names, "hwdsl", "numpy", "hwtypes", "_pytest", "pytest"}
 )
+_HOLDERS_OF_USER_STATE = frozenset({"argparse", "collections", "contextlib", "queue"})
 
 
 @dataclass(slots=True)
@@ -39,6 +41,11 @@ class Record:
     owner: Any
     name: str
     contents: Any
+
+    @property
+    def holder(self) -> Any:
+        """What has the keys. A function's record is of the globals that it names."""
+        return self.owner.__globals__ if isinstance(self.owner, FunctionType) else self.owner
 
     def changed(self) -> bool:
         before, after = self.contents, contents_of(self.owner)
@@ -102,17 +109,14 @@ def contents_of(owner: Any) -> Any:
             if is_opaque(owner)
             else {k: v for k, v in vars(owner).items() if not k.startswith("__")}
         )
-    if (
-        is_opaque(kind)
-        and not isinstance(owner, SimpleNamespace)
-        and not hasattr(kind, "_holds_user_state_")
-    ):
-        return None
+    if is_opaque(kind) and not hasattr(kind, "_holds_user_state_"):
+        if not isinstance(owner, SimpleNamespace) and kind.__module__ not in _HOLDERS_OF_USER_STATE:
+            return None
     slots = [
         name
         for base in kind.__mro__
         for name, each in vars(base).items()
-        if isinstance(each, MemberDescriptorType)
+        if isinstance(each, MemberDescriptorType) and not name.startswith("__")
     ]
     return {
         **getattr(owner, "__dict__", {}),
@@ -123,6 +127,12 @@ def contents_of(owner: Any) -> Any:
 @functools.lru_cache(maxsize=1024)
 def _global_names(code: Any) -> list[str]:
     return list(dict.fromkeys(name for inner in nested_code(code) for name in inner.co_names))
+
+
+def words_in(code: Any) -> set[str]:
+    """The globals and attributes that code may name, in its text or in a string."""
+    strings = (each for inner in nested_code(code) for each in inner.co_consts if type(each) is str)
+    return {*_global_names(code), *code.co_freevars, *strings}
 
 
 def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
@@ -143,8 +153,8 @@ def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
         items = (owner.__self__,)
     elif isinstance(owner, functools.partial):
         items = (owner.func, *owner.args, *owner.keywords.values())
-    elif isinstance(owner, GeneratorType) and owner.gi_frame:
-        yield from owner.gi_frame.f_locals.items()
+    elif isinstance(owner, GeneratorType):
+        items = [each for each in gc.get_referents(owner) if not isinstance(each, FunctionType)]
     elif isinstance(owner, Choice):
         items = [option for _, option in owner._options]
     elif contents is not None and not isinstance(owner, type) and not is_opaque(type(owner)):

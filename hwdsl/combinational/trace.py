@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,17 +18,19 @@ from hwdsl.lang.scope import Scope, last_user_line
 from hwdsl.lang.value import Value
 from hwdsl.rewrite.options import RewriteOptions, Rewritten
 from hwdsl.rewrite.source import definition_line, nested_code
+from hwdsl.rewrite.syntax import ENTER, HOOKS
 
 from .choice import UNBOUND, Branching, Choice
 from .frame import Frame
 from .heap import Heap
-from .operators import Filtered, Operators
+from .operators import Operators
 from .places import depends_on_signal, load_attribute, look_up, store_attribute
 from .snapshot import is_opaque
 
 _PLAIN = RewriteOptions()
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _READ_THEIR_CALLERS_FRAME = (locals, vars, globals, dir, eval, exec, breakpoint)
+_TAKE_FUNCTIONS = (map, filter, functools.reduce, functools.partial, itertools.starmap)
 # Code objects that differ only in their file compare equal, so the file is a second key.
 _rewritten_code: WeakKeyDictionary[CodeType, dict[str, Rewritten]] = WeakKeyDictionary()
 
@@ -38,8 +41,8 @@ class Trace:
     def __init__(self, scope: Scope, classes: Sequence[type] = ()) -> None:
         self.scope = scope
         self.branching = Branching(scope)
-        self.heap = Heap(self.branching)
-        self.operators = Operators(self.branching)
+        self.heap = Heap(self.branching, self._is_watched)
+        self.operators = Operators(self)
         self.iterations = 0
         self.convert_result: Callable[[Any], Any] | None = None  # for the next frame to take
         self._prefixes = [(cls.__module__, cls.__qualname__ + ".") for cls in classes]
@@ -54,7 +57,8 @@ class Trace:
             if isinstance(function, FunctionType)
         }
         self._versions: dict[FunctionType, FunctionType] = {}
-        self._own_code: set[int] = set()
+        self._inner_code: set[int] = set()  # all that came out of a rewrite
+        self._own_code: set[int] = set()  # the part of that which calls the hooks
 
     def rewrite(
         self,
@@ -78,14 +82,18 @@ class Trace:
             if code.co_filename not in by_file:
                 by_file[code.co_filename] = rewrite(function, options, {})
             rewritten = by_file[code.co_filename]
-        self._own_code.update(map(id, nested_code(rewritten.code)))
-        self.heap.watch(function.__name__, function)
+        self._inner_code.update(map(id, nested_code(rewritten.code)))
+        self._own_code.update(id(each) for each in nested_code(rewritten.code) if _has_hooks(each))
         self._versions[function] = rewritten.bind(function, Frame)
+        self.heap.watch(function.__name__, function)
         return self._versions[function]
+
+    def _is_watched(self, function: FunctionType) -> bool:
+        return function in self._versions or self._belongs(function)
 
     def _belongs(self, function: FunctionType) -> bool:
         code = function.__code__
-        if id(code) in self._own_code or code.co_flags & _SUSPENDS or code.co_name == "__init__":
+        if id(code) in self._inner_code or code.co_flags & _SUSPENDS or code.co_name == "__init__":
             return False
         # Such as a dataclass's methods, and the wrapper that m.helper makes.
         if code.co_filename == "<string>" or hasattr(function, "_minds_conditions_"):
@@ -101,6 +109,8 @@ class Trace:
         if isinstance(value, MethodType):
             function = self.rewritten(value.__func__)
             return value if function is value.__func__ else MethodType(function, value.__self__)
+        if type(value) is functools.partial and self.rewritten(value.func) is not value.func:
+            return functools.partial(self.rewritten(value.func), *value.args, **value.keywords)
         if isinstance(value, FunctionType):
             if value in self._versions:
                 return self._versions[value]
@@ -130,15 +140,19 @@ class Trace:
                         function, *args[:index], each, *args[index + 1 :], **kwargs
                     )
                 )
+        for name, arg in kwargs.items():
+            if isinstance(arg, Choice):
+                return arg._map_(lambda each: self._call(function, *args, **{**kwargs, name: each}))
+        if function is print:
+            args = tuple(repr(each) if depends_on_signal(each) else each for each in args)
+        elif any(function is each for each in _TAKE_FUNCTIONS) and args:
+            args = (self.callee(args[0]) if args[0] else args[0], *args[1:])
         if isinstance(function, type | BuiltinFunctionType):
             replacement = self._builtin(function, args, kwargs)
             if replacement:
                 for arg in args:
                     self.heap.check_iterator(arg)
-                return replacement(*args, **kwargs)
-        if args and isinstance(args[0], Filtered):
-            args = (args[0].plain(), *args[1:])
-            self.heap.note_birth(args[0])
+                return replacement(*map(self.heap.watched, args), **kwargs)
         receiver = (
             getattr(function, "__self__", None)
             if isinstance(function, MethodType | BuiltinFunctionType)
@@ -155,9 +169,23 @@ class Trace:
                 self.heap.watch(function.__name__, function)
         elif receiver is getattr(random.random, "__self__", UNBOUND):
             self.heap.watch("the state of the random module", receiver)
+        if hasattr(function, "cache_info") and self.scope.paths.conditional:
+            return self._call_cached(function, args, kwargs)
         mark = len(self.scope.paths.stack)
         result = self.heap.call(function, args, kwargs)
         Frame.unwind(self.scope, mark)  # it may have swallowed an exception of a rewritten callback
+        return result
+
+    def _call_cached(self, function: Any, args: Any, kwargs: Any) -> Any:
+        """Which call fills a cache would depend on a signal, so only a pure function will do."""
+        paths = self.scope.paths
+        region = paths.begin()
+        result = self.heap.call(function, args, kwargs)
+        if any(slot.birth < region.opened for slot in region.journal):
+            raise ControlFlowError(
+                "a cached function changes something under a signal", "Drop the cache."
+            )
+        paths.end()
         return result
 
     def _builtin(self, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
@@ -165,8 +193,13 @@ class Trace:
         if isinstance(receiver, dict) and function.__name__ == "get":
             if args and depends_on_signal(args[0]):
                 return lambda key, default=None: look_up(self, receiver, key, default)
+        elif isinstance(receiver, list | tuple) and function.__name__ in ("count", "index"):
+            if len(args) == 1 and depends_on_signal((*receiver, *args)):
+                return functools.partial(getattr(operators, function.__name__), receiver)
         elif function is getattr and len(args) == 2:
             return functools.partial(load_attribute, self)
+        elif function in (getattr, hasattr) and len(args) > 1:
+            self.heap.lasting.note_attribute_read(*args[:2])
         elif function is setattr and args and not _is_language(args[0]):
             return lambda owner, name, value: store_attribute(self, owner, name, value, name)
         elif isinstance(function, type) or type(receiver) is type(functools):
@@ -183,9 +216,11 @@ class Trace:
         scope = self.scope
         scope.end_when_chain()
         depth, outer = len(scope.paths.stack), scope.tracing
-        scope.tracing = self
+        scope.tracing, scope.refusal = self, None
         try:
             yield
+            if scope.refusal:  # it was caught, and so a path that Python would not take was built
+                raise scope.refusal
         except Exception as error:
             under_signal = any(region.guard for region in scope.paths.stack[depth:])
             if isinstance(error, HardwareError | RecursionError) or not under_signal:
@@ -194,6 +229,10 @@ class Trace:
         finally:
             scope.tracing = outer
             self.heap.homes.move_out()
+
+
+def _has_hooks(code: CodeType) -> bool:
+    return ENTER in code.co_freevars or HOOKS in code.co_freevars
 
 
 def raised_under_signal(error: Exception) -> HardwareError:

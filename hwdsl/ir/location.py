@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import linecache
 import os
@@ -11,8 +10,18 @@ from bisect import bisect_right
 from types import CodeType, FrameType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# Code that may run between the user's and ours.
-_NOT_USERS = (_PACKAGE, contextlib.__file__)
+_PYTHON = os.path.dirname(os.__file__) + os.sep
+
+
+class _UsersFiles(dict[str, bool]):
+    """Whether each file is the user's: neither ours nor Python's own. Every op asks."""
+
+    def __missing__(self, file: str) -> bool:
+        is_pythons = file.startswith((_PYTHON, "<frozen ")) and "-packages" not in file
+        return self.setdefault(file, not is_pythons and not is_ours(file))
+
+
+_USERS = _UsersFiles()
 
 
 class Location:
@@ -83,13 +92,13 @@ def is_ours(file: str) -> bool:
 
 
 def is_users(file: str) -> bool:
-    return not file.startswith(_NOT_USERS)
+    return _USERS[file]
 
 
 def user_frame() -> FrameType:
-    """The innermost running frame that is not hwdsl's own."""
+    """The innermost running frame that is the user's."""
     frame = sys._getframe(1)
-    while frame.f_code.co_filename.startswith(_NOT_USERS) and frame.f_back:
+    while not _USERS[frame.f_code.co_filename] and frame.f_back:
         frame = frame.f_back
     return frame
 
@@ -97,6 +106,6 @@ def user_frame() -> FrameType:
 def here() -> Location:
     """The user's line that is running now."""
     frame = sys._getframe(1)  # as in `user_frame`, whose call would cost every op a frame more
-    while (code := frame.f_code).co_filename.startswith(_NOT_USERS) and frame.f_back:
+    while not _USERS[(code := frame.f_code).co_filename] and frame.f_back:
         frame = frame.f_back
     return Location(code, frame.f_lasti)

@@ -22,6 +22,7 @@ class Aggregate(Value):
     _kind: ClassVar[Literal["array", "tuple", "product"]]
     _declared: ClassVar[dict[str, Declared]]
     _types: ClassVar[dict[str, type[Value]]]
+    _positions: ClassVar[dict[str, int]]
     _leaf_count: ClassVar[int]
     _fields: tuple[Any, ...]
     __array_ufunc__ = None
@@ -30,6 +31,7 @@ class Aggregate(Value):
     def _declare(cls, fields: Mapping[str, Declared]) -> None:
         cls._declared = dict(fields)
         cls._types = {name: undirected(field) for name, field in fields.items()}
+        cls._positions = {name: index for index, name in enumerate(fields)}
         cls._leaf_count = sum(getattr(T, "_leaf_count", 1) for T in cls._types.values())
         shapes = tuple((name, T._shape) for name, T in cls._types.items())
         cls._shape = ir.Aggregate(cls._kind, shapes)
@@ -304,11 +306,16 @@ class Product(Aggregate, metaclass=_ProductMeta):
             raise KindError(f"no value for {', '.join(missing)} of {cls!r}", "Give every field.")
         return [source[name] for name in cls._types]
 
+    def __getattribute__(self, name: str) -> Any:
+        # A field comes before a method of the same name: `unused` is a likely name for one.
+        position = type(self)._positions.get(name)
+        return super().__getattribute__(name) if position is None else self._fields[position]
+
     def _position(self, name: str) -> int:
         if name not in self._types:
             fix = suggestion(name, self._types)
             raise UnknownNameError(f"{describe(self)} has no field {name!r}", fix)
-        return list(self._types).index(name)
+        return self._positions[name]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

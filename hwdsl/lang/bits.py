@@ -75,6 +75,9 @@ class Digital(Number):
 
     __slots__ = ()
 
+    def __getitem__(self, key: Any) -> Any:
+        raise KindError(f"a {type(self)!r} has no parts", "Make it a vector first: m.bits(x)")
+
 
 class Bit(Digital):
     __slots__ = ()

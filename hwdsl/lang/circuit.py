@@ -12,7 +12,7 @@ from hwdsl.ir.errors import KindError
 
 from .definition import Definition
 from .finish import finish
-from .scope import Scope, enter, leave
+from .scope import Scope, enter, leave, scope_if_any
 
 
 class _Body(dict[str, Any]):
@@ -25,6 +25,9 @@ class _CircuitMeta(type):
         body = _Body()
         if bases:
             frame = sys._getframe(1)
+            earlier = scope_if_any()
+            if earlier and earlier.class_statement == (frame, frame.f_lasti):
+                leave(earlier)  # the same statement again: its body raised last time
             body.scope = Scope(name)
             enter(body.scope)
             body.scope.class_statement = (frame, frame.f_lasti)

@@ -23,8 +23,16 @@ class Directed:
     def __getitem__(self, size: Any) -> Directed:
         return Directed(self.T[size], self.direction)
 
-    def flat_length(self) -> int:
-        return self.T.flat_length()
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.T, name)
+
+    def __len__(self) -> int:
+        return len(self.T)
+
+    def __bool__(self) -> bool:
+        return True
 
 
 Declared = type[Value] | Directed

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from hwdsl import ir
@@ -42,13 +41,13 @@ def finish(
     scope.enable()
     claims = [*_attribute_names(owner), *scope.names, *_local_names(scope)]
     instance_names = _instance_names(scope, claims)
-    idle = [each for each in scope.instances if each._is_idle()]
-    cells = [
-        cell
-        for instance in scope.instances
-        if not any(instance is each for each in idle)
-        for cell in instance._cells(instance_names[id(instance)])
-    ]
+    idle: list[Instance] = []
+    cells: list[ir.Cell] = []
+    for instance in scope.instances:
+        if instance._is_idle():
+            idle.append(instance)
+        else:
+            cells += instance._cells(instance_names[id(instance)])
     cells += [make() for make in scope.effects]
 
     declared = _declared_ports(scope, io)
@@ -234,15 +233,16 @@ def _signals(
 
 def _resolved(scope: Scope, draft: ir.Module, idle: list[Instance]) -> ir.Module:
     """The module with drivers in place of forward references, and no loop in it."""
-    for instance in idle:
-        results = {leaf._node for port in instance._ports.values() for leaf in port._leaves()}
-        signals = {
-            name: s for name, s in draft.signals.items() if results.isdisjoint(ir.cone(s.nodes))
-        }
-        draft = replace(draft, signals=signals)
-        if any(node.op is Op.RESULT for node in results & ir.cone(draft.roots())):
-            instance._cells(instance._name or "")  # read, though never driven: this raises
     module = scope.finish(draft)
+    live = set(module.nodes) if idle else set()
+    for instance in idle:
+        if any(
+            leaf._node in live
+            for port in instance._ports.values()
+            for leaf in port._leaves()
+            if leaf._netlist
+        ):
+            instance._cells(instance._name or "")  # it is read, though never driven: this raises
     if not scope.sinks.keys().isdisjoint(module.nodes):
         module = link(draft, _Drivers(scope))
     try:

@@ -35,7 +35,6 @@ class Instance(HasPorts):
     """Its ports are attributes. Calling it drives its inputs and gives its outputs."""
 
     _output_op = Op.RESULT
-    _rests = False  # whether it holds or idles where a condition leaves its inputs undriven
 
     def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, Any]):
         self._scope = scope = current_scope(f"an instance of {definition.name}")
@@ -49,6 +48,7 @@ class Instance(HasPorts):
             )
         self._definition = definition
         self._name = name
+        self._birth = scope.paths.time
         self._loc = scope.loc or here()
         self._parameters = {key: self._parameter(key, value) for key, value in parameters.items()}
         self._ports: dict[str, Value] = {}
@@ -69,9 +69,8 @@ class Instance(HasPorts):
         def leaf(T: type[Leaf], flat_name: str, direction: Direction) -> Leaf:
             if direction is not Direction.OUTPUT:
                 sink = scope.sink(T, flat_name)
-                if self._rests and (T is Enable or T not in STANDARD_PORTS):
-                    assert isinstance(sink._sink, Sink)
-                    sink._sink.birth = 0  # even if made inside a `when`, it rests outside
+                assert isinstance(sink._sink, Sink)
+                sink._sink.birth = self._birth  # a memory adds ports as it goes
                 return sink
             width = T._shape.width
             return T._wrap(
@@ -156,8 +155,16 @@ class Instance(HasPorts):
                 "An instance serves one call a cycle. Make two, or call it in exclusive arms.",
                 [earlier.loc, place],
             )
-        self._any_call[method] = scope.or_(self._reached(method), scope.paths.condition())
-        self._calls.setdefault(method, []).append(Call(scope.paths.condition(), values, place))
+        self._any_call[method] = scope.or_(self._reached(method), self._condition())
+        self._calls.setdefault(method, []).append(Call(self._condition(), values, place))
+        if method == "call":
+            for port in self._ports.keys() - values.keys():
+                for sink in self._sinks(port):
+                    sink.loc = place  # if it stays undriven, this call left it out
+
+    def _condition(self) -> Node:
+        """The cycles in which the running code uses it. A `when` that it was made in has no say."""
+        return self._scope.paths.condition(after=-1 if self._scope.tracing else self._birth)
 
     def _overlapping_call(self, method: str, meets: Callable[[Node], bool]) -> Call | None:
         calls = self._calls.get(method, ())

@@ -6,12 +6,14 @@ wide as that range needs. One takes a hardware type only where it meets one.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from hwdsl.ir import Node, Op, signed
 from hwdsl.ir.errors import KindError, LimitError, RangeError
+from hwdsl.ir.ops import BITWISE
 
 from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
@@ -22,9 +24,10 @@ Range = tuple[int, int]
 class IntSignal(Operand):
     """An int from `low` to `high`. Its node is two's complement if `low` is negative."""
 
-    __slots__ = ("high", "low")
+    __slots__ = ("high", "is_bool", "low")
     low: int
     high: int
+    is_bool: bool
 
     def __repr__(self) -> str:
         return f"int from {self.low} to {self.high}"
@@ -32,6 +35,10 @@ class IntSignal(Operand):
     def __index__(self) -> int:
         self._not_a_number()
 
+    def __format__(self, spec: str = "") -> str:
+        self._not_a_number()
+
+    __str__ = __format__
     __hash__ = Operand.__hash__
 
     def __neg__(self) -> Integer:
@@ -51,6 +58,24 @@ class IntSignal(Operand):
         negated = netlist.binary(Op.SUB, netlist.const(width, 0), node)
         size = netlist.mux(netlist.slice(node, width - 1, 1), negated, node)
         return integer(netlist, size, (max(0, -self.high), max(-self.low, self.high)))
+
+    def __pow__(self, exponent: Any) -> Any:
+        if type(exponent) is not int or exponent < 0:
+            raise KindError("the power of a signal must be a Python int, 0 or more")
+        return math.prod([self] * exponent)
+
+    def __rpow__(self, base: Any) -> Any:
+        if type(base) is not int or base < 1 or base.bit_count() != 1:
+            raise KindError("only a power of two can be raised to a signal", "Index a table.")
+        return 1 << self * (base.bit_length() - 1)
+
+    def bit_count(self) -> Any:
+        size = abs(self)
+        return sum(size >> index & 1 for index in range(range_of(size)[1].bit_length()))
+
+    def bit_length(self) -> Any:
+        size = abs(self)
+        return sum(size >> index != 0 for index in range(range_of(size)[1].bit_length()))
 
     def __divmod__(self, other: Integer) -> tuple[Integer, Integer]:
         return arithmetic("floordiv", self, other), arithmetic("mod", self, other)
@@ -93,13 +118,20 @@ def integer(netlist: Netlist, node: Node, bounds: Range) -> Integer:
         return low
     value = IntSignal()
     value._node = netlist.resize(node, _width(low, high), low < 0)
-    value._netlist, value.low, value.high = netlist, low, high
+    value._netlist, value.low, value.high, value.is_bool = netlist, low, high, False
     return value
 
 
 def boolean(netlist: Netlist, bit: Node) -> bool | IntSignal:
     value = integer(netlist, bit, (0, 1))
-    return value if isinstance(value, IntSignal) else bool(value)
+    if not isinstance(value, IntSignal):
+        return bool(value)
+    value.is_bool = True
+    return value
+
+
+def is_bool(value: object) -> bool:
+    return value.is_bool if isinstance(value, IntSignal) else isinstance(value, bool)
 
 
 def node_at(netlist: Netlist, value: Integer, width: int) -> Node:
@@ -114,6 +146,9 @@ def _hull(*ranges: Range) -> Range:
 
 
 def choose_integer(netlist: Netlist, select: Node, if_one: Integer, if_zero: Integer) -> Integer:
+    if is_bool(if_one) and is_bool(if_zero):
+        bits = (node_at(netlist, arm, 1) for arm in (if_one, if_zero))
+        return boolean(netlist, netlist.mux(select, *bits))
     bounds = _hull(range_of(if_one), range_of(if_zero))
     arms = (node_at(netlist, arm, _width(*bounds)) for arm in (if_one, if_zero))
     return integer(netlist, netlist.mux(select, *arms), bounds)
@@ -185,6 +220,10 @@ def arithmetic(name: str, a: Integer, b: Integer) -> Integer:
     netlist = netlist_for(*signals)
     if name in _WRAPPING:
         op, find_bounds = _WRAPPING[name]
+        if op in BITWISE and is_bool(a) and is_bool(b):
+            return boolean(
+                netlist, netlist.binary(op, node_at(netlist, a, 1), node_at(netlist, b, 1))
+            )
         bounds = find_bounds(range_of(a), range_of(b))
         operands = (node_at(netlist, each, _width(*bounds)) for each in (a, b))
         return integer(netlist, netlist.binary(op, *operands), bounds)

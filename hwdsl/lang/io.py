@@ -65,9 +65,14 @@ class IO(HasPorts):
     def __add__(self, other: IO) -> IO:
         if not isinstance(other, IO):
             return NotImplemented
-        for name in self._declared.keys() & other._declared.keys():
-            raise WiringError(f"two ports are named {name}", "Rename one.")
-        return IO(**self._declared, **other._declared)
+        for name in other._declared:
+            if name in self._declared:
+                raise WiringError(f"two ports are named {name}", "Rename one.")
+        if self._ports is None or self._ports is not other._ports:
+            return IO(**self._declared, **other._declared)
+        joined = IO()  # both are declared already, and `io += ...` in a loop must stay cheap
+        joined._declared = self._declared | other._declared
+        return joined
 
     def __repr__(self) -> str:
         return f"IO({', '.join(f'{name}={T!r}' for name, T in self._declared.items())})"

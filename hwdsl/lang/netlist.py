@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from hwdsl.ir import Location, Node, Op, here
-from hwdsl.ir.errors import ControlFlowError, KindError, WiringError
+from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WiringError
 from hwdsl.passes import FoldingBuilder
 
 
@@ -18,6 +18,7 @@ class Netlist(FoldingBuilder):
 
     name = ""
     closed = False
+    refusal: Exception | None = None  # the last time that a signal was asked for a Python value
 
     def node_of(self, operand: Operand) -> Node:
         node = operand._node
@@ -75,7 +76,8 @@ class Operand:
     def __bool__(self) -> bool:
         if self._netlist is None:
             return bool(self._node.attr)
-        raise ControlFlowError(
+        self._refuse(
+            ControlFlowError,
             "a signal is used as a condition in code that was not rewritten",
             "Only __call__, the methods of its class and the functions nested in them may branch "
             "on a signal. Mark any other function @m.helper, or use m.mux, & and |.",
@@ -83,13 +85,20 @@ class Operand:
 
     def __hash__(self) -> int:
         # By identity, `x in {1, 2}` would quietly be False.
-        raise KindError(
+        self._refuse(
+            KindError,
             "a signal cannot be a set member or a dict key",
             "Look it up inside __call__ (table[x], x in table), or use m.dict_lookup.",
         )
 
+    def _refuse(self, kind: type[HardwareError], what: str, fix: str) -> NoReturn:
+        assert self._netlist
+        self._netlist.refusal = kind(what, fix)
+        raise self._netlist.refusal
+
     def _not_a_number(self) -> NoReturn:
-        raise KindError(
+        self._refuse(
+            KindError,
             "a signal has no Python value while the circuit is being built",
             "Loop over a fixed range and test the signal inside; index with it inside __call__, "
             "or with m.mux and m.get_slice.",

@@ -11,6 +11,7 @@ a loop. Its state waits there as an `Outcome`, and the code that follows runs on
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,6 +75,12 @@ class Chain(Region):
         self.kept: Any = None
 
 
+class Try(Chain):
+    """The body of a `try` that has handlers."""
+
+    __slots__ = ()
+
+
 class Arm(Region):
     __slots__ = ()
 
@@ -115,13 +122,17 @@ class Paths:
     def conditional(self) -> bool:
         return any(self.guarded())
 
+    @property
+    def in_try(self) -> bool:
+        return any(isinstance(region, Try) for region in self.stack)
+
     def is_newer_than_conditions(self, birth: int) -> bool:
         """Whether something made at that time exists only on the running path."""
         return all(birth >= region.since for region in self.guarded())
 
-    def condition(self) -> Node:
-        """1 in the cycles that reach the running code."""
-        return self._all([region.guard for region in self.guarded()])
+    def condition(self, after: int = -1) -> Node:
+        """1 in the cycles that reach the running code, by the conditions newer than `after`."""
+        return self._all([region.guard for region in self.guarded() if region.since > after])
 
     def _all(self, conditions: list[Node | None]) -> Node:
         result = None
@@ -131,6 +142,15 @@ class Paths:
 
     def open(self, region: Region) -> None:
         self.stack.append(region)
+
+    @contextmanager
+    def narrowed(self, condition: Node) -> Iterator[None]:
+        """Adds to the path's condition, for code that changes no slot."""
+        self.stack.append(Region(self.tick(), condition))
+        try:
+            yield
+        finally:
+            self.stack.pop()
 
     def begin(self) -> Chain:
         chain = Chain(self.tick())

@@ -97,6 +97,7 @@ class Scope(Netlist):
         self._valid_codes: dict[Node, tuple[int, ...]] = {}
         self._for_any_bits = Feasibility({})
         self._for_valid_enums = Feasibility(self._valid_codes)
+        self._inputs: dict[Kind, list[Node]] = {}
         self._shared_inputs: dict[type[Leaf], Node] = {}
 
     def note_valid_codes(self, node: Node, codes: tuple[int, ...]) -> None:
@@ -184,6 +185,7 @@ class Scope(Netlist):
                 return self.sink(T, flat_name)
             node = self.input(flat_name, T._shape.width)
             node.hint = flat_name if node.width else None
+            self.inputs_of_kind(T._shape.kind).append(node)
             return T._wrap(node, self)
 
         value = undirected(declared)._assemble(leaf(*each) for each in port_leaves(name, declared))
@@ -191,12 +193,7 @@ class Scope(Netlist):
         return value
 
     def inputs_of_kind(self, kind: Kind) -> list[Node]:
-        return [
-            leaf._node
-            for port in self.ports.values()
-            for leaf in port._leaves()
-            if leaf._shape.kind is kind and leaf._sink is None
-        ]
+        return self._inputs.setdefault(kind, [])
 
     def shared_input(self, T: type[Leaf], needed_by: str, place: Location | None) -> Node:
         """The circuit's own clock, enable or reset of type `T`, for something left unwired."""

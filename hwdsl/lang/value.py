@@ -108,6 +108,13 @@ class Value(metaclass=TypeMeta):
         self._drive(source)
         return self
 
+    def unused(self) -> None:
+        """Says that nothing reads this. magma needs that; here it is only a remark."""
+
+    def undriven(self) -> None:
+        """Drives this with zeros, where nothing else will."""
+        self._drive(zero(type(self)))
+
     if not TYPE_CHECKING:  # a type checker would take every misspelt name for a register's port
 
         def __getattr__(self, name):
@@ -249,7 +256,7 @@ class Leaf(Operand, Value):
         return f"{self._node.hint or 'a signal'} ({type(self)!r})"
 
     def __format__(self, spec: str) -> str:
-        return format(self.__index__(), spec) if spec and not self._netlist else repr(self)
+        return format(self.__index__(), spec) if spec else repr(self)
 
     def __copy__(self) -> Self:
         return self

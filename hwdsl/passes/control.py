@@ -36,6 +36,7 @@ from .fold import FoldingBuilder
 _Change = Callable[[Builder, Cell, Node], Cell]
 # None where the module needs no copy.
 _copies: WeakKeyDictionary[Module, dict[Hashable, Module | None]] = WeakKeyDictionary()
+_wanting_reset: WeakKeyDictionary[Module, bool] = WeakKeyDictionary()
 
 
 def holds_state(module: Module) -> bool:
@@ -99,9 +100,11 @@ def with_reset(build: Builder, cell: Cell, reset: Node, kind: Kind, priority: bo
 
 def wants_reset(cell: Cell) -> bool:
     """Whether `with_reset` would change `cell`."""
-    modules = hierarchy(cell.module) if isinstance(cell, Instance) else ()
-    cells = [cell, *(inner for module in modules for inner in module.cells)]
-    return any(isinstance(each, Register) and each.inherits_reset for each in cells)
+    if not isinstance(cell, Instance):
+        return isinstance(cell, Register) and cell.inherits_reset
+    if cell.module not in _wanting_reset:
+        _wanting_reset[cell.module] = any(map(wants_reset, cell.module.cells))
+    return _wanting_reset[cell.module]
 
 
 def _with_port(

@@ -6,11 +6,12 @@ import ast
 from typing import Any
 
 from . import syntax
-from .syntax import HOOKS, at, both, hook
+from .syntax import HOOKS, both, hook
 
 # Builtins that can take a comprehension whose filter is a signal.
 _REDUCERS = frozenset({"sum", "any", "all", "min", "max", "len", "next"})
 _APPENDERS = frozenset({"append", "add", "extend"})
+_ORDERINGS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _COMPARISON_HOOKS = {
     ast.Eq: ("equal", False),
     ast.NotEq: ("equal", True),
@@ -31,6 +32,7 @@ class Expressions(ast.NodeTransformer):
 
     def __init__(self, private_prefix: str) -> None:
         self.private_prefix = private_prefix
+        self.in_message = False
         self.loads: dict[str, list[ast.Name]] = {}
 
     def mangled(self, identifier: str) -> str:
@@ -77,11 +79,16 @@ class Expressions(ast.NodeTransformer):
         function = getattr(node.value, "func", None)
         appends = isinstance(function, ast.Attribute) and function.attr in _APPENDERS
         receiver: Any = getattr(function, "value", None)
+        # A message is for people, so there a signal may stand as its name.
+        self.in_message = getattr(function, "id", None) == "print" or (
+            is_hook(node.value) and getattr(function, "attr", None) == "fail"
+        )
         self.generic_visit(node)
+        self.in_message = False
         # Adding to a log does not read it, and so does not make it state.
-        if appends and isinstance(receiver, ast.Name):
+        if appends and isinstance(receiver, ast.Name) and receiver.id in self.loads:
             self.loads[receiver.id].remove(receiver)
-        elif appends and isinstance(receiver, ast.Attribute):
+        if appends and isinstance(receiver, ast.Name | ast.Attribute):
             loaded: Any = function.value  # type: ignore[union-attr]
             loaded.args.append(syntax.constant(node, False))
         return node
@@ -99,7 +106,7 @@ class Expressions(ast.NodeTransformer):
         self.generic_visit(node)
         node.args[:0] = [filtered] if filtered else []
         if getattr(node.func, "id", None) != "super":
-            node.func = hook(node, "callee", node.func)
+            node.func = hook(node, "reducer" if filtered else "callee", node.func)
         return node
 
     def _filtered(self, node: ast.GeneratorExp | ast.ListComp) -> ast.expr:
@@ -132,10 +139,17 @@ class Expressions(ast.NodeTransformer):
         spine = [node]
         while isinstance(spine[-1].left, ast.BinOp):
             spine.append(spine[-1].left)
-        spine[-1].left = self.visit(spine[-1].left)
+        result: ast.expr = self.visit(spine[-1].left)
         for each in reversed(spine):
-            each.right = self.visit(each.right)
-        return hook(node, "made", node) if isinstance(node.op, ast.Add | ast.Mult) else node
+            name = syntax.operator_name(each.op)
+            result = hook(each, "binary", name, result, self.visit(each.right))
+        return result
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
+        self.generic_visit(node)
+        if self.in_message:
+            node.value = hook(node, "shown", node.value)
+        return node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.Not):
@@ -166,7 +180,7 @@ class Expressions(ast.NodeTransformer):
                 field, negated = _COMPARISON_HOOKS[type(op)]
                 links.append(hook(node, field, left, right, negated))
             else:
-                links.append(at(node, ast.Compare(left, [op], [right])))
+                links.append(hook(node, "order", _ORDERINGS[type(op)], left, right))
         return _short_circuit(node, False, [*links]) if len(links) > 1 else links[0]
 
 

@@ -163,6 +163,7 @@ class Stores(Expressions):
 
     def visit_withitem(self, node: ast.withitem) -> ast.AST:
         self.generic_visit(node)
+        node.context_expr = hook(node.context_expr, "managed", node.context_expr)
         node.optional_vars = node.optional_vars and self._target(node.optional_vars)
         return node
 
@@ -176,6 +177,8 @@ class Stores(Expressions):
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
         # As in Python, the annotation of a variable does nothing.
         if node.value is None:
+            if isinstance(node.target, ast.Name):
+                self.functions[-1].bound[self.mangled(node.target.id)] = None
             return at(node, ast.Pass())
         return self.visit_Assign(at(node, ast.Assign([node.target], node.value)))
 
@@ -191,7 +194,7 @@ class Stores(Expressions):
             self.functions[-1].bound[target.id] = None
         else:
             place = self._place(target, may_be_lost=not wires)
-        update = method(node, place, "update", type(node.op).__name__)
+        update = method(node, place, "update", syntax.operator_name(node.op))
         return at(node, ast.Expr(syntax.call(node, update, node.value)))
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
@@ -209,6 +212,11 @@ class Stores(Expressions):
         """A target, whose own loads have been rewritten, as one that a hook receives."""
         if isinstance(node, ast.Tuple | ast.List):
             node.elts = [self._target(each) for each in node.elts]
+        elif isinstance(node, ast.Starred) and isinstance(node.value, ast.Name):
+            self.functions[-1].bound[node.value.id] = None
+            node.value = at(
+                node, ast.Attribute(hook(node, "rest", node.value.id), "value", node.ctx)
+            )
         elif isinstance(node, ast.Starred):
             node.value = self._target(node.value)
         elif isinstance(node, ast.Attribute | ast.Subscript):

@@ -10,6 +10,14 @@ HOOKS = "_hw_"  # each rewritten function's own frame object
 ENTER = "_hw_enter_"  # what makes that object
 N = TypeVar("N", bound=ast.AST)
 _LOAD = ast.Load()
+_OPERATOR_NAMES = {
+    "Mult": "mul",
+    "MatMult": "matmul",
+    "Div": "truediv",
+    "BitAnd": "and",
+    "BitOr": "or",
+    "BitXor": "xor",
+}
 
 
 class Chain(ast.stmt):
@@ -28,6 +36,11 @@ def at(place: Any, node: N) -> N:
     made.lineno, made.col_offset = place.lineno, place.col_offset
     made.end_lineno, made.end_col_offset = place.end_lineno, place.end_col_offset
     return node
+
+
+def operator_name(op: ast.operator) -> str:
+    """Its method's name without the underscores: "add", "mul", "and"."""
+    return _OPERATOR_NAMES.get(type(op).__name__, type(op).__name__.lower())
 
 
 def first_line(place: Any) -> ast.AST:

@@ -23,8 +23,6 @@ from .register import Register
 class _Queue(Instance):
     """`push` and `pop` raise `wr_en` and `rd_en` in the cycles that reach them."""
 
-    _rests = True
-
     def push(self, value: Any) -> None:
         self._record("push", {"I": value})
 
@@ -74,7 +72,8 @@ class FIFO(Generator2):
         almost_empty: int | None = None,
         reset_type: Any = Reset,
     ) -> None:
-        if not check_size(depth, "a FIFO's depth"):
+        depth = check_size(depth, "a FIFO's depth")
+        if not depth:
             raise RangeError("a FIFO needs a depth of 1 or more")
         self.T, self.depth = undirected(T), depth
         self.io = _queue_ports(T)
@@ -138,7 +137,8 @@ class AsyncFIFO(Generator2):
     def __init__(
         self, T: Declared, depth: int, sync_stages: int = 2, reset_type: Any = Reset
     ) -> None:
-        if check_size(depth, "a FIFO's depth") < 2 or depth.bit_count() != 1:
+        depth = check_size(depth, "a FIFO's depth")
+        if depth < 2 or depth.bit_count() != 1:
             raise RangeError(f"an AsyncFIFO's depth is a power of two, 2 or more, and not {depth}")
         if check_size(sync_stages, "sync_stages") < 2:
             raise RangeError("a synchroniser needs 2 stages or more")

@@ -6,7 +6,7 @@ needs more than it has becomes a `MultiportMemory` when its circuit is finished.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,6 @@ from hwdsl.lang.bits import Bit, Bits, Enable, constant_index, unsigned
 from hwdsl.lang.directions import Declared, In, Out
 from hwdsl.lang.functions import as_bits, clog2, concat, from_bits, zext_to
 from hwdsl.lang.instance import Instance
-from hwdsl.lang.paths import Region
 from hwdsl.lang.select import as_index, mux
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import Leaf, Value, convert, lift, zero
@@ -58,18 +57,20 @@ class _Write:
 
 
 class MemoryInstance(Instance):
-    _rests = True
-
     def _declared_ports(self) -> Mapping[str, Declared]:
         self._shape: MemoryShape = self._definition._shape_
         self._readers, self._writers = list(self._shape.readers), list(self._shape.writers)
         self._read_at: dict[ir.Node, str] = {}  # the port that reads each address, at latency 0
+        self._next_reader = 0
         self._written: list[_Write] = []
         self._words: list[_Word] = []
         return super()._declared_ports()
 
     def __len__(self) -> int:
         return self._shape.height
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        return (self[address] for address in range(len(self)))
 
     def _address(self, source: Any) -> tuple[Any, Any]:
         """The address at the port's width, and whether the bits cut off were all 0."""
@@ -86,7 +87,7 @@ class MemoryInstance(Instance):
         suffixes: list[str],
         first: int,
         ports: Mapping[str, Declared],
-        is_free: Callable[[str], bool],
+        is_free: Callable[[str], bool] = lambda suffix: True,
     ) -> int:
         for index in range(first, len(suffixes)):
             suffix = suffixes[index]
@@ -101,20 +102,21 @@ class MemoryInstance(Instance):
         return self._overlapping_call(method, self._scope.reachable) is not None
 
     def _on_this_path(self) -> Any:
-        return Bit._wrap(self._scope.paths.condition(), self._scope)
+        return Bit._wrap(self._condition(), self._scope)
 
-    def read(self, addr: Any) -> Any:
-        """The word at `addr` as the read port gives it: before this cycle's writes, or late."""
+    def read(self, addr: Any, enable: Any = 1) -> Any:
+        """The word at `addr` as the read port gives it: before this cycle's writes, or late.
+
+        With a latency, the port holds its word in the cycles where `enable` is 0.
+        """
         self._scope.check_is_current(repr(self))
         shape, (address, in_range) = self._shape, self._address(addr)
         node = self._scope.node_of(address)
         if not shape.read_latency:
             # Sharing a port between addresses would put a mux before it, and could make a loop.
             if node not in self._read_at:
-                used = set(self._read_at.values())
-                port = self._free_port(
-                    self._readers, 0, shape.read_ports(), lambda each: each not in used
-                )
+                port = self._free_port(self._readers, self._next_reader, shape.read_ports())
+                self._next_reader = port + 1
                 self._read_at[node] = self._readers[port]
             return mux([zero(shape.T), self._ports["RDATA" + self._read_at[node]]], in_range)
         if in_range._netlist or not in_range:
@@ -128,7 +130,8 @@ class MemoryInstance(Instance):
             lambda each: not self._is_busy("read" + each),
         )
         suffix = self._readers[port]
-        self._record("read" + suffix, {"RADDR" + suffix: address})
+        with self._scope.paths.narrowed(self._scope.node_of(convert(enable, Bit))):
+            self._record("read" + suffix, {"RADDR" + suffix: address})
         return self._ports["RDATA" + suffix]
 
     def write(self, data: Any, addr: Any, when: Any = 1, mask: Any = None) -> None:
@@ -144,10 +147,9 @@ class MemoryInstance(Instance):
         address, in_range = self._address(addr)
         enable = self._on_this_path() & convert(when, Bit) & in_range
         # A later write must win, so it takes a higher port than any that it can meet.
-        busy = [index for index, each in enumerate(self._writers) if self._is_busy("write" + each)]
-        port = self._free_port(
-            self._writers, max(busy, default=-1) + 1, shape.write_ports(), lambda each: True
-        )
+        from_the_top = reversed(range(len(self._writers)))
+        busy = next((at for at in from_the_top if self._is_busy("write" + self._writers[at])), -1)
+        port = self._free_port(self._writers, busy + 1, shape.write_ports())
         inputs = {"WADDR": address, "WDATA": convert(data, shape.T), "WE": enable}
         if shape.lane_width:
             Mask: Any = Bits[shape.T.flat_length() // shape.lane_width]
@@ -278,7 +280,7 @@ class _Word:
         scope, T = memory._scope, memory._shape.T
         memory._address(key)
         self.memory, self.key = memory, key
-        self.condition, self.loc = scope.paths.condition(), here()
+        self.condition, self.loc = memory._condition(), here()
         self.placeholders = [scope.sink(leaf, "a word") for leaf in T._leaf_types()]
         self.written: dict[int, Leaf] = {}
         self.is_read = True
@@ -307,9 +309,8 @@ class _Word:
             raise self._partly_driven()
         if not self.is_read:
             return
-        scope.paths.open(Region(scope.paths.tick(), self.condition))
-        word = self.memory.read(self.key)
-        scope.paths.stack.pop()
+        with scope.paths.narrowed(self.condition):
+            word = self.memory.read(self.key)
         for placeholder, leaf in zip(self.placeholders, word._leaves(), strict=True):
             assert isinstance(placeholder._sink, Sink)
             placeholder._sink.drive_always(scope.node_of(leaf), self.loc)

@@ -110,7 +110,6 @@ class RegisterInstance(Variable):
     """It can stand wherever a value can."""
 
     _output_op = Op.STATE
-    _rests = True
 
     def _declared_ports(self) -> Mapping[str, Declared]:
         settings, options = self._definition._owner, self._scope.options
@@ -135,6 +134,8 @@ class RegisterInstance(Variable):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Gives the old value, and sets the next one."""
         homes = self._homes()
+        if len(args) == 2 and "CE" in self._ports:  # as in magma
+            kwargs["CE"], args = args[1], args[:1]
         inputs = self._bind(args, kwargs)
         if not homes or "I" not in inputs:
             return super().__call__(*args, **kwargs)
