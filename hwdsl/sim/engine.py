@@ -114,6 +114,12 @@ class Engine(ABC):
         """For each of these keys of `flat.signals`, a value for each leaf (0 if it has no bits)."""
         raise self._unsupported("look inside the design")
 
+    def read_lane(
+        self, ports: Sequence[str], paths: Sequence[str], lane: int
+    ) -> Sequence[Sequence[int]]:
+        """For an engine with lanes, one lane of what `peek` gives, then of what `probe` does."""
+        raise self._unsupported("read one lane")
+
     def step(self, clocks: Clocks, count: int) -> int:
         """Takes from 1 to `count` steps."""
         self.check()

@@ -67,23 +67,18 @@ class LaneEngine(Engine):
         self._settle(was_high)
 
     def peek(self, ports: Sequence[str]) -> list[Value]:
-        inputs, outputs = self._layout.inputs, self._layout.outputs
-        if not outputs.keys().isdisjoint(ports):
-            self._refresh(lowering.OUTPUTS)
-        return [self._state.read(outputs.get(name) or inputs[name]) for name in ports]
+        return list(map(self._state.read, self._port_fields(ports)))
 
     def check(self) -> None:
         self._run(lowering.CHECK)
 
     def probe(self, paths: Sequence[str]) -> list[list[Value]]:
-        signals = [self._layout.signals[path] for path in paths]
-        wires = {field for leaves in signals for field in leaves if self._is_wire(field)}
-        if len(wires) == 1 and len(self._watched | wires) <= _MOST_WATCHED:
-            self._watched |= wires
-            self._refresh(self._watcher(*wires))
-        elif wires:
-            self._refresh(lowering.OBSERVE)
-        return [list(map(self._state.read, leaves)) for leaves in signals]
+        return [list(map(self._state.read, leaves)) for leaves in self._signal_fields(paths)]
+
+    def read_lane(self, ports: Sequence[str], paths: Sequence[str], lane: int) -> list[list[int]]:
+        groups = [self._port_fields(ports), *self._signal_fields(paths)]
+        read = self._state.lane_reader(lane)
+        return [list(map(read, fields)) for fields in groups]
 
     def step(self, clocks: Clocks, count: int) -> int:
         stepper = self._stepper(clocks)
@@ -109,10 +104,10 @@ class LaneEngine(Engine):
         given = [
             device.lend(state.padded(words))
             for name, rows in inputs.items()
-            for words in split(rows[: job.count], layout.inputs[name])
+            for words in split(rows[: job.limit], layout.inputs[name])
         ]
         found = {
-            name: self._room(rows[: job.count], layout.outputs[name])
+            name: self._room(rows[: job.limit], layout.outputs[name])
             for name, rows in outputs.items()
         }
         wanted = [
@@ -138,7 +133,7 @@ class LaneEngine(Engine):
             return super().run_until(name, clocks, count)
         job = self._job(stepper, count)
         if name in layout.outputs or self._is_wire(field):
-            job = job._replace(watch=self._device.entry(self._watcher(field), job.count).handle)
+            job = job._replace(watch=self._device.entry(self._watcher(field), job.limit).handle)
         return self._advance(job._replace(watched_offset=field.offset, watched_size=field.size))
 
     def load(self, memory: str, start: int, words: Array) -> None:
@@ -157,6 +152,10 @@ class LaneEngine(Engine):
         self._device.copy(self._state.buffer, snapshot[0])
         self._high_clocks = set(snapshot[1])
         self._fresh.clear()
+
+    def close(self) -> None:
+        for holds_memory in ("_device", "_state", "_backup", "_lent_progress"):
+            vars(self).pop(holds_memory, None)
 
     # Entries that take no step.
 
@@ -184,6 +183,24 @@ class LaneEngine(Engine):
         if name not in self._fresh:
             self._run(name)
             self._fresh.add(name)
+
+    def _port_fields(self, ports: Sequence[str]) -> Sequence[Field]:
+        """Their fields, brought up to date."""
+        inputs, outputs = self._layout.inputs, self._layout.outputs
+        if not outputs.keys().isdisjoint(ports):
+            self._refresh(lowering.OUTPUTS)
+        return [outputs.get(name) or inputs[name] for name in ports]
+
+    def _signal_fields(self, paths: Sequence[str]) -> list[Sequence[Field]]:
+        """The fields of each, brought up to date."""
+        signals: list[Sequence[Field]] = [self._layout.signals[path] for path in paths]
+        wires = {field for leaves in signals for field in leaves if self._is_wire(field)}
+        if len(wires) == 1 and len(self._watched | wires) <= _MOST_WATCHED:
+            self._watched |= wires
+            self._refresh(self._watcher(*wires))
+        elif wires:
+            self._refresh(lowering.OBSERVE)
+        return signals
 
     def _is_wire(self, field: Field) -> bool:
         return field.offset >= self._layout.wires
@@ -252,7 +269,7 @@ class LaneEngine(Engine):
     def _take_steps(self, job: Job) -> tuple[int, bool]:
         """Leaves all units after the same step; gives its number, and whether it had an event."""
         device, state = self._device, self._state.buffer
-        if job.entry in self._may_interrupt and job.count > 1:
+        if job.entry in self._may_interrupt and job.limit > 1:
             self._backup = self._backup or device.allocate(state.size)
             device.copy(self._backup, state)
         progress = self._launch(job)
@@ -263,14 +280,14 @@ class LaneEngine(Engine):
                 return most, False
             if least >= 0:
                 # The watched value was non-zero early in some units. They catch up with the last.
-                progress = self._launch(job._replace(count=most, resumes=1))
+                progress = self._launch(job._replace(limit=most, resumes=1))
                 continue
             first = ~int(progress[progress < 0].max())
             if ((progress == first) | (progress == ~first)).all():
                 return first, True
             assert self._backup
             device.copy(state, self._backup)
-            progress = self._launch(job._replace(count=first))
+            progress = self._launch(job._replace(limit=first))
 
 
 @contextmanager

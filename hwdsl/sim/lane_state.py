@@ -6,7 +6,7 @@ and finish only when it does.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -34,6 +34,18 @@ class LaneState:
 
     def write(self, field: Field, value: Value) -> None:
         self.write_rows(field, 0, np.array(value, object if field.size > 8 else np.uint64, ndmin=2))
+
+    def lane_reader(self, lane: int) -> Callable[[Field], int]:
+        """Reads one lane as it is now, at a cost that does not grow with the lanes."""
+        tile, (index, place) = self._tile, divmod(lane, self._tile)
+        data = self._device.read(self.buffer, 1, index * self.tile_size, self.tile_size)[0].data
+
+        def read(field: Field) -> int:
+            size, end = min(field.size, 8), (field.offset + field.size) * tile
+            starts = range(field.offset * tile + place * size, end, 8 * tile)
+            return int.from_bytes(b"".join(data[at : at + size] for at in starts), "little")
+
+        return read
 
     def read_rows(self, field: Field, start: int, count: int) -> Array:
         """Words of a memory, as a new array of [word, lane]."""

@@ -80,10 +80,10 @@ class Reader:
 
     def read_lane(self, engine: Engine, lane: int) -> list[int]:
         """The values in one lane; for an engine with none, the only values."""
-        found = self.read(engine)
         if not engine.lanes:
-            return found
-        return [each if isinstance(each, int) else int(each[lane]) for each in found]
+            return self.read(engine)
+        groups = [(0,), *engine.read_lane(self._ports, self._paths, lane)]
+        return [groups[group][index] for group, index in self._places]
 
 
 class Names:

@@ -6,6 +6,7 @@ when a class or an entry is renamed: files that users have kept hold it.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -131,7 +132,7 @@ def describe(
         },
         "sampling": _place(layout.sampling),
         "oscillating": _place(layout.oscillating),
-        "suspects": [[name, file, line] for name, file, line in layout.suspects],
+        "suspects": [[name, _shipped(file), line] for name, file, line in layout.suspects],
         "log": _place(layout.log),
         "log_length": _place(layout.log_length),
         "reports": list(map(_report_to_json, layout.reports)),
@@ -177,6 +178,11 @@ def read(plain: Mapping[str, Any]) -> Interface:
     )
 
 
+def _shipped(file: str) -> str:
+    """From the working folder, if it is within that: the rest says nothing on another machine."""
+    return file.removeprefix(os.getcwd() + os.sep)
+
+
 def _place(field: Field) -> list[int]:
     return [field.offset, field.size, field.width, field.height]
 
@@ -193,7 +199,7 @@ def _report_to_json(report: Report) -> dict[str, Any]:
         "texts": list(report.texts),
         "values": [[width, _FORMATS[style]] for width, style in values],
         "path": report.path,
-        "file": report.file,
+        "file": _shipped(report.file),
         "line": report.line,
     }
 

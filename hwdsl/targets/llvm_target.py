@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hwdsl.ir import Module, hierarchy, module_of
+from hwdsl.ir import module_of
 from hwdsl.ir.errors import KindError, RangeError, ToolError, UnsupportedError, suggestion
 from hwdsl.passes import for_simulation
+from hwdsl.verilog_import import with_bodies
 
 from .black_boxes import LinkedDesign
 from .target import Target
@@ -48,22 +49,25 @@ class LLVMTarget(Target):
     def _compile(self, design: LinkedDesign, texts: Sequence[str], **job: Any) -> bytes:
         """`job` adds to what llvm_child.py is told, or overrides it."""
         assert isinstance(self.link, tuple)
-        if design.boxes and not self.link:
-            instance = next(design.flat.instances())
-            raise UnsupportedError(
-                f"cannot compile {instance.name}: its module {instance.module.name} has no body",
-                "Give it Verilog sources, or link a function of that name: link=[path]",
-                [instance.loc],
-            )
         for path in self.link:
             os.stat(path)
+        instances = {each.module.name: each for each in design.flat.instances()}
         options = {"level": self.level, "stage": self.stage, "link": self.link}
-        boxes = [module.name for module in design.boxes.values()]
-        return ask_llvm("compile", texts=texts, boxes=boxes, **options | job)
+        try:
+            return ask_llvm("compile", texts=texts, boxes=list(instances), **options | job)
+        except ToolError as error:
+            name = str(error).partition("no linked file defines ")[2]
+            if name not in instances:
+                raise
+            raise UnsupportedError(
+                f"cannot compile {instances[name].name}: its module {name} has no body",
+                f"Give it Verilog sources, or link=[path] to bitcode with a function {name}.",
+                [instances[name].loc],
+            ) from None
 
 
 def linked_design(top: object) -> LinkedDesign:
-    module = _with_bodies(module_of(top))
+    module = with_bodies(module_of(top))
     if module.foreign:
         what = f"cannot compile {module.name}: it is a black box"
         raise UnsupportedError(what, "Give its Verilog source, or use it inside a circuit.")
@@ -89,11 +93,3 @@ def ask_llvm(task: str, **job: Any) -> bytes:
 def _run_child(task: str, job: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
     command = [sys.executable, "-P", str(_CHILD), task]
     return subprocess.run(command, input=json.dumps(job).encode(), capture_output=True)
-
-
-def _with_bodies(module: Module) -> Module:
-    if not any(each.foreign for each in hierarchy(module)):
-        return module
-    from hwdsl.verilog_import import with_bodies
-
-    return with_bodies(module)

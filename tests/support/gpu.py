@@ -132,6 +132,10 @@ class StandIn:
 
         llvm_target.ask_llvm = noting
 
+    def learn(self, ptx, llvm_ir):
+        """For PTX that was not made in this process."""
+        self._kernels[ptx] = _on_the_cpu(llvm_ir.decode())
+
     def _address_of(self, name):
         method = getattr(self, name.decode(), None)
         if not method:
@@ -191,9 +195,10 @@ class StandIn:
 
     @_exported(ctypes.POINTER(c_void_p), ctypes.c_char_p)
     def cuModuleLoadData(self, module, ptx):
-        _require(ptx in self._jobs, _INVALID_PTX)
         if ptx not in self._kernels:
-            self._kernels[ptx] = _on_the_cpu(self._jobs[ptx])
+            _require(ptx in self._jobs, _INVALID_PTX)
+            llvm_child.llvm.initialize_all_targets()
+            self.learn(ptx, llvm_child.compile_texts(**self._jobs[ptx] | {"stage": "llvm"}))
         module[0] = handle = max(self.modules, default=0) + 1
         self.modules[handle] = ptx
 
@@ -268,9 +273,7 @@ class StandIn:
             self._move(*starts, copy.width, [side.kind for side in sides])
 
 
-def _on_the_cpu(job):
-    llvm_child.llvm.initialize_all_targets()
-    text = llvm_child.compile_texts(**job | {"stage": "llvm"}).decode()
+def _on_the_cpu(text):
     text = re.sub(r"^(target |declare .*@llvm\.nvvm).*", "", text, flags=re.MULTILINE)
     text = re.sub(r'ptx_kernel |"(target-cpu|target-features)"="[^"]*"', "", text)
     for register, variable in (("ctaid", "block"), ("tid", "thread")):

@@ -164,7 +164,7 @@ class Host(Device):
         return code.entry
 
     def launch(self, job: Job) -> None:
-        work = job.count * job.lanes * (self.layout.work + 20)
+        work = job.limit * job.lanes * (self.layout.work + 20)
         threads = max(1, min(self._threads, work // _WORK_PER_THREAD))
         take_tiles, claimed = _tile_taker(self.tile)[0], ctypes.c_int64(0)
         batch = self._tiles // (32 * threads) + 1

@@ -17,8 +17,8 @@ class Job(NamedTuple):
     lanes: int  # in whole tiles
     progress: int
     entry: int
-    count: int = 1
-    resumes: int = 0  # 1 to go on from the steps in `progress`, up to `count`
+    limit: int = 1  # of steps
+    resumes: int = 0  # 1 to go on from the steps in `progress`, up to `limit`
     # Pairs of a [row, lane] array's address and a port's offset: the inputs, then the outputs.
     columns: int = 0
     inputs: int = 0
@@ -46,7 +46,7 @@ start:
   %first = mul i64 %earlier, %resumes
   %between = or i64 %ports, %watched_size
   %at_once = icmp eq i64 %between, 0
-  %has_work = icmp ult i64 %first, %count
+  %has_work = icmp ult i64 %first, %limit
   br i1 %has_work, label %row, label %done
 row:
   %taken = phi i64 [%first, %start], [%total, %go_on]
@@ -63,7 +63,7 @@ input:
   store {word} %given, ptr %i_port, align 8
   br label %next_input
 run:
-  %left = sub i64 %count, %taken
+  %left = sub i64 %limit, %taken
   %steps = select i1 %at_once, i64 %left, i64 1
   %result = call i64 @hwdsl_call(i64 %entry, i64 %tile, i64 %own, i64 %steps)
   %inverse = ashr i64 %result, 63
@@ -82,7 +82,7 @@ output:
   store {word} %found, ptr %o_cell, align 8
   br label %next_output
 ran:
-  %more = icmp ult i64 %total, %count
+  %more = icmp ult i64 %total, %limit
   %calm = icmp sgt i64 %result, 0
   %may_go_on = and i1 %more, %calm
   br i1 %may_go_on, label %maybe_refresh, label %done

@@ -1,0 +1,43 @@
+"""Writes the sample of a format: `python make.py`, in this folder, when VERSION goes up.
+
+The files that are here stand for those that users have kept. Never make one again.
+"""
+
+from __future__ import annotations
+
+import hwdsl as m
+from hwdsl.targets import NVPTX, Native
+from hwdsl.targets.container import VERSION
+
+
+class Mode(m.Enum):
+    ADD = 0
+    SAY = 1
+
+
+class Entry(m.Product):
+    at = m.UInt[2]
+    amount = m.SInt[8]
+
+
+class Ledger(m.Generator2):
+    def __init__(self):
+        self.total = m.Register(m.UInt[70], init=2**69, reset_type=m.AsyncResetN)()
+        self.book = m.Memory(4, m.SInt[8], init=[1, 2, 3, -4])()
+
+    def __call__(self, mode: Mode, entry: Entry) -> tuple[m.UInt[70], m.SInt[8]]:
+        assert entry.amount != 13, "unlucky"
+        old = self.book[entry.at]
+        new = old + entry.amount
+        if mode == Mode.SAY:
+            m.display("%d at %b", old, entry.at)
+        else:
+            self.book[entry.at] = new
+            self.total += 1
+        return self.total.prev(), old
+
+
+if __name__ == "__main__":
+    targets = [Native(triple=f"{cpu}-unknown-linux-gnu") for cpu in ("x86_64", "aarch64")]
+    with open(name := f"version{VERSION}.hwbin", "x"):
+        m.to_binary(Ledger(), [*targets, NVPTX(), NVPTX(stage="llvm")]).save(name)
