@@ -377,8 +377,14 @@ class Expressions(Operands):
             self.lines.append(f"{INDENT}wire {vector(node.width)}{name} = {value};")
         else:
             self.latches.append(node)
-            line = f"{INDENT}reg {vector(node.width)}{name} = {number(node.width, 0)};"
-            self.lines.append(line + self.comment(node.loc))
+            declared = f"{INDENT}reg {vector(node.width)}{name}"
+            self.lines += [
+                "`ifdef SYNTHESIS  // some FPGAs cannot give a latch a power-up value",
+                f"{declared};",
+                "`else",
+                f"{declared} = {number(node.width, 0)};{self.comment(node.loc)}",
+                "`endif",
+            ]
             self.lines += self._latch_block(enable, f"{name} = {data};")
         self.texts[node] = (name, NAME, UNSIGNED)
         return self.texts[node]
