@@ -98,7 +98,7 @@ class Core(
         needs_load = (
             self.to_decode.valid
             and ahead.kind == Kind.LOAD
-            and (self.writes(ahead, instruction.rs1) or self.writes(ahead, instruction.rs2))
+            and (writes(ahead, instruction.rs1) or writes(ahead, instruction.rs2))
         )
         self.to_execute = Decoded(
             valid=self.to_decode.valid and not needs_load,
@@ -117,9 +117,9 @@ class Core(
 
         def forwarded(number, value):
             ahead = self.to_memory.prev()
-            if self.writes(ahead, number):
+            if writes(ahead, number):
                 return ahead.result
-            return retired.value if self.writes(retired, number) else value
+            return retired.value if writes(retired, number) else value
 
         a = forwarded(instruction.rs1, self.to_execute.a)
         b = forwarded(instruction.rs2, self.to_execute.b)
@@ -133,8 +133,8 @@ class Core(
         waiting = multiplies and not done
 
         target = result & ~1
-        jumps = valid and (kind == Kind.JUMP or (kind == Kind.BRANCH and self.holds(funct3, a, b)))
-        misaligned = kind in (Kind.LOAD, Kind.STORE) and not self.is_aligned(funct3, result)
+        jumps = valid and (kind == Kind.JUMP or (kind == Kind.BRANCH and holds(funct3, a, b)))
+        misaligned = kind in (Kind.LOAD, Kind.STORE) and not is_aligned(funct3, result)
         if valid and (kind == Kind.STOP or misaligned or (jumps and target[1])):
             kind = Kind.STOP
             self.stopping = True
@@ -193,23 +193,26 @@ class Core(
         product, done = self.multiplier(request, wide_a, wide_b)
         return product[:32] if funct3 == 0 else product[32:], done
 
-    @staticmethod
-    def writes(work, number):
-        return work.valid and work.rd == number and number != 0
 
-    @staticmethod
-    def holds(funct3, a, b):
-        """A branch's condition. The lowest bit of funct3 turns it round."""
-        match funct3[1:]:
-            case 0b10:
-                condition = m.sint(a) < m.sint(b)
-            case 0b11:
-                condition = a < b
-            case _:
-                condition = a == b
-        return condition != funct3[0]
+@m.helper
+def writes(work, number):
+    return work.valid and work.rd == number and number != 0
 
-    @staticmethod
-    def is_aligned(funct3, address):
-        size = funct3[:2]
-        return size == BYTE or (size == HALF and not address[0]) or address[:2] == 0
+
+@m.helper
+def holds(funct3, a, b):
+    """A branch's condition. The lowest bit of funct3 turns it round."""
+    match funct3[1:]:
+        case 0b10:
+            condition = m.sint(a) < m.sint(b)
+        case 0b11:
+            condition = a < b
+        case _:
+            condition = a == b
+    return condition != funct3[0]
+
+
+@m.helper
+def is_aligned(funct3, address):
+    size = funct3[:2]
+    return size == BYTE or (size == HALF and not address[0]) or address[:2] == 0

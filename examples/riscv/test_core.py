@@ -89,6 +89,14 @@ def test_the_decoder_accepts_just_what_the_assembler_makes():
     assert accepted == {w for w in words if any((w ^ bits) & mask == 0 for mask, bits in legal)}
 
 
+@pytest.mark.parametrize(("jump", "bits"), [("beq x0, x0,", 13), ("jal x0,", 21)])
+def test_every_bit_of_a_jumps_offset_is_decoded(jump, bits):
+    """The random programs jump only a short way."""
+    for offset in [*(1 << bit for bit in range(1, bits - 1)), -1 << bits - 1]:
+        (word,) = assemble(f"{jump} {offset}")
+        assert int(decode(word).immediate) == offset % 2**32
+
+
 @pytest.mark.parametrize(
     "offender",
     ["ebreak", "ecall", ".word 0", "lw a0, 2(x0)", "sh a0, 0x101(x0)", "jalr a0, 6(x0)"],

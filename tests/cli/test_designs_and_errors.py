@@ -146,7 +146,10 @@ def test_help_loads_no_back_end():
 
 
 def test_ctrl_c_ends_it_with_one_line(tmp_path):
-    (tmp_path / "slow.py").write_text("import time\nprint('started', flush=True)\ntime.sleep(60)")
+    # Short sleeps, since a signal that comes just before one does not cut it short.
+    (tmp_path / "slow.py").write_text(
+        "import time\nprint('started', flush=True)\nfor _ in range(6000): time.sleep(0.01)"
+    )
     command = [*COMMAND, "info", "-q", "slow.py:Top"]
     with subprocess.Popen(
         command,
