@@ -182,7 +182,8 @@ class _Model:
     def _seconds(self, load: Load) -> float:
         compute = self.cycle_seconds * load.ops / (self.ops or 1)
         size = max(load.bytes_sent, load.bytes_received) * self.depth
-        exchange = self.latency * load.neighbours + size / self.bandwidth
+        # The messages to all neighbours are on their way at once.
+        exchange = self.latency * bool(load.neighbours) + size / self.bandwidth
         return compute + max(exchange - compute * load.overlaps, 0) / self.depth
 
     def _owners(self, placement: Placement) -> dict[Cell, int]:

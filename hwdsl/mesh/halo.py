@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from hwdsl.ir import Memory
 
-from .region import Reach, Stateful
+from .region import RESULT, Reach, Stateful
 
 
 class Piece(NamedTuple):
@@ -39,6 +39,7 @@ class Wants(NamedTuple):
 
     running: Messages  # to go on running: once in `depth` cycles
     watching: Messages  # only when outputs or signals are read
+    results: Messages  # and after that, once their owners have worked them out
 
 
 def copy_name(name: str) -> str:
@@ -51,7 +52,9 @@ def write_name(memory: str, port: int, field: str) -> str:
 
 
 def wants(needed: Reach, depth: int, owner: Callable[[Stateful], int]) -> Wants:
-    running, watching = list(needed.distance), needed.watched
+    running = list(needed.distance)
+    watching = [cell for cell in needed.watched if not cell.name.startswith(RESULT)]
+    results = [cell for cell in needed.watched if cell.name.startswith(RESULT)]
     if depth == 1:  # a mirror must not miss a write
         running += (cell for cell in watching if isinstance(cell, Memory))
         watching = [cell for cell in watching if not isinstance(cell, Memory)]
@@ -65,7 +68,8 @@ def wants(needed: Reach, depth: int, owner: Callable[[Stateful], int]) -> Wants:
                 found.setdefault(owner(cell), []).append(piece)
         return found
 
-    return Wants(messages(running, lambda cell: _kept_up(cell, depth)), messages(watching, _whole))
+    kept_up = messages(running, lambda cell: _kept_up(cell, depth))
+    return Wants(kept_up, messages(watching, _whole), messages(results, _whole))
 
 
 def update_for(rank: int, asked: Sequence[Messages]) -> HaloUpdate:

@@ -31,16 +31,17 @@ from hwdsl.passes import FoldingBuilder
 
 from . import clocking
 from .clocking import AWAKE, Obstacle, Rounds, clock_inputs, gate_of, register, with_latches
-from .halo import HaloUpdate, Wants, copy_name, update_for, wants, write_name
+from .halo import HaloUpdate, Messages, Piece, Wants, copy_name, update_for, wants, write_name
 from .placement import Placer, count_ops
-from .region import Position, Region, region_of
+from .region import RESULT, Position, Region, region_of
 from .shape import Mesh
 
 AHEAD = "@ahead"  # works out the state to be sent, so that it travels while the step is taken
 MIRROR = "@mirror"  # repeats the writes that have arrived
+SHOW = "@show"  # stores the results that other ranks' outputs and signals read
 SAMPLE = "@sample"  # stores the outputs
 CHECK = "@check"  # checks the assertions that have no clock
-_CLOCKS = (AHEAD, MIRROR, SAMPLE, CHECK, clocking.SENSE, clocking.TICK)
+_CLOCKS = (AHEAD, MIRROR, SHOW, SAMPLE, CHECK, clocking.SENSE, clocking.TICK)
 
 # Working ahead is done twice. It pays if it is a small share, or no more than a message's delay.
 _MOST_SHARE_AHEAD = 0.25
@@ -71,10 +72,10 @@ class Request(NamedTuple):
 class Part:
     """Own cells keep their names in `module`. Its outputs are the registers `output_name`."""
 
-    rank: int
     module: Module
     running: HaloUpdate  # once in `depth` cycles; with `in_rounds`, after every round
     watching: HaloUpdate  # before outputs or signals are read
+    results: HaloUpdate  # after that, and a pulse of SHOW
     depth: int
     in_rounds: bool
     works_ahead: bool
@@ -118,7 +119,8 @@ def part_of(region: Region, requests: Sequence[Request]) -> Part:
     in_rounds = needs_rounds((each.obstacle for each in requests), region.depth)
     running = update_for(rank, [each.wants.running for each in requests])
     watching = update_for(rank, [each.wants.watching for each in requests])
-    sent = [piece for pieces in running.sends.values() for piece in pieces]
+    results = update_for(rank, [each.wants.results for each in requests])
+    sent = _pieces(running.sends)
     sent_cells = {piece.cell for piece in sent}
     boundary = (cell for cell in own if cell.results() and cell.name in sent_cells)
     works_ahead = bool(sent) and not in_rounds
@@ -128,18 +130,20 @@ def part_of(region: Region, requests: Sequence[Request]) -> Part:
     draft.add_own(sent_cells)
     if works_ahead:
         draft.add_ahead(piece.source for piece in sent if piece.is_result)
-    received = (piece.cell for pieces in running.receives.values() for piece in pieces)
-    draft.add_copies(dict.fromkeys(received))
+    draft.add_copies(dict.fromkeys(piece.cell for piece in _pieces(running.receives)))
+    outputs = [name for name in region.module.outputs if not name.startswith(RESULT)]
+    draft.add_outputs(outputs, (piece.source for piece in _pieces(results.sends)))
     order = [
         (cell.clock is not None, region.positions[cell])
         for cell in own
         if isinstance(cell, Assertion | Display)
     ]
-    outputs = list(region.module.outputs)
-    module = draft.finish()
-    return Part(
-        rank, module, running, watching, region.depth, in_rounds, works_ahead, outputs, order
-    )
+    updates = running, watching, results
+    return Part(draft.finish(), *updates, region.depth, in_rounds, works_ahead, outputs, order)
+
+
+def _pieces(messages: Messages) -> list[Piece]:
+    return [piece for pieces in messages.values() for piece in pieces]
 
 
 class _Draft:
@@ -177,8 +181,12 @@ class _Draft:
             if isinstance(cell, Assertion) and not cell.clock:
                 cell = replace(cell, clock=self.build.input(CHECK, 1))
             self.cells.append(cell)
-        for name, node in self.module.outputs.items():
-            self._register(output_name(name), node, SAMPLE)
+
+    def add_outputs(self, ports: Iterable[str], results: Iterable[str]) -> None:
+        for name in ports:
+            self._register(output_name(name), self.module.outputs[name], SAMPLE)
+        for name in dict.fromkeys(results):
+            self._register(name, self.module.outputs[name], SHOW)
 
     def _last_writes(self, memory: Memory) -> Iterable[Register]:
         build = self.build

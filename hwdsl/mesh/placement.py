@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from hwdsl.ir import Cell, Instance, Memory, Module, Node, Op, Register, hierarchy
-from hwdsl.ir.errors import ToolError, UnsupportedError
+from hwdsl.ir.errors import LimitError, ToolError, UnsupportedError
 from hwdsl.passes import bind_parameters, flatten
+from hwdsl.passes.flatten import MOST_FLAT_NODES
 
 from .shape import Mesh, chosen_rank
 
@@ -54,6 +55,11 @@ class Placer:
         return self.ops[cell.module] if isinstance(cell, Instance) else 1
 
     def place(self, mesh: Mesh) -> Placement:
+        if self.ops[self.top] > MOST_FLAT_NODES * mesh.size:
+            raise LimitError(
+                f"on {mesh}, {self.top.name} has more than {MOST_FLAT_NODES:,} ops for each rank",
+                "Use more ranks, or a smaller version.",
+            )
         return self._as_chosen(mesh) if mesh.place else self.balanced(mesh.size)
 
     def balanced(self, size: int) -> Placement:

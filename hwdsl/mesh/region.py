@@ -2,6 +2,9 @@
 
 Only state ever crosses a cut. Logic that leads from another rank's state to this one's is
 recomputed here, so no value is a cycle late and a cycle needs no order among the ranks.
+
+Outputs are the exception. One may well read every tile, and its rank would then hold them all, so
+each instance's *results* are worked out by its owner, and sent when somebody looks.
 """
 
 from __future__ import annotations
@@ -10,7 +13,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hwdsl.ir import Cell, InlineVerilog, Instance, Memory, Module, Node, Op, Register, Signal
+from hwdsl.ir import (
+    Cell,
+    InlineVerilog,
+    Instance,
+    Memory,
+    Module,
+    Node,
+    Op,
+    Register,
+    Scalar,
+    Signal,
+)
 from hwdsl.passes import link
 from hwdsl.passes.flatten import copy_nodes, dotted, port_signals
 
@@ -18,6 +32,7 @@ from .placement import Placement
 
 Stateful = Register | Memory
 Position = tuple[int, ...]  # sorts cells as flattening the whole design would
+RESULT = "@result."  # starts the name of an output at its owner, and of a register elsewhere
 
 
 class Reach(NamedTuple):
@@ -79,6 +94,9 @@ def region_of(placement: Placement, rank: int, depth: int) -> Region:
         for name, signal in skeleton.signals.items()
         if next((home[node] for node in signal.nodes if node in home), 0) == rank
     }
+    lent = unfolding.borrowing(rank, shown_nodes(outputs, signals))
+    outputs = {name: lent(node) for name, node in outputs.items()} | unfolding.results(rank)
+    signals = {name: Signal(s.shape, tuple(map(lent, s.nodes))) for name, s in signals.items()}
     own = unfolding.open_all(rank, signals)
     others = unfolding.others(rank, own, shown_nodes(outputs, signals), depth)
 
@@ -129,6 +147,36 @@ class _Unfolding:
         self._makers: dict[Node, Cell] = {}
         for index, cell in enumerate(self.skeleton.cells):
             self._note(cell, placement.ranks[index], (index,))
+
+    def results(self, rank: int) -> dict[str, Node]:
+        return {
+            self._result_name(cell, port): node
+            for cell in self.skeleton.instances()
+            if self.origins[cell][0] == rank
+            for port, node in cell.outputs.items()
+        }
+
+    def borrowing(self, rank: int, shown: list[Node]) -> Callable[[Node], Node]:
+        """Maps these nodes to copies that read other ranks' results from registers."""
+        reached = set(_walk(shown, set(), lambda node: () if node.op is Op.LATCH else node.args))
+        new: dict[Node, Node] = {}
+        for cell in self.skeleton.instances():
+            for port, node in cell.outputs.items() if self.origins[cell][0] != rank else ():
+                if node in reached:
+                    new[node] = state = Node(Op.STATE, node.width)
+                    name, shape = self._result_name(cell, port), Scalar(node.width)
+                    never, zero = (Node(Op.CONST, width, attr=0) for width in (1, node.width))
+                    self._note(
+                        Register(name, shape, state, state, never, zero), *self.origins[cell]
+                    )
+        for node in self.skeleton.nodes:
+            if node in reached and node.op is not Op.LATCH and not new.keys().isdisjoint(node.args):
+                args = tuple(new.get(arg, arg) for arg in node.args)
+                new[node] = Node(node.op, node.width, args, node.attr, node.loc)
+        return lambda node: new.get(node, node)
+
+    def _result_name(self, instance: Instance, port: str) -> str:
+        return f"{RESULT}{self.origins[instance][1][0]}.{port}"
 
     def open_all(self, rank: int, signals: dict[str, Signal]) -> list[Cell]:
         """Every cell of a rank, in order. Their names are added to `signals`."""

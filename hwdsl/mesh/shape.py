@@ -7,12 +7,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from hwdsl.ir.errors import KindError, RangeError
+from hwdsl.ir.errors import KindError, LimitError, RangeError
 
 from .world import is_launched, world
 
 Place = Callable[[str], int | tuple[int, ...] | None]
 DEEPEST_HALO = 1024
+MOST_RANKS = 65_536
 
 
 class Mesh:
@@ -32,7 +33,9 @@ class Mesh:
         self.place = place
         self.halo = _count(halo, "halo")
         if self.halo > DEEPEST_HALO:
-            raise RangeError(f"halo must be at most {DEEPEST_HALO}, not {halo}")
+            raise LimitError(f"halo must be at most {DEEPEST_HALO:,}, not {self.halo:,}")
+        if self.size > MOST_RANKS:
+            raise LimitError(f"a mesh has at most {MOST_RANKS:,} ranks, not {self.size:,}")
         if is_launched():
             world()  # from here on, an error on one rank ends them all
 

@@ -43,7 +43,7 @@ class CycleEngine(RankEngine):
         self._worth_a_snapshot = self.totals.most_bytes // (_BYTES_PER_OP * work)
         self._least_batch = self._batch = max(_FIRST_BATCH, self._worth_a_snapshot)
         self._most_batch = max(_WORK_PER_BATCH // work, self._least_batch)
-        self._sample: list[Call | Pulse] = list(self.watch)
+        self._sample = list(self.watch)
         if self.outputs:
             self._sample.append(Pulse((SAMPLE,)))
         self._before, self._after = self._around_a_step()
@@ -61,6 +61,7 @@ class CycleEngine(RankEngine):
 
     def poke(self, values: Mapping[str, int]) -> None:
         code, inputs = self.code, self.layout.inputs
+        self.changed()
         if not any(values[x] and not code.read(inputs[x]) for x in self._clocks & values.keys()):
             return code.poke(values)  # nothing ticks, and each rank resets its copies itself
         code.poke({})  # clock gates have yet to see the last halo
@@ -69,7 +70,6 @@ class CycleEngine(RankEngine):
         if self.mirror:
             code.step((MIRROR,), 1)
         self.age = 0
-        self.changed()
 
     def check(self) -> None:
         if self.totals.can_fail:
@@ -136,7 +136,7 @@ class CycleEngine(RankEngine):
         if not self._is_quick(clocks) or name in self.layout.inputs:
             return super().run_until(name, clocks, count)
         code, field = self.code, self.outputs.get(name)
-        last: list[Call | Pulse] = list(self._sample if field else self.watch)
+        last = list(self._sample if field else self.watch)
         if name not in self.widths and name in self.layout.signals:
             (field,) = self.layout.signals[name]
             last += code.refreshers(field)

@@ -11,7 +11,7 @@ from hwdsl.interp.events import Event
 from hwdsl.ir import Module
 from hwdsl.mesh.exchange import Exchange
 from hwdsl.mesh.halo import Piece, copy_name
-from hwdsl.mesh.part import MIRROR, SAMPLE, Part, output_name
+from hwdsl.mesh.part import MIRROR, SAMPLE, SHOW, Part, output_name
 from hwdsl.mesh.schedule import Call, Schedule
 from hwdsl.mesh.world import World
 from hwdsl.targets import lowering
@@ -133,11 +133,15 @@ class RankEngine(Engine):
         def source(piece: Piece) -> int:
             return self.field(piece.source).offset
 
-        self.running = Exchange(world, part.running, 1, code.address, target)
-        self._watching = Exchange(world, part.watching, 2, code.address, target)
-        self.update = [*self.running.begin(source), *self.running.end]
-        self.watch = [*self._watching.begin(source), *self._watching.end]
-        self._watch = Schedule(self.watch)
+        self._exchanges = [
+            Exchange(world, update, tag, code.address, target)
+            for tag, update in enumerate([part.running, part.watching, part.results])
+        ]
+        self.running = self._exchanges[0]
+        self.update, watching, results = ([*x.begin(source), *x.end] for x in self._exchanges)
+        self._watching, self._results = Schedule(watching), Schedule(results)
+        show = [Pulse((SHOW,))] if part.results.sends else []
+        self.watch: list[Call | Pulse] = [*watching, *show, *results]
         has_mirrors = any(node.attr == MIRROR for node in part.module.nodes)
         self.mirror = [Pulse((MIRROR,))] if has_mirrors else []
         self.outputs = {name: self.field(output_name(name)) for name in part.outputs}
@@ -194,8 +198,8 @@ class RankEngine(Engine):
         self.changed()
 
     def close(self) -> None:
-        self.running.close()
-        self._watching.close()
+        for exchange in self._exchanges:
+            exchange.close()
 
     def publish(self) -> None:
         """Gives every rank the events of all, in the order that one process would have."""
@@ -211,5 +215,8 @@ class RankEngine(Engine):
 
     def _refresh(self) -> None:
         if not self.is_watched:
-            self._watch.run()
+            self._watching.run()
+            if self.part.results.sends:
+                self.code.step((SHOW,), 1)  # unlike a schedule, this can while a clock is high
+            self._results.run()
             self.is_watched = True
