@@ -50,7 +50,7 @@ def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Modu
     original = c._module
     with building(Scope(original.name)) as scope:
         io = IO(**_port_types(original))
-        cell = foreign()
+        cell = Definition.__call__(foreign)  # a rule needs no help in finding the clock
         rule.connect(c, io, cell, path)
         undriven = set()
         for name, port in scope.ports.items():

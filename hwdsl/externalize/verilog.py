@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -153,8 +154,22 @@ class _ForeignCircuit(Definition):
         self._type_map, self._library = type_map, library
         self._variants: dict[str, Definition] = {}
 
+    @functools.cached_property
+    def _hides_its_clock(self) -> bool:
+        """Only a Clock port tells the language that a call under a condition must be refused."""
+        if any(port.shape.kind is ir.Kind.CLOCK for port in self._module_.ports):
+            return False
+        return self._library is not None and self._library.has_edges(self._module_)
+
     def __call__(self, /, name: str | None = None, **parameters: Any) -> Any:
         if not parameters:
+            if self._hides_its_clock:
+                raise WiringError(
+                    f"{self.name} has clocked state, and no input can be told to be its clock",
+                    'Name it, as in type_map={"clk": m.Clock}. If it is one bit of a vector, wrap '
+                    "the module in one with a port for each clock.",
+                    [ir.here(), self._module_.loc],
+                )
             return super().__call__(name)
         module, own = self._module_, self._module_.foreign
         assert own
@@ -164,7 +179,7 @@ class _ForeignCircuit(Definition):
             header = self._library.header(self.name, dict(values)) if self._library else module
             kept = replace(header.foreign or own, sources=own.sources, text=own.text)
             variant = replace(header, foreign=replace(kept, parameters=values))
-            self._variants[key] = _ForeignCircuit(variant, self._type_map, None, self)
+            self._variants[key] = _ForeignCircuit(variant, self._type_map, self._library, self)
         return self._variants[key](name)
 
 

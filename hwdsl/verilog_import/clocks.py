@@ -32,6 +32,11 @@ def clock_ports(top: Any) -> set[str]:
     return clocks
 
 
+def has_edges(top: Any) -> bool:
+    """Whether anything under an instance runs on an edge, of whatever signal."""
+    return any(map(is_edge, find(top, ast.TimingControlKind.SignalEvent)))
+
+
 def _is_plain(port: Any) -> bool:
     return bool(port.kind == ast.SymbolKind.Port and port.internalSymbol)
 

@@ -13,7 +13,7 @@ from pyslang import Diags, ast
 from hwdsl.ir import Direction, Foreign, Kind, Module, Port, Scalar, here
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, UnsupportedError, suggestion
 
-from .clocks import clock_ports
+from .clocks import clock_ports, has_edges
 from .errors import SourceError
 from .file_list import FileSet, Paths, each_path, existing
 from .literals import Value, parameter_values
@@ -83,6 +83,12 @@ class Library:
         clocks = clock_ports(instance)
         ports = tuple(_port(unit, top, port, clocks) for port in body.portList)
         return Module(top, ports, foreign=replace(self._foreign, parameters=values), loc=where)
+
+    def has_edges(self, module: Module) -> bool:
+        """Whether one of these headers has clocked state, even with no port known as its clock."""
+        assert module.foreign
+        compilation = self._unit.elaborate(module.name, module.foreign.parameters)
+        return has_edges(compilation.getRoot().topInstances[0])
 
     def _only_top(self) -> str:
         used = set(self._unit.instantiated())

@@ -135,7 +135,7 @@ def test_state_on_a_clock_that_logic_hides_is_not_taken_for_none(tmp_path):
           always @(posedge both) q <= !q;
         endmodule"""
     )
-    with pytest.raises(m.HardwareError, match="state cannot be held"):
+    with pytest.raises(m.HardwareError, match=r"(?s)told to be its clock.*type_map"):
         sometimes(m.from_verilog("gated.v"))
     gated = m.from_verilog("gated.v", type_map={"tick": m.Clock})
     sim = m.Simulator(gated)
