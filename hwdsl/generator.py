@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import inspect
 import sys
@@ -29,20 +30,23 @@ from hwdsl.lang.scope import UNSAID, Scope, building, current_scope
 from .memo_key import copied, memo_key
 
 
-class GeneratorMeta(type):
+class GeneratorMeta(abc.ABCMeta):
     """Binds the arguments, and builds each circuit once."""
 
     _circuits: dict[Hashable, Definition]
     _spellings: dict[Hashable, Definition]
     _signature: inspect.Signature
+    _init: tuple[Any, ...] = ()  # the one that the signature is of
     _default_arguments: list[Any]
 
     def _take_arguments_of(cls, init: Any) -> None:
         cls._circuits, cls._spellings = {}, {}
-        cls._signature = inspect.signature(init)
+        cls._init, cls._signature = (cls.__init__,), inspect.signature(init)  # type: ignore[misc]
         cls._default_arguments = [each.default for each in cls._signature.parameters.values()]
 
     def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        if cls._init != (cls.__init__,):  # type: ignore[misc]
+            cls._take_arguments_of(cls.__init__)  # type: ignore[misc]  # as a dataclass's is, late
         # Binding is slow beside making a register, so each way of spelling a call is kept too.
         given = (*args, *kwargs.values(), *cls._default_arguments)
         spelling = (tuple(kwargs), *map(memo_key, given))
@@ -73,7 +77,7 @@ def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for name, value in list(bound.arguments.items())[1:]:
         is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-        arguments |= dict(sorted(value.items())) if is_rest else {name: value}
+        arguments |= value if is_rest else {name: value}
     return arguments
 
 
@@ -85,7 +89,8 @@ class Generator2(metaclass=GeneratorMeta):
     """
 
     _is_base_ = True
-    _holds_user_state_ = True
+    # Its objects are watched while __call__ runs, but for these attributes of ours.
+    _holds_user_state_ = ("_circuits", "_spellings", "_keywords", "_names_around", "_init")
     _keywords: ClassVar[Mapping[str, Any]] = {}
     _names_around: ClassVar[Mapping[str, Any]] = {}
     _instance_class: ClassVar[type[Instance]] = Instance
@@ -104,9 +109,9 @@ class Generator2(metaclass=GeneratorMeta):
         cls._keywords = {**cls._keywords, **keywords}
         Options.of(cls._keywords)
         cls._names_around = names_around(sys._getframe(1), cls.__qualname__)
-        cls._take_arguments_of(cls.__init__)
         if "__init__" in vars(cls):
             cls.__init__ = _noting_arguments(cls, cls.__init__)  # type: ignore[method-assign]
+        cls._take_arguments_of(cls.__init__)
 
     @classmethod
     def _build(

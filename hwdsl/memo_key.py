@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections import deque
 from collections.abc import Hashable, Mapping
-from types import FunctionType, SimpleNamespace
+from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from hwdsl.combinational.snapshot import contents_of, is_opaque
@@ -58,7 +59,11 @@ def memo_key(item: Any, enclosing: tuple[int, ...] = ()) -> Any:
     if package == "hwtypes":
         return kind, keys([lift(item)] if lift(item) is not item else [repr(item)])
     if isinstance(item, FunctionType):
-        return item, keys(closure_of(item).values())
+        return item, keys([closure_of(item), item.__defaults__, item.__kwdefaults__])
+    if isinstance(item, MethodType):
+        return kind, keys([item.__func__, item.__self__])
+    if isinstance(item, functools.partial):
+        return kind, keys([item.func, item.args, item.keywords])
     contents = contents_of(item)
     by_content = isinstance(item, SimpleNamespace | bytearray) or (
         dataclasses.is_dataclass(kind) and "__eq__" in vars(kind)

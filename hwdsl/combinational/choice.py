@@ -38,6 +38,7 @@ class Branching:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.paths = scope.paths
+        self.has_optionals = False  # whether anything has been None on just some paths
 
     def truth(self, value: Any) -> Truth:
         if value is True or value is False:
@@ -97,6 +98,7 @@ class Branching:
                     break
             options.append((scope.mux(select, condition, other_condition), value))
         options += [(scope.mux(select, never, condition), value) for condition, value in others]
+        self.has_optionals |= any(value is None for _, value in options)
         return Choice(self, options, scope.loc)
 
     def _options(self, value: Any) -> Options:
@@ -171,6 +173,9 @@ class Choice:
         lengths = {len(each) if type(each) is list else None for _, each in self._options}
         return len(lengths) == 1 and None not in lengths
 
+    def _may_be_none(self) -> bool:
+        return any(option is None for _, option in self._reachable())
+
     def _reachable(self) -> Options:
         if self._is_like_lists():
             return self._options  # none can fail where another works, so there is no need to ask
@@ -226,11 +231,13 @@ class Choice:
         return self._map_(lambda option: option[key])
 
     def __iter__(self) -> Iterator[Any]:
+        if self._is_like_lists():  # item by item, since a loop may assign to those still to come
+            return (self[index] for index in range(len(self)))
         items: tuple[Any, ...] = self._single_(tuple)
         return iter(items)
 
     def __len__(self) -> int:
-        return len(self._single_(tuple))
+        return len(self._options[0][1] if self._is_like_lists() else self._single_(tuple))
 
 
 def _distributed(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:

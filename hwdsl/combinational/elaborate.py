@@ -25,7 +25,7 @@ from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import IO
 from hwdsl.lang.scope import Scope, StateOptions
 from hwdsl.lang.sink import Sink
-from hwdsl.lang.value import Value, convert, describe
+from hwdsl.lang.value import TypeMeta, Value, convert, describe
 from hwdsl.rewrite.options import RewriteOptions, closure_of
 from hwdsl.rewrite.source import definition_line
 
@@ -230,7 +230,9 @@ def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) ->
     added: dict[str, Declared] = {}
     for parameter in body.parameters:
         name = parameter.name
-        if name not in io._declared:
+        if name in io._declared:
+            _check_agreement(body, name, type(scope.ports[name]))
+        else:
             if io._declared and body.annotation(name) is _MISSING:
                 raise UnknownNameError(
                     f"self.io has no input {name!r}", suggestion(name, io._declared), [body.place]
@@ -246,21 +248,34 @@ def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) ->
         result = body.run(
             scope, arguments, body.converter(*annotated) if annotated else _typed_result
         )
-        if isinstance(result, Choice):
-            result._refuse()
         is_tuple = isinstance(result, tuple) or result is None
         values = list(result or ()) if is_tuple else [result]
+        try:
+            values = [typed(each) for each in values]
+        except KindError as error:
+            raise KindError(
+                f"the result: {error.what}", "Annotate its type.", [body.place]
+            ) from None
         outputs = body.output_names(len(values), is_tuple)
         io += _declared_at(
             scope,
             body,
-            {name: Out(type(typed(each))) for name, each in zip(outputs, values, strict=True)},
+            {name: Out(type(each)) for name, each in zip(outputs, values, strict=True)},
         )
         _drive(scope, body, outputs, values)
     defaults = {
         each.name: each.default for each in body.parameters if each.default is not each.empty
     }
     return Signature(io, list(arguments), outputs, defaults)
+
+
+def _check_agreement(body: Body, name: str, declared: type[Value]) -> None:
+    annotation = body.annotation(name)
+    if isinstance(annotation, TypeMeta | Directed):
+        T = annotation.T if isinstance(annotation, Directed) else annotation
+        if not issubclass(declared, T):
+            what = f"{name} is annotated {T!r}, and is {declared!r} in self.io"
+            raise KindError(what, "Make them agree, or drop the annotation.", [body.place])
 
 
 def _as_input(body: Body, name: str) -> Declared:

@@ -25,7 +25,16 @@ from hwdsl.lang.value import Value
 from .choice import UNBOUND, Choice, Truth, sole_value
 from .operators import Filtered, must_be_known
 from .patterns import Matcher, Pattern
-from .places import Named, Place, Rest, binary, depends_on_signal, load_attribute, load_item
+from .places import (
+    Named,
+    Place,
+    Rest,
+    binary,
+    depends_on_signal,
+    load_attribute,
+    load_item,
+    users_own,
+)
 
 if TYPE_CHECKING:
     from .trace import Trace
@@ -378,15 +387,21 @@ class Frame:
     def _items(self, iterable: Any) -> Iterator[Any]:
         if isinstance(iterable, range) and iterable[MAX_ITERATIONS:]:
             self._count_iterations(MAX_ITERATIONS + 1)
+        if users_own(iterable, "__iter__"):
+            iterable = self.callee(iterable.__iter__)()
         items: Iterator[Any] = iter(self.heap.watched(iterable))
         return items
 
     def iterate(self, iterable: Any) -> Iterator[Any]:
         self.heap.check_iterator(iterable)
         guards = [region.guard for region in self.paths.stack]
-        if isinstance(iterable, Choice) and isinstance(iterable._map_(len), IntSignal):
-            yield from self._iterate_uneven(iterable)
-            return
+        if isinstance(iterable, Choice) and not iterable._is_like_lists():
+            iterable = iterable._map_(
+                lambda each: each if type(each) is list else tuple(self._items(each))
+            )
+            if isinstance(iterable, Choice) and isinstance(iterable._map_(len), IntSignal):
+                yield from self._iterate_uneven(iterable)
+                return
         items = self._items(iterable)
         while self.again() and (item := next(items, _END)) is not _END:
             self.turn(isinstance(iterable, Sized))
@@ -401,9 +416,7 @@ class Frame:
             if self.again() and self.turn(has_length=True):
                 self.branching.branch(length <= index, self.continue_)
                 if self.live():
-                    yield lists._map_(
-                        lambda each: list(each)[min(index, len(each) - 1)] if each else 0
-                    )
+                    yield lists._map_(lambda each: each[min(index, len(each) - 1)] if each else 0)
         self.again()
 
     def loop_else(self) -> bool:

@@ -104,11 +104,15 @@ class Heap:
         is_method = isinstance(function, BuiltinMethodType) and isinstance(receiver, _CONTAINERS)
         for operand in operands:
             self.check_iterator(operand)
-            if is_method or not is_opaque(function):
+            if is_method or operand is receiver or not is_opaque(function):
                 self.lasting.note_use(operand, is_receiver=is_method and operand is receiver)
+            if operand is not receiver:
+                self.lasting.note_handed_over(operand)
             if operand is not receiver and id(operand) in self._births:
                 if is_method or not is_opaque(function):
                     self._escaped[id(operand)] = operand
+        if self.branching.has_optionals and not is_opaque(function) and not is_method:
+            _check_no_optionals(operands)
         before = Snapshot()
         if self.paths.conditional or any(map(self.homes.concern, operands)):
             before.add(*(("an object", each) for each in (function, *operands, *also)))
@@ -178,6 +182,17 @@ class Heap:
         end = object()
         while (item := self.call(lambda: next(generator, end), (), {}, generator)) is not end:
             yield item
+
+
+def _check_no_optionals(operands: tuple[Any, ...]) -> None:
+    reach = Snapshot()
+    reach.add(*(("", each) for each in operands))
+    for each in reach.reached.values():
+        if isinstance(each, Choice) and each._may_be_none():
+            raise ControlFlowError(
+                f"this call can reach something that is {each!r}, and could not tell which",
+                "Mark the function @m.helper.",
+            )
 
 
 def _left_behind(function: Target, birth: int) -> bool:

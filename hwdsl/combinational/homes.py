@@ -140,7 +140,7 @@ class Homes:
         for condition, place, _ in self._assigned.get(id(container), ()):
             if self._branching.scope.reachable(condition):
                 raise ControlFlowError(
-                    f"this {type(container).__name__} is changed after it was assigned to registers",
+                    f"this {type(container).__name__} changes after being assigned to registers",
                     "Change it first, change the registers, or assign a copy: list(xs)",
                     [here(), place],
                 )

@@ -34,6 +34,7 @@ class Lasting(Snapshot):
         self._attributes_read: set[str] = set()
         self._objects_read: set[int] = set()
         self._scratch: set[_Key] = set()
+        self._handed_over = Snapshot()
         self._logs: set[int] = set()
         self._changed_at: dict[int, Location] = {}
         # New attributes that are spelt much like a register, until something reads them.
@@ -54,6 +55,15 @@ class Lasting(Snapshot):
             self._like_registers.pop((id(owner), name), None)
             if not self.is_scratch(owner, name):
                 self._attributes_read.add(name)
+
+    def note_handed_over(self, owner: Any) -> None:
+        """Code that is not watched may read all of `owner`, and all that it reaches."""
+        if id(owner) in self.reached:
+            for record in self._handed_over.add(("", owner)):
+                self._objects_read.add(id(record.owner))
+                if isinstance(record.contents, dict) and not callable(record.owner):
+                    for name in record.contents:
+                        self.note_attribute_read(record.owner, name)
 
     def note_use(self, owner: Any, is_receiver: bool) -> None:
         """`owner` goes to code that may change it: to a method of its own, if `is_receiver`."""

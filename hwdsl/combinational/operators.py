@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, ValuesView
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import Node
@@ -108,7 +108,7 @@ class Operators:
         for x, y in reversed(list(zip(a, b, strict=False))):
             same = x is y or self.equal(x, y)
             result = self.branching.branch(same, lambda: result, lambda: self.order(name, x, y))
-        return result
+        return self.branching.as_bool(self.branching.truth(result))
 
     def count(self, items: Any, wanted: Any) -> Any:
         return self._sum(Filtered(self._matches(items, wanted, lambda index: 1)))
@@ -158,22 +158,18 @@ class Operators:
                 return (number >= container.start) & (number < container.stop)
         if isinstance(container, str) and isinstance(item, Choice):
             return item._map_(container.__contains__)
-        if not varies and not isinstance(
-            container, list | tuple | deque | ValuesView | Value | Iterator
-        ):
+        if not varies and isinstance(container, str | bytes | range | Set | Mapping):
             return item in container
         if isinstance(container, set | frozenset):  # the same Verilog on every run
             container = sorted(container, key=repr)
-        found = self._search((each is item or self.equal(item, each) for each in container), True)
-        if isinstance(found, IntSignal):
-            self.heap.note_spent(container)
-        return found
+        matches = (each is item or self.equal(item, each) for each in container)
+        return self._search(matches, True, container)
 
-    def _search(self, items: Any, wanted: bool) -> Any:
+    def _search(self, items: Any, wanted: bool, source: Any = None) -> Any:
         """`any` or `all`. Each element is worked out only on the paths that get as far as it."""
         branching, paths = self.branching, self.paths
         found: Any = not wanted
-        paths.begin()
+        chain = paths.begin()
         for keep, item in _pairs(items):
             if keep is False:
                 continue
@@ -184,8 +180,8 @@ class Operators:
             if not paths.next():
                 break
         paths.end()
-        if isinstance(found, IntSignal):
-            self.heap.note_spent(items)
+        if chain.guard:
+            self.heap.note_spent(items if source is None else source)
         return found if isinstance(found, IntSignal) else bool(found)
 
     def _sum(self, items: Any, /, start: Any = 0) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import here
@@ -60,6 +60,10 @@ def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) ->
         declared = getattr(super(owner.__thisclass__, owner.__self_class__), name, None)  # type: ignore[attr-defined]
     if isinstance(declared, property) and declared.fget and not is_opaque(declared.fget):
         return trace.callee(declared.fget)(instance)
+    if users_own(declared, "__get__") and name not in getattr(owner, "__dict__", ()):
+        return trace.callee(declared.__get__)(instance, type(instance))  # type: ignore[union-attr]
+    if isinstance(owner, ModuleType) and not is_opaque(owner):
+        trace.heap.watch(name, getattr(owner, name, None))
     if is_read:
         trace.heap.lasting.note_attribute_read(owner, name)
     value = getattr(owner, name)
@@ -277,6 +281,8 @@ def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: st
     declared = getattr(type(owner), name, None)
     if isinstance(declared, property) and declared.fset and value is not UNBOUND:
         trace.callee(declared.fset)(owner, value)
+    elif users_own(declared, "__set__") and value is not UNBOUND:
+        trace.callee(declared.__set__)(owner, value)  # type: ignore[union-attr]
     elif isinstance(declared, property) or users_own(owner, "__setattr__"):
         trace.heap.call(
             *((delattr, (owner, name)) if value is UNBOUND else (setattr, (owner, name, value))), {}

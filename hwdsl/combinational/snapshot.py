@@ -76,8 +76,9 @@ def _identical(a: Any, b: Any) -> bool:
 
 
 def is_opaque(kind: Any) -> bool:
-    """Whether a class or function belongs to Python, to us or to a library that we know."""
-    return str(getattr(kind, "__module__", "")).partition(".")[0] in _OPAQUE_PACKAGES
+    """Whether a class, function or module belongs to Python, to us or to a library that we know."""
+    module = kind.__name__ if isinstance(kind, ModuleType) else getattr(kind, "__module__", "")
+    return str(module).partition(".")[0] in _OPAQUE_PACKAGES
 
 
 def contents_of(owner: Any) -> Any:
@@ -104,11 +105,9 @@ def contents_of(owner: Any) -> Any:
     if kind.__name__ == "ndarray" and is_opaque(kind):
         return owner.tobytes()
     if isinstance(owner, type):
-        return (
-            None
-            if is_opaque(owner)
-            else {k: v for k, v in vars(owner).items() if not k.startswith("__")}
-        )
+        ours = getattr(owner, "_holds_user_state_", ())
+        names = [name for name in vars(owner) if not name.startswith("__") and name not in ours]
+        return None if is_opaque(owner) else {name: vars(owner)[name] for name in names}
     if is_opaque(kind) and not hasattr(kind, "_holds_user_state_"):
         if not isinstance(owner, SimpleNamespace) and kind.__module__ not in _HOLDERS_OF_USER_STATE:
             return None
@@ -146,7 +145,7 @@ def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
         items = owner
     elif isinstance(owner, FunctionType) and not is_opaque(owner):
         yield from zip(owner.__code__.co_freevars, owner.__closure__ or (), strict=True)
-        items = owner.__defaults__ or ()
+        items = [*(owner.__defaults__ or ()), *(owner.__kwdefaults__ or {}).values()]
     elif isinstance(owner, MethodType):
         items = (owner.__self__, owner.__func__)
     elif isinstance(owner, BuiltinMethodType):

@@ -6,6 +6,7 @@ import functools
 import inspect
 import itertools
 import random
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
@@ -30,6 +31,8 @@ from .snapshot import is_opaque
 _PLAIN = RewriteOptions()
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _READ_THEIR_CALLERS_FRAME = (locals, vars, globals, dir, eval, exec, breakpoint)
+_MODULES_THAT_READ_FRAMES = ("pdb", "bdb", "inspect", "logging", "sys", "traceback", "_warnings")
+_STORE_THEIR_LAST_ARGUMENT = ("append", "appendleft", "insert", "__setitem__")
 _TAKE_FUNCTIONS = (map, filter, functools.reduce, functools.partial, itertools.starmap)
 # Code objects that differ only in their file compare equal, so the file is a second key.
 _rewritten_code: WeakKeyDictionary[CodeType, dict[str, Rewritten]] = WeakKeyDictionary()
@@ -128,13 +131,17 @@ class Trace:
             code = getattr(function, "__code__", None)
             if id(code) in self._own_code or hasattr(function, "_minds_conditions_"):
                 return function
-        elif any(function is each for each in _READ_THEIR_CALLERS_FRAME):
+        is_debugging = (
+            getattr(function, "__module__", None) in _MODULES_THAT_READ_FRAMES
+            or getattr(function, "__name__", None) == "set_trace"
+        )
+        if is_debugging or any(function is each for each in _READ_THEIR_CALLERS_FRAME):
             return function
         return functools.partial(self._call, function)
 
     def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         for index, arg in enumerate(args):
-            if isinstance(arg, Choice) and function is not print:
+            if isinstance(arg, Choice) and not _takes_whole(function, index, len(args), arg):
                 return arg._map_(
                     lambda each: self._call(
                         function, *args[:index], each, *args[index + 1 :], **kwargs
@@ -229,6 +236,14 @@ class Trace:
         finally:
             scope.tracing = outer
             self.heap.homes.move_out()
+
+
+def _takes_whole(function: Any, index: int, count: int, choice: Choice) -> bool:
+    """Whether a builtin only stores or walks this argument, and need not see each option."""
+    if isinstance(getattr(function, "__self__", None), list | deque | dict):
+        return function.__name__ in _STORE_THEIR_LAST_ARGUMENT and index == count - 1
+    walks = any(function is each for each in (enumerate, zip, reversed, len, iter))
+    return function is print or (walks and choice._is_like_lists())
 
 
 def _has_hooks(code: CodeType) -> bool:

@@ -255,8 +255,16 @@ class Leaf(Operand, Value):
             return f"{type(self)!r}({_short(self.__index__())})"
         return f"{self._node.hint or 'a signal'} ({type(self)!r})"
 
-    def __format__(self, spec: str) -> str:
-        return format(self.__index__(), spec) if spec else repr(self)
+    def __format__(self, spec: str = "") -> str:
+        # In a call, the text might become a key, and would be the same in every cycle.
+        is_name = (
+            self._shape.members
+            if self._netlist is None
+            else not getattr(self._netlist, "tracing", None)
+        )
+        return repr(self) if is_name and not spec else format(self.__index__(), spec)
+
+    __str__ = __format__
 
     def __copy__(self) -> Self:
         return self

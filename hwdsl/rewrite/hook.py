@@ -81,15 +81,14 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
         if options.path or options.file_name:
             name = options.file_name or f"{code.co_qualname.replace('<', '').replace('>', '')}.py"
             write_atomically(Path(options.path or ".") / name, ast.unparse(shown) + "\n")
-        # What `env=` or a pass has added. The function's own closure stays as it is.
+        # What `env=` or a pass has added.
         own = self.function.__globals__ | self.known
         added = {
             name: value
             for name, value in {**env.globals, **env.locals}.items()
-            if name not in code.co_freevars
-            and (name not in own or own[name] is not value or name in (options.env or ()))
+            if name not in own or own[name] is not value or name in (options.env or ())
         }
-        return Rewritten(_compile(tree, code, [*code.co_freevars, *added]), added)
+        return Rewritten(_compile(tree, code, [*dict.fromkeys([*code.co_freevars, *added])]), added)
 
 
 def rewrite(

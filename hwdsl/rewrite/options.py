@@ -31,10 +31,8 @@ class Rewritten:
 
     def bind(self, original: FunctionType, enter: object) -> FunctionType:
         """A function with the original's globals, defaults and closure cells."""
-        cells = {
-            name: CellType(value) for name, value in {**self.added_names, ENTER: enter}.items()
-        }
-        cells.update(zip(original.__code__.co_freevars, original.__closure__ or (), strict=True))
+        cells = dict(zip(original.__code__.co_freevars, original.__closure__ or (), strict=True))
+        cells |= {name: CellType(each) for name, each in {**self.added_names, ENTER: enter}.items()}
         closure = tuple(cells[name] for name in self.code.co_freevars)
         function = FunctionType(
             self.code, original.__globals__, original.__name__, original.__defaults__, closure

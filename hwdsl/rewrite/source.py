@@ -64,7 +64,7 @@ def too_deep(code: CodeType) -> LimitError:
 def _is_current(function: FunctionType, text: str) -> bool:
     code = function.__code__
     file = code.co_filename
-    if not os.path.exists(file) or os.path.getmtime(file) < _STARTED:
+    if not os.path.exists(file) or max(os.path.getmtime(file), os.path.getctime(file)) < _STARTED:
         return True
     if "@pytest_ar" in function.__globals__:  # pytest has changed the code, so it cannot match
         return True

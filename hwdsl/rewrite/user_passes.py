@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import io
 import itertools
 import re
 import tokenize
 from collections.abc import Callable, Iterable, MutableMapping
+from types import FunctionType, ModuleType
 from typing import Any
 
 from hwdsl.ir.errors import KindError
 
+from .options import closure_of
 from .source import nested_code
 
 Args = tuple[Any, Any, MutableMapping[str, Any]]
 Pass = Callable[[Args], Args]
 
 
-def adapted(passes: Iterable[Any]) -> list[Pass]:
+def adapted(passes: Any) -> list[Pass]:
     """The passes as ones from `ast` to `ast`. A run of LibCST passes shares one round trip."""
-    passes = list(passes)
+    passes = list(passes) if isinstance(passes, Iterable) else [passes]
     for each in passes:
         if isinstance(each, type) or not callable(each):
             raise KindError(f"{each!r} is not a pass", "Give an instance, as in [loop_unroll()].")
@@ -32,26 +33,27 @@ def adapted(passes: Iterable[Any]) -> list[Pass]:
 
 
 def _wants_ast(user_pass: Any) -> bool:
-    """ast_tools' passes do not say. Its own take LibCST; one that names `ast` takes that."""
-    function = inspect.unwrap(getattr(user_pass, "rewrite", user_pass))
-    if not hasattr(function, "__code__"):
-        return False
-    visible = function.__globals__ | inspect.getclosurevars(function).nonlocals
-    named = [
-        visible.get(name)
-        for code in nested_code(function.__code__)
-        for name in (*code.co_names, *code.co_freevars)
-    ]
-    named += [type(user_pass), *function.__annotations__.values()]
-    packages = {
-        each.split(".")[0]
-        if isinstance(each, str)
-        else getattr(origin, "__module__", None) or getattr(origin, "__name__", "")
-        for each in named
-        for origin in getattr(each, "__mro__", [each])
-    }
-    packages = {str(each).split(".")[0] for each in packages}
-    return bool(packages & {"ast", "_ast"}) and not packages & {"libcst", "cst"}
+    """Passes do not say. Those of ast_tools take LibCST; one that leads to `ast` takes that."""
+    method = getattr(user_pass, "rewrite", user_pass)
+    pending = [getattr(method, "__func__", method), *getattr(user_pass, "__dict__", {}).values()]
+    home, packages, seen = getattr(method, "__module__", None), set(), set()
+    while pending:
+        item = pending.pop()
+        if id(item) in seen:
+            continue
+        seen.add(id(item))
+        if isinstance(item, ModuleType):
+            packages.add(item.__name__.partition(".")[0])
+            continue
+        packages.add(str(getattr(item, "__module__", "")).partition(".")[0])
+        pending += item.__mro__ if isinstance(item, type) else [type(item)]
+        if isinstance(item, FunctionType) and item.__module__ == home:
+            visible = item.__globals__ | closure_of(item)
+            words = [word for code in nested_code(item.__code__) for word in code.co_names]
+            hints = item.__annotations__.values()
+            words += [hint.partition(".")[0] for hint in hints if isinstance(hint, str)]
+            pending += [*hints, *closure_of(item).values(), *map(visible.get, words)]
+    return bool(packages & {"ast", "_ast"}) and "libcst" not in packages
 
 
 class _Checked:

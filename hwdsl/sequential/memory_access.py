@@ -300,7 +300,7 @@ class _Word:
             self.memory.write(data, self.key)
 
     def _partly_driven(self) -> WiringError:
-        fix = "Drive all of it, under one condition."
+        fix = "Drive it whole, under one condition."
         return WiringError("only part of a memory's word is driven", fix, [self.loc])
 
     def connect(self) -> None:
