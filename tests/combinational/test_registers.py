@@ -1,0 +1,648 @@
+"""Registers read and assigned as variables, wherever the class keeps them."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import logging
+import sys
+import types
+
+import numpy as np
+import pytest
+
+import hwdsl as m
+from tests.combinational.checks import Byte, agrees, agrees_or_is_refused, refused, simulate
+
+
+def load(owner, value):
+    owner.r = value
+
+
+def traced(method):
+    @functools.wraps(method)
+    def wrapper(self, *args, **kwargs):
+        return method(self, *args, **kwargs)
+
+    return wrapper
+
+
+@dataclasses.dataclass
+class Part:
+    r: int
+
+    def add(self, value):
+        self.r += value
+
+
+class OneRegister:
+    def __init__(self, reg):
+        self.r = reg(5)
+
+
+class Bank:
+    def __init__(self, reg):
+        self.regs = [reg(n) for n in range(4)]
+
+    def digest(self):
+        return sum(value * weight for value, weight in zip(self.regs, (1, 2, 3, 5), strict=True))
+
+
+def test_a_read_after_a_write_sees_it_and_an_unwritten_register_holds():
+    @agrees
+    class Design(OneRegister):
+        def __call__(self, a, x):
+            before = self.r
+            if a:
+                self.r = x
+            return before * 14 + self.r
+
+
+def test_a_register_that_is_never_written_keeps_its_init():
+    @agrees
+    class Design(OneRegister):
+        def __call__(self, x):
+            return self.r + x
+
+
+def test_writes_before_and_after_an_early_return():
+    @agrees
+    class Design(OneRegister):
+        def __call__(self, a, b):
+            self.r += 1
+            if a:
+                return self.r
+            self.r += 2
+            if b:
+                self.r = 0
+            return self.r
+
+
+def test_a_written_int_takes_the_type_of_the_register():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.c = m.Register(m.UInt[4])()
+
+        def __call__(self) -> m.UInt[4]:
+            self.c = 15
+            return self.c + 1
+
+    assert simulate(Design())() == 0
+
+
+def test_an_int_written_by_a_module_level_function_takes_the_type_too():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.r = m.Register(m.UInt[4])()
+
+        def __call__(self) -> m.Bit:
+            load(self, 15)
+            return self.r + 1 == 0
+
+    assert simulate(Design())() == 1
+
+
+def test_a_one_bit_register_is_a_condition():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.flag = m.Register(m.Bit)()
+
+        def __call__(self) -> m.UInt[2]:
+            if self.flag:
+                self.flag = False
+                return 2
+            self.flag = not self.flag
+            return 1
+
+    sim = simulate(Design())
+    assert [sim() for _ in range(4)] == [1, 2, 1, 2]
+
+
+def test_prev_is_the_value_at_the_start_of_the_cycle():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.regs = [m.Register(Byte, init=n + 1)() for n in range(2)]
+
+        def __call__(self, i: m.Bit, x: Byte) -> (Byte, Byte, Byte):
+            self.regs[i] = x
+            return self.regs[i].prev(), self.regs[0].prev(), self.regs[0]
+
+    sim = simulate(Design())
+    assert [sim(i=0, x=7), sim(i=1, x=8), sim(i=1, x=9)] == [(1, 1, 7), (2, 7, 7), (8, 7, 7)]
+
+
+def test_calling_a_register_gives_the_old_value_and_sets_the_next():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.stages = [m.Register(Byte)() for _ in range(2)]
+
+        def __call__(self, a: m.Bit, x: Byte) -> Byte:
+            if a:
+                for stage in self.stages:
+                    x = stage(x)
+            return x
+
+    sim = simulate(Design())
+    rows = [(1, 1), (1, 2), (0, 50), (1, 3), (1, 4)]
+    assert [sim(a=a, x=x) for a, x in rows] == [0, 0, 50, 1, 2]
+
+
+def test_a_register_is_an_index_a_subject_and_an_argument():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.i = m.Register(m.UInt[2])()
+
+        def __call__(self, x: m.Bits[4]) -> (m.Bit, m.Bits[4], Byte):
+            self.i += 1
+            return x[self.i], m.concat(self.i, self.i), [10, 20, 30, 40][self.i]
+
+    sim = simulate(Design())
+    assert [sim(x=2), sim(x=2)] == [(1, 5, 20), (0, 10, 30)]
+
+
+def test_bits_of_a_register_are_assigned():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.r = m.Register(Byte)()
+
+        def __call__(self, a: m.Bit, i: m.UInt[3]) -> Byte:
+            if a:
+                self.r[i] = 1
+            else:
+                self.r[0:2] = 0
+            return self.r.prev()
+
+    sim = simulate(Design())
+    assert [sim(a=a, i=i) for a, i in [(1, 0), (1, 7), (0, 3), (1, 1)]] == [0, 1, 129, 128]
+
+
+def test_a_helper_method_writes_only_where_it_is_called():
+    @agrees
+    class Design(OneRegister):
+        def add(self, value):
+            if value > 6:
+                return
+            self.r += value
+
+        def __call__(self, a, b, x):
+            if a:
+                self.add(x)
+            b and self.add(1)
+            return self.r
+
+
+def test_every_kind_of_method_is_rewritten():
+    @agrees
+    class Design(OneRegister):
+        @staticmethod
+        def clipped(value):
+            return 6 if value > 6 else value
+
+        @classmethod
+        def doubled(cls, value):
+            return cls.clipped(value) * 2 or 1
+
+        @property
+        def level(self):
+            return self.r if self.r < 9 else 9
+
+        @level.setter
+        def level(self, value):
+            if value:
+                self.r = value
+
+        @traced
+        def __hidden(self, value):
+            return value or 2
+
+        def __getitem__(self, key):
+            return self.r if key else 0
+
+        def __call__(self, a, x):
+            if a:
+                self.level = self.doubled(x) - 1
+            return self.level + self.__hidden(x) + self[a]
+
+
+def test_methods_are_reached_by_name_by_table_and_by_partial():
+    @agrees
+    class Design(OneRegister):
+        def __init__(self, reg):
+            super().__init__(reg)
+            self.table = {0: self.add, 1: lambda value: self.add(value or 9)}
+
+        def add(self, value):
+            if value != 3:
+                self.r += value
+
+        def __call__(self, i, x):
+            self.table.get(i, getattr(self, "a" + "dd"))(x)
+            functools.partial(self.add, x)()
+            return self.r
+
+
+def test_a_partial_made_in_init_calls_a_rewritten_method():
+    @agrees
+    class Design(OneRegister):
+        def __init__(self, reg):
+            super().__init__(reg)
+            self.add_two = functools.partial(self.add, 2)
+
+        def add(self, value, when):
+            if when:
+                self.r += value
+
+        def __call__(self, a):
+            self.add_two(a)
+            return self.r
+
+
+def test_a_property_of_a_base_class_is_rewritten():
+    class Base(OneRegister):
+        @property
+        def level(self):
+            return self.r if self.r else 1
+
+    @agrees
+    class Design(Base):
+        @property
+        def level(self):
+            return super().level + 1
+
+        def __call__(self, x):
+            self.r = x
+            return self.level
+
+
+def test_special_methods_of_the_class_are_rewritten():
+    @agrees
+    class Design(Bank):
+        def __contains__(self, value):
+            return any(value == each for each in self.regs)
+
+        def __call__(self, x):
+            return x in self
+
+
+def test_a_decorated_call_is_rewritten():
+    @agrees
+    class Design(OneRegister):
+        @traced
+        def __call__(self, a):
+            if a:
+                self.r += 1
+            return self.r
+
+
+def test_a_module_level_function_and_setattr_write_only_on_their_path():
+    @agrees
+    class Design(OneRegister):
+        def __call__(self, a, b, x):
+            if a:
+                load(self, x)
+            if b:
+                setattr(self, "r", self.r + 1)  # noqa: B010
+            return self.r
+
+
+def test_a_write_through_the_dict_of_the_instance():
+    @agrees_or_is_refused
+    class Design(OneRegister):
+        def __call__(self, a, x):
+            if a:
+                vars(self)["r"] = x
+            return self.r
+
+
+def test_a_generator_method_writes_only_on_its_path():
+    @agrees_or_is_refused
+    class Design(OneRegister):
+        def steps(self):
+            self.r += 1
+            yield self.r
+
+        def __call__(self, a):
+            return max(self.steps()) if a else self.r
+
+
+def test_a_context_manager_method_writes_only_on_its_path():
+    @agrees_or_is_refused
+    class Design(OneRegister):
+        @contextlib.contextmanager
+        def counted(self):
+            yield
+            self.r += 1
+
+        def __call__(self, a):
+            if a:
+                with self.counted():
+                    pass
+            return self.r
+
+
+def test_a_register_in_a_list_holds_where_it_is_not_written():
+    @agrees
+    class Design(Bank):
+        def __call__(self, a, i, x):
+            if a:
+                self.regs[0] = x
+            else:
+                self.regs[i] += 1
+            return self.digest()
+
+
+def test_registers_swap_and_shift():
+    @agrees
+    class Design(Bank):
+        def __call__(self, i, x):
+            if i == 0:
+                self.regs[0], self.regs[3] = self.regs[3], self.regs[0]
+            elif i == 1:
+                self.regs = [x, *self.regs[:-1]]
+            elif i == 2:
+                self.regs[1:] = self.regs[:-1]
+            else:
+                self.regs.reverse()
+            return self.digest()
+
+
+def test_a_list_of_registers_shifts_by_insert_and_pop():
+    @agrees
+    class Design(Bank):
+        def __call__(self, x):
+            self.regs.insert(0, x)
+            return self.regs.pop() + self.digest()
+
+
+def test_a_list_of_registers_shifts_by_pop_and_append_under_a_signal():
+    @agrees_or_is_refused
+    class Design(Bank):
+        def __call__(self, a, x):
+            if a:
+                self.regs.pop(0)
+                self.regs.append(x)
+            return self.digest()
+
+
+def test_an_alias_of_a_list_of_registers_writes_them():
+    @agrees
+    class Design(Bank):
+        def __call__(self, a, i, x):
+            regs, copy = self.regs, list(self.regs)
+            if a:
+                regs[i] = x
+                copy[0] = 9
+            return self.digest() + copy[0]
+
+
+def test_a_list_assigned_to_registers_stays_the_same_list():
+    @agrees_or_is_refused
+    class Design(Bank):
+        def __call__(self, x):
+            self.regs = shifted = [0, *self.regs[:-1]]
+            shifted[0] = x
+            return self.digest()
+
+
+def test_two_banks_swap_and_one_is_written():
+    @agrees
+    class Design:
+        def __init__(self, reg):
+            self.front, self.back = [reg(1), reg(2)], [reg(3), reg(4)]
+
+        def __call__(self, a, b, x):
+            if a:
+                self.front, self.back = self.back, self.front
+            self.back[b] = x
+            return self.front[0] * 14 + self.front[1]
+
+
+def test_a_bank_chosen_before_a_swap_is_written_after_it():
+    @agrees_or_is_refused
+    class Design:
+        def __init__(self, reg):
+            self.front, self.back = [reg(1)], [reg(3)]
+
+        def __call__(self, a, x):
+            filling = self.back
+            if a:
+                self.front, self.back = self.back, self.front
+            filling[0] = x
+            return self.front[0]
+
+
+def test_registers_in_dicts_tuples_deques_and_objects():
+    @agrees
+    class Design:
+        def __init__(self, reg):
+            self.named = {"low": reg(1), "grid": [[reg(), reg()], [reg(), reg()]]}
+            self.pair = (reg(2), reg(3))
+            self.line = collections.deque([reg(), reg()], maxlen=2)
+            self.part, self.space = Part(reg()), types.SimpleNamespace(r=reg())
+
+        def __call__(self, a, b, x):
+            self.named["grid"][a][b] = x
+            if a:
+                self.named["low"] = self.line[0]
+                self.pair = self.pair[::-1]
+                self.line.append(x)
+            if b:
+                self.part.add(1)
+                self.space.r = self.named["grid"][1][0]
+            return self.named["low"] + self.pair[0] + self.part.r + self.space.r
+
+
+def test_a_dict_of_registers_is_updated_and_indexed_by_a_signal():
+    @agrees
+    class Design:
+        def __init__(self, reg):
+            self.file = {n: reg(n) for n in range(4)}
+
+        def __call__(self, a, i, j):
+            if a:
+                self.file.update({0: 9})
+                self.file |= {1: 8}
+            self.file[i] += 1
+            return self.file[j]
+
+
+def test_an_ordered_dict_of_registers_is_assigned_by_a_signal():
+    @agrees
+    class Design:
+        def __init__(self, reg):
+            self.file = collections.OrderedDict((n, reg(n)) for n in range(4))
+
+        def __call__(self, i, j, x):
+            self.file[i] = x
+            return self.file[j]
+
+
+def test_an_object_of_registers_is_chosen_by_a_signal():
+    @agrees
+    class Design:
+        def __init__(self, reg):
+            self.parts = [Part(reg(n)) for n in range(4)]
+
+        def __call__(self, i, j, a):
+            chosen = self.parts[i]
+            if a:
+                chosen.r = 1
+            self.parts[j].add(2)
+            return chosen.r
+
+
+def test_objects_of_registers_change_places():
+    @agrees_or_is_refused
+    class Design:
+        def __init__(self, reg):
+            self.parts = [Part(reg(1)), Part(reg(2))]
+
+        def __call__(self, x):
+            self.parts.reverse()
+            self.parts[0].r += x
+            return self.parts[1].r
+
+
+def test_a_register_in_a_closure():
+    @agrees
+    class Design:
+        def __init__(self, reg):
+            total = reg()
+
+            def add(value):
+                nonlocal total
+                if value > 1:
+                    total += value
+                return total
+
+            self.add = add
+
+        def __call__(self, a, x):
+            return self.add(x) if a else 0
+
+
+def test_a_register_in_a_class_with_slots():
+    @agrees
+    class Design:
+        __slots__ = ("r",)
+
+        def __init__(self, reg):
+            self.r = reg()
+
+        def __call__(self, a):
+            if a:
+                self.r += 1
+            return self.r
+
+
+def test_a_plain_int_among_registers_is_refused():
+    @refused(m.ControlFlowError, "plain Python object")
+    class Design:
+        def __init__(self, reg):
+            self.items = [reg(), 0]
+
+        def __call__(self, x):
+            self.items[1] += 1  # here
+            return self.items[1]
+
+
+def test_a_write_of_the_wrong_width_is_refused():
+    @refused(m.WidthError, "UInt[8]", "UInt[2]", "zext_to")
+    class Design(OneRegister):
+        def __call__(self, i):
+            self.r = i  # here
+            return self.r
+
+
+def test_a_list_of_registers_keeps_its_length():
+    @refused(m.HardwareError, "4 registers")
+    class Design(Bank):
+        def __call__(self, x):
+            self.regs = [x, *self.regs]  # here
+            return x
+
+
+def test_appending_to_a_list_of_registers_names_the_line():
+    @refused(m.HardwareError, "4 registers", "number of registers is fixed")
+    class Design(Bank):
+        def __call__(self, x):
+            self.regs.append(x)  # here
+            return x
+
+
+def test_a_store_into_a_copy_of_a_register_is_refused():
+    @refused(m.ControlFlowError, "changes only the variable r")
+    class Design(OneRegister):
+        def __call__(self, a):
+            r = self.r
+            r[0] = a  # here
+            return self.r
+
+
+def test_a_register_made_in_a_call_is_refused():
+    @refused(m.ControlFlowError, "anew in every cycle", "__init__")
+    def design(x):
+        return m.Register(Byte)()(x)  # here
+
+
+@pytest.mark.parametrize("conditional", [False, True])
+def test_a_misspelt_register_is_not_a_silent_variable(conditional):
+    @agrees_or_is_refused
+    class Design(OneRegister):
+        def __call__(self, a):
+            if a if conditional else True:
+                self.rr = self.r + 1
+            return self.r
+
+
+def test_a_loop_enumerates_registers_that_a_signal_has_shifted():
+    @agrees
+    class Design(Bank):
+        def __call__(self, a, x):
+            if a:
+                self.regs = [x, *self.regs[:-1]]
+            total = 0
+            for index, value in enumerate(self.regs):
+                total += value * index
+            return total
+
+
+def test_registers_in_a_frozen_dataclass_are_read_and_called():
+    @dataclasses.dataclass(frozen=True)
+    class Stage:
+        r: object
+
+    class Design(m.Generator2):
+        def __init__(self):
+            self.stage = Stage(m.Register(Byte)())
+
+        def __call__(self, x: Byte) -> Byte:
+            return self.stage.r(x + self.stage.r)
+
+    sim = simulate(Design())
+    assert [sim(x=3) for _ in range(3)] == [0, 3, 6]
+
+
+def test_registers_in_a_numpy_array():
+    @agrees_or_is_refused
+    class Design:
+        def __init__(self, reg):
+            self.grid = np.empty((1, 2), object)
+            self.grid[0, 0], self.grid[0, 1] = reg(1), reg(2)
+
+        def __call__(self, x):
+            before = self.grid[0, 1]
+            self.grid[0, 1] = x
+            return before
+
+
+def test_a_register_is_printed_and_logged_under_a_signal(capsys):
+    log = logging.getLogger("design")
+
+    @agrees
+    class Design(OneRegister):
+        def __call__(self, a):
+            if a:
+                print(f"r is {self.r:3}", self.r, file=sys.stderr)
+                log.debug("r is %s", self.r)
+            return self.r

@@ -1,0 +1,517 @@
+"""Assignments, nested functions, exceptions and assertions."""
+
+import contextlib
+import functools
+import itertools
+
+import pytest
+
+import hwdsl as m
+from tests.combinational.checks import (
+    Byte,
+    check_error,
+    circuit_of,
+    like_python,
+    like_python_or_refused,
+    program,
+    refused,
+    simulate,
+)
+
+limit = 5
+
+
+class Pair(m.Product):
+    low = m.UInt[4]
+    high = m.UInt[4]
+
+
+def twice(function):
+    @functools.wraps(function)
+    def wrapper(value):
+        return function(function(value))
+
+    return wrapper
+
+
+@like_python
+def test_every_augmented_assignment(a, x):
+    if a:
+        x += 7
+        x *= 3
+        x -= 2
+        x //= 2
+        x %= 11
+        x <<= 2
+        x |= 3
+        x ^= 9
+        x &= 0x3E
+        x >>= 1
+    return x
+
+
+@like_python
+def test_an_augmented_assignment_reads_before_it_works_out_the_operand(a):
+    total = 1
+
+    def disturb():
+        nonlocal total
+        if a:
+            total = 50
+        return 2
+
+    total += disturb()
+    return total
+
+
+@like_python
+def test_an_annotated_assignment_is_an_assignment(a, x):
+    result: Byte
+    step: Byte = 2
+    if a:
+        result = x + step
+    else:
+        result: Byte = step
+    return result
+
+
+@like_python
+def test_a_bare_annotation_makes_a_name_local(a):
+    limit: int
+
+    def bind():
+        nonlocal limit
+        limit = 2 if a else 3
+
+    bind()
+    return limit
+
+
+@like_python
+def test_unpacking_and_chained_assignment(a, x, y):
+    first = second = 1
+    if a:
+        x, y = y, x
+        (first, [second, *rest]), _ = (x, [y, 4, 5]), 0
+        first += rest[1]
+    return x + 2 * y + 3 * first + 4 * second
+
+
+@like_python
+def test_a_walrus_binds_only_where_it_runs(a, x):
+    kept = 1
+    if a and (kept := x + 1) > 3:
+        return kept * 2
+    return kept
+
+
+@like_python
+def test_a_closure_sees_the_variable_and_not_its_value(a, x):
+    step = 1
+
+    def stepped(first=step):
+        return x + step + 10 * first
+
+    if a:
+        step = 2
+    return stepped()
+
+
+@like_python
+def test_a_nested_function_writes_a_nonlocal_only_on_its_path(a, b):
+    count = 0
+
+    def bump(by=1):
+        nonlocal count
+        if b:
+            return
+        count += by
+
+    if a:
+        bump(by=2)
+    bump()
+    return count
+
+
+@like_python
+def test_a_closure_outlives_the_function_that_made_it(a, b):
+    def counter(start):
+        def step():
+            nonlocal start
+            start += 1
+            return start
+
+        if b:
+            return step
+        start += 10
+        return step
+
+    step = counter(1)
+    if a:
+        step()
+    return step()
+
+
+@like_python
+def test_a_function_is_defined_in_each_arm(a, x):
+    if a:
+
+        def step(value):
+            return value + 1
+    else:
+        step = lambda value: value * 2 if value > 3 else 0  # noqa: E731
+    return step(x)
+
+
+@like_python
+def test_a_nested_function_with_a_decorator(x):
+    @twice
+    def step(value):
+        if value > 3:
+            return value - 3
+        return value + 1
+
+    return step(x)
+
+
+@like_python
+def test_a_lambda_is_called_by_a_library(x, y):
+    larger = functools.reduce(lambda best, each: each if each > best else best, [x, y, 2])
+    return list(itertools.accumulate([x, y], lambda u, v: u or v))[-1] + larger
+
+
+@program(refused(m.ControlFlowError, ":= inside a lambda", "Use a nested def"))
+def test_a_walrus_in_a_lambda_is_refused(x):
+    return (lambda value: (doubled := value + value) + doubled)(x)  # here
+
+
+@like_python
+def test_recursion_on_python_values(x, y):
+    def largest(items):
+        if len(items) == 1:
+            return items[0]
+        first, rest = items[0], largest(items[1:])
+        if first > rest:
+            return first
+        return rest
+
+    return largest([x, y, 4])
+
+
+@like_python
+def test_a_cached_nested_function(a, x):
+    @functools.cache
+    def tripled(n):
+        return x * 3 if a else n
+
+    return (tripled(1) if a else 0) + tripled(1)
+
+
+@like_python_or_refused
+def test_a_cached_nested_function_with_a_side_effect(a):
+    count = 0
+
+    @functools.cache
+    def once():
+        nonlocal count
+        count += 1
+
+    if a:
+        once()
+    once()
+    return count
+
+
+@like_python
+def test_an_import_and_a_class_in_an_arm(a):
+    if a:
+        from math import gcd
+
+        class Settings:
+            step = gcd(4, 6)
+
+        return Settings.step
+    return 0
+
+
+@like_python
+def test_a_nested_class_and_a_generator_see_merged_variables(a):
+    step = 1
+    if a:
+        step = 2
+
+    class Settings:
+        size = step + 1
+
+    def steps():
+        yield step
+
+    return Settings.size + sum(steps())
+
+
+@like_python
+def test_an_f_string_and_locals(a, x):
+    width = 3
+    names = {f"{'x':>{width}}".strip(): x}
+    return names["x"] + locals()["width"] + int(a)
+
+
+@like_python
+def test_an_exception_that_python_values_decide_is_caught(a, x):
+    result = x
+    if a:
+        try:
+            result += 1
+            result += {}["missing"]
+        except KeyError as error:
+            result += len(error.args[0])
+        else:
+            result = 0
+        finally:
+            result *= 2
+    return result
+
+
+@like_python
+def test_an_exception_leaves_a_loop_and_a_function(a, x):
+    total = 0
+
+    def add():
+        nonlocal total
+        for divisor in (2, 1, 0, 3):
+            total += 2 // divisor
+            if a:
+                total += 10
+
+    with contextlib.suppress(ZeroDivisionError):
+        add()
+    return total + x
+
+
+@like_python
+def test_an_exception_after_a_return_on_a_signal(a):
+    try:
+        if a:
+            return 1
+        int("text")
+    except ValueError:
+        return 2
+    return 3
+
+
+@like_python
+def test_a_finally_runs_before_a_return_arrives(a):
+    count = 0
+
+    def step():
+        nonlocal count
+        try:
+            return 5
+        finally:
+            if a:
+                count += 1
+
+    return step() + count
+
+
+@like_python
+def test_a_return_in_a_finally_wins(a):
+    try:
+        return 1
+    finally:
+        if a:
+            return 2  # noqa: B012
+
+
+@like_python_or_refused
+def test_a_finally_that_a_signal_leaves(a):
+    count = 0
+    for _ in range(2):
+        try:
+            if a:
+                continue
+        finally:
+            count += 1
+    return count
+
+
+@like_python_or_refused
+def test_an_exception_in_an_else_that_a_signal_decides_meets_a_finally(a):
+    count = 0
+    try:
+        try:
+            count += 1
+        finally:
+            count += 2
+        if a:
+            raise KeyError
+    except KeyError:
+        count += 4
+    return count
+
+
+@like_python_or_refused
+def test_an_index_error_is_caught_where_an_int_is_out_of_range(a):
+    try:
+        return [1, 2][5 if a else 0]
+    except IndexError:
+        return 9
+
+
+@program(refused(m.ControlFlowError, "raised under a condition on a signal, and then caught"))
+def test_catching_what_a_signal_raises_is_refused(a):
+    try:
+        if a:
+            raise KeyError  # here
+    except KeyError:
+        return 1
+    return 0
+
+
+@program(refused(ValueError, "raised under a condition on a signal: too big", "use assert"))
+def test_a_raise_under_a_signal_is_refused(x):
+    if x > 3:
+        raise ValueError("too big")  # here
+    return x
+
+
+@program(refused(m.HardwareError, "under a condition on a signal"))
+def test_a_misspelt_name_under_a_signal_names_its_line(a):
+    if a:
+        return misspelt  # noqa: F821  # here
+    return 0
+
+
+def test_an_exception_on_every_path_is_pythons_own():
+    def design(a):
+        return {}["missing"]
+
+    with pytest.raises(KeyError) as caught:
+        circuit_of(design)
+    assert not isinstance(caught.value, m.HardwareError)
+
+
+def test_bits_and_slices_are_assigned_only_on_their_path():
+    @m.combinational2
+    def design(x: Byte, a: m.Bit, i: m.UInt[4]) -> Byte:
+        before = x
+        if a:
+            x[3] = 1
+            x[4:6] = 2
+        else:
+            x[i] = ~x[i]
+            x[0], x[7] = x[7], x[0]
+        return x ^ before
+
+    def model(x, a, i):
+        if a:
+            return (x & ~0x30 | 0x28) ^ x
+        y = (x ^ 1 << i) & 255
+        return (y & 0x7E | y >> 7 | (y & 1) << 7) ^ x
+
+    sim = simulate(design)
+    for row in itertools.product((0, 0x91, 0x7F), (0, 1), (0, 3, 7, 8)):
+        assert sim(**dict(zip("xai", row, strict=True))) == model(*row)
+
+
+def test_fields_and_elements_are_assigned_only_on_their_path():
+    @m.combinational2
+    def design(pairs: m.Array[2, Pair], i: m.Bit, a: m.Bit) -> m.Array[2, Pair]:
+        if a:
+            pairs[i].low += 1
+            pairs[0].high[3] = 1
+        return pairs
+
+    sim = simulate(design)
+    for i, a in itertools.product((0, 1), repeat=2):
+        pairs = [{"low": 15, "high": 1}, {"low": 2, "high": 3}]
+        got = sim(pairs=pairs, i=i, a=a)
+        if a:
+            pairs[i]["low"] = (pairs[i]["low"] + 1) % 16
+            pairs[0]["high"] |= 8
+        assert got == pairs
+
+
+@program(refused(m.ControlFlowError, "changes only the variable value", "or return it"))
+def test_a_store_into_a_parameter_that_nothing_reads_is_refused(x):
+    def set_bit(value):
+        value[0] = 1  # here
+
+    set_bit(x)
+    return x
+
+
+@program(refused(m.ControlFlowError, "changes only the variable value"))
+def test_a_store_into_a_loop_variable_that_nothing_reads_is_refused(x, y):
+    items = [x, y]
+    for value in items:
+        value[0] = 1  # here
+    return items[0]
+
+
+def test_an_assertion_is_checked_only_on_the_path_that_reaches_it():
+    def design(a, b, x):
+        if b:
+            return 0
+        if a:
+            assert x < 5, 'too "big" %d'  # here
+        return x
+
+    sim = simulate(circuit_of(design))
+    assert [sim(a=0, b=0, x=9), sim(a=1, b=1, x=9), sim(a=1, b=0, x=4)] == [9, 0, 4]
+    with pytest.raises(m.SimulationFailure, match='too "big" %d') as caught:
+        sim(a=1, b=0, x=5)
+    assert f"test_statements.py:{design.__code__.co_firstlineno + 4}" in str(caught.value)
+
+
+def test_an_assertion_with_no_message_shows_its_condition():
+    def design(x):
+        assert 0 < x < 5
+        return x
+
+    with pytest.raises(m.SimulationFailure, match="0 < x < 5"):
+        simulate(circuit_of(design))(x=7)
+
+
+def test_the_message_of_an_assertion_may_format_a_signal():
+    def design(a, x):
+        count = 1 if a else 2
+        assert x != count, f"{x} met {count}"
+        return x
+
+    with pytest.raises(m.SimulationFailure, match="met"):
+        simulate(circuit_of(design))(a=1, x=1)
+
+
+def test_an_assertion_on_python_values_fails_at_once():
+    def design(x):
+        assert limit < 2, "limit is too high"
+        return x
+
+    with pytest.raises(AssertionError, match="limit is too high"):
+        circuit_of(design)
+
+
+@like_python
+def test_assert_false_closes_a_path_that_has_no_value(x):
+    if x < 20:
+        result = x
+    else:
+        assert False, "out of range"  # noqa: B011
+    return result
+
+
+def test_a_function_kept_from_a_call_cannot_run_later():
+    kept = []
+
+    def design(x):
+        def helper():  # here
+            return x
+
+        kept.append(helper)
+        return x
+
+    circuit_of(design)
+    with pytest.raises(m.HardwareError) as caught:
+        kept[0]()
+    check_error(caught.value)
