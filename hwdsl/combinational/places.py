@@ -46,6 +46,14 @@ def depends_on_signal(key: Any) -> bool:
     return isinstance(key, Operand | Choice | Variable)
 
 
+def _declared(classes: tuple[type, ...], name: str) -> Any:
+    """A class attribute as it stands, with no descriptor run."""
+    for each in classes:
+        if name in vars(each):
+            return vars(each)[name]
+    return None
+
+
 def users_own(owner: Any, method: str) -> bool:
     function = getattr(type(owner), method, None)
     return isinstance(function, FunctionType) and not is_opaque(function)
@@ -54,14 +62,15 @@ def users_own(owner: Any, method: str) -> bool:
 def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) -> Any:
     if isinstance(owner, Choice):
         return owner._map_(lambda option: load_attribute(trace, option, name, is_read))
-    declared, instance = getattr(type(owner), name, None), owner
+    declared, instance = _declared(type(owner).__mro__, name), owner
     if type(owner) is super:
         instance = owner.__self__  # type: ignore[attr-defined]
-        declared = getattr(super(owner.__thisclass__, owner.__self_class__), name, None)  # type: ignore[attr-defined]
+        order = owner.__self_class__.__mro__  # type: ignore[attr-defined]
+        declared = _declared(order[order.index(owner.__thisclass__) + 1 :], name)  # type: ignore[attr-defined]
     if isinstance(declared, property) and declared.fget and not is_opaque(declared.fget):
         return trace.callee(declared.fget)(instance)
     if users_own(declared, "__get__") and name not in getattr(owner, "__dict__", ()):
-        return trace.callee(declared.__get__)(instance, type(instance))  # type: ignore[union-attr]
+        return trace.callee(declared.__get__)(instance, type(instance))
     if isinstance(owner, ModuleType) and not is_opaque(owner):
         trace.heap.watch(name, getattr(owner, name, None))
     if is_read:
@@ -278,11 +287,11 @@ class _Part(Place):
 
 
 def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: str) -> None:
-    declared = getattr(type(owner), name, None)
+    declared = _declared(type(owner).__mro__, name)
     if isinstance(declared, property) and declared.fset and value is not UNBOUND:
         trace.callee(declared.fset)(owner, value)
     elif users_own(declared, "__set__") and value is not UNBOUND:
-        trace.callee(declared.__set__)(owner, value)  # type: ignore[union-attr]
+        trace.callee(declared.__set__)(owner, value)
     elif isinstance(declared, property) or users_own(owner, "__setattr__"):
         trace.heap.call(
             *((delattr, (owner, name)) if value is UNBOUND else (setattr, (owner, name, value))), {}
