@@ -11,7 +11,8 @@ Partitioning knows nothing of MPI:
 
 The lowering knows nothing of circuits:
 
-    world.py      the ranks: meeting, sharing values, and failing together
+    channel.py    collective operations
+    world.py      the ranks: starting, meeting, and failing together
     exchange.py   a halo update -> packed buffers and non-blocking messages
     schedule.py   a native loop that makes the calls of each cycle
 """

@@ -12,9 +12,9 @@ from typing import Any
 
 from hwdsl.targets.machine_code import Library, compile_for_host
 
+from .channel import Channel
 from .halo import HaloUpdate, Messages, Piece, message_size
 from .schedule import Call, routine
-from .world import World
 
 Offset = Callable[[Piece], int]  # where a piece is in the state
 _Copy = tuple[int, int, int]  # the offset to read from, the one to write to, and the size
@@ -25,8 +25,8 @@ _COPIES_IN_A_FUNCTION = 512
 class Exchange:
     """`begin` and `end` are calls for a `Schedule`; other work may come between them."""
 
-    def __init__(self, world: World, update: HaloUpdate, tag: int, state: int, target: Offset):
-        mpi, comm = world.mpi, world.comm
+    def __init__(self, ranks: Channel, update: HaloUpdate, tag: int, state: int, target: Offset):
+        mpi, comm = ranks.mpi, ranks.comm
         self._update, self._state = update, state
         self._outbox, outgoing = _buffers(update.sends)
         self._inbox, incoming = _buffers(update.receives)
@@ -44,7 +44,7 @@ class Exchange:
         self._network = (ctypes.c_void_p * 5)(
             *(ctypes.cast(function, ctypes.c_void_p) for function in functions),
             ctypes.addressof(self._statuses),
-            world.polls,
+            ranks.polls,
         )
         self.close = weakref.finalize(self, _free, mpi, requests, self._handles)
         copies = ((at, target(piece), piece.size) for at, piece in _in_order(update.receives))

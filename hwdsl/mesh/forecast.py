@@ -84,11 +84,11 @@ class Report:
             "",
             f"Prediction, not a measurement, for a latency of {self.latency * 1e6:g} us"
             f" and {self.bandwidth / 1e9:g} GB/s:",
-            f"{speed:,.0f} cycles/s on {self.mesh}, {speed / self.one_core:.2f}x one core.",
+            f"{speed:,.0f} cycles/s on {self.mesh}, {speed / self.one_core:.3g}x one core.",
             "",
             *_table(
                 ("ranks", "busiest rank's ops", "bytes/cycle", "predicted cycles/s", "speed-up"),
-                [(*row, f"{row.cycles_per_second / self.one_core:.2f}x") for row in self.scaling],
+                [(*row, f"{row.cycles_per_second / self.one_core:.3g}x") for row in self.scaling],
             ),
         ]
         return "\n".join(lines)

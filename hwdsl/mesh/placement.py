@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain, compress, cycle
 
 from hwdsl.ir import Cell, Instance, Memory, Module, Node, Op, Register, hierarchy
 from hwdsl.ir.errors import LimitError, ToolError, UnsupportedError
@@ -130,9 +130,7 @@ class _Graph:
         total = sum(self.weights) + 1
         ends = zip(accumulate(self.weights), self.weights, strict=True)
         runs = [(2 * end - weight) * size // (2 * total) for end, weight in ends]
-        if len(self.weights) <= size:
-            return list(range(len(self.weights)))
-        found = self._metis(size)
+        found = self._bisected(size)
 
         def cost(ranks: list[int], bonus: float) -> tuple[float, float]:
             return max(self.imbalance(ranks, size), 1.03), self.cut(ranks) / bonus
@@ -165,18 +163,38 @@ class _Graph:
                     pending.append(other)
         return [rank or 0 for rank in chosen]
 
-    def _metis(self, size: int) -> list[int]:
+    def _bisected(self, size: int) -> list[int]:
+        """Halves over and over. METIS can too, but prints complaints if a half comes out empty."""
+        ranks = [0] * len(self.weights)
+        pending = [(list(range(len(ranks))), range(size))]
+        while pending:
+            vertices, free = pending.pop()
+            if len(free) == 1 or len(vertices) <= len(free):
+                for vertex, rank in zip(vertices, cycle(free)):
+                    ranks[vertex] = rank
+                continue
+            halves = free[: len(free) // 2], free[len(free) // 2 :]
+            sides = self._halve(vertices, len(halves[0]) / len(free))
+            for side, half in enumerate(halves):
+                pending.append((list(compress(vertices, (x == side for x in sides))), half))
+        return ranks
+
+    def _halve(self, vertices: list[int], share: float) -> list[int]:
         try:
             import pymetis
         except ImportError:
             raise ToolError("placing a design needs pymetis: pip install 'hwdsl[mpi]'") from None
-        starts = [0, *accumulate(map(len, self.edges))]
+        number = {vertex: index for index, vertex in enumerate(vertices)}
+        edges = [
+            {number[other]: bits for other, bits in self.edges[vertex].items() if other in number}
+            for vertex in vertices
+        ]
         found = pymetis.part_graph(
-            size,
-            pymetis.CSRAdjacency(starts, [other for edges in self.edges for other in edges]),
-            vweights=[weight or 1 for weight in self.weights],
-            eweights=[bits for edges in self.edges for bits in edges.values()] or None,
-            recursive=True,
+            2,
+            pymetis.CSRAdjacency([0, *accumulate(map(len, edges))], list(chain(*edges))),
+            vweights=[self.weights[vertex] or 1 for vertex in vertices],
+            eweights=[bits for each in edges for bits in each.values()] or None,
+            tpwgts=[share, 1 - share],
             options=pymetis.Options(seed=1, ncuts=4, ufactor=10),
         )
         return list(found.vertex_part)

@@ -1,8 +1,8 @@
-"""The ranks of this run: how they meet, share values, and fail together.
+"""The ranks of this run: how they start, meet, and fail together.
 
 Every operation starts with a meeting, to which each rank brings a checksum of what it is about
 to do. A rank whose script has ended goes to meetings too, so the others find out and never wait
-for it in vain. Nothing here blocks inside MPI, which would spin and keep Ctrl-C out.
+for it in vain.
 """
 
 from __future__ import annotations
@@ -13,18 +13,18 @@ import ctypes
 import functools
 import marshal
 import os
-import pickle
 import sys
 import threading
-import time
 import zlib
 from collections.abc import Callable, Iterable
-from itertools import accumulate, count
+from itertools import count
 from types import TracebackType
 from typing import Any, NamedTuple, TypeVar
 
 from hwdsl.ir import here
 from hwdsl.ir.errors import HardwareError, ToolError
+
+from .channel import POLLS_WITH_A_CORE, Channel
 
 T = TypeVar("T")
 _LAUNCHERS = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
@@ -32,10 +32,6 @@ _START_TIMEOUT = "HWDSL_MPI_TIMEOUT"
 _DEFAULT_START_SECONDS = 120
 # How long a rank that has failed waits for the others, before it has MPI end them.
 _GRACE_SECONDS = 3
-# A wait polls this long before it sleeps: well over the time by which a sleep can overrun.
-_POLLS_WITH_A_CORE = 4000
-_POLLS_WITHOUT = 10
-_POLLS_IN_ONE_FROM_PYTHON = 4
 _LEAVING = -1  # no checksum is negative
 
 
@@ -68,69 +64,33 @@ def by_value(values: Iterable[str]) -> list[str]:
     return [f"{listed(group)}: {value}" for value, group in ranks.items()][:8]
 
 
-class World:
-    """All but `wait` are collective: every rank must call them, in the same order."""
+class World(Channel):
+    """Meetings have a channel of their own, so that a rank that leaves is never taken for data."""
 
     def __init__(self, mpi: Any) -> None:
-        self.mpi = mpi
-        self.comm = mpi.COMM_WORLD.Dup()
-        self.comm.Set_errhandler(mpi.ERRORS_ARE_FATAL)  # native code checks no results
-        self.rank: int = self.comm.rank
-        self.size: int = self.comm.size
-        self.polls = _POLLS_WITHOUT
+        super().__init__(mpi)
+        self._meetings = Channel(mpi)
         self.next_number = count().__next__  # tells one simulator from another
-        self._pair = (ctypes.c_int64 * 2)()
+        self.was_interrupted = False  # if so, others may still wait for a message from this rank
         self._has_left = False
         self._show_error = sys.excepthook
         if self.size > 1:
             sys.excepthook = self._fail
-            atexit.register(self._leave)
+            atexit.register(self._end)
             if self._has_a_core():
-                self.polls = _POLLS_WITH_A_CORE
+                self.polls = self._meetings.polls = POLLS_WITH_A_CORE
 
-    def wait(self, request: Any, seconds: float | None = None) -> None:
-        for _ in range(self.polls // _POLLS_IN_ONE_FROM_PYTHON):
-            if request.Test():
-                return
-        started = time.monotonic()
-        while not request.Test():
-            waited = time.monotonic() - started
-            if seconds and waited > seconds:
-                raise TimeoutError
-            time.sleep(min(waited / 8, 0.002))
-
-    def largest(self, first: int, second: int, seconds: float | None = None) -> tuple[int, int]:
-        """The largest of each over all ranks."""
-        mpi, pair = self.mpi, self._pair
-        pair[0], pair[1] = first, second
-        self.wait(self.comm.Iallreduce(mpi.IN_PLACE, [pair, mpi.INT64_T], mpi.MAX), seconds)
-        return pair[0], pair[1]
-
-    def merge(self, buffer: Any) -> None:
-        """ORs the ranks' buffers together, in place."""
-        mpi = self.mpi
-        self.wait(self.comm.Iallreduce(mpi.IN_PLACE, [buffer, mpi.BYTE], mpi.BOR))
-
-    def share(self, value: T) -> list[T]:
-        """Every rank's value."""
-        mpi, data = self.mpi, pickle.dumps(value)
-        sizes = (ctypes.c_int64 * self.size)()
-        sizes[self.rank] = len(data)
-        self.merge(sizes)
-        ends = list(accumulate(sizes))
-        everything = memoryview(bytearray(ends[-1]))
-        self.wait(self.comm.Iallgatherv([data, mpi.BYTE], [everything, list(sizes), mpi.BYTE]))
-        return [pickle.loads(everything[end - n : end]) for end, n in zip(ends, sizes, strict=True)]
-
-    def meet(self, action: str, *details: Any) -> None:
+    def meet(self, action: str, details: Any = (), simulator: int = 0) -> None:
         """Raises on every rank unless all are about to do the same. `details` are plain data."""
         if self.size == 1:
             return
         # Version 2 is the last whose bytes do not depend on which objects are shared.
-        if self._all_bring(zlib.crc32(marshal.dumps((action, details), 2))):
+        if self._all_bring(zlib.crc32(marshal.dumps((action, details, simulator), 2))):
             return
-        brief = f" {details[0]!r:.100}" if details and _is_printable(details[0]) else ""
-        intents = self.share(_Intent(f"{action}{brief} at {here()}"))
+        brief = ""
+        with contextlib.suppress(ValueError):  # Python will not print an int of thousands of digits
+            brief = f" {details!r:.100}" if details else ""
+        intents = self._meetings.share(_Intent(f"{action}{brief} at {here()}"))
         if any(intent.has_failed for intent in intents):
             raise SystemExit(1)  # the rank that failed does the telling
         lines = "\n  ".join(by_value(intent.text for intent in intents))
@@ -152,7 +112,7 @@ class World:
         return result
 
     def _all_bring(self, checksum: int, seconds: float | None = None) -> bool:
-        return self.largest(checksum, -checksum, seconds) == (checksum, -checksum)
+        return self._meetings.largest(checksum, -checksum, seconds) == (checksum, -checksum)
 
     def _has_a_core(self) -> bool:
         """Whether this machine has one for each of its ranks."""
@@ -175,9 +135,18 @@ class World:
             error.add_note(f"(on {listed(failed or [self.rank])} of {self.size})")
             self._show_error(kind, error, trace)
         if failed is None:
-            for stream in (sys.stdout, sys.stderr):
-                stream.flush()
-            self.comm.Abort(1)
+            self._abort()
+
+    def _end(self) -> None:
+        try:
+            self._leave(seconds=_GRACE_SECONDS if self.was_interrupted else None)
+        except (TimeoutError, KeyboardInterrupt):
+            self._abort()
+
+    def _abort(self) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        self.comm.Abort(1)
 
     def _leave(self, has_failed: bool = False, seconds: float | None = None) -> list[int]:
         """Goes to meetings until all have left; gives the ranks that failed."""
@@ -185,18 +154,12 @@ class World:
             return []
         self._has_left = True
         while not self._all_bring(_LEAVING, seconds):
-            self.share(_Intent("the script has ended", has_failed))
-        return [rank for rank, failed in enumerate(self.share(has_failed)) if failed]
+            self._meetings.share(_Intent("the script has ended", has_failed))
+        return [rank for rank, failed in enumerate(self._meetings.share(has_failed)) if failed]
 
 
 class _Elsewhere(HardwareError):
     """Stands for the error of another rank."""
-
-
-def _is_printable(value: object) -> bool:
-    with contextlib.suppress(ValueError):  # an int of thousands of digits
-        return bool(repr(value))
-    return False
 
 
 def _start_mpi() -> Any:

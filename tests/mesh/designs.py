@@ -58,6 +58,7 @@ class Stage(m.Generator2):
 
     def __call__(self, before: Word, limit: Word) -> Word:
         assert self.held != limit, "the limit is reached"
+        is_round = self.held[:6] == 63  # noqa: F841 (a test waits for it)
         self.held = before + 1
         return self.held.prev()
 

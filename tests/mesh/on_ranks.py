@@ -1,4 +1,7 @@
-"""Checks that every rank makes under `mpiexec`: python -m tests.mesh.on_ranks CHECK ..."""
+"""Checks that every rank makes under `mpiexec`: python -m tests.mesh.on_ranks CHECK ...
+
+A CHECK is a function's name, or a range of seeds for random designs, such as `100:400`.
+"""
 
 import contextlib
 import io
@@ -14,13 +17,15 @@ import pytest
 import hwdsl as m
 from examples.mesh import run
 from hwdsl import ir
+from hwdsl.interp import TwoState, Walker
 from hwdsl.mesh import part
 from hwdsl.mesh.world import world
 from hwdsl.sim.distributed import MeshEngine
+from hwdsl.sim.engine import initial_inputs
 from hwdsl.targets.program import CompiledProgram
 from tests.mesh.designs import Clocked, Ring, Torus, torus_totals
 from tests.support.lockstep import assert_in_lockstep
-from tests.support.netlists import everything
+from tests.support.netlists import clocks_of, everything, random_stimulus
 
 RANK, SIZE = world().rank, world().size
 
@@ -41,7 +46,23 @@ def check_random_design(seed):
         engine = MeshEngine(everything(seed, **recipe), mesh)
     ir.verify(engine.inner.part.module)
     assert engine.inner.part.in_rounds != is_plain
+    start = engine.snapshot()
+    check_unwatched_steps(engine, seed)
+    engine.restore(start)
     assert_in_lockstep(engine, seed, actions=20)
+
+
+def check_unwatched_steps(engine, seed):
+    """Looking refreshes some of the halo, which could hide a fault in the rest."""
+    module, flat, clocks = engine.module, engine.flat, clocks_of(engine.module)
+    walker = Walker(flat, TwoState(), initial_inputs(module))
+    for row in random_stimulus(module, seed, 6):
+        walker.poke(row)
+        engine.poke(row)
+        for _ in range(engine.step(clocks, 5)):
+            walker.step(clocks)
+    engine.events.clear()
+    assert engine.peek(list(flat.outputs)) == list(map(walker.value, flat.outputs.values()))
 
 
 def random_designs():
@@ -96,6 +117,18 @@ def stopping():
     for halo in (1, 2):
         _, lines = alike(Ring(5), script, halo=halo)
         assert lines.startswith("stage 4 is at 100\nstage 0 is at 100\nstage 4 is at 228\n")
+
+
+def waiting_on_a_wire():
+    """The code that works out the wire is replaced between two waits."""
+    with mock.patch.multiple(CompiledProgram, warm_steps=20, warm_work=0, burst_steps=1):
+        sim = m.Simulator(Ring(5), mesh=m.Mesh(SIZE))
+        sim.poke(limit=9999)
+        for lap in range(3):
+            assert sim.run_until("stage3.is_round") == 63
+            sim.step()
+            assert [sim.peek("stage3.is_round") for _ in range(30)] == [0] * 30
+            assert sim.cycle == 64 * (lap + 1)
 
 
 def clocks():
@@ -179,6 +212,14 @@ def refusals():
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        globals()[name]()
+        if ":" in name:
+            for seed in range(*map(int, name.split(":"))):
+                try:
+                    check_random_design(seed)
+                except Exception as error:
+                    error.add_note(f"with seed {seed}")
+                    raise
+        else:
+            globals()[name]()
         if RANK == 0:
             print(f"passed {name}")

@@ -111,6 +111,24 @@ def test_an_instance_that_holds_everything_is_opened():
     assert [len(own(part)) for part in parts(Chip, 4)] == [4] * 4
 
 
+def test_one_heavy_tile_among_light_ones_is_placed_in_silence(capfd):
+    class Lopsided(m.Generator2):
+        def __init__(self):
+            self.heavy = m.Register(Word)()
+            self.light = [m.Register(Word)() for _ in range(20)]
+
+        def __call__(self, x: Word) -> Word:
+            for index in range(200):
+                x = x * self.heavy + index
+            self.heavy = x
+            for register in self.light:
+                x = register(x)
+            return x
+
+    assert sum(len(own(part)) for part in parts(Lopsided(), 16)) == 21
+    assert capfd.readouterr() == ("", "")
+
+
 def test_ranks_may_be_left_with_nothing():
     names = Counter(name for part in parts(Grid(2, 1), 3, 3) for name in own(part))
     assert names == {"tile_0_0.value": 1, "tile_1_0.value": 1}

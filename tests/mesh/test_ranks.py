@@ -11,7 +11,7 @@ from tests.support.tools import unavailable
 CHECKS = {
     1: ["example", "random_designs"],
     2: ["example", "random_designs", "torus", "stopping", "oscillation", "refusals"],
-    3: ["example", "random_designs", "clocks"],
+    3: ["example", "random_designs", "clocks", "waiting_on_a_wire"],
     4: ["example", "random_designs", "memories"],
 }
 SCRIPT = """\

@@ -45,7 +45,7 @@ class CycleEngine(RankEngine):
         self._most_batch = max(_WORK_PER_BATCH // work, self._least_batch)
         self._sample = list(self.watch)
         if self.outputs:
-            self._sample.append(Pulse((SAMPLE,)))
+            self._sample.append(self.code.pulse(SAMPLE))
         self._before, self._after = self._around_a_step()
 
     def _around_a_step(self) -> tuple[list[Call | Pulse], list[Call | Pulse]]:
@@ -55,7 +55,7 @@ class CycleEngine(RankEngine):
         before: list[Call | Pulse] = []
         after: list[Call | Pulse] = [*self.update, *self.mirror]
         if self.part.works_ahead:
-            before = [Pulse((AHEAD,)), *self.running.begin(source)]
+            before = [self.code.pulse(AHEAD), *self.running.begin(source)]
             after = [*self.running.end, *self.mirror]
         return [x._replace(always=False) for x in before], [x._replace(always=False) for x in after]
 
@@ -155,7 +155,7 @@ class CycleEngine(RankEngine):
         return are_plain and not self.code.a_clock_is_high
 
     def _cycle(self, clocks: Clocks) -> list[Call | Pulse]:
-        return [*self._before, Pulse((*clocks, CHECK)), *self._after]
+        return [*self._before, self.code.pulse(*clocks, CHECK), *self._after]
 
     def _routine(
         self,

@@ -97,10 +97,10 @@ class MeshEngine(Engine):
         try:
             self._world.meet(action, details, self.inner.number)
             return method(*arguments)
-        except HardwareError:
+        except (HardwareError, SystemExit):
             raise  # on every rank alike
         except BaseException:
-            self._is_torn = True
+            self._is_torn = self._world.was_interrupted = True
             raise
 
 

@@ -18,14 +18,14 @@ from hwdsl.targets import lowering
 from hwdsl.targets.lowering import Field
 from hwdsl.targets.program import CompiledProgram
 
-from ..engine import Array, Clocks, Engine
+from ..engine import Array, Engine
 from ..native import BoundEntry, NativeEngine, read_log
 
 
 class Pulse(NamedTuple):
-    """A step of some of the part's clocks, as one of the calls of a cycle."""
+    """A call of one of the part's entries. It is by name, since their code gets replaced."""
 
-    clocks: Clocks
+    entry: str
     always: bool = True
 
 
@@ -63,20 +63,21 @@ class PartCode(NativeEngine):
             event = next(read_log(layout, chain([index], words)))
             self.heard.append(((self.moment, self._order[index]), event))
 
-    def stepper(self, clocks: Clocks) -> BoundEntry:
-        return self._required(lowering.step_entry(self.layout, clocks))
+    def pulse(self, *clocks: str) -> Pulse:
+        return Pulse(lowering.step_entry(self.layout, clocks))
 
-    def allowed(self, stepper: BoundEntry, count: int) -> int:
-        """How many steps may be taken before the program next has a look."""
-        return self._limit(stepper, count)
-
-    def refreshers(self, field: Field) -> list[Call]:
+    def refreshers(self, field: Field) -> list[Pulse]:
         """What brings a signal's field up to date."""
-        bound = self._watcher(field) if self._is_wire(field) else None
-        return [self.call_of(bound)] if bound and bound.entry.address else []
+        return [Pulse(self._watcher(field).name)] if self._is_wire(field) else []
 
-    def call_of(self, bound: BoundEntry, always: bool = True) -> Call:
-        return Call(bound.entry.address, self.address, bound.scratch.value or 0, 1, always)
+    def bound(self, name: str) -> BoundEntry:
+        bound = super().bound(name)
+        assert bound, "a program that compiles on demand has every entry"
+        return bound
+
+    def allowed(self, bound: BoundEntry, count: int) -> int:
+        """How many calls may be made before the program next has a look."""
+        return self._limit(bound, count)
 
 
 class Routine:
@@ -84,25 +85,26 @@ class Routine:
 
     def __init__(self, code: PartCode, items: Sequence[Call | Pulse], depth: int = 1) -> None:
         self._code, self._items, self._depth = code, items, depth
-        self._steppers = {x.clocks: code.stepper(x.clocks) for x in items if isinstance(x, Pulse)}
+        self._bound = {x.entry: code.bound(x.entry) for x in items if isinstance(x, Pulse)}
         self._schedule: Schedule | None = None
         self._entries: list[object] = []
 
     def run(self, count: int = 1, age: int = 0) -> tuple[int, bool]:
-        code, steppers = self._code, self._steppers
-        for stepper in steppers.values():
-            count = code.allowed(stepper, count)
-        entries: list[object] = [stepper.entry for stepper in steppers.values()]
+        used = self._bound.values()
+        for bound in used:
+            count = self._code.allowed(bound, count)
+        entries: list[object] = [bound.entry for bound in used]
         if not self._schedule or entries != self._entries:
-            calls = [
-                code.call_of(steppers[x.clocks], x.always) if isinstance(x, Pulse) else x
-                for x in self._items
-            ]
+            calls = [self._call(x) if isinstance(x, Pulse) else x for x in self._items]
             self._schedule, self._entries = Schedule(calls, self._depth), entries
         taken, needs_attention = self._schedule.run(count, age)
-        for stepper in steppers.values():
-            stepper.allowance -= taken
+        for bound in used:
+            bound.allowance -= taken
         return taken, needs_attention
+
+    def _call(self, pulse: Pulse) -> Call:
+        bound, state = self._bound[pulse.entry], self._code.address
+        return Call(bound.entry.address, state, bound.scratch.value or 0, 1, pulse.always)
 
 
 class RankEngine(Engine):
@@ -140,10 +142,10 @@ class RankEngine(Engine):
         self.running = self._exchanges[0]
         self.update, watching, results = ([*x.begin(source), *x.end] for x in self._exchanges)
         self._watching, self._results = Schedule(watching), Schedule(results)
-        show = [Pulse((SHOW,))] if part.results.sends else []
+        show = [code.pulse(SHOW)] if part.results.sends else []
         self.watch: list[Call | Pulse] = [*watching, *show, *results]
         has_mirrors = any(node.attr == MIRROR for node in part.module.nodes)
-        self.mirror = [Pulse((MIRROR,))] if has_mirrors else []
+        self.mirror = [code.pulse(MIRROR)] if has_mirrors else []
         self.outputs = {name: self.field(output_name(name)) for name in part.outputs}
         self.widths = {port.name: port.width for port in module.ports}
 

@@ -11,7 +11,7 @@ from hwdsl.mesh.part import CHECK, Part
 from hwdsl.mesh.world import World
 
 from ..engine import SPARE_ROUNDS, Array, Clocks, OscillationError
-from .rank import Pulse, RankEngine, Routine
+from .rank import RankEngine, Routine
 
 _MOST_STEPS = 4096  # in one call
 _ROUNDS_THAT_NAME_A_LOOP = 16
@@ -20,8 +20,8 @@ _ROUNDS_THAT_NAME_A_LOOP = 16
 class RoundEngine(RankEngine):
     def __init__(self, module: Module, part: Part, world: World) -> None:
         super().__init__(module, part, world)
-        self._sense = Routine(self.code, [Pulse((SENSE,))])
-        self._tick = Routine(self.code, [Pulse((TICK,)), *self.update, *self.mirror])
+        self._sense = Routine(self.code, [self.code.pulse(SENSE)])
+        self._tick = Routine(self.code, [self.code.pulse(TICK), *self.update, *self.mirror])
         self._busy = self.field(BUSY)
         self._instant()
         self.code.write(self.layout.inputs[AWAKE], 1)
