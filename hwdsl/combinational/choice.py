@@ -7,6 +7,7 @@ is an error only if the program goes on to use it as one value.
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -114,6 +115,10 @@ class Branching:
                 return rebuilt(a, [self.merge(select, x, y) for x, y in zip(a, b, strict=True)])
             if isinstance(a, str | bytes | float | range) and a == b:
                 return a
+        if isinstance(a, enum.Enum) or isinstance(b, enum.Enum):
+            return MISMATCH  # an IntEnum's member is more than its number
+        if type(a) is not type(b) and isinstance(a, int) and isinstance(b, int) and a == b:
+            return MISMATCH  # and True is not 1
         if isinstance(a, Bit) and isinstance(b, Bits):  # in `a and x`, the bit is known by here
             bit = self.scope.node_of(a)
             a = True if bit is select else False if self.scope.not_(bit) is select else a
@@ -226,6 +231,9 @@ class Choice:
         if name.startswith("_"):
             raise AttributeError(name)
         return self._map_(lambda option: getattr(option, name))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._map_(lambda option: option(*args, **kwargs))
 
     def __getitem__(self, key: Any) -> Any:
         return self._map_(lambda option: option[key])

@@ -61,7 +61,9 @@ class Lasting(Snapshot):
         if id(owner) in self.reached:
             for record in self._handed_over.add(("", owner)):
                 self._objects_read.add(id(record.owner))
-                if isinstance(record.contents, dict) and not callable(record.owner):
+                if isinstance(record.contents, dict) and not isinstance(
+                    record.owner, type | FunctionType
+                ):
                     for name in record.contents:
                         self.note_attribute_read(record.owner, name)
 

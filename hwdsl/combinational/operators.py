@@ -85,6 +85,7 @@ class Operators:
                 lambda items: self._sum(Filtered((keep, 1) for keep, _ in items.pairs)),
             ),
             next: (Filtered, self._first),
+            repr: (IntSignal, format),
             type: (IntSignal, python_type),
             isinstance: (IntSignal, lambda value, kinds: issubclass(python_type(value), kinds)),
         }

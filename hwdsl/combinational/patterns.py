@@ -59,6 +59,11 @@ class Matcher:
         self.captures |= captures
         return matched
 
+    def _attribute(self, subject: Any, name: str) -> Any:
+        self.operators.heap.lasting.note_attribute_read(subject, name)
+        has_it = hasattr(type(subject), name) or hasattr(subject, name)
+        return self.operators.callee(getattr)(subject, name) if has_it else UNBOUND
+
     def _value(self, subject: Any, value: Any) -> Any:
         return self.operators.equal(subject, value)
 
@@ -111,8 +116,8 @@ class Matcher:
         elif len(patterns) > len(order):
             raise TypeError(f"{cls.__name__}() accepts {len(order)} positional sub-patterns")
         else:
-            parts = [getattr(subject, name, UNBOUND) for name in order[: len(patterns)]]
-        parts += [getattr(subject, name, UNBOUND) for name in names]
+            parts = [self._attribute(subject, name) for name in order[: len(patterns)]]
+        parts += [self._attribute(subject, name) for name in names]
         if any(part is UNBOUND for part in parts):
             return False
         return self._all(zip(parts, (*patterns, *named), strict=True))

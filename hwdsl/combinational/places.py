@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections import deque
 from collections.abc import Callable
@@ -73,6 +74,8 @@ def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) ->
         return trace.callee(declared.__get__)(instance, type(instance))
     if isinstance(owner, ModuleType) and not is_opaque(owner):
         trace.heap.watch(name, getattr(owner, name, None))
+    if name == "__dict__":
+        trace.heap.lasting.note_handed_over(owner)
     if is_read:
         trace.heap.lasting.note_attribute_read(owner, name)
     value = getattr(owner, name)
@@ -99,6 +102,8 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
         return owner[key]  # type: ignore[index]
     if users_own(owner, "__getitem__"):
         return trace.callee(owner.__getitem__)(key)
+    if isinstance(key, tuple) and hasattr(owner, "tolist") and depends_on_signal(key):
+        return functools.reduce(functools.partial(load_item, trace), key, owner.tolist())
     if isinstance(owner, dict):
         if depends_on_signal(key):
             return look_up(trace, owner, key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import enum
 import functools
 import gc
 import operator
@@ -173,6 +174,8 @@ class Snapshot:
         while pending:
             name, owner = pending.popleft()
             if type(owner) in _ATOMS or id(owner) in self.reached or isinstance(owner, ModuleType):
+                continue
+            if isinstance(owner, enum.Enum | enum.EnumType):  # constants, with caches inside
                 continue
             self.reached[id(owner)] = owner
             contents = contents_of(owner)

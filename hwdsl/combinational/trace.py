@@ -14,6 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from hwdsl.ir.errors import ControlFlowError, HardwareError
+from hwdsl.ir.location import user_frame
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.scope import Scope, last_user_line
 from hwdsl.lang.value import Value
@@ -30,7 +31,7 @@ from .snapshot import is_opaque
 
 _PLAIN = RewriteOptions()
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_READ_THEIR_CALLERS_FRAME = (locals, vars, globals, dir, eval, exec, breakpoint)
+_READ_THEIR_CALLERS_FRAME = (locals, globals, dir, eval, exec, breakpoint)
 _MODULES_THAT_READ_FRAMES = ("pdb", "bdb", "inspect", "logging", "sys", "traceback", "_warnings")
 _STORE_THEIR_LAST_ARGUMENT = ("append", "appendleft", "insert", "__setitem__")
 _TAKE_FUNCTIONS = (map, filter, functools.reduce, functools.partial, itertools.starmap)
@@ -154,6 +155,8 @@ class Trace:
             args = tuple(repr(each) if depends_on_signal(each) else each for each in args)
         elif any(function is each for each in _TAKE_FUNCTIONS) and args:
             args = (self.callee(args[0]) if args[0] else args[0], *args[1:])
+        if function is vars:
+            return load_attribute(self, args[0], "__dict__") if args else user_frame().f_locals
         if isinstance(function, type | BuiltinFunctionType):
             replacement = self._builtin(function, args, kwargs)
             if replacement:

@@ -47,6 +47,8 @@ class IntSignal(Operand):
     def __pos__(self) -> Integer:
         return self
 
+    __round__ = __floor__ = __ceil__ = __trunc__ = __pos__
+
     def __invert__(self) -> Integer:
         return arithmetic("sub", -1, self)
 
