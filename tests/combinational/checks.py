@@ -12,6 +12,7 @@ import random
 import pytest
 
 import hwdsl as m
+from hwdsl.ir import module_of
 
 Byte = m.UInt[8]
 INPUTS = {
@@ -24,6 +25,10 @@ CYCLES = 24
 
 def simulate(circuit):
     return m.Simulator(circuit, backend="interp")
+
+
+def ports(circuit):
+    return [port.name for port in module_of(circuit).ports]
 
 
 def _input_names(program):

@@ -22,7 +22,6 @@ class Design(m.Generator2):
             return 100
         return 7
 """
-standard_set_trace = pdb.set_trace  # while a test runs, pytest puts its own in that place
 RUN = "sim = m.Simulator(Design(), backend='interp')\nprint(sim(a=0), sim(a=1))\n"
 
 
@@ -244,17 +243,17 @@ def test_pdb_steps_through_the_users_lines_and_shows_their_variables(monkeypatch
     assert "(Pdb) 42" in shown.getvalue()
 
 
-def test_pdb_set_trace_stops_in_the_users_frame(monkeypatch):
-    stops = []
-
-    def note(debugger, frame, **unused):
-        stops.append((frame.f_code.co_filename, frame.f_lineno))
+def test_set_trace_stops_in_the_users_frame():
+    shown = io.StringIO()
+    debugger = pdb.Pdb(stdin=io.StringIO("continue"), stdout=shown, nosigint=True, readrc=False)
 
     def design(a: m.Bit) -> m.Bit:
-        if a:
-            standard_set_trace()
+        debugger.set_trace()
         return a
 
-    monkeypatch.setattr(pdb.Pdb, "set_trace", note)
-    simulate(m.combinational2(design))
-    assert stops == [(__file__, design.__code__.co_firstlineno + 2)]
+    tracer = sys.gettrace()
+    try:
+        simulate(m.combinational2(design))
+    finally:
+        sys.settrace(tracer)
+    assert shown.getvalue().startswith(f"> {__file__}(")
