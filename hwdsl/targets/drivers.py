@@ -104,7 +104,6 @@ done:
 class Drivers(NamedTuple):
     rows: Callable[..., int]
     until: Callable[..., int]
-    library: Library
 
 
 @functools.cache
@@ -113,6 +112,8 @@ def drivers() -> Drivers:
 
     def function(name: str, arguments: int) -> Callable[..., int]:
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * arguments)
-        return prototype(library.address(name))
+        bound = prototype(library.address(name))
+        vars(bound)["library"] = library  # of two threads that got here at once, one is not cached
+        return bound
 
-    return Drivers(function("rows", 7), function("until", 8), library)
+    return Drivers(function("rows", 7), function("until", 8))

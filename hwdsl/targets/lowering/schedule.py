@@ -17,6 +17,7 @@ from .effects import Effect, Pack, Store, Write, members, roots, topological
 
 _DEEPEST = 48  # branches inside one another
 _MOST_COPIES = 12  # of one op
+_MOST_MERGES = 64  # in one branch; they are all live at once, which is slow to compile
 
 
 class Region:
@@ -28,7 +29,7 @@ class Region:
         self.items: list[Item] = []
         self.weight = 0  # roughly, its instructions
         self.makers: dict[Node, Node | Branch] = {}
-        self.branches: dict[tuple[Node, int], Branch] = {}
+        self.branches: list[Branch] = []
         self.goals: list[tuple[int, Item]] = []  # what must run, each with its level
 
 
@@ -84,6 +85,7 @@ class Schedule:
         self.root = Region()
         self._readers = Counter([arg for node in self.order for arg in node.args] + self.roots)
         self._uses: dict[Node, dict[Region, int]] = defaultdict(dict)
+        self._open: dict[tuple[Region, Node, int], Branch] = {}  # by condition and level
         policy.begin(self.order, effects)
 
         # Writes come last, and after every read of their memories. Those that overlap keep order.
@@ -117,9 +119,10 @@ class Schedule:
             return None
         if not self.policy.wants(region, condition):
             return None
-        branch = region.branches.get((condition, level))
-        if not branch:
-            region.branches[condition, level] = branch = Branch(region, condition, level)
+        branch = self._open.get((region, condition, level))
+        if not branch or len(branch.merges) >= _MOST_MERGES:
+            self._open[region, condition, level] = branch = Branch(region, condition, level)
+            region.branches.append(branch)
             branch.odds = self.policy.odds(region, condition)
             self._use(condition, region, level + 1)
         return branch, branch.arms[inverted], branch.arms[not inverted]
@@ -269,7 +272,7 @@ def _put_in_order(region: Region) -> None:
             item = path.pop()[0]
             if item is not None:
                 region.items.append(item)
-    for branch in region.branches.values():
+    for branch in region.branches:
         for arm in branch.arms:
             _put_in_order(arm)
     region.weight = sum(map(weight, region.items))

@@ -139,3 +139,15 @@ def test_the_later_write_wins_when_an_earlier_one_shares_its_condition(monkeypat
     engine = eager_engine(s.done(), samples=1)
     engine.caller(["a", "b"], [], ("CLK",))(1, 1)
     assert engine.dump("m", 0, 1) == [3]
+
+
+def test_many_muxes_on_one_condition_get_several_branches(optimized, monkeypatch):
+    monkeypatch.setattr(Profile, "wants", lambda *arguments: True)
+    s = Sketch()
+    for index in range(200):
+        state, x = s.source(Op.STATE, 32), s.port("x", 32)
+        chosen = s.mux(s.port("en"), s.binary(Op.MUL, state, x), state)
+        s.register(chr(0x4E00 + index), state, s.binary(Op.XOR, chosen, x), init=index)
+    assert_in_lockstep(eager_engine(s.done(), samples=1), 0, actions=6, poke_clocks=False)
+    blocks = re.split(r"\nv\d+:", "".join(optimized))
+    assert max(block.count("= phi") for block in blocks) == 64
