@@ -41,9 +41,11 @@ def run(options: Namespace, output: TextIO) -> Exit:
 
 def _destination(design: Any, options: Namespace, formats: dict[str, str]) -> tuple[str, str]:
     """The format, and the file's path less its suffix, which is empty for stdout."""
-    given = "" if options.output == "-" else options.output
+    given = "" if options.output in ("-", "/dev/stdout") else options.output
     if given.endswith(("/", os.sep)) or os.path.isdir(given):
         given = os.path.join(given, ir.module_of(design).name)
+    elif os.path.exists(given) and not os.path.isfile(given):
+        raise UsageError(f"{given} is not a file or a folder", "Leave out -o, and redirect stdout.")
     suffix = Path(given).suffix
     implied = next((name for name, each in formats.items() if each == suffix), None)
     chosen = options.format or implied or next(iter(formats))

@@ -26,13 +26,18 @@ def load_design(spec: str, settings: Iterable[str]) -> Any:
     """`spec` is a Python file, a module or a Verilog file, then a colon and a name in it."""
     source, name = _split(spec)
     texts = pairs("--parameter", settings)
-    if source.endswith(_VERILOG_SUFFIXES):
+    if source.lower().endswith(_VERILOG_SUFFIXES):
         parameters = {key: _evaluated(key, text, {}) for key, text in texts.items()}
         return m.from_verilog([source], name or None, parameters)
     module = _imported(source)
     designs = [key for key, each in vars(module).items() if _is_design_of(module, key, each)]
-    if not name and len(designs) != 1:
-        listed = f"It has: {', '.join(designs)}" if designs else ""
+    if not name and not designs:
+        raise UsageError(
+            f"{source} defines no circuit or generator",
+            f"For a function that gives one: {source}:NAME",
+        )
+    if not name and len(designs) > 1:
+        listed = f"It has: {', '.join(designs)}"
         raise UsageError(f"say which circuit of {source} to use: {source}:NAME", listed)
     name = name or designs[0]
     found = _member(module, source, name, designs)
@@ -132,7 +137,7 @@ def _search_first(folder: Path) -> None:
 
 
 def _run_file(path: Path) -> ModuleType:
-    if path.suffix not in (".py", ""):
+    if path.suffix.lower() not in (".py", ""):
         raise UsageError(f"{path.name} is not a Python file (.py), or Verilog (.v, .sv or .f)")
     root, parts = path.parent.resolve(), [path.stem]
     while (root / "__init__.py").is_file() and root.name.isidentifier():
@@ -142,7 +147,7 @@ def _run_file(path: Path) -> ModuleType:
     taken = sys.modules.get(name)
     if taken and Path(getattr(taken, "__file__", None) or "").resolve() == path.resolve():
         return taken  # a rules file and the design must share their generators
-    if len(parts) > 1 and path.suffix and "." not in path.stem:
+    if len(parts) > 1 and path.suffix == ".py" and "." not in path.stem:
         module: ModuleType = _users_code(importlib.import_module, name)
         return module
     loader = importlib.machinery.SourceFileLoader(f"{name}_" if taken else name, str(path))

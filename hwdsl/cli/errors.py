@@ -50,8 +50,9 @@ def report(error: BaseException, with_traceback: bool) -> Exit:
         names = [name for name in (error.filename2, error.filename) if name]
         lines = [f"hwdsl: {names[0]}: {error.strerror}" if names else f"hwdsl: {error}"]
     elif isinstance(error, SyntaxError):
-        place = Location(error.filename or "", error.lineno or 0)
-        lines = [f"{type(error).__name__}: {error.msg}", _shown(place)]
+        lines = [f"{type(error).__name__}: {error.msg}"]
+        if error.filename and error.lineno:
+            lines.append(_shown(Location(error.filename, error.lineno)))
     elif _ran_users_code(frames) and not isinstance(error, InternalError):
         lines = [_headline(error), *map(_shown, users[-1:]), *_callers(users[:-1])]
     else:

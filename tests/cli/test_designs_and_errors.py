@@ -36,7 +36,7 @@ def test_a_file_in_a_package_may_use_relative_imports(hwdsl):
     assert "[2:0] x" in hwdsl("compile", "src/chip/top.py").out
 
 
-@pytest.mark.parametrize("name", ["my design-2.py", "os.py", "a:b.py", "größe.v1.py"])
+@pytest.mark.parametrize("name", ["my design-2.py", "os.py", "LOUD.PY", "a:b.py", "größe.v1.py"])
 def test_any_file_name_and_a_windows_editors_bytes(hwdsl, name):
     clean = hwdsl("compile", *SUM)
     Path(name).write_bytes(b"\xef\xbb\xbf" + Path("design.py").read_bytes().replace(b"\n", b"\r\n"))
@@ -55,6 +55,7 @@ def test_a_verilog_module_may_be_the_design(hwdsl):
         ("compile nothing.py:Top", "there is no file nothing.py"),
         ("compile no.thing:Top", "there is no file or module no.thing"),
         ("compile design.py", "It has: Sum, Buffers"),
+        ("compile json", "json defines no circuit"),
         ("compile design.py:sum", "Did you mean 'Sum'?"),
         ("compile design.py:Sum(8)", "Give each argument as: -p NAME=VALUE"),
         ("compile design.py:m", "m is not a circuit"),
@@ -106,6 +107,12 @@ def test_an_error_in_the_design_shows_the_users_lines_and_none_of_ours(hwdsl, li
     assert "hwdsl/" not in err
     if "Error" in headline and "Syntax" not in headline:
         assert "from design.py:17   self.sums = " in err
+
+
+def test_a_device_is_not_taken_for_the_stem_of_a_file(hwdsl):
+    os.mkfifo("pipe")
+    assert "pipe is not a file or a folder" in hwdsl("compile", *SUM, "-o", "pipe").err
+    assert not Path("pipe.v").exists()
 
 
 def test_a_fault_of_ours_is_owned_up_to(hwdsl, monkeypatch):
