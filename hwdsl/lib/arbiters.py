@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, misc, call-arg"
+# mypy: disable-error-code="valid-type, call-arg"
 """Arbiters: of several requests, they grant one."""
 
 from typing import Any
@@ -31,7 +31,7 @@ class RoundRobinArbiter(m.Generator2):
         self.io = m.IO(requests=m.In(Set), taken=m.In(m.Bit), grants=m.Out(Set))
         self.favoured: Any = m.Register(Set, reset_type=reset_type)()
 
-    def __call__(self, requests: Any, taken: Any = 1) -> Any:
+    def __call__(self, requests: Any, taken: Any) -> Any:
         grants = lowest_one((requests & self.favoured) or requests)
         if requests:
             from_granted_up = -m.uint(grants)
@@ -54,7 +54,7 @@ class StreamArbiter(m.Generator2):
         )
         self.round_robin = round_robin
         if round_robin:
-            self.arbiter = RoundRobinArbiter(n, reset_type)()
+            self.arbiter: Any = RoundRobinArbiter(n, reset_type)()
         else:
             self.offered: Any = m.Register(m.Bits[n], reset_type=reset_type)()
 

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, misc, call-arg"
+# mypy: disable-error-code="valid-type"
 """A counter and a shift register."""
 
 from typing import Any
@@ -41,7 +41,7 @@ class ShiftRegister(m.Generator2):
         self.stages = [m.Register(T, init, reset_type)() for _ in range(length)]
         self.io.taps @= [stage.O for stage in self.stages]
 
-    def __call__(self, I: Any, en: Any = 1) -> Any:
+    def __call__(self, I: Any, en: Any) -> Any:
         values = [I, *(stage.O for stage in self.stages)]
         if en:
             for index in range(len(self.stages)):

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type, misc, call-arg"
+# mypy: disable-error-code="valid-type"
 """LFSRs and CRCs. Both multiply their state by x, modulo a polynomial over GF(2).
 
 A polynomial is written as CRC catalogues write it: bit k is the term x**k, and the highest term,
@@ -46,7 +46,7 @@ class LFSR(m.Generator2):
         self.io = m.IO(en=m.In(m.Bit), O=m.Out(m.Bits[width]))
         self.state: Any = m.Register(m.Bits[width], init, reset_type)()
 
-    def __call__(self, en: Any = 1) -> Any:
+    def __call__(self, en: Any) -> Any:
         if en:
             inputs = _inputs_of_each_bit(len(self.state), self.polynomial, [0] * self.steps)
             self.state = _parities(self.state, inputs)
@@ -81,7 +81,7 @@ class CRC(m.Generator2):
         )
         self.remainder: Any = m.Register(m.Bits[width], init, reset_type)()
 
-    def __call__(self, data: Any, valid: Any = 1, start: Any = 0) -> Any:
+    def __call__(self, data: Any, valid: Any, start: Any = 0) -> Any:
         result = (self.remainder[::-1] if self.reflect_out else self.remainder) ^ self.xor_out
         if start:
             self.remainder = self.init

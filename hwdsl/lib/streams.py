@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type, misc, call-arg"
 """Buffers between a ready/valid stream `I` and another, `O`. Each takes a word in every cycle."""
 
 from typing import Any

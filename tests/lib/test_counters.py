@@ -38,7 +38,7 @@ class Delays(m.Generator2):
 
     def __call__(self, x: m.UInt[4]):
         count, _ = self.counter(x == 0)
-        return self.none(x), self.two(x), count
+        return self.none(x, en=1), self.two(x, en=1), count
 
 
 def test_calls_may_leave_out_inputs_that_have_defaults(simulator):
