@@ -3,6 +3,7 @@
 The peers, in handwritten/, have the same ports and behaviour; tests/synthesis proves it.
 """
 
+import functools
 import json
 import shutil
 import subprocess
@@ -48,10 +49,17 @@ PAIRS = {
 }
 
 
+@functools.cache
+def _synth_command():
+    """A clock gate holds a latch, which newer versions refuse unless they are told otherwise."""
+    manual = subprocess.check_output(["yosys", "-h", "synth_ice40"], text=True)
+    return "synth_ice40 -json out.json" + " -latches warn" * ("-latches <" in manual)
+
+
 def synthesize(verilog, top, parameters=None):
     """How many cells there are of each kind: LUT4, CARRY, DFF and RAM."""
     settings = "".join(f" -chparam {name} {value}" for name, value in (parameters or {}).items())
-    script = f"read_verilog -defer in.v; hierarchy -top {top}{settings}; synth_ice40 -json out.json"
+    script = f"read_verilog -defer in.v; hierarchy -top {top}{settings}; {_synth_command()}"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "in.v").write_text(verilog)
         done = subprocess.run(["yosys", "-qp", script], cwd=folder, capture_output=True, text=True)

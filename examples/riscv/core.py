@@ -126,7 +126,7 @@ class Core(
         result, _ = alu(
             instruction.op,
             pc if instruction.uses_pc else a,
-            instruction.immediate if instruction.uses_immediate else b,
+            b if instruction.uses_rs2 else instruction.imm,
         )
         multiplies = valid and kind == Kind.MULTIPLY
         product, done = self.multiply(multiplies, funct3, a, b)

@@ -19,15 +19,15 @@ class Kind(m.Enum):
 class Instruction(m.Product):
     """A register that the instruction does not use is given as x0, which makes no hazard."""
 
-    kind = Kind
-    op = Op
-    funct3 = m.UInt[3]
-    rs1 = RegisterNumber
-    rs2 = RegisterNumber
-    rd = RegisterNumber
-    immediate = Word
-    uses_pc = m.Bit  # the ALU's first operand is the pc, not rs1
-    uses_immediate = m.Bit  # its second is the immediate, not rs2
+    kind: Kind
+    op: Op = Op.ADD
+    funct3: m.UInt[3] = 0
+    rs1: RegisterNumber = 0
+    rs2: RegisterNumber = 0
+    rd: RegisterNumber = 0
+    imm: Word = 0
+    uses_pc: m.Bit = False  # the ALU's first operand is the pc, not rs1
+    uses_rs2: m.Bit = False  # its second is rs2, not the immediate
 
 
 LUI, AUIPC, JAL, JALR, BRANCH = 0b0110111, 0b0010111, 0b1101111, 0b1100111, 0b1100011
@@ -47,24 +47,11 @@ def decode(word: Word) -> Instruction:
     opcode, funct3, funct7 = word[0:7], word[12:15], word[25:32]
     rd, rs1, rs2 = word[7:12], word[15:20], word[20:25]
 
-    i_immediate = signed(word[20:32])
-    s_immediate = signed(word[7:12], word[25:32])
-    b_immediate = signed(m.Bit(0), word[8:12], word[25:31], word[7], word[31])
-    u_immediate = signed(m.UInt[12](0), word[12:32])
-    j_immediate = signed(m.Bit(0), word[21:31], word[20], word[12:20], word[31])
-
-    def instruction(kind, op=Op.ADD, rd=0, rs1=0, rs2=0, immediate=None, uses_pc=False):
-        return Instruction(
-            kind=kind,
-            op=op,
-            funct3=funct3,
-            rs1=rs1,
-            rs2=rs2,
-            rd=rd,
-            immediate=i_immediate if immediate is None else immediate,
-            uses_pc=uses_pc,
-            uses_immediate=immediate is not None,
-        )
+    i_imm = signed(word[20:32])
+    s_imm = signed(word[7:12], word[25:32])
+    b_imm = signed(m.Bit(0), word[8:12], word[25:31], word[7], word[31])
+    u_imm = signed(m.UInt[12](0), word[12:32])
+    j_imm = signed(m.Bit(0), word[21:31], word[20], word[12:20], word[31])
 
     op = OPS[funct3]
     is_shift = op in (Op.SLL, Op.SRL)
@@ -75,25 +62,27 @@ def decode(word: Word) -> Instruction:
     funct7_is_legal = funct7 == 0 or op in (Op.SRA, Op.SUB)
 
     if opcode == LUI:
-        return instruction(Kind.COMPUTE, rd=rd, immediate=u_immediate)
+        return Instruction(kind=Kind.COMPUTE, rd=rd, imm=u_imm)
     if opcode == AUIPC:
-        return instruction(Kind.COMPUTE, rd=rd, immediate=u_immediate, uses_pc=True)
+        return Instruction(kind=Kind.COMPUTE, rd=rd, imm=u_imm, uses_pc=True)
     if opcode == JAL:
-        return instruction(Kind.JUMP, rd=rd, immediate=j_immediate, uses_pc=True)
+        return Instruction(kind=Kind.JUMP, rd=rd, imm=j_imm, uses_pc=True)
     if opcode == JALR and funct3 == 0:
-        return instruction(Kind.JUMP, rd=rd, rs1=rs1, immediate=i_immediate)
+        return Instruction(kind=Kind.JUMP, rd=rd, rs1=rs1, imm=i_imm)
     if opcode == BRANCH and funct3 not in (2, 3):
-        return instruction(Kind.BRANCH, rs1=rs1, rs2=rs2, immediate=b_immediate, uses_pc=True)
+        return Instruction(
+            kind=Kind.BRANCH, funct3=funct3, rs1=rs1, rs2=rs2, imm=b_imm, uses_pc=True
+        )
     if opcode == LOAD and funct3 in (0, 1, 2, 4, 5):
-        return instruction(Kind.LOAD, rd=rd, rs1=rs1, immediate=i_immediate)
+        return Instruction(kind=Kind.LOAD, funct3=funct3, rd=rd, rs1=rs1, imm=i_imm)
     if opcode == STORE and funct3 <= 2:
-        return instruction(Kind.STORE, rs1=rs1, rs2=rs2, immediate=s_immediate)
+        return Instruction(kind=Kind.STORE, funct3=funct3, rs1=rs1, rs2=rs2, imm=s_imm)
     if opcode == OP_IMM and (funct7_is_legal or not is_shift):
-        return instruction(Kind.COMPUTE, op, rd=rd, rs1=rs1, immediate=i_immediate)
+        return Instruction(kind=Kind.COMPUTE, op=op, rd=rd, rs1=rs1, imm=i_imm)
     if opcode == OP and funct7_is_legal:
-        return instruction(Kind.COMPUTE, op, rd=rd, rs1=rs1, rs2=rs2)
+        return Instruction(kind=Kind.COMPUTE, op=op, rd=rd, rs1=rs1, rs2=rs2, uses_rs2=True)
     if opcode == OP and funct7 == MULTIPLY and funct3 < 4:
-        return instruction(Kind.MULTIPLY, rd=rd, rs1=rs1, rs2=rs2)
+        return Instruction(kind=Kind.MULTIPLY, funct3=funct3, rd=rd, rs1=rs1, rs2=rs2)
     if opcode == FENCE and funct3 == 0:
-        return instruction(Kind.COMPUTE)  # memory is used in order, so there is nothing to wait for
-    return instruction(Kind.STOP)
+        return Instruction(kind=Kind.COMPUTE)  # memory is used in order anyway
+    return Instruction(kind=Kind.STOP)

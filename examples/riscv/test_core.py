@@ -94,7 +94,7 @@ def test_every_bit_of_a_jumps_offset_is_decoded(jump, bits):
     """The random programs jump only a short way."""
     for offset in [*(1 << bit for bit in range(1, bits - 1)), -1 << bits - 1]:
         (word,) = assemble(f"{jump} {offset}")
-        assert int(decode(word).immediate) == offset % 2**32
+        assert int(decode(word).imm) == offset % 2**32
 
 
 @pytest.mark.parametrize(
