@@ -74,7 +74,13 @@ GND, VCC = Bit(0), Bit(1)
 if TYPE_CHECKING:
     from . import externalize, interp, lib, mesh, targets, verify
     from .compilation import compile, to_verilog
-    from .externalize import declare_from_verilog_file, define_from_verilog_file, from_verilog
+    from .externalize import (
+        declare_from_verilog,
+        declare_from_verilog_file,
+        define_from_verilog,
+        define_from_verilog_file,
+        from_verilog,
+    )
     from .mesh import Mesh
     from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
     from .targets import to_binary
@@ -83,7 +89,9 @@ _SUBPACKAGES = ("externalize", "interp", "lib", "mesh", "targets", "verify")
 _HOMES = {
     "compile": "compilation",
     "to_verilog": "compilation",
+    "declare_from_verilog": "externalize",
     "declare_from_verilog_file": "externalize",
+    "define_from_verilog": "externalize",
     "define_from_verilog_file": "externalize",
     "from_verilog": "externalize",
     "Mesh": "mesh",
@@ -181,7 +189,9 @@ __all__ = [
     "combinational2",
     "compile",
     "concat",
+    "declare_from_verilog",
     "declare_from_verilog_file",
+    "define_from_verilog",
     "define_from_verilog_file",
     "dict_lookup",
     "display",
