@@ -243,3 +243,17 @@ def test_a_condition_is_a_bit_or_a_vector(condition):
 
         class Top(m.Circuit):
             m.when(condition)  # here
+
+
+def test_a_register_made_between_two_blocks_obeys_the_second():
+    class Top(m.Circuit):
+        io = m.IO(a=Flag, x=Byte, O=Result) + m.ClockIO()
+        with m.when(io.a):
+            io.O @= 0
+        held = m.Register(U8)()
+        with m.otherwise():
+            held.I @= io.x
+            io.O @= held
+
+    sim = interpreted(Top)
+    assert [sim(0, 5), sim(1, 6), sim(0, 7)] == [0, 0, 5]

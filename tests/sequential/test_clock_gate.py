@@ -42,3 +42,19 @@ def test_a_gated_register_holds_in_a_circuit_that_is_not_called():
 
     sim = interpreted(Top())
     assert [sim(1, 1), sim(0, 1), sim(1, 0), sim(1, 1), sim(0, 0)] == [0, 1, 1, 1, 2]
+
+
+def test_a_gate_that_is_not_called_gives_no_pulse():
+    class Top(m.Generator2):
+        def __init__(self):
+            self.gate, self.count = m.ClockGate()(), m.Register(U8)()
+            self.count.CLK @= self.gate.O
+
+        def __call__(self, go: m.Bit, test: m.Bit) -> U8:
+            if go:
+                self.gate(E=0, TE=test)
+            self.count += 1
+            return self.count.prev()
+
+    sim = interpreted(Top())
+    assert [sim(0, 1), sim(1, 0), sim(1, 1), sim(0, 0)] == [0, 0, 0, 1]

@@ -147,3 +147,14 @@ def test_a_write_reaches_the_other_clock_after_the_synchroniser(stages):
 def test_a_bad_fifo_is_refused_with_its_line(mistake, words):
     with refused(m.HardwareError, words):
         mistake()
+
+
+@pytest.mark.parametrize(("wired", "forgotten"), [("I", "wr_en"), ("wr_en", "I")])
+def test_a_forgotten_port_is_an_error_beside_the_methods(wired, forgotten):
+    with refused(m.WiringError, f"queue.{forgotten} is not driven"):
+
+        class Top(m.Circuit):
+            io = m.IO(O=m.Out(U8)) + m.ClockIO(has_reset=True)
+            queue = m.FIFO(U8, 2)()  # here
+            queue[wired] @= 1
+            io.O @= queue.pop()

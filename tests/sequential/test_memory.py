@@ -201,3 +201,15 @@ def test_a_memory_with_a_latency_cannot_be_indexed_in_a_call():
 
     with refused(m.ControlFlowError, "latency of 1", "mem.read(a)"):
         Top()
+
+
+@pytest.mark.parametrize("forgotten", ["WADDR", "WDATA", "WE"])
+def test_a_forgotten_port_is_an_error_beside_the_methods(forgotten):
+    with refused(m.WiringError, f"words.{forgotten} is not driven"):
+
+        class Top(m.Circuit):
+            io = m.IO(a=Address, O=Result) + m.ClockIO()
+            words = m.Memory(4, U8)()  # here
+            for port in {"WADDR", "WDATA", "WE"} - {forgotten}:
+                words[port] @= 1
+            io.O @= words.read(io.a)

@@ -185,3 +185,50 @@ def test_a_bad_register_is_refused_with_its_line(mistake, words):
         class Top(m.Circuit):
             io = m.IO(x=m.In(U8)) + m.ClockIO()
             mistake(io)
+
+
+def test_an_enable_given_in_one_call_does_not_gate_other_writes():
+    class Top(m.Generator2):
+        def __init__(self):
+            self.held = m.Register(U8, has_enable=True)()
+
+        def __call__(self, load: m.Bit, en: m.Bit) -> U8:
+            if load:
+                self.held(1, CE=en)
+            else:
+                self.held = 2
+            return self.held.prev()
+
+    sim = interpreted(Top())
+    assert [sim(0, 0), sim(1, 0), sim(1, 1), sim(1, 1)] == [0, 2, 2, 1]
+
+
+def test_a_reset_given_in_a_call_acts_only_where_the_call_is_reached():
+    class Top(m.Generator2):
+        def __init__(self):
+            self.own = m.Register(U8, reset_type=m.ResetN)()
+            self.nested = Counter(reset_type=m.Reset)()
+
+        def __call__(self, go: m.Bit, clear: m.Bit) -> (U8, U8):
+            if go:
+                self.own(7, RESETN=~m.reset(clear))
+                self.nested(RESET=m.reset(clear))
+            return self.own.prev(), self.nested.O
+
+    sim = interpreted(Top())
+    assert [sim(1, 0), sim(0, 1), sim(1, 1), sim(0, 0)] == [(0, 0), (7, 1), (7, 1), (0, 0)]
+
+
+def test_a_nested_register_keeps_what_it_says_and_inherits_the_rest():
+    class Top(m.Generator2, has_enable=True, reset_type=m.Reset, reset_priority=False):
+        def __init__(self):
+            self.free = Counter(has_enable=False)()
+            self.urgent = Counter(reset_priority=True)()
+            self.patient = Counter(reset_type=m.Reset)()
+
+        def __call__(self) -> (U8, U8, U8):
+            return self.free(), self.urgent(), self.patient()
+
+    sim = interpreted(Top())
+    sim.run(CE=[1, 0])
+    assert [sim(RESET=1), sim()] == [(2, 1, 1), (0, 0, 1)]
