@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from hwdsl import ir
+from hwdsl import collector, ir
 from hwdsl.ir import Direction, Kind, Location, Node, Op, components, here
 from hwdsl.ir.errors import KindError, LimitError, WiringError
 from hwdsl.ir.location import is_users, user_frame
@@ -256,8 +256,8 @@ def scope_if_any() -> Scope | None:
     scope = _current.get()
     while scope and scope.class_statement and not _is_running(*scope.class_statement):
         # Python has no hook for a class body that raised, so it is noticed here.
-        scope.closed, scope = True, scope.parent
-        _current.set(scope)
+        leave(scope)
+        scope = _current.get()
     return scope
 
 
@@ -287,11 +287,13 @@ def enter(scope: Scope) -> None:
             f"Does {scope.name} make itself, with no case that ends the recursion?",
         )
     _current.set(scope)
+    collector.slow_down()
 
 
 def leave(scope: Scope) -> None:
     """Ends a build, whether it failed or not, and lets go of its working memory."""
     _current.set(scope.parent)
+    collector.resume()
     name = scope.name
     vars(scope).clear()
     scope.name, scope.closed = name, True

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from hwdsl import collector
 from hwdsl.ir import Module, map_hierarchy
 
 from .deduplicate import deduplicate
@@ -28,6 +29,7 @@ def watching(watcher: Watcher | None) -> Iterator[None]:
         _watcher.reset(token)
 
 
+@collector.slowed()
 def run_passes(top: Module, **passes: Pass) -> Module:
     """Runs passes over a whole design, in order; a watcher sees each under its keyword."""
     watcher = _watcher.get()

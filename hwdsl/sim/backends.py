@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+from hwdsl import collector
 from hwdsl.interp import Listener, TwoState, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
 from hwdsl.ir import Module, hierarchy, module_of
@@ -19,6 +20,7 @@ BACKENDS = ("jit", "interp", "icarus", "verilator")
 DEFAULT_BACKEND = "jit"
 
 
+@collector.slowed()
 def open_engine(
     design: object,
     backend: str | None,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from hwdsl import collector
 from hwdsl.ir import Module, hierarchy, module_of
 from hwdsl.passes import for_output
 
@@ -29,6 +30,7 @@ def to_verilog(design: object, *, source_lines: bool = False) -> str:
     return write_design(for_output(module_of(design)), writer).text
 
 
+@collector.slowed()
 def write_design(
     top: Module, writer: Callable[[Module, Mapping[Module, Interface]], ModuleWriter]
 ) -> Verilog:
