@@ -192,7 +192,7 @@ def build_circuit(
                 if T not in (None, UNSAID) and not scope.inputs_of_kind(T._shape.kind):
                     scope.shared_input(T, "the circuit", scope.made_at)
         definition = finish(scope, io, owner, origin, **getattr(owner, "_module_traits_", {}))
-    definition._defaults = getattr(owner, "_port_defaults_", {})
+    definition._defaults = definition._idle_inputs = getattr(owner, "_port_defaults_", {})
     if signature:
         apply_signature(definition, signature)
     return definition

@@ -57,6 +57,7 @@ class Heap:
     def seen(self, value: Any) -> Any:
         """Every value that rewritten code loads passes through here."""
         self.lasting.note_read(value)
+        self.homes.check_current(value)
         self.check_iterator(value)
         return value
 

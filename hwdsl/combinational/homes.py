@@ -62,6 +62,8 @@ class Homes:
         self._resized_at: Location | None = None
         # Containers whose values went into registers: on which path, and at which line.
         self._assigned: dict[int, list[tuple[Node, Location, Any]]] = {}
+        self._sources: dict[int, Any] = {}  # for the container that took their place
+        self._outdated: dict[int, list[tuple[Node, Location]]] = {}  # by a write to that one
         self._written_at: dict[int, Location] = {}
 
     def move_in(self, records: list[Record]) -> None:
@@ -122,6 +124,9 @@ class Homes:
     def store(self, slot: PythonSlot, value: Any) -> bool:
         """Does an assignment if the slot is a home, and says whether it is."""
         self.check_unshared(slot.owner)
+        if id(slot.owner) in self._sources:
+            outdated = (self._heap.paths.condition(), here())
+            self._outdated.setdefault(id(self._sources[id(slot.owner)]), []).append(outdated)
         content = self._contents.get(slot) if self._contents else None
         if content is None:
             return False
@@ -142,6 +147,17 @@ class Homes:
                 raise ControlFlowError(
                     f"this {type(container).__name__} changes after being assigned to registers",
                     "Change it first, change the registers, or assign a copy: list(xs)",
+                    [here(), place],
+                )
+
+    def check_current(self, container: Any) -> None:
+        for condition, place in self._outdated.get(id(container), ()):
+            if isinstance(container, list | deque | dict) and self._branching.scope.reachable(
+                condition
+            ):
+                raise ControlFlowError(
+                    "this was assigned to registers, which have been written since",
+                    "Read the registers, or assign a copy: list(xs)",
                     [here(), place],
                 )
 
@@ -184,6 +200,7 @@ class Homes:
             assigned = (self._heap.paths.condition(), here(), source)
             self._assigned.setdefault(id(source), []).append(assigned)
         copy = original.copy()
+        self._sources[id(copy)] = source
         for key, value in given.items():
             copy[key] = value
         self._heap.note_birth(copy)

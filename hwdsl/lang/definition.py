@@ -38,6 +38,7 @@ class Definition:
         self._instance_class = instance_class
         self._parameter_types: Mapping[str, type[Leaf]] = {}
         self._defaults: Mapping[str, Any] = {}
+        self._idle_inputs: Mapping[str, Any] = {}  # what they are in cycles that reach no call
 
     def _ports_facing(self, direction: Direction) -> list[str]:
         return [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +11,12 @@ from hwdsl.ir import Direction, Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, KindError, UnknownNameError, WiringError, suggestion
 from hwdsl.passes.control import gated, wants_reset, with_reset
 
-from .bits import Enable, Reset, ResetN
+from .bits import RESET_TYPES, AsyncResetN, Enable, Reset, ResetN
 from .directions import Declared, undirected
 from .io import HasPorts
 from .scope import STANDARD_PORTS, UNSAID, current_scope, port_leaves
 from .sink import Sink
-from .value import Leaf, Value, convert, describe
+from .value import Leaf, Value, convert, describe, zero
 
 if TYPE_CHECKING:
     from .definition import Definition
@@ -203,9 +203,23 @@ class Instance(HasPorts):
         if method in self._calls:
             self._drive(port, [self._reached(method)], self._calls[method][0].loc)
 
+    def _resting(self, ports: Iterable[str], by_methods: bool) -> dict[str, Any]:
+        """Zeros for a group of inputs that work together, such as those of a write port.
+
+        They rest where a condition leaves them undriven, or if nothing wires any of them.
+        """
+        group = [port for port in ports if self._sinks(port)]
+        is_free = by_methods and not any(map(self._is_wired, group))
+        return {
+            port: zero(type(self._ports[port]))
+            for port in group
+            if is_free or any(sink.conditional for sink in self._sinks(port))
+        }
+
     def _defaults(self) -> Mapping[str, Any]:
         """Values for the inputs that may be left out."""
-        scope, defaults = self._scope, self._definition._defaults
+        scope, given = self._scope, self._definition._defaults
+        defaults = {port: value for port, value in given.items() if not self._is_wired(port)}
         if type(self._ports.get("CE")) is Enable and not any(
             s.conditional for s in self._sinks("CE")
         ):
@@ -219,7 +233,11 @@ class Instance(HasPorts):
         scope, defaults = self._scope, self._defaults()
         for calls in self._calls.values():
             for port in dict.fromkeys(name for call in calls for name in call.inputs):
-                nodes: list[Node] = []
+                # Data is of no matter in cycles with no call, but these inputs act even then.
+                T = type(self._ports[port])
+                resting = int(T in (ResetN, AsyncResetN)) if T in RESET_TYPES else None
+                resting = self._definition._idle_inputs.get(port, resting)
+                nodes = [] if resting is None else self._nodes(convert(resting, T))
                 for call in reversed(calls):
                     if port not in call.inputs and port not in defaults:
                         raise WiringError(

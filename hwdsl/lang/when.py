@@ -45,6 +45,10 @@ class _Block:
                 "Put it straight after one, with no wiring between.",
             )
         paths.paused, self._chain = None, paths.stack[-1]
+        # What was made between two blocks is outside both, and so older than either.
+        self._chain.since = paths.tick()
+        for outcome in self._chain.outcomes:
+            outcome.time = self._chain.since
         if self._word != "otherwise":
             # The body of a `with` cannot be skipped, so even a constant condition opens an arm.
             paths.open(Arm(paths.tick(), self._condition))

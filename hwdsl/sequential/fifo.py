@@ -13,7 +13,6 @@ from hwdsl.lang.functions import clog2
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO
 from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
-from hwdsl.lang.value import zero
 from hwdsl.lang.when import when
 
 from .memory import Memory
@@ -32,13 +31,8 @@ class _Queue(Instance):
         return self._ports["O"]
 
     def _defaults(self) -> Mapping[str, Any]:
-        resting = {"I": zero(type(self._ports["I"])), "wr_en": 0, "rd_en": 0}
         by_methods = self._scope.traced or "push" in self._calls or "pop" in self._calls
-        return {
-            port: value
-            for port, value in resting.items()
-            if by_methods or any(sink.conditional for sink in self._sinks(port))
-        }
+        return self._resting(["I", "wr_en"], by_methods) | self._resting(["rd_en"], by_methods)
 
     def _is_idle(self) -> bool:
         return False

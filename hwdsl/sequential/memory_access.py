@@ -205,16 +205,16 @@ class MemoryInstance(Instance):
         return not self._read_at and not self._words and super()._is_idle()
 
     def _defaults(self) -> Mapping[str, Any]:
-        """Inputs rest at 0 where they are driven only sometimes, or by methods and not at all."""
-        by_methods = bool(self._read_at or self._calls.keys() - {"call"})
-        needs_no_clock = not self._shape.writers and not self._shape.read_latency
-        return ({"CLK": 0} if needs_no_clock else {}) | {
-            port: zero(type(value))
-            for port, value in self._ports.items()
-            if port != "CLK" and self._sinks(port)
-            if (by_methods and not self._is_wired(port))
-            or any(sink.conditional for sink in self._sinks(port))
-        }
+        shape, by_methods = self._shape, bool(self._read_at or self._calls.keys() - {"call"})
+        defaults = {} if shape.writers or shape.read_latency else {"CLK": 0}
+        for names, suffixes in (
+            (("RADDR", "RE"), self._readers),
+            (shape.write_ports(), self._writers),
+        ):
+            for suffix in suffixes:
+                group = [name + suffix for name in names if name + suffix in self._ports]
+                defaults |= self._resting(group, by_methods)
+        return defaults
 
     def _cells(self, name: str) -> list[ir.Cell]:
         scope, shape = self._scope, self._shape

@@ -13,7 +13,7 @@ from hwdsl.combinational.homes import Variable
 from hwdsl.generator import Generator2
 from hwdsl.ir import Location, Node, Op
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError
-from hwdsl.lang.bits import Clock, Enable
+from hwdsl.lang.bits import Clock, Enable, Reset, ResetN
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, In, Out, undirected
 from hwdsl.lang.finish import finish
@@ -110,6 +110,7 @@ class RegisterInstance(Variable):
     """It can stand wherever a value can."""
 
     _output_op = Op.STATE
+    _withheld: Node | None = None  # 1 where a call has said CE=0
 
     def _declared_ports(self) -> Mapping[str, Declared]:
         settings, options = self._definition._owner, self._scope.options
@@ -140,9 +141,14 @@ class RegisterInstance(Variable):
         if not homes or "I" not in inputs:
             return super().__call__(*args, **kwargs)
         old, new = homes.read(self), convert(inputs.pop("I"), self._settings.T)
+        # This enable is for this write alone, and so does not go to the port.
+        enable = convert(inputs.pop("CE", 1), Enable)
         if inputs:
             self._record("ports", inputs)
-        homes.write(self, mux([old, new], inputs.get("CE", 1)))
+        scope = self._scope
+        withheld = scope.and_(scope.paths.condition(), scope.node_of(~enable))
+        self._withheld = scope.or_(self._withheld or withheld, withheld)
+        homes.write(self, mux([old, new], enable))
         return old
 
     def _take(self, value: Value, place: Location | None) -> None:
@@ -198,6 +204,9 @@ class RegisterInstance(Variable):
             )
             if self._reset_type:
                 reset = self._driver(STANDARD_PORTS[self._reset_type])
+                if self._withheld and not priority and self._reset_type in (Reset, ResetN):
+                    inactive = scope.const(1, self._reset_type is ResetN)
+                    reset = scope.mux(self._withheld, inactive, reset)
                 cell = with_reset(scope, cell, reset, self._reset_type._shape.kind, priority)
             if "call" in self._calls and _unless_always(self._reached("call")):
                 cell = replace(cell, next=scope.mux(self._reached("call"), cell.next, state))
