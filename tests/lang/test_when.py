@@ -257,3 +257,22 @@ def test_a_register_made_between_two_blocks_obeys_the_second():
 
     sim = interpreted(Top)
     assert [sim(0, 5), sim(1, 6), sim(0, 7)] == [0, 0, 5]
+
+
+def test_a_wire_made_in_a_later_block_needs_a_driver_only_there():
+    class Top(m.Circuit):
+        io = m.IO(a=Flag, b=Flag, c=Flag, O=Result)
+        with m.when(io.a):
+            io.O @= 1
+        with m.elsewhen(io.b):
+            inner = U8(name="inner")
+            with m.when(io.c):
+                inner @= 2
+            with m.otherwise():
+                inner @= 3
+            io.O @= inner
+        with m.otherwise():
+            io.O @= 4
+
+    sim = interpreted(Top)
+    assert [sim(1, 1, 1), sim(0, 1, 1), sim(0, 1, 0), sim(0, 0, 1)] == [1, 2, 3, 4]

@@ -219,16 +219,16 @@ def test_a_reset_given_in_a_call_acts_only_where_the_call_is_reached():
     assert [sim(1, 0), sim(0, 1), sim(1, 1), sim(0, 0)] == [(0, 0), (7, 1), (7, 1), (0, 0)]
 
 
-def test_a_nested_register_keeps_what_it_says_and_inherits_the_rest():
+def test_a_class_holds_a_sub_circuit_whole_and_its_priority_goes_with_its_reset():
     class Top(m.Generator2, has_enable=True, reset_type=m.Reset, reset_priority=False):
         def __init__(self):
-            self.free = Counter(has_enable=False)()
-            self.urgent = Counter(reset_priority=True)()
-            self.patient = Counter(reset_type=m.Reset)()
+            self.held = Counter(has_enable=False)()
+            self.inheriting = Counter(reset_priority=True)()
+            self.own_reset = Counter(reset_type=m.Reset)()
 
         def __call__(self) -> (U8, U8, U8):
-            return self.free(), self.urgent(), self.patient()
+            return self.held(), self.inheriting(), self.own_reset()
 
     sim = interpreted(Top())
     sim.run(CE=[1, 0])
-    assert [sim(RESET=1), sim()] == [(2, 1, 1), (0, 0, 1)]
+    assert [sim(RESET=1), sim()] == [(1, 1, 1), (1, 1, 0)]
