@@ -8,7 +8,7 @@ from typing import Any
 from hwdsl.ir import here
 from hwdsl.ir.errors import LimitError
 from hwdsl.lang.integers import IntSignal
-from hwdsl.lang.limits import MAX_ITERATIONS, MAX_OPEN_ENDED_ITERATIONS
+from hwdsl.lang.limits import MAX_ITERATIONS, MAX_OPEN_ENDED_ITERATIONS, MAX_UNSIZED_ITERATIONS
 from hwdsl.lang.paths import Target
 
 from .choice import Choice
@@ -67,6 +67,11 @@ class Loops(Hooks):
                     f"only a signal ends this loop, now unrolled {loop.turns - 1:,} times",
                     "Loop over a fixed range, or do one step a cycle with a register.",
                 )
+        if not has_length and loop.turns > MAX_UNSIZED_ITERATIONS:
+            raise LimitError(
+                f"loops are unrolled, and this one has not ended after {loop.turns - 1:,} turns",
+                "Check that it ends, or do one step a cycle with a register.",
+            )
         self.paths.open(_Turn(self.paths.tick()))
         return True
 

@@ -132,6 +132,8 @@ class Operators:
     def _same(self, a: Any, b: Any) -> Any:
         if a is b or a is None or b is None:
             return a is b
+        if isinstance(a, tuple) and isinstance(b, tuple) and depends_on_signal((a, b)):
+            raise KindError("`is` cannot tell tuples apart once paths have merged them", "Use ==.")
         for x, y in ((a, b), (b, a)):
             is_bool = isinstance(x, Digital) or python_type(x) is bool
             if (isinstance(x, Enum) and type(y) is type(x)) or (is_bool and isinstance(y, bool)):

@@ -6,4 +6,5 @@ MAX_MEMORY_HEIGHT = 1 << 26
 MAX_NESTED_BUILDS = 64
 MAX_NESTED_CALLS = 200
 MAX_ITERATIONS = 1 << 20  # of all the loops of one __call__ together
+MAX_UNSIZED_ITERATIONS = 1 << 17  # of one while loop, or one over an iterator
 MAX_OPEN_ENDED_ITERATIONS = 1 << 14  # of a loop with no length that only a signal can end
