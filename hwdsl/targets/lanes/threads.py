@@ -102,6 +102,10 @@ class _ThreadInstructions(Instructions):
         self.kept: dict[Slot, Slot] = {}
         self.stored: set[Slot] = set()
 
+    def carrier(self, width: int) -> int:
+        """A GPU's registers have 32 bits."""
+        return 1 if width == 1 else 32 if width <= 32 else 64
+
     def shared(self, slot: Slot) -> str:
         start = self.emit(f"getelementptr i8, ptr {STATE}, i64 {slot.offset * TILE}")
         return self.emit(f"getelementptr i{8 * slot.size}, ptr {start}, i64 %place")

@@ -26,6 +26,11 @@ class _VectorInstructions(Instructions):
         # A gather with narrow offsets takes twice the lanes at once.
         self._offset_bits = 32 if state_size * vector < 1 << 31 else 64
 
+    def carrier(self, width: int) -> int:
+        """Narrow elements pay only with AVX-512, which changes their size in one instruction."""
+        sizes = (1, 8, 16, 32, 64) if self.vector >= 16 else (1, 32, 64)
+        return next(bits for bits in sizes if width <= bits)
+
     def pointer(self, base: str, slot: Slot) -> str:
         return self.emit(f"getelementptr i8, ptr {base}, i64 {slot.offset * self.vector}")
 
@@ -56,17 +61,17 @@ class _VectorInstructions(Instructions):
         self.lines.append(f"call void @llvm.masked.scatter({data}, {where})")
 
     def compute(self, node: Node, values: Sequence[str]) -> str:
-        if node.op not in (Op.UDIV, Op.UREM) or node.args[1].op is Op.CONST:
-            return super().compute(node, values)
-        if self.carrier(node.width) != 32:
+        divides = node.op in (Op.UDIV, Op.UREM) and node.args[1].op is not Op.CONST
+        if not divides or not 1 < node.width <= 32:
             return super().compute(node, values)
         # Vector units divide only floats, and a double is exact enough for 32 bits.
-        ints, floats = self.type(32), f"<{self.vector} x double>"
+        bits = self.carrier(node.width)
+        ints, floats = self.type(bits), f"<{self.vector} x double>"
         a, b = (self.emit(f"uitofp {ints} {value} to {floats}") for value in values)
         quotient = self.emit(f"fptoui {floats} {self.emit(f'fdiv {floats} {a}, {b}')} to {ints}")
         if node.op is Op.UDIV:
             return quotient
-        return self.binary("sub", 32, values[0], self.binary("mul", 32, quotient, values[1]))
+        return self.binary("sub", bits, values[0], self.binary("mul", bits, quotient, values[1]))
 
     def _masked_places(self, element: str, size: int) -> str:
         return f"<{self.vector} x ptr> align {size} {element}, {self.type(1)} {self.mask}"
