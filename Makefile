@@ -8,7 +8,9 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/python -m examples.demo
 
+# Tests and benchmarks start many processes, which should find bytecode as an installed copy would.
 test: $(VENV)/.installed-dev
+	$(BIN)/python -m compileall -q hwdsl
 	$(BIN)/python -m pytest -n auto --dist worksteal -ra $(ARGS)
 
 lint: $(VENV)/.installed-dev
@@ -18,6 +20,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed-bench
+	$(BIN)/python -m compileall -q hwdsl
 	$(BIN)/python -m benchmarks $(ARGS)
 
 campaign: $(VENV)/.installed-dev
