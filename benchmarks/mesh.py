@@ -2,8 +2,8 @@
 
     python -m benchmarks.mesh [COLUMNS ROWS]
 
-It needs two idle cores. The prediction is made from the one-core speed and the message delay
-that this run measures.
+It needs two idle cores. The prediction is the report's, for the latency and bandwidth that this
+run measures.
 """
 
 from __future__ import annotations
@@ -79,12 +79,14 @@ def ping():
     from mpi4py import MPI
 
     comm, seconds = MPI.COMM_WORLD, {}
-    for size, trips in ((8, 20_000), (1 << 20, 200)):
-        data, started = bytearray(size), time.perf_counter()
+    for size, trips in ((8, 500), (1 << 20, 50)):
+        data, times = bytearray(size), []
         for _ in range(trips):
+            started = time.perf_counter()
             for sender in (0, 1):
                 (comm.Send if comm.rank == sender else comm.Recv)(data, 1 - comm.rank)
-        seconds[size] = (time.perf_counter() - started) / trips / 2
+            times.append((time.perf_counter() - started) / 2)
+        seconds[size] = statistics.median(times)
     if comm.rank == 0:
         print(json.dumps({"latency": seconds[8], "bandwidth": (1 << 20) / seconds[1 << 20]}))
 
@@ -149,5 +151,7 @@ if __name__ == "__main__":
             measure(*map(int, numbers))
         case ["--ping"]:
             ping()
-        case numbers:
-            main(*map(int, numbers))
+        case [] | [_, _] as sides:
+            main(*map(int, sides))
+        case _:
+            sys.exit(__doc__)
