@@ -10,6 +10,7 @@ import pytest
 
 from hwdsl import ir
 from hwdsl.emit import to_verilog
+from hwdsl.emit.verilog.syntax import number
 from hwdsl.ir import Direction, Kind, Op, Port, Scalar
 from hwdsl.ir.errors import WiringError
 from tests.emit.tools import as_is, assert_simulates, run
@@ -214,6 +215,17 @@ def defined(verilog):
     return [line.split()[1] for line in verilog.splitlines() if line.startswith("module ")]
 
 
+def test_a_wire_is_named_for_the_instance_that_drives_it():
+    build = Sketch()
+    address = build.instance("decode", adder(1), a=build.port("a", 8))["o"]
+    build.signals["registers.RADDR"] = ir.Signal(Scalar(8), (address,))  # an inlined memory's
+    result = build.instance("next", adder(2), a=address)["o"]
+    build.cells.reverse()
+    verilog = to_verilog(build.done(o=result))
+    assert "wire [7:0] decode_o;" in verilog
+    assert "registers_RADDR" not in verilog
+
+
 def test_namesakes_are_told_apart_by_their_arguments():
     parts = [adder(k, width=8, k=k) for k in (1, -2, 1)] + [adder(n, k=object()) for n in (4, 5)]
     design = chained(*parts[:3], name="Add")
@@ -279,3 +291,8 @@ print(emit.to_dot(design), emit.to_coreir(random_machine(2)))
         for seed in "12"
     }
     assert len(texts) == 1
+
+
+def test_a_large_number_is_decimal_only_if_it_is_round():
+    spelt = [number(32, value) for value in (115_200, 50_000_000, 0xC24B8B70)]
+    assert spelt == ["32'd115200", "32'd50000000", "32'hc24b8b70"]

@@ -1,4 +1,4 @@
-"""Small IR modules written out by hand, for tests below the front end."""
+"""Small IR modules built directly, for tests below the front end."""
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Op, Port, Scalar

@@ -148,7 +148,11 @@ class ModuleWriter:
                     values.ports.setdefault(node, (escaped(own.ports[name]), ports[name]))
 
     def _name_signals(self) -> None:
+        """Of a wire's possible names, where it comes from is better than where it goes."""
         values = self.values
+        for instance in self.cells(Instance):
+            for port_name, node in instance.outputs.items():
+                values.wishes.setdefault(node, f"{self.names[instance]}_{port_name}")
         for name, signal in self.module.signals.items():
             for (leaf, shape), node in zip(leaves(name, signal.shape), signal.nodes, strict=True):
                 if not (node.args or node.op is Op.RESULT) or node in values.claimed:
