@@ -94,11 +94,11 @@ class Search:
             yield
 
     def _logic(self) -> Iterator[None]:
-        """With no state, the first cycle stands for all."""
+        """The first cycle stands for all, since none passes state on. A gate's latch does not."""
         self.depth = 1
         yield from self._unroll()
         if not self.trace:
-            self.proof = "for all inputs; no state is involved"
+            self.proof = "for all inputs; no state is carried from one cycle to the next"
 
     def _induct(
         self, bench: Workbench, layout: Layout, groups: Sequence[Sequence[int]] = ()

@@ -26,6 +26,11 @@ def test_a_right_swap_is_proved(rule, circuit):
     assert check(rule, circuit).status == "proved"
 
 
+def test_the_proof_of_a_gate_does_not_deny_its_latch():
+    verdict = check(vendor.clock_gate("icg_plain"), m.ClockGate())
+    assert verdict.reason == "for all inputs; no state is carried from one cycle to the next"
+
+
 @pytest.mark.parametrize(
     ("rule", "circuit", "ports"),
     [
