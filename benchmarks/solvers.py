@@ -15,7 +15,7 @@ from hwdsl.interp import Walker
 from hwdsl.interp.symbolic import Solver, Symbolic
 from hwdsl.ir import module_of
 from hwdsl.passes import for_simulation
-from hwdsl.verify.problem import clocks_of, inputs_of
+from hwdsl.verify.ports import clocks_of, inputs_of
 from hwdsl.verilog_import import with_bodies
 from hwdsl.verilog_import.header import Library
 from tests.support.shift_fifo import ShiftFIFO

@@ -31,7 +31,9 @@ def run(options: Namespace, output: TextIO) -> Exit:
         rules = load_rules(options.rules)
         design = m.externalize.apply(design, rules) if rules else design
     if options.command == "check":
-        return _check(design, options, output)
+        from .check import check_swaps
+
+        return check_swaps(design, options, output)
     activity, command = _COMMANDS[options.command]
     with progress(activity, options.quiet):
         text, status = command(design, options)
@@ -147,39 +149,6 @@ def _mesh(design: Any, options: Namespace) -> tuple[str, Exit]:
     mesh = Mesh(*map(int, options.mesh.split("x")), halo=options.halo)
     made = report(design, mesh, latency=options.latency / 1e6, bandwidth=options.bandwidth * 1e9)
     return f"{made}\n", Exit.OK
-
-
-def _check(design: Any, options: Namespace, output: TextIO) -> Exit:
-    """Checks each rule on each distinct circuit that it swaps, and tells each verdict at once."""
-    from hwdsl.externalize.adapter import swap_of
-
-    swaps = filter(None, map(swap_of, ir.hierarchy(ir.module_of(design))))
-    distinct = {(swap.rule, swap.arguments._module): swap for swap in swaps}
-    if not distinct:
-        raise UsageError(f"no rule swaps anything in {options.design}, so nothing was checked")
-    statuses = set()
-    for number, ((rule, circuit), swap) in enumerate(distinct.items(), 1):
-        title = f"{swap.foreign.name} for {swap.arguments!r}"
-        foreign = swap.foreign.foreign
-        if foreign and not foreign.sources and not foreign.text:
-            print(f"{title}\n  unknown: it is a black box; give its rule a source", file=output)
-            statuses.add("unknown")
-            continue
-        settings: dict[str, Any] = {"depth": options.depth, "timeout": options.timeout}
-        is_fifo = circuit.origin and circuit.origin.generator in (m.FIFO, m.AsyncFIFO)
-        if is_fifo and (options.stream or options.read_latency is not None):
-            settings |= {"mode": "stream", "read_latency": options.read_latency}
-        with progress(f"checking {swap.foreign.name}, {number} of {len(distinct)}", options.quiet):
-            verdict = m.externalize.check(rule, circuit, **settings)
-        print(f"{title}\n  {verdict}", file=output, flush=True)
-        if verdict.counterexample:
-            print(verdict.counterexample, file=output, flush=True)
-            if options.vcd and "different" not in statuses:
-                verdict.counterexample.write_vcd(options.vcd)
-        statuses.add(verdict.status)
-    if "different" in statuses:
-        return Exit.FOUND
-    return Exit.OK if statuses == {"proved"} else Exit.UNDECIDED
 
 
 _COMMANDS = {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import traceback
 from enum import IntEnum
@@ -36,7 +35,7 @@ def report(error: BaseException, with_traceback: bool) -> Exit:
     users = [
         Location(frame.filename, frame.lineno or 0)
         for frame in frames
-        if is_users(frame.filename) and not _is_pythons(frame.filename)
+        if is_users(frame.filename) and not frame.filename.startswith("<")
     ]
     status = Exit.ERROR
     if isinstance(error, UsageError | ToolError):
@@ -67,11 +66,6 @@ def report(error: BaseException, with_traceback: bool) -> Exit:
 
 def show_warning(message: object, *_: object, **__: object) -> None:
     print(f"warning: {message}", file=sys.stderr)
-
-
-def _is_pythons(file: str) -> bool:
-    library = os.path.dirname(os.__file__) + os.sep
-    return file.startswith(("<", library)) and "site-packages" not in file
 
 
 def _ran_users_code(frames: traceback.StackSummary) -> bool:

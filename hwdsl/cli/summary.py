@@ -77,7 +77,7 @@ def _tree(top: ir.Module, depth: int | None) -> Iterator[tuple[str, ir.Module]]:
 
 def _title(module: ir.Module) -> str:
     if swap := swap_of(module):
-        return f"{_title(swap.foreign)}, for {swap.arguments._module.name}"
+        return f"{_title(swap.foreign)}, for {swap.default.name}"
     if module.foreign:
         return f"{module.name} (foreign)"
     given = module.origin.arguments if module.origin else {}

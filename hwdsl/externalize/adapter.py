@@ -31,6 +31,11 @@ class Swap:
     arguments: Arguments
     foreign: ir.Module
 
+    @property
+    def default(self) -> ir.Module:
+        """The module that was swapped out."""
+        return self.arguments._module
+
 
 def swap_of(module: ir.Module) -> Swap | None:
     made_by = module.origin and module.origin.generator

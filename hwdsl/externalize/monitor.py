@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Node, Op
@@ -58,7 +59,4 @@ class Monitor(Harness):
         return value
 
     def all_of(self, *conditions: Node) -> Node:
-        result = conditions[0]
-        for condition in conditions[1:]:
-            result = self.build.and_(result, condition)
-        return result
+        return reduce(self.build.and_, conditions)

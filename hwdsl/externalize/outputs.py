@@ -48,7 +48,7 @@ def report_text(top: ir.Module) -> str:
     for path, swap in _swaps(top):
         key = (swap.rule, swap.foreign)
         if key not in groups:
-            origin, foreign = swap.arguments._module.origin, swap.foreign.foreign or ir.Foreign()
+            origin, foreign = swap.default.origin, swap.foreign.foreign or ir.Foreign()
             groups[key] = {
                 "generator": generator_name(origin and origin.generator),
                 "arguments": {name: _plain(each) for name, each in swap.arguments._values.items()},

@@ -11,20 +11,24 @@ from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.sequential.fifo import FIFO, AsyncFIFO
 from hwdsl.sim.access import whole_number
 from hwdsl.verify import Verdict
-from hwdsl.verify.conditions import add_condition, listed
-from hwdsl.verify.miter import flat_outputs, without_assertions
-from hwdsl.verify.prover import Match, prove_module
+from hwdsl.verify.conditions import add_conditions, add_output_conditions
+from hwdsl.verify.miter import without_assertions
+from hwdsl.verify.ports import flat_outputs
+from hwdsl.verify.problem import Match
+from hwdsl.verify.prover import prove_module
 from hwdsl.verilog_import import with_bodies
 
 from .arguments import Arguments
 from .monitor import Monitor
 from .rule import Rule
+from .rules_file import Rules
+from .rules_file import listed as listed_rules
 from .stream import stream_goals
 from .swap import arguments_of, swapped_whole
 
 
 def check(
-    rule: Rule,
+    rule: Rules,
     circuit: object,
     mode: Literal["cycle", "stream"] = "cycle",
     *,
@@ -38,6 +42,8 @@ def check(
 ) -> Verdict:
     """Whether `rule` may swap `circuit`, for all inputs after `reset_cycles` of reset.
 
+    Of several rules, or a file of them, the first that matches `circuit` is checked.
+
     In "cycle" mode every mapped output must equal the default body's in every cycle out of reset,
     but for a FIFO's `O` while it is empty. In "stream" mode a FIFO must only lose, repeat and
     reorder nothing, give a word `read_latency` cycles after its read (by default, as the circuit
@@ -47,31 +53,27 @@ def check(
     """
     default = ir.module_of(circuit)
     c = arguments_of(default)
-    _check_request(rule, c, mode, when, read_latency)
+    rule = _matching(listed_rules(rule), c)
+    _check_request(c, mode, when, read_latency)
     foreign = without_assertions(with_bodies(swapped_whole(rule, c)))
     monitor = Monitor("check", default)
     theirs = monitor.place("foreign", foreign, monitor.inputs)
     if mode == "cycle":
         ours = monitor.place("default", without_assertions(with_bodies(default)), monitor.inputs)
         ports = monitor.inputs | ours
-        conditions = {
-            flat: monitor.outputs[add_condition(monitor, condition, circuit, ports)]
-            for name, condition in (when or {}).items()
-            for flat in flat_outputs(default, name)
-        }
+        conditions = add_output_conditions(monitor, when, circuit, ports)
         goals = _cycle_goals(monitor, c, ours, theirs, conditions)
     else:
         ports = monitor.inputs | theirs
-        for name in {"full", "empty", *flat_outputs(default, "O")} & set(default.outputs) - set(
-            theirs
-        ):
+        needed = {"full", "empty", *flat_outputs(default, "O")} & default.outputs.keys()
+        for name in sorted(needed - theirs.keys()):
             raise RangeError(f"a stream cannot be checked with {name} left out", "Map it in ports.")
         latency = (
             _read_latency(c) if read_latency is None else whole_number(read_latency, "read_latency")
         )
         patience = whole_number(patience, "patience", least=1)
         goals = stream_goals(monitor, foreign, ports, c.depth, latency, patience)
-    assumed = [add_condition(monitor, each, circuit, ports) for each in listed(assume)]
+    assumed = add_conditions(monitor, assume, circuit, ports)
     if len(monitor.resets) > 1:  # nothing is promised if only one side is reset
         assumed.append(monitor.output("stays_out_of_reset", monitor.running))
     return prove_module(
@@ -84,24 +86,30 @@ def check(
     )
 
 
-def _is_fifo(c: Arguments) -> bool:
-    return c._module.origin is not None and c._module.origin.generator in (FIFO, AsyncFIFO)
+def is_fifo(module: ir.Module) -> bool:
+    return module.origin is not None and module.origin.generator in (FIFO, AsyncFIFO)
 
 
 def _read_latency(c: Arguments) -> int:
     return int(c._values.get("read_latency", 0))
 
 
-def _check_request(rule: Rule, c: Arguments, mode: str, when: object, read_latency: object) -> None:
-    if not isinstance(rule, Rule):
-        raise KindError(f"expected a Rule, not {rule!r}", "load_rules gives those of a file.")
+def _matching(rules: list[Rule], c: Arguments) -> Rule:
+    origin = c._module.origin
+    for rule in rules:
+        if origin and rule._names(origin) and rule._accepts(c):
+            return rule
+    what = f"no rule matches {c!r}"
+    if len(rules) == 1:
+        what = f"the rule for {rules[0]._target_name()} does not match {c!r}"
+    where = [ir.here(), *(rule._loc for rule in rules)]
+    raise RangeError(what, "Check a circuit that a rule would swap.", where)
+
+
+def _check_request(c: Arguments, mode: str, when: object, read_latency: object) -> None:
     if mode not in ("cycle", "stream"):
         raise RangeError(f'mode must be "cycle" or "stream", not {mode!r}')
-    origin = c._module.origin
-    if not (origin and rule._names(origin) and rule._accepts(c)):
-        what = f"the rule for {rule._target_name()} does not match {c!r}"
-        raise RangeError(what, "Check a circuit that the rule would swap.", [ir.here(), rule._loc])
-    if mode == "stream" and not _is_fifo(c):
+    if mode == "stream" and not is_fifo(c._module):
         raise KindError(f"only a FIFO or an AsyncFIFO can be checked as a stream, not {c!r}")
     if mode == "stream" and when:
         raise RangeError('when has no meaning in "stream" mode')
@@ -114,18 +122,18 @@ def _cycle_goals(
     c: Arguments,
     ours: Mapping[str, Node],
     theirs: Mapping[str, Node],
-    conditions: Mapping[str, Node],
+    conditions: Mapping[str, str],
 ) -> list[Match]:
     if not theirs:
         raise RangeError(f"there is nothing to compare: the rule maps no output of {c!r}")
     specified = {name: [monitor.running] for name in theirs}
-    if _is_fifo(c):
+    if is_fifo(c._module):
         not_empty = monitor.build.not_(ours["empty"])
         has_word = monitor.delayed("has_word", not_empty, _read_latency(c), monitor.clocks[-1])
         for name in specified.keys() & flat_outputs(c._module, "O"):
             specified[name].append(has_word)
     for name in specified.keys() & conditions.keys():
-        specified[name].append(conditions[name])
+        specified[name].append(monitor.outputs[conditions[name]])
     return [
         Match(
             port.name,

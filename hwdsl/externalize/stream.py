@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from hwdsl import ir
 from hwdsl.ir import Node, Op
 from hwdsl.passes import for_simulation
-from hwdsl.verify.prover import Match
+from hwdsl.verify.problem import Match
 
 from .monitor import Monitor
 

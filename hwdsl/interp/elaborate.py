@@ -162,8 +162,16 @@ class _Placed(Location):
     """Carries an instance's path through flattening, in place of a node's source line."""
 
     def __init__(self, path: str, loc: Location | None) -> None:
-        super().__init__(*((loc._source, loc._position) if loc else ("", 0)))
+        super().__init__("", 0)
         self.path, self.loc = path, loc
+
+    @property
+    def file(self) -> str:
+        return self.loc.file if self.loc else ""
+
+    @property
+    def line(self) -> int:
+        return self.loc.line if self.loc else 0
 
     def __bool__(self) -> bool:
         return self.loc is not None

@@ -9,9 +9,10 @@ from typing import Any
 from hwdsl import collector
 from hwdsl.interp import Listener, TwoState, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
-from hwdsl.ir import Module, hierarchy, module_of
+from hwdsl.ir import module_of
 from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
 from hwdsl.passes import for_simulation
+from hwdsl.verilog_import import with_bodies
 
 from .engine import Engine, initial_inputs
 from .interpreted import InterpEngine
@@ -32,7 +33,7 @@ def open_engine(
     listeners: Sequence[Listener],
 ) -> Engine:
     if backend is not None and backend not in BACKENDS:
-        raise RangeError(f"there is no back end {backend!r}", suggestion(str(backend), BACKENDS))
+        raise RangeError(f"there is no back end {backend!r}", backend_suggestion(backend, BACKENDS))
     is_binary = hasattr(design, "objects") and not hasattr(design, "_module_")
     interpreted = {"semantics=": semantics, "models=": models, "listeners=": listeners}
     native = {"a Binary": is_binary, "lanes=": lanes, "target=": target, "mesh=": mesh}
@@ -47,14 +48,14 @@ def open_engine(
     module = module_of(design)
     if backend == "interp" and needs:
         inputs = initial_inputs(module)
-        walker = elaborate(module, inputs, semantics, models or {}, list(listeners), _with_bodies)
+        walker = elaborate(module, inputs, semantics, models or {}, list(listeners), with_bodies)
         # The user's own code would hear every replayed cycle twice.
         return InterpEngine(module, walker, replays=False)
     if backend == "icarus":
         return _start("external.icarus", "IcarusEngine", module)
     if backend == "verilator":
         return _start("external.verilator", "VerilatorEngine", module)
-    module = _with_bodies(module)
+    module = with_bodies(module)
     if module.foreign:
         raise UnsupportedError(
             f"cannot run {module.name}: it is a black box",
@@ -68,6 +69,11 @@ def open_engine(
     if lanes or target:
         return _start("lanes", "open_lanes", module, lanes, target)
     return _start("native", "NativeEngine", module)
+
+
+def backend_suggestion(name: object, choices: Sequence[str]) -> str:
+    """Icarus's program has another name, which is spelt more like Verilator's."""
+    return suggestion("icarus" if name == "iverilog" else str(name), choices)
 
 
 def _agreed(backend: str | None, needs: Mapping[str, str]) -> str:
@@ -86,11 +92,3 @@ def _agreed(backend: str | None, needs: Mapping[str, str]) -> str:
 def _start(module: str, name: str, *arguments: object) -> Engine:
     engine: Engine = getattr(import_module(f"hwdsl.sim.{module}"), name)(*arguments)
     return engine
-
-
-def _with_bodies(module: Module) -> Module:
-    if not any(m.foreign and (m.foreign.sources or m.foreign.text) for m in hierarchy(module)):
-        return module
-    from hwdsl.verilog_import import with_bodies
-
-    return with_bodies(module)

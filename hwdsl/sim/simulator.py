@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
 from hwdsl.ir import Scalar, here
@@ -69,6 +70,8 @@ class Simulator:
         models: Mapping[Any, Callable[..., Any]] | None = None,
         listeners: Sequence[Listener] = (),
     ) -> None:
+        if not isinstance(trace, str | os.PathLike | None):
+            raise KindError(f"trace is a file's path, not {trace!r}", 'Write: trace="run.vcd"')
         history = whole_number(history, "history")
         lanes = None if lanes is None else whole_number(lanes, "lanes", least=1)
         if whole_number(trace_lane, "trace_lane") >= (lanes or 1):
@@ -101,7 +104,13 @@ class Simulator:
 
     # Values.
 
-    def poke(self, values: Mapping[str, Any] | None = None, /, **inputs: Any) -> None:
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Other simulators drive a port with `sim.x = 3`, which here would silently do nothing."""
+        if not name.startswith("_") and hasattr(self, "_names") and self._names.is_port(name):
+            raise KindError(f"the port {name} cannot be assigned", f"Write: sim.poke({name}=...)")
+        super().__setattr__(name, value)
+
+    def poke(self, /, *values: Mapping[str, Any], **inputs: Any) -> None:
         """Sets inputs, all in one instant. They keep their values until they are set again."""
         timeline = self._timeline
         poked = access.input_values(self._names, _merged("poke", values, inputs), self._lanes)
@@ -118,7 +127,7 @@ class Simulator:
         named, reader = self._names.reader(name)
         return access.python_value(named.shape, reader.read(engine), self._lanes)
 
-    def expect(self, values: Mapping[str, Any] | None = None, /, **ports: Any) -> None:
+    def expect(self, /, *values: Mapping[str, Any], **ports: Any) -> None:
         """Raises SimulationFailure unless each port or path has its value."""
         timeline, wrong, causes = self._timeline, [], []
         for name, value in _merged("expect", values, ports).items():
@@ -151,13 +160,10 @@ class Simulator:
                 "Give its registers a reset_type; or poke an input of another type yourself.",
             )
         idle = {port.name: int(port.shape.kind in ACTIVE_LOW_KINDS) for port in resets}
-        timeline.checking = False
-        try:
+        with timeline.unchecked():
             timeline.poke({name: 1 - level for name, level in idle.items()})
             self.step(cycles, (*self._clocks, *self._names.clocks))
             timeline.poke(idle)
-        finally:
-            timeline.checking = True
 
     def __call__(self, /, *arguments: Any, **inputs: Any) -> Any:
         """One cycle: pokes the inputs, reads the outputs, and steps. Several come as a tuple."""
@@ -179,6 +185,8 @@ class Simulator:
         A single value stands for every row. With no array, say how many `cycles`.
         """
         timeline, clocks = self._ready(None)
+        if isinstance(cycles, list | tuple | Mapping):
+            raise KindError("run() takes its inputs by name", "Write: sim.run(name=values)")
         count = None if cycles is None else whole_number(cycles, "the number of cycles")
         given, count = access.input_rows(self._names, inputs, count, self._lanes)
         access.refuse_clocks(given, clocks)
@@ -189,6 +197,7 @@ class Simulator:
     def run_until(
         self,
         condition: Condition,
+        *,
         timeout: int = 1_000_000,
         clock: str | Sequence[str] | None = None,
     ) -> int:
@@ -361,14 +370,23 @@ class Simulator:
 
     def _sampler(self, names: Sequence[str]) -> Callable[[], Any]:
         for name in names:
+            if isinstance(name, int):
+                fix = f"Name the option: edge(cycles={name}), until(..., timeout={name})"
+                raise KindError(f"expected the name of a signal to sample, not {name}", fix)
             self._names.reader(name)
         if len(names) == 1:
             return partial(self.peek, names[0])
         return lambda: tuple(map(self.peek, names)) or None
 
     def _test(self, condition: Condition) -> Callable[[], object]:
+        if isinstance(condition, FunctionType) and _needs_arguments(condition):
+            fix = 'Let it peek: lambda: sim.peek("count") == 3'
+            raise KindError("a condition is called with no arguments", fix)
         if callable(condition):
             return condition
+        if not isinstance(condition, str) or "==" in condition:
+            fix = 'To wait for a value, write: lambda: sim.peek("count") == 3'
+            raise KindError(f"a condition is a name or a function, not {condition!r}", fix)
         named, reader = self._names.reader(condition)
         if not isinstance(named.shape, Scalar):
             raise KindError(f"{condition} is an aggregate", "Name a field, or give a function.")
@@ -384,9 +402,13 @@ class Simulator:
         return self._timeline.illustrated(error, named)
 
 
-def _merged(method: str, values: Any, keywords: dict[str, Any]) -> Mapping[str, Any]:
-    if values is None:
+def _needs_arguments(function: FunctionType) -> bool:
+    return function.__code__.co_argcount > len(function.__defaults__ or ())
+
+
+def _merged(method: str, values: Sequence[Any], keywords: dict[str, Any]) -> Mapping[str, Any]:
+    if not values:
         return keywords
-    if not isinstance(values, Mapping):
+    if len(values) > 1 or not isinstance(values[0], Mapping):
         raise KindError(f"{method}() takes keywords or a dict", f"Write: sim.{method}(name=value)")
-    return {**values, **keywords}
+    return {**values[0], **keywords}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -39,7 +40,7 @@ class Timeline:
         self.names = Names(engine)
         self.cycle = 0
         self.high: set[str] = set()  # the clocks that a poke may have left at 1
-        self.checking = True
+        self._checking = True
         self.lane = lane
         self._extra_time = 0  # beyond a PERIOD for each cycle
         self._depth = depth
@@ -79,6 +80,15 @@ class Timeline:
         if self._trace:
             self._trace.close()
         self.engine.close()
+
+    @contextmanager
+    def unchecked(self) -> Iterator[None]:
+        """Inside the block, the design's assertions may fail unreported."""
+        self._checking = False
+        try:
+            yield
+        finally:
+            self._checking = True
 
     # Changes.
 
@@ -187,7 +197,7 @@ class Timeline:
                 failures.append(event)
             elif self.engine.speaks:
                 print(event.text if event.lane is None else f"[lane {event.lane}] {event.text}")
-        if failures and self.checking:
+        if failures and self._checking:
             raise self._assertion_failure(failures, stepped)
 
     # Looking back.

@@ -17,13 +17,13 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 from hwdsl.sim import Simulator
 from hwdsl.sim.access import input_rows, whole_number
 from hwdsl.sim.engine import Array
+from hwdsl.sim.flat import lanes_in, module_in, names_in, run_bits
 from hwdsl.sim.history import state_bytes
 from hwdsl.sim.names import Names
 
-from .driving import lanes_in, module_in, names_in, run_bits
-from .miter import check_same_ports, flat_outputs, is_design, shared_inputs
+from .miter import is_design
 from .model import arguments_of, run_model
-from .problem import outputs_of
+from .ports import check_same_ports, flat_outputs, outputs_of, shared_inputs
 from .stimulus import random_column
 
 _DEFAULT_CYCLES = 1000

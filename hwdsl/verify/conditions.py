@@ -15,17 +15,34 @@ from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import In
 
 from .miter import Harness, is_design, without_assertions
-from .problem import inputs_of, outputs_of
+from .ports import flat_outputs, inputs_of, outputs_of
 
 
-def listed(conditions: object | Sequence[object]) -> Sequence[object]:
-    return conditions if isinstance(conditions, list | tuple) else [conditions]
+def add_conditions(
+    harness: Harness,
+    conditions: object | Sequence[object],
+    design: object,
+    ports: Mapping[str, Node],
+) -> list[str]:
+    """Wires one condition, or several, to the design's flat `ports`; gives an output for each."""
+    listed = conditions if isinstance(conditions, list | tuple) else [conditions]
+    return [_add_condition(harness, each, design, ports) for each in listed]
 
 
-def add_condition(
+def add_output_conditions(
+    harness: Harness, when: Mapping[str, object] | None, design: object, ports: Mapping[str, Node]
+) -> dict[str, str]:
+    """For each flat output that `when` names, the harness's output that says when to compare it."""
+    found: dict[str, str] = {}
+    for name, condition in (when or {}).items():
+        compared = flat_outputs(module_of(design), name)
+        found |= dict.fromkeys(compared, _add_condition(harness, condition, design, ports))
+    return found
+
+
+def _add_condition(
     harness: Harness, condition: object, design: object, ports: Mapping[str, Node]
 ) -> str:
-    """Wires a condition to the design's flat `ports`, and gives the harness's output for it."""
     module = _as_module(condition, design)
     if [port.width for port in outputs_of(module)] != [1]:
         raise KindError(f"the condition {module.name} must have one output, of one bit")

@@ -16,8 +16,8 @@ from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.passes import watching
 from hwdsl.sim import SimulationFailure, Simulator
 from hwdsl.sim.engine import initial_inputs
+from hwdsl.sim.flat import module_in, poke_bits
 
-from .driving import module_in, poke_bits
 from .problem import AFTER_EDGE, BEFORE_EDGE, Cycle, Match, Moment, Problem
 
 _SHOWN_CYCLES = 12

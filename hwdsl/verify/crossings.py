@@ -13,7 +13,7 @@ from hwdsl.passes import fold, for_simulation, prune
 from hwdsl.verilog_import import with_bodies
 
 from .domains import Bit, Domains, Wiring, is_wiring
-from .problem import inputs_of
+from .ports import inputs_of
 
 _NO_CLOCK = "no clock"
 _BARE = "it has no synchroniser: pass it through two registers in a row, and use only the second"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from hwdsl.ir import Kind, Module, Node, Op, Register, components
 
-from .problem import inputs_of
+from .ports import inputs_of
 
 Bit = tuple[Node, int]
 

@@ -8,9 +8,10 @@ from hwdsl.ir import module_of
 from hwdsl.ir.errors import RangeError
 from hwdsl.verilog_import import with_bodies
 
-from .conditions import add_condition, listed
-from .miter import Harness, check_same_ports, flat_outputs, without_assertions
-from .problem import Match, outputs_of
+from .conditions import add_conditions, add_output_conditions
+from .miter import Harness, without_assertions
+from .ports import check_same_ports, outputs_of
+from .problem import Match
 from .prover import prove_module
 from .verdict import Verdict
 
@@ -47,10 +48,7 @@ def equivalent(
         for name, module in (("a", first), ("b", second))
     )
     ports = harness.inputs | left
-    only_when = {}
-    for name, condition in (when or {}).items():
-        compared = flat_outputs(first, name)
-        only_when.update(dict.fromkeys(compared, add_condition(harness, condition, a, ports)))
+    only_when = add_output_conditions(harness, when, a, ports)
     shapes = {port.name: port.shape for port in second.ports}
     matches = [
         Match(
@@ -61,7 +59,7 @@ def equivalent(
         )
         for port in outputs_of(first)
     ]
-    assumed = [add_condition(harness, condition, a, ports) for condition in listed(assume)]
+    assumed = add_conditions(harness, assume, a, ports)
     return prove_module(
         harness.finish(),
         matches=matches,
@@ -90,11 +88,9 @@ def prove(
     module = module_of(design)
     harness = Harness(module.name, module)
     ports = harness.inputs | harness.place("top", module, harness.inputs)
-    goals = [
-        Match(f"always[{index}]", add_condition(harness, condition, design, ports))
-        for index, condition in enumerate(listed(always))
-    ]
-    assumed = [add_condition(harness, condition, design, ports) for condition in listed(assume)]
+    required = add_conditions(harness, always, design, ports)
+    goals = [Match(f"always[{index}]", output) for index, output in enumerate(required)]
+    assumed = add_conditions(harness, assume, design, ports)
     return prove_module(
         harness.finish(),
         matches=goals,

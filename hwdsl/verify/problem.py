@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Walker
-from hwdsl.ir import Direction, Kind, Memory, Module, Op, Port, Register, cone
+from hwdsl.ir import Memory, Module, Op, Port, Register, cone
 from hwdsl.ir.shape import RESET_KINDS
+
+from .ports import clocks_of, inputs_of
 
 V = TypeVar("V")
 
@@ -89,18 +91,6 @@ class Problem:
             yield LATE
         walker.poke(dict.fromkeys(cycle.ticks, walker.semantics.from_int(0, 1)))
         yield BETWEEN
-
-
-def inputs_of(module: Module) -> list[Port]:
-    return [port for port in module.ports if port.width and port.direction is Direction.INPUT]
-
-
-def outputs_of(module: Module) -> list[Port]:
-    return [port for port in module.ports if port.width and port.direction is Direction.OUTPUT]
-
-
-def clocks_of(module: Module) -> list[str]:
-    return [port.name for port in inputs_of(module) if port.shape.kind is Kind.CLOCK]
 
 
 def is_plainly_clocked(flat: Module) -> bool:

@@ -25,8 +25,6 @@ from .search import Search
 from .verdict import Verdict
 from .workbench import Workbench
 
-__all__ = ["Match", "prove_module"]
-
 
 def prove_module(
     module: Module,

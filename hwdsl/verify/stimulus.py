@@ -7,6 +7,7 @@ import random
 import numpy as np
 
 from hwdsl.ir import Scalar
+from hwdsl.sim.columns import storage
 from hwdsl.sim.engine import Array
 
 _EDGE_CASES = 0.2  # their share of all values
@@ -26,17 +27,16 @@ def random_value(rng: random.Random, width: int) -> int:
 
 def random_column(rng: np.random.Generator, shape: Scalar, axes: tuple[int, ...]) -> Array:
     """Values over cycles, or cycles and lanes. An enum takes only its members."""
-    width = shape.width
-    storage = np.uint64 if width <= 64 else object
+    width, dtype = shape.width, storage(shape.width)
     if shape.members:
-        return rng.choice(np.array([value for _, value in shape.members], storage), axes)
+        return rng.choice(np.array([value for _, value in shape.members], dtype), axes)
     if width == 1:
         # Long stretches of mostly 0 or mostly 1 fill and drain queues, which even odds would not.
         odds = rng.choice([0.1, 0.5, 0.5, 0.9], (axes[0] // 64 + 1, *axes[1:]))
-        return (rng.random(axes) < odds.repeat(64, axis=0)[: axes[0]]).astype(storage)
-    column: Array = np.zeros(axes, storage)
+        return (rng.random(axes) < odds.repeat(64, axis=0)[: axes[0]]).astype(dtype)
+    column: Array = np.zeros(axes, dtype)
     for low in range(0, width, 64):
         part = rng.integers(0, 1 << min(64, width - low), axes, np.uint64)
-        column |= part.astype(storage) << low
-    edge_cases = rng.choice(np.array(_edge_cases(width), storage), axes)
+        column |= part.astype(dtype) << low
+    edge_cases = rng.choice(np.array(_edge_cases(width), dtype), axes)
     return np.where(rng.random(axes) < _EDGE_CASES, edge_cases, column)

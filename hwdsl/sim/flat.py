@@ -1,4 +1,7 @@
-"""Drives a `Simulator` by flat names and unsigned values, which two designs can share."""
+"""Drives a `Simulator` by flat names and unsigned values, which two designs can share.
+
+This is all that `verify` knows of a simulator's insides.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,11 @@ from collections.abc import Mapping
 
 from hwdsl.interp.values import decode
 from hwdsl.ir import Module
-from hwdsl.sim import Simulator
-from hwdsl.sim.access import output_rows
-from hwdsl.sim.engine import Array
-from hwdsl.sim.names import Names
+
+from .access import output_rows
+from .engine import Array
+from .names import Names
+from .simulator import Simulator
 
 
 def module_in(sim: Simulator) -> Module:
@@ -35,9 +39,6 @@ def run_bits(sim: Simulator, inputs: Mapping[str, Array], cycles: int) -> dict[s
     timeline, clocks = sim._ready(None)
     outputs = output_rows(timeline.names, cycles, lanes_in(sim))
     timeline.high.update(inputs)
-    timeline.checking = False
-    try:
+    with timeline.unchecked():
         timeline.run(inputs, outputs, clocks, cycles)
-    finally:
-        timeline.checking = True
     return outputs
