@@ -51,13 +51,12 @@ def chosen_backends(config: pytest.Config) -> list[str]:
     given = config.getoption("--hwdsl-backend", None)
     if not given:
         return []
-    from hwdsl.ir.errors import suggestion
-    from hwdsl.sim.backends import BACKENDS
+    from hwdsl.sim.backends import BACKENDS, backend_suggestion
 
     chosen: list[str] = []
     for name in (name.strip() for names in given for name in names.split(",")):
         if name not in (*BACKENDS, "all"):
-            fix = suggestion(name, [*BACKENDS, "all"])
+            fix = backend_suggestion(name, [*BACKENDS, "all"])
             raise pytest.UsageError(f"--hwdsl-backend: there is no back end {name!r}. {fix}")
         chosen += BACKENDS if name == "all" else [name]
     return list(dict.fromkeys(chosen))

@@ -179,6 +179,8 @@ def mismatches(
         if got != want:
             assert isinstance(leaf.shape, Scalar)
             shown = [values.show(leaf.shape, bits) for bits in (got, want)]
+            if max(got, want) >> 16:  # digests and instructions are known by their hex digits
+                shown = [f"{shown[0]} ({got:#x})", f"{shown[1]} ({want:#x})"]
             where = "" if lane is None else f" in lane {lane}"
             yield lane, f"{leaf.name} is {shown[0]}{where}, expected {shown[1]}"
 

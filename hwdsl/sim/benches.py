@@ -178,6 +178,8 @@ def started(benches: Sequence[Any], simulator: object, cleanup: ExitStack) -> li
         if isinstance(made[-1], Coroutine):
             cleanup.callback(made[-1].close)
     for bench in made:
+        if isinstance(bench, list | tuple):
+            raise KindError("each bench is an argument", "Write: sim.run_benches(*benches)")
         if not isinstance(bench, Coroutine):
             raise KindError(f"{bench!r} is not a bench", "Define it with: async def bench(sim):")
     return made

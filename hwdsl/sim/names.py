@@ -105,6 +105,9 @@ class Names:
         self.resets = [port for port in inputs if port.shape.kind in RESET_KINDS]
         self.outputs = list(filter(None, map(self._output_part, self.ports)))
 
+    def is_port(self, name: str) -> bool:
+        return name in self._known
+
     def is_output(self, port: str) -> bool:
         return self.flat_ports[port].direction is Direction.OUTPUT
 
@@ -132,8 +135,8 @@ class Names:
             raise KindError(f"a port or signal is named by a string, not by {name!r}")
         named = self._whole(name, inside=True) or self._field_of(name, inside=True)
         if named is None:
-            if name in self._memories():
-                raise KindError(f"{name} is a memory", f"Read it with dump({name!r}).")
+            for memory in {name, name.rpartition("[")[0]}.intersection(self._memories()):
+                raise KindError(f"{memory} is a memory", f"Read it with dump({memory!r}).")
             choices = [*self._known, *self._engine.flat.signals]
             raise UnknownNameError(
                 f"{self.design} has no port or signal {name!r}", suggestion(name, choices)

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+import hwdsl as m
 from hwdsl.ir.errors import HardwareError
 from hwdsl.sim import Simulator
 from tests.support.machines import machine
@@ -73,6 +74,9 @@ def test_a_file_holds_the_bits_of_typed_words(sim, tmp_path):
         (b"@4\n1\n2", "address 0x5 is past the end", 3),
         (b"1 /* 2\n3", "never closed", 1),
         ("1 2".encode("utf-16"), "not text in UTF-8", 1),
+        (b"\x13\0\0\0\xff", "numpy.fromfile", 1),
+        (b":0400000001020304F2", "Intel HEX", 1),
+        (b"// bits\n0000_0001\n0000_0010", "as for $readmemb", 2),
         (b"// nothing", "holds no words", None),
     ],
 )
@@ -100,3 +104,13 @@ def test_wrong_words_load_nothing(sim, attempt, text):
     with pytest.raises(HardwareError, match=re.escape(text)):
         attempt(sim)
     assert sim.dump("store.small") == [10, 20, 30, 0, 0]
+
+
+def test_the_bytes_that_objcopy_writes_are_not_taken_for_wider_words(tmp_path):
+    (tmp_path / "program.hex").write_bytes(b"@00000000\r\n93 00 A0 00\r\n")
+    of_bytes, of_words = (m.Simulator(m.Memory(4, m.UInt[n]), "interp") for n in (8, 32))
+    (name,) = of_bytes._names._memories()
+    of_bytes.load(name, tmp_path / "program.hex")
+    assert of_bytes.dump(name) == [0x93, 0, 0xA0, 0]
+    with pytest.raises(HardwareError, match="holds bytes, as objcopy writes them"):
+        of_words.load(name, tmp_path / "program.hex")

@@ -128,6 +128,18 @@ def test_run_keeps_every_bit_of_large_ints():
         (lambda sim: sim.peek("store.small"), "Read it with dump('store.small')"),
         (lambda sim: sim.peek(3), "is named by a string"),
         (lambda sim: sim.poke("at"), "sim.poke(name=value)"),
+        (lambda sim: sim.poke("at", 3), "sim.poke(name=value)"),
+        (lambda sim: sim.expect("count", 3), "sim.expect(name=value)"),
+        (lambda sim: setattr(sim, "at", 3), "sim.poke(at=...)"),
+        (lambda sim: sim.run([1, 2]), "sim.run(name=values)"),
+        (lambda sim: sim.peek("store.small[1]"), "Read it with dump('store.small')"),
+        (lambda sim: sim.run_until("count == 3"), "To wait for a value"),
+        (lambda sim: sim.run_until(sim.peek("count") == 3), "To wait for a value"),
+        (lambda sim: sim.run_until(lambda sim: True), "called with no arguments"),
+        (lambda sim: sim.run_benches([sim.edge]), "sim.run_benches(*benches)"),
+        (lambda sim: sim.run_benches(sim.edge(3)), "edge(cycles=3)"),
+        (lambda sim: Simulator(machine(), trace=True), 'trace="run.vcd"'),
+        (lambda sim: Simulator(machine(), "iverilog"), "Did you mean 'icarus'?"),
         (lambda sim: sim.expect(count=256), "256 does not fit count"),
         (lambda sim: sim.run_until("p"), "p is an aggregate"),
         (lambda sim: sim.restore(Simulator(machine(), "interp").snapshot()), "this simulator"),
@@ -185,3 +197,14 @@ def test_a_black_box_cannot_run(backend):
     for design in (box, s.done()):
         with pytest.raises(UnsupportedError, match="Vendor"):
             Simulator(design, backend)
+
+
+def test_a_value_to_wait_for_is_not_taken_as_a_timeout(sim):
+    with pytest.raises(TypeError, match="positional"):
+        sim.run_until("count", 3)
+
+
+def test_a_large_value_that_differs_is_shown_in_hex_too():
+    sim = Simulator(m.Register(m.UInt[32], init=255), "interp")
+    with pytest.raises(AssertionError, match=r"255 \(0xff\), expected 3735928559 \(0xdeadbeef\)"):
+        sim.expect(O=0xDEADBEEF)
