@@ -40,8 +40,7 @@ def audit(unit: Unit, top: Any) -> None:
     for use in find(top, _Kind.UninstantiatedDef):
         what = f"{use.name}: its module, {use.definitionName}, is not among the sources"
         raise refusal(what, unit.place(use.location))
-    for delay in find(top, *_DELAYS):
-        raise refusal("a delay", unit.place(delay.sourceRange.start))
+    _check_timing_controls(unit, top)
     for symbol in find(top, _Kind.Net, _Kind.ContinuousAssign, _Kind.PrimitiveInstance):
         if symbol.delay:
             raise refusal("a delay", unit.place(symbol.location))
@@ -57,6 +56,24 @@ def audit(unit: Unit, top: Any) -> None:
     for block in find(top, _Kind.ProceduralBlock):
         _check_sensitivity(unit, block)
         _check_reset_is_plain(unit, block)
+
+
+def _check_timing_controls(unit: Unit, top: Any) -> None:
+    """`q <= #1 d` is common in plain RTL. Under SYNTHESIS it is read as synthesis reads it."""
+    delays = find(top, *_DELAYS)
+    assignments = find(top, ast.ExpressionKind.Assignment) if delays else []
+    droppable = {
+        each.timingControl.sourceRange.start
+        for each in assignments
+        if each.isNonBlocking and each.timingControl
+    }
+    for start in (delay.sourceRange.start for delay in delays):
+        error = refusal("a delay", unit.place(start))
+        if start not in droppable:
+            raise error
+        if "SYNTHESIS" not in dict(unit.foreign.defines):
+            fix = 'Add SYNTHESIS to defines to drop it, or simulate with backend="icarus".'
+            raise type(error)(error.what, fix, error.where)
 
 
 def _check_has_body(unit: Unit, instance: Any) -> None:

@@ -21,7 +21,13 @@ _COMMENT_OR_WORD = re.compile(
 )
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|\((\w+)\)|(\w+))")
 # Options that choose a simulator's dialect, warnings or time unit, and leave the design as it is.
-_NO_EFFECT = re.compile(r"-sv|-sverilog|\+v2k|-g20[\w-]+|-W[\w=-]+|--?timescale=.*|\+timescale\+.*")
+_NO_EFFECT = re.compile(
+    r"--?sv|-sverilog|\+v2k|-g20[\w-]+|-W[\w=-]+|--?timescale=.*|\+timescale\+.*"
+    r"|[+-]notimingchecks?"
+)
+# The same, with a value. The top is chosen by whoever reads the list.
+_NO_EFFECT_WITH_VALUE = ("-timescale", "--timescale", "-top", "--top", "--top-module")
+_INCLUDE_OPTIONS = ("-I", "-incdir", "+incdir+")
 
 
 @dataclass
@@ -64,7 +70,7 @@ class FileSet:
 
     def _take(self, word: str, where: Location, rest: Iterator[tuple[str, Location]]) -> None:
         option, value = word[:2], word[2:]
-        if word in ("-f", "-F", "-v", "-y", "-I", "-D"):
+        if word in ("-f", "-F", "-v", "-y", "-D", *_INCLUDE_OPTIONS, *_NO_EFFECT_WITH_VALUE):
             value, _ = next(rest, ("", where))
             if not value:
                 raise SourceError(f"{word} has nothing after it", "", [where])
@@ -74,8 +80,10 @@ class FileSet:
             self._add_file(_listed(value, where), where)
         elif word == "-y":
             self.library_dirs[_listed(value, where, folder=True)] = None
-        elif option == "-I" or word.startswith("+incdir+"):
-            for folder in [value] if option == "-I" else _plus_values(word):
+        elif option == "-I" or word in _INCLUDE_OPTIONS:
+            self.include_dirs[_listed(value, where, folder=True)] = None
+        elif word.startswith("+incdir+"):
+            for folder in _plus_values(word):
                 self.include_dirs[_listed(folder, where, folder=True)] = None
         elif option == "-D" or word.startswith("+define+"):
             for definition in [value] if option == "-D" else _plus_values(word):
@@ -85,7 +93,7 @@ class FileSet:
             self.library_suffixes += _plus_values(word)
         elif not word.startswith(("-", "+")):
             self._add_file(_listed(word, where), where)
-        elif not _NO_EFFECT.fullmatch(word):
+        elif not (_NO_EFFECT.fullmatch(word) or word in _NO_EFFECT_WITH_VALUE):
             raise SourceError(
                 f"unknown option {word!r} in a file list",
                 "A list can hold files, +incdir+, +define+, +libext+, -I, -D, -f, -F, -v and -y.",
@@ -110,11 +118,19 @@ def existing(path: Path, where: Location, folder: bool = False) -> Path:
     kind = "folder" if folder else "file"
     if path.exists():
         raise MissingFileError(f"{path} is not a {kind}", "", [where])
-    if path.parent.is_dir():
-        fix = suggestion(path.name, sorted(os.listdir(path.parent)))
-    else:
-        fix = f"There is no folder {path.parent.absolute()}."
-    raise MissingFileError(f"no such {kind}: {path}", fix, [where])
+    raise MissingFileError(f"no such {kind}: {path}", _mend(path), [where])
+
+
+def _mend(missing: Path) -> str:
+    if "*" in str(missing):
+        return "Patterns are not expanded: name each one."
+    if not missing.parent.is_dir():
+        return f"There is no folder {missing.parent.absolute()}."
+    neighbours = sorted(os.listdir(missing.parent))
+    for name in neighbours:
+        if name.startswith(f"{missing.name} "):
+            return f"Did you mean {name!r}? In a file list, a path with a space needs quotes."
+    return suggestion(missing.name, neighbours)
 
 
 def _listed(word: str, where: Location, folder: bool = False) -> Path:

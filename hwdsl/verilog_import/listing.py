@@ -68,6 +68,8 @@ class Listing:
             self._write_token(node)
         elif kind == _Syntax.AttributeInstance:
             return _SKIP
+        elif kind == _Syntax.DelayControl and node.parent.kind == _Syntax.TimingControlExpression:
+            return _SKIP  # the `#1` of `q <= #1 d`, where the audit has allowed it
         elif kind == _Syntax.ModuleDeclaration:
             return None if node.header.name.valueText in self._modules else _SKIP
         elif kind in _ASSERTIONS:

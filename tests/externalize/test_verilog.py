@@ -140,3 +140,16 @@ def test_state_on_a_clock_that_logic_hides_is_not_taken_for_none(tmp_path):
     gated = m.from_verilog("gated.v", type_map={"tick": m.Clock})
     sim = m.Simulator(gated)
     assert [sim(en=en) for en in (1, 0, 1, 0)] == [0, 1, 1, 0]
+
+
+def test_the_delay_of_a_nonblocking_assignment_is_dropped_only_for_synthesis(tmp_path):
+    path = tmp_path / "flop.v"
+    flop = "module flop(input clk, d, output reg q); always @(posedge clk) {}; endmodule"
+    path.write_text(flop.format("q <= #1 d"))
+    with pytest.raises(m.UnsupportedError, match="Add SYNTHESIS to defines"):
+        m.Simulator(m.from_verilog(path), "interp")
+    sim = m.Simulator(m.from_verilog(path, defines={"SYNTHESIS": 1}), "interp")
+    assert [sim(d=d) for d in (1, 0, 1, 1)] == [0, 1, 0, 1]
+    path.write_text(flop.format("#1 q <= d"))  # this one samples later
+    with pytest.raises(m.UnsupportedError, match="cannot import a delay"):
+        m.Simulator(m.from_verilog(path, defines={"SYNTHESIS": 1}), "interp")

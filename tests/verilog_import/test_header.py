@@ -207,7 +207,8 @@ def test_a_listed_path_may_start_at_the_working_folder_unless_that_is_ambiguous(
         ("+incdir+gone", "no such folder"),
         ("-f all.f", "includes itself"),
         ("$HWDSL_UNSET/a.v", "HWDSL_UNSET is not set"),
-        ("--top-module x", "unknown option '--top-module'"),
+        ("-pvalue+W=3", "unknown option '-pvalue+W=3'"),
+        ("*.v", "Patterns are not expanded"),
         ("-y", "-y has nothing after it"),
     ],
 )
@@ -215,3 +216,23 @@ def test_a_fault_in_a_file_list_names_its_line(write, line, message):
     error = error_of(write("all.f", f"// first\n{line}\n"))
     assert message in error
     assert "all.f:2" in error
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-incdir inc",
+        "+incdir+ inc",
+        "-timescale 1ns/1ps +notimingchecks -I inc",
+        "--top-module bench -Iinc",
+    ],
+)
+def test_a_file_list_written_for_another_tool_is_read(write, options):
+    write("inc/adder.vh", ADDER)
+    write("top.v", '`include "adder.vh"')
+    assert Library(write("all.f", f"{options}\ntop.v")).header().name == "adder"
+
+
+def test_a_listed_path_with_a_space_and_no_quotes_is_explained(write):
+    write("my rtl/adder.v", ADDER)
+    assert "a path with a space needs quotes" in error_of(write("all.f", "my rtl/adder.v"))
