@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from hwdsl.emit import to_coreir, to_mlir, to_verilog
 from hwdsl.files import write_atomically
 from hwdsl.ir import Module, hierarchy, module_of
-from hwdsl.ir.errors import RangeError, suggestion
+from hwdsl.ir.errors import KindError, RangeError, suggestion
 
 if TYPE_CHECKING:
     from hwdsl.externalize.rules_file import Rules
@@ -39,13 +39,19 @@ def compile(
 ) -> None:
     """Writes `basename.v`, `.json` or `.mlir`, after the swaps that `externalize` gives rules for.
 
+    `basename` may have that suffix already. If it ends in `/`, the circuit's name is added.
     `file_list` also writes `basename.f`, which lists our Verilog and the foreign sources, and
     `report` writes `basename.report.json`, which lists the swaps. Each may be another path instead.
     `inline` is magma's, and changes nothing.
     """
     if output not in _SUFFIXES:
         raise RangeError(f"there is no output {output!r}", suggestion(output, _SUFFIXES))
-    base, suffix = os.fspath(basename), _SUFFIXES[output]
+    if not isinstance(basename, str | os.PathLike):
+        raise KindError("the file's name comes first", 'Write: m.compile("build/name", circuit)')
+    suffix = _SUFFIXES[output]
+    base = os.fspath(basename).removesuffix(suffix)
+    if not os.path.basename(base):
+        base += module_of(top).name
     if file_list and suffix != ".v":
         raise RangeError(f"a file list is for Verilog, and the output is {output!r}")
     if externalize or file_list or report:

@@ -95,7 +95,7 @@ def _shared(add: Add, command: str) -> None:
 
 
 def _output(add: Add, formats: dict[str, str]) -> None:
-    where = f"a file ({', '.join(formats.values())}) or a folder (default: stdout)"
+    where = f"a file ({', '.join(formats.values())}) or a folder/ (default: stdout)"
     default = f"by default as the file's suffix says, or else {next(iter(formats))}"
     add("-o", "--output", metavar="PATH", default="-", help=where)
     add("-f", "--format", choices=list(formats), help=default)

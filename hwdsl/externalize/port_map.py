@@ -68,8 +68,8 @@ class PortMap:
     def _add(self, label: str, entry: Entry) -> None:
         ours = self._parts.get(label.replace(".", "_"))
         if ours is None:
-            fix = suggestion(label, self._parts) + " In ports, the circuit's own name comes first."
-            raise self._error(UnknownNameError, f"the circuit has no port {label!r}", fix)
+            what = f"the circuit has no port {label!r}"
+            raise self._error(UnknownNameError, what, self._label_mend(label, entry))
         if not self._listed.isdisjoint(ours):
             raise self._error(WiringError, f"{label} is mapped twice, whole and in part")
         self._listed.update(ours)
@@ -86,8 +86,17 @@ class PortMap:
         if ours and ours[0].direction is not Direction.INPUT and len(names) > 1:
             raise self._error(WiringError, f"{label} can be driven by only one port")
         for name in names if ours else ():
-            theirs = name.strip().removeprefix("~").strip()
-            self._links.append(_Link(label, ours, theirs, name.strip().startswith("~")))
+            inverted = name.strip().startswith(("~", "!"))
+            self._links.append(_Link(label, ours, name.strip()[inverted:].strip(), inverted))
+
+    def _label_mend(self, label: str, entry: Entry) -> str:
+        if isinstance(entry, str) and entry in self._parts:
+            return f"The circuit's own name comes first: map {entry} to {label!r}."
+        if label.startswith(("~", "!")):
+            return "To invert it, put the ~ before the module's port."
+        if label in ("target", "module", "source", "parameters", "tie", "when", "path"):
+            return f"In a rules file, put {label} above [rule.ports]."
+        return suggestion(label, self._parts)
 
     def _all_links(self, theirs: Mapping[str, Port] | None) -> list[_Link]:
         """The entries, and the ports that keep their names. A black box has all of those."""

@@ -127,7 +127,10 @@ class Rule:
         if not isinstance(self.target, str):
             return generator is self.target
         name = generator_name(generator)
-        return self.target in (name, f"{getattr(generator, '__module__', '')}.{name}")
+        module = getattr(generator, "__module__", "")
+        if module.startswith("hwdsl.") and self.target in (f"m.{name}", f"hwdsl.{name}"):
+            return True  # our own generators, as users spell them
+        return self.target in (name, f"{module}.{name}")
 
     def _accepts(self, c: Arguments) -> bool:
         return self._when is None or bool(self._when(c))

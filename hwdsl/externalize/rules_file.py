@@ -34,6 +34,7 @@ _KEYS = {
     "path": _TEXTS,
     "instance_name": _TEXT,
 }
+_USE_SLASHES = "Write a path with / and not \\."
 _RULE_HEADER = re.compile(r"\s*\[\[\s*rule\s*\]\]")
 
 
@@ -61,20 +62,24 @@ def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
     except tomllib.TOMLDecodeError as error:
         line = re.search(r"at line (\d+)", str(error))
         where = Location(str(file), int(line[1])) if line else top
-        fix = "Write a path with / and not \\." if "\\" in where.text else ""
+        fix = _syntax_mend(text.split("\n")[where.line - 1])
         raise SourceError(f"{file.name} is not valid TOML: {error}", fix, [where]) from None
     version = document.get("version")
     if version != VERSION or type(version) is not int:
         what = "states no version" if version is None else f"is of version {version!r}"
         fix = f"This hwdsl reads files that start with: version = {VERSION}"
         raise SourceError(f"the rules file {file.name} {what}", fix, [top])
-    for key in document.keys() - {"version", "rule"}:
-        raise SourceError(f"unknown key {key!r}", "Start each rule with [[rule]].", [top])
-    tables = document.get("rule", [])
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise SourceError("rule is not a list of tables", "Start each rule with [[rule]].", [top])
     # tomllib keeps no positions, so lines are found in the text.
     lines = text.split("\n")
+    whole = _Table(document, file, 1, lines)
+    for key in document.keys() - {"version", "rule"}:
+        is_rules_table = _KEYS.get(key) == _TABLE
+        fix = f"Write [rule.{key}]." if is_rules_table else "Start each rule with [[rule]]."
+        raise SourceError(f"unknown key {key!r}", fix, [whole.place(key)])
+    tables = document.get("rule", [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        fix = "Start each rule with [[rule]]."
+        raise SourceError("rule is not a list of tables", fix, [whole.place("rule")])
     starts = [number for number, line in enumerate(lines) if _RULE_HEADER.match(line)]
     spans = zip(starts, [*starts[1:], len(lines)], strict=False)
     if len(starts) != len(tables):
@@ -85,14 +90,25 @@ def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
     ]
 
 
+def _syntax_mend(line: str) -> str:
+    if "\\" in line:
+        return _USE_SLASHES
+    if line.count("{") > line.count("}"):
+        return "A table in braces must fit on one line. Give it a section, such as [rule.ports]."
+    for character in line.partition("#")[0]:
+        if not character.isascii():
+            return f"Use plain quotes and spaces: this line has {character!a}."
+    return ""
+
+
 class _Table:
     """One [[rule]]."""
 
     def __init__(self, values: dict[str, Any], file: Path, first: int, lines: list[str]) -> None:
         self._values, self._file, self._first, self._lines = values, file, first, lines
 
-    def _place(self, key: str = "") -> Location:
-        assigned = re.compile(rf"""(?:^|[\s{{,.])["']?{re.escape(key)}["']?\s*[=\]]""")
+    def place(self, key: str = "") -> Location:
+        assigned = re.compile(rf"""(?:^|[\s{{,.\[])["']?{re.escape(key)}["']?\s*[=\]]""")
         found = (n for n, line in enumerate(self._lines) if key and assigned.search(line))
         return Location(str(self._file), self._first + next(found, 0))
 
@@ -100,20 +116,20 @@ class _Table:
         for key, value in self._values.items():
             if key not in _KEYS:
                 what = f"unknown key {key!r} in a rule"
-                raise SourceError(what, suggestion(key, _KEYS), [self._place(key)])
+                raise SourceError(what, suggestion(key, _KEYS), [self.place(key)])
             items = value if _KEYS[key] == _TEXTS and isinstance(value, list) else [value]
             if not all(isinstance(each, dict if _KEYS[key] == _TABLE else str) for each in items):
-                raise SourceError(f"{key} must be {_KEYS[key]}", "", [self._place(key)])
+                raise SourceError(f"{key} must be {_KEYS[key]}", "", [self.place(key)])
         for key in ("target", "module"):
             if key not in self._values:
-                raise SourceError(f"a rule has no {key}", "", [self._place()])
+                raise SourceError(f"a rule has no {key}", "", [self.place()])
 
     def rule(self) -> Rule:
         self._check()
         values = self._values
-        module = Template(values["module"], self._place("module"))
-        sources = [Template(each, self._place("source")) for each in self._paths("source")]
-        when = Expression(values.get("when", "true"), self._place("when"))
+        module = Template(values["module"], self.place("module"))
+        sources = [Template(each, self.place("source")) for each in self._paths("source")]
+        when = Expression(values.get("when", "true"), self.place("when"))
         rule = Rule(
             values["target"],
             lambda c: module(c._values),
@@ -127,18 +143,23 @@ class _Table:
             include_dirs=self._paths("include_dirs"),
             defines=values.get("defines"),
         )
-        rule._folder, rule._loc = self._file.parent, self._place()
+        rule._folder, rule._loc = self._file.parent, self.place()
         return rule
 
     def _paths(self, key: str) -> list[str]:
         value = self._values.get(key, [])
-        return [each.replace("\\", "/") for each in ([value] if isinstance(value, str) else value)]
+        paths = [value] if isinstance(value, str) else value
+        for path in paths:
+            if min(path, default=" ") < " ":  # "rtl\fifo.v" is valid TOML, with a form feed in it
+                what = f"{path!r} has a control character"
+                raise SourceError(what, _USE_SLASHES, [self.place(key)])
+        return [path.replace("\\", "/") for path in paths]
 
     def _computed(self, key: str) -> Callable[[Any], Mapping[str, Any]]:
         """A table whose texts are expressions."""
         table = self._values.get(key, {})
         expressions = {
-            name: Expression(value, self._place(name))
+            name: Expression(value, self.place(name))
             for name, value in table.items()
             if isinstance(value, str)
         }

@@ -106,7 +106,7 @@ def test_check_shows_a_fault(hwdsl, rules):
     rules("vendor_fifo.v", "count != DEPTH", "count != DEPTH - 1")
     status, out, _ = hwdsl("check", *SWAPPED, "--vcd", "fault.vcd")
     assert status == 1
-    assert "different" in out and "full" in out
+    assert "different" in out and out.count("full is") == 1
     assert "$enddefinitions" in Path("fault.vcd").read_text()
 
 

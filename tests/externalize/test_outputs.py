@@ -93,3 +93,14 @@ def test_a_macro_with_two_values_cannot_go_in_one_list(tmp_path):
     with pytest.raises(m.HardwareError, match="FAST is 1 for push_pop_fifo and 0 for ready_valid"):
         m.compile("lanes", Lanes(), externalize=rules, file_list=True)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("name", "written"), [("out/top.v", "top"), ("out/", "Lane")])
+def test_a_name_may_have_its_suffix_or_be_a_folder(name, written, tmp_path):
+    m.compile(name, Lane(2), file_list=True)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {f"{written}.v", f"{written}.f"}
+
+
+def test_the_circuit_in_the_place_of_the_name_is_explained():
+    with pytest.raises(m.KindError, match="the file's name comes first"):
+        m.compile(Lane(2), "top")

@@ -78,6 +78,19 @@ def test_a_rule_from_a_file_can_be_checked(save):
     assert check(load_rules(save(RULES))[0], m.FIFO(m.UInt[8], 4))
 
 
+def test_checking_a_file_takes_the_first_rule_that_matches(save):
+    assert check(save(RULES), m.FIFO(m.UInt[8], 4))
+    assert check(save(RULES.replace('"rst"', '"!rst"')), m.FIFO(m.UInt[8], 4)).counterexample
+    with pytest.raises(m.RangeError, match="no rule matches AsyncFIFO"):
+        check(save(RULES), m.AsyncFIFO(m.UInt[8], 4))
+
+
+@pytest.mark.parametrize("target", ["m.FIFO", "hwdsl.FIFO"])
+def test_a_target_may_be_spelt_as_in_python(save, target):
+    swapped = apply(Top(), save(RULES.replace('"FIFO"', f'"{target}"')))
+    assert "push_pop_fifo #(" in m.to_verilog(swapped)
+
+
 def test_a_dotted_key_names_a_field(save):
     path = save('version = 1\n[[rule]]\ntarget = "FIFO"\nmodule = "box"\nports = { I.x = "first" }')
     swapped = apply(m.FIFO(m.AnonProduct[{"x": m.Bit, "y": m.Bit}], 2), path)
@@ -89,7 +102,14 @@ def test_a_dotted_key_names_a_field(save):
     [
         ("version = 1", "", 1, "states no version"),
         ("version = 1", "version = 2", 1, "is of version 2"),
-        ("[[rule]]", "[[rules]]", 1, "unknown key 'rules'"),
+        ("[[rule]]", "[[rules]]", 4, "unknown key 'rules'"),
+        ("[rule.ports]", "[ports]", 13, "Write [rule.ports]."),
+        ('"FIFO"', "\u201cFIFO\u201d", 5, "Use plain quotes and spaces"),
+        ("{ flush", "{\nflush", 11, "must fit on one line"),
+        ("'vendor ip\\push_pop_fifo.v'", '"rtl\\fifo.v"', 7, "Write a path with /"),
+        ('I = "din"', 'din = "I"', 4, "map I to 'din'"),
+        ('RESET = "rst"', '"~RESET" = "rst"', 4, "put the ~ before the module's port"),
+        ('I = "din"', 'when = "depth > 2"', 4, "put when above [rule.ports]"),
         ("instance_name", "instance", 9, "Did you mean 'instance_name'?"),
         ('module = "push_pop_fifo"', "", 4, "a rule has no module"),
         ('path = "sh*"', "path = 3", 24, "path must be text or a list of texts"),

@@ -25,7 +25,8 @@ def number(width: int, value: int, hexadecimal: bool = False) -> str:
             for low in range(0, width, _WIDEST_LITERAL)
         ]
         return "{" + ", ".join(reversed(parts)) + "}"
-    if not (hexadecimal or (value >= 4096 and value % 100) or value >> 64):
+    is_round = value % 100 == 0 and len(str(value % 10**20).rstrip("0")) <= 5  # as 115200 is
+    if not (hexadecimal or (value >= 4096 and not is_round) or value >> 64):
         return f"{width}'d{value}"
     return f"{width}'h{value:x}"
 
