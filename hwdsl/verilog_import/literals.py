@@ -45,9 +45,9 @@ def literal(value: Value) -> str:
         return '"' + "".join(chr(c) if c in plain else f"\\{c:03o}" for c in value.encode()) + '"'
     if isinstance(value, float) or abs(value) < 1 << 31:
         return repr(value)
-    if value < 0:
-        return f"-{value.bit_length() + 1}'sh{-value:x}"
-    return f"{value.bit_length()}'h{value:x}"
+    # As wide as the Verilog back end writes it: an untyped parameter takes its literal's width.
+    width = (value.bit_length() + (value < 0) + 31) // 32 * 32
+    return f"-{width}'sh{-value:x}" if value < 0 else f"{width}'h{value:x}"
 
 
 def escaped(name: str) -> str:
