@@ -58,9 +58,7 @@ def compile(
         from hwdsl.externalize import apply, outputs
 
         top = apply(top, externalize) if externalize else top
-    exporter = {"coreir": to_coreir, "mlir": to_mlir}.get(output)
-    text = exporter(top) if exporter else to_verilog(top, source_lines=source_lines)
-    files = [(Path(base + suffix), text)]
+    files = [(Path(base + suffix), text_of(top, output, source_lines))]
     if file_list:
         path = Path(base + ".f" if file_list is True else file_list)
         files.append((path, outputs.file_list_text(module_of(top), files[0][0])))
@@ -70,6 +68,11 @@ def compile(
     _check_nothing_is_lost([path for path, _ in files], module_of(top))
     for path, content in files:
         write_atomically(path, content)
+
+
+def text_of(top: object, output: str, source_lines: bool) -> str:
+    exporter = {"coreir": to_coreir, "mlir": to_mlir}.get(output)
+    return exporter(top) if exporter else to_verilog(top, source_lines=source_lines)
 
 
 def _check_nothing_is_lost(paths: list[Path], top: Module) -> None:

@@ -58,7 +58,7 @@ def _destination(design: Any, options: Namespace, formats: dict[str, str]) -> tu
 
 
 def _compile(design: Any, options: Namespace) -> tuple[str, Exit]:
-    from hwdsl import emit
+    from hwdsl.compilation import text_of
 
     chosen, base = _destination(design, options, FORMATS)
     if options.source_lines and chosen != "verilog":
@@ -69,9 +69,7 @@ def _compile(design: Any, options: Namespace) -> tuple[str, Exit]:
         return "", Exit.OK
     if options.file_list or options.report:
         raise UsageError("--file-list and --report are written beside a file", "Name it with -o.")
-    if chosen == "verilog":
-        return emit.to_verilog(design, source_lines=options.source_lines), Exit.OK
-    return (emit.to_coreir if chosen == "coreir" else emit.to_mlir)(design), Exit.OK
+    return text_of(design, chosen, options.source_lines), Exit.OK
 
 
 def _info(design: Any, options: Namespace) -> tuple[str, Exit]:

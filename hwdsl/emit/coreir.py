@@ -30,7 +30,7 @@ from hwdsl.ir.errors import UnsupportedError
 from hwdsl.passes import for_output
 
 from .lowering import address_width, lower, specialise
-from .names import Namespace, module_names, plain
+from .names import Namespace, module_symbols, plain
 from .verilog.syntax import string
 
 Json = Any
@@ -44,9 +44,7 @@ def to_coreir(design: object) -> str:
     top = specialise(for_output(module_of(design)))
     top = map_hierarchy(top, lambda module: lower(module, remainders=False, sync_resets=False))
     modules = hierarchy(top)
-    names = module_names(modules)
-    scope = Namespace(name for module, name in names.items() if not module.foreign)
-    keys = {m: scope.claim(name) if m.foreign else name for m, name in names.items()}
+    keys = module_symbols(modules)
     copied = {""}
     declared = {}
     for module in modules:

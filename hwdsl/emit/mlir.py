@@ -26,7 +26,7 @@ from hwdsl.ir import (
 from hwdsl.passes import for_output
 
 from .lowering import address_width, lower
-from .names import Namespace, module_names, parameter_names, plain, port_names
+from .names import Namespace, module_symbols, parameter_names, plain, port_names
 from .verilog.blocks import display_template, failure_message
 from .verilog.syntax import parameter_value
 
@@ -51,9 +51,7 @@ def to_mlir(design: object) -> str:
     top = for_output(module_of(design))
     top = map_hierarchy(top, lambda module: lower(module, remainders=True, sync_resets=True))
     modules = hierarchy(top)
-    names = module_names(modules)
-    scope = Namespace(name for module, name in names.items() if not module.foreign)
-    symbols = {m: scope.claim(name) if m.foreign else name for m, name in names.items()}
+    symbols = module_symbols(modules)
     texts = [_Module(module, symbols).write() for module in modules]
     copied = dict.fromkeys(module.foreign.text for module in modules if module.foreign)
     return "\n".join(texts + [f"sv.verbatim {_verbatim([text])}\n" for text in copied if text])

@@ -123,6 +123,13 @@ def module_names(modules: Sequence[Module]) -> dict[Module, str]:
     return names
 
 
+def module_symbols(modules: Sequence[Module]) -> dict[Module, str]:
+    """Those names made distinct, for a format that declares a foreign module for each variant."""
+    names = module_names(modules)
+    scope = Namespace(name for module, name in names.items() if not module.foreign)
+    return {module: scope.claim(name) if module.foreign else name for module, name in names.items()}
+
+
 def _suffixes(group: Sequence[Module]) -> list[str]:
     """For modules of one name, the arguments that tell them apart: `_depth4`, `_depth16`."""
     if len(group) == 1:

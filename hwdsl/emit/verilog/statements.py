@@ -196,8 +196,10 @@ def operands(statements: Iterable[Statement]) -> Iterator[Node]:
             continue
         if isinstance(statement, If):
             yield from (test.node for test, _ in statement.arms)
+            last = statement.otherwise
         else:
             yield statement.subject
+            last = statement.default
         for _, body in statement.arms:
             pending += body
-        pending += statement[-1]
+        pending += last

@@ -98,7 +98,8 @@ class ExternalEngine(Engine):
             levels.append(self._inputs)
         taken, replies = self._exchange(commands)
         remaining = iter(replies)
-        for row, self._inputs in enumerate(levels[:taken]):
+        for row in range(taken):
+            self._inputs = levels[row]  # the bench ignores pokes after a failure
             values = self._port_values(outputs, self._decode(groups, remaining))
             for column, value in zip(outputs.values(), values, strict=True):
                 column[row] = value
