@@ -1,6 +1,6 @@
 """Cells after Yosys's `synth_ice40`: our Verilog beside Verilog written directly.
 
-The peers, in handwritten/, have the same ports and behaviour; tests/synthesis proves it.
+The files in peers/ have the same ports and behaviour; tests/synthesis proves it.
 """
 
 import functools
@@ -18,7 +18,7 @@ from examples.riscv.assembler import load
 from examples.riscv.system import System
 from examples.uart import Loopback
 
-HANDWRITTEN = Path(__file__).parent / "handwritten"
+PEERS = Path(__file__).parent / "peers"
 
 
 class Pair(NamedTuple):
@@ -76,7 +76,7 @@ def cells_of(circuit):
 
 
 def cells_of_peer(pair):
-    return synthesize((HANDWRITTEN / pair.file).read_text(), pair.top, pair.parameters)
+    return synthesize((PEERS / pair.file).read_text(), pair.top, pair.parameters)
 
 
 def _described(cells):

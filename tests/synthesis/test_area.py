@@ -33,7 +33,7 @@ def test_cells_are_within_five_percent_of_the_peers(name):
 )
 def test_the_peers_do_the_same_work(make, assume):
     pair = make()
-    peer = m.from_verilog([area.HANDWRITTEN / pair.file], pair.top, pair.parameters)
+    peer = m.from_verilog([area.PEERS / pair.file], pair.top, pair.parameters)
     verdict = m.verify.equivalent(pair.circuit, peer, assume=assume)
     assert verdict, verdict
 
