@@ -14,7 +14,10 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -67,6 +70,18 @@ class Core:
         sim.load(MEMORY, self.programs[np.arange(lanes) % PROGRAMS].T)
 
 
+class Way(NamedTuple):
+    title: str
+    rate: Callable[[], float]  # measures lane-cycles per second
+    on_one_core: str = ""  # the title of the way that this one scales up
+    compiling: float = 0  # seconds
+
+
+def two_at_once(model, cycles):
+    with ThreadPoolExecutor() as pool:
+        return sum(cycles / took for took, _ in pool.map(model.run, [cycles] * 2))
+
+
 def seconds(function, *arguments):
     start = time.perf_counter()
     function(*arguments)
@@ -96,22 +111,33 @@ def measure(case, folder, has_gpu):
     source = Path(folder, f"{design.name}.v")
     model = verilator.build(design.name, [source], folder, inputs=case.inputs)
     count = round(100_000 * SECONDS_PER_RUN / model.run(100_000)[0])
-    ways = {
-        "Verilator, one process": (lambda: count / model.run(count)[0], model.build_seconds),
-        f"{CPU_LANES:,} lanes, one core": runner(case, model, CPU_LANES),
-    }
+    alone, one_core = "Verilator, one process", f"{CPU_LANES:,} lanes, one core"
+    lanes_rate, compiling = runner(case, model, CPU_LANES)
+    ways = [
+        Way(alone, lambda: count / model.run(count)[0], compiling=model.build_seconds),
+        Way(one_core, lanes_rate, compiling=compiling),
+    ]
     if thread_count() > 1:
-        ways[f"{CPU_LANES:,} lanes, two cores"] = runner(case, model, CPU_LANES, threads=2)
+        two_cores = runner(case, model, CPU_LANES, threads=2)[0]
+        ways.append(Way(f"{CPU_LANES:,} lanes, two cores", two_cores, one_core))
+        # What a second core is worth on this machine: little, if the two share their units.
+        ways.append(Way("Verilator, two processes", lambda: two_at_once(model, count), alone))
     if has_gpu:
-        ways[f"{GPU_LANES:,} lanes, GPU"] = runner(case, model, GPU_LANES, "cuda")
+        gpu_rate, compiling = runner(case, model, GPU_LANES, "cuda")
+        ways.append(Way(f"{GPU_LANES:,} lanes, GPU", gpu_rate, one_core, compiling))
     # In turns, so that a change in the machine's load falls on all alike.
-    rounds = [[run() for run, _ in ways.values()] for _ in range(REPEATS)]
-    rates = list(map(statistics.median, zip(*rounds, strict=True)))
-    for index, (way, (_, compiling)) in enumerate(ways.items()):
-        rate = rates[index]
-        scaling = f"{rate / rates[1]:.2f}x" if index > 1 else ""
-        compiled = f"{compiling:.1f} s" if index < 2 or "GPU" in way else ""
-        yield case.title, way, f"{rate / 1e6:,.1f} M", f"{rate / rates[0]:,.1f}x", scaling, compiled
+    rounds = [{way.title: way.rate() for way in ways} for _ in range(REPEATS)]
+    rates = {way.title: statistics.median(each[way.title] for each in rounds) for way in ways}
+    for way in ways:
+        rate = rates[way.title]
+        yield (
+            case.title,
+            way.title,
+            f"{rate / 1e6:,.1f} M",
+            f"{rate / rates[alone]:,.1f}x",
+            f"{rate / rates[way.on_one_core]:.2f}x" if way.on_one_core else "",
+            f"{way.compiling:.1f} s" if way.compiling else "",
+        )
 
 
 def main(names):

@@ -167,7 +167,7 @@ class Host(Device):
         work = job.limit * job.lanes * (self.layout.work + 20)
         threads = max(1, min(self._threads, work // _WORK_PER_THREAD))
         take_tiles, claimed = _tile_taker(self.tile)[0], ctypes.c_int64(0)
-        batch = self._tiles // (32 * threads) + 1
+        batch = self._tiles // (64 * threads) + 1
 
         def take(index: int) -> None:
             scratch = self._scratches[index].address
