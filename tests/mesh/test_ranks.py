@@ -8,12 +8,9 @@ import pytest
 from tests.support.ranks import HOW_TO_INSTALL, ROOT, launch, mpiexec
 from tests.support.tools import unavailable
 
-CHECKS = {
-    1: ["example", "random_designs"],
-    2: ["example", "random_designs", "torus", "stopping", "oscillation", "refusals"],
-    3: ["example", "random_designs", "clocks", "waiting_on_a_wire"],
-    4: ["example", "random_designs", "memories"],
-}
+ON_EVERY_SIZE = ["example", "random_designs"]
+ON_TWO = "torus stopping waiting_on_a_wire clocks memories oscillation refusals".split()
+CHECKS = {1: ON_EVERY_SIZE, 2: ON_EVERY_SIZE + ON_TWO, 3: ON_EVERY_SIZE, 4: ON_EVERY_SIZE}
 SCRIPT = """\
 import os
 import hwdsl as m
