@@ -81,6 +81,7 @@ if TYPE_CHECKING:
         define_from_verilog_file,
         from_verilog,
     )
+    from .images import read_memory_file
     from .mesh import Mesh
     from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
     from .targets import to_binary
@@ -94,6 +95,7 @@ _HOMES = {
     "define_from_verilog": "externalize",
     "define_from_verilog_file": "externalize",
     "from_verilog": "externalize",
+    "read_memory_file": "images",
     "Mesh": "mesh",
     "OscillationError": "sim",
     "SimulationFailure": "sim",
@@ -216,6 +218,7 @@ __all__ = [
     "otherwise",
     "posedge",
     "product",
+    "read_memory_file",
     "reduce",
     "register",
     "repeat",

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import re
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from types import FrameType, FunctionType
 from typing import Any
@@ -19,11 +21,12 @@ from hwdsl.ir.errors import (
     suggestion,
 )
 from hwdsl.lang.aggregates import Aggregate
+from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, Directed, In, Out, leaf_directions, undirected
 from hwdsl.lang.functions import typed
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import Scope, StateOptions
+from hwdsl.lang.scope import Scope, StateOptions, last_user_line
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import TypeMeta, Value, convert, describe
 from hwdsl.rewrite.options import RewriteOptions, closure_of
@@ -156,7 +159,7 @@ class Body:
     def run(self, scope: Scope, arguments: Mapping[str, Any], convert_result: Any) -> Any:
         trace = Trace(scope, self.classes)
         scope.traced = True
-        with trace.running():
+        with _explaining_missing_instances(self.owner), trace.running():
             trace.heap.watch(
                 "self", self.owner if self.owner is not None else self.names.get("self")
             )
@@ -202,6 +205,25 @@ class Body:
             return tuple(map(convert, values, types)) or None
 
         return convert_result
+
+
+@contextmanager
+def _explaining_missing_instances(owner: object) -> Iterator[None]:
+    """`self.r = m.Register(T)` lacks a second call, and then fails in a dozen different ways."""
+    try:
+        yield
+    except (HardwareError, TypeError) as error:
+        place = next(iter(getattr(error, "where", ())), None) or last_user_line(error)
+        for name, held in getattr(owner, "__dict__", {}).items():
+            first = held[0] if isinstance(held, list) and held else held
+            used = rf"\bself\.{re.escape(name)}\b(?!(\[.*?\])?\((\)|name=))"
+            if isinstance(first, Definition) and place and re.search(used, place.text):
+                raise KindError(
+                    f"self.{name} holds the circuit {first.name}, and not an instance of it",
+                    f"Call the circuit once more in __init__: {first.name}(...)()",
+                    [place],
+                ) from error
+        raise
 
 
 @dataclass(frozen=True)

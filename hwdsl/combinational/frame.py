@@ -143,6 +143,12 @@ class Frame(Loops, Exceptions):
     def binary(self, op: str, a: Any, b: Any) -> Any:
         return binary(self.trace, getattr(operator, f"__{op}__"), a, b)
 
+    def discarded(self, comparison: Any) -> None:
+        """`self.r <= x` is an assignment in Verilog, and does nothing in Python."""
+        if isinstance(comparison, Operand):
+            fix = "To write a register use =, and to check something use assert."
+            raise ControlFlowError("the result of this comparison is not used", fix)
+
     def shown(self, value: Any) -> Any:
         return _Shown(repr(value)) if depends_on_signal(value) else value
 

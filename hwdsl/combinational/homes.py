@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import Location, Node, here
-from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError
+from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError, WiringError
 from hwdsl.lang.aggregates import Aggregate
 from hwdsl.lang.bits import Bits
 from hwdsl.lang.instance import Instance
@@ -98,6 +98,14 @@ class Homes:
                 for key, part in _entries(item)
                 if (content := self._content(part)) is not None
             }
+            registers = [id(part) for part in parts.values()]
+            if len(set(registers)) < len(registers):
+                repeated = next(each for each in parts.values() if registers.count(id(each)) > 1)
+                raise WiringError(
+                    f"one register stands more than once in a {type(item).__name__}",
+                    "[r] * n repeats one object. Write [m.Register(T)() for _ in range(n)].",
+                    [next(_registers_in(repeated))[0]._loc],
+                )
             self._layouts[id(item)] = _Layout(item, parts) if parts else None
         return self._layouts[id(item)]
 

@@ -77,7 +77,7 @@ class Lasting(Snapshot):
     def note_spelling(self, owner: Any, name: str, registers: list[str]) -> None:
         import difflib
 
-        for nearest in difflib.get_close_matches(name, registers, n=1, cutoff=0.8):
+        for nearest in difflib.get_close_matches(name, registers, n=1, cutoff=0.65):
             self._like_registers[id(owner), name] = (nearest, here())
 
     def first_store(self, owner: Any, key: Any, name: str, is_variable: bool) -> None:

@@ -54,8 +54,13 @@ def python_type(value: Any) -> type:
     return (bool if value.is_bool else int) if isinstance(value, IntSignal) else type(value)
 
 
-def _are_like_sequences(a: Any, b: Any) -> bool:
-    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (list, tuple, deque))
+def _are_like_sequences(method: str, a: Any, b: Any) -> bool:
+    return any(_compare_as(kind, method, a, b) for kind in (list, tuple, deque))
+
+
+def _compare_as(kind: type, method: str, *items: Any) -> bool:
+    """Whether the items are of this builtin class, and have no comparison of their own."""
+    return all(getattr(type(each), method) is getattr(kind, method) for each in items)
 
 
 def _pairs(items: Any) -> Iterator[tuple[Truth, Any]]:
@@ -91,9 +96,10 @@ class Operators:
         }
 
     def equal(self, a: Any, b: Any, negated: bool = False) -> Any:
-        if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+        method = "__ne__" if negated else "__eq__"
+        if _compare_as(dict, method, a, b) and a.keys() == b.keys():
             a, b = list(a.values()), [b[key] for key in a]
-        if _are_like_sequences(a, b) and len(a) == len(b):
+        if _are_like_sequences(method, a, b) and len(a) == len(b):
             same = self._search(
                 (x is y or self.equal(x, y) for x, y in zip(a, b, strict=True)), False
             )
@@ -103,11 +109,15 @@ class Operators:
     def order(self, name: str, a: Any, b: Any) -> Any:
         """`<`, `<=`, `>` or `>=`. Sequences are ordered by their first items that differ."""
         compare = getattr(operator, name)
-        if not _are_like_sequences(a, b):
+        if not _are_like_sequences(f"__{name}__", a, b):
             return compare(a, b)
         result = compare(len(a), len(b))
-        for x, y in reversed(list(zip(a, b, strict=False))):
-            same = x is y or self.equal(x, y)
+        pairs = []
+        for x, y in zip(a, b, strict=False):
+            pairs.append((x, y, self.branching.truth(x is y or self.equal(x, y))))
+            if pairs[-1][2] is False:
+                break
+        for x, y, same in reversed(pairs):
             result = self.branching.branch(same, lambda: result, lambda: self.order(name, x, y))
         return self.branching.as_bool(self.branching.truth(result))
 

@@ -51,6 +51,8 @@ class Location:
     @property
     def text(self) -> str:
         """The source line without its indentation; empty if it cannot be found."""
+        if isinstance(self._source, str):  # a rules or Verilog file, which may have been edited
+            linecache.checkcache(self._source)
         return linecache.getline(self.file, self.line).strip()
 
     def __str__(self) -> str:

@@ -130,7 +130,8 @@ _INVERSE_RESET: dict[type[Number], type[Number]] = {
 def check_size(size: Any, what: str) -> int:
     """A width, length or count as an int that is not negative."""
     if isinstance(size, bool) or not hasattr(type(size), "__index__"):
-        raise KindError(f"{what} must be an int, not {describe(size)}")
+        fix = "Divide with //, and not /." if isinstance(size, float) else ""
+        raise KindError(f"{what} must be an int, not {describe(size)}", fix)
     if operator.index(size) < 0:
         raise RangeError(f"{what} cannot be negative, and is {size}")
     return operator.index(size)
@@ -179,7 +180,9 @@ class Bits(Number, metaclass=_VectorMeta):
     def _convert(cls, source: Any) -> Self:
         if isinstance(source, list | tuple):
             if len(source) != cls.N:
-                raise WidthError(f"expected {cls!r}, not a list of {len(source)}")
+                raise WidthError(
+                    f"expected {cls!r}, not a {type(source).__name__} of {len(source)}"
+                )
             return join_leaves(cls, [convert(each, Bit) for each in source])  # type: ignore[no-any-return]
         return super()._convert(source)
 
@@ -340,7 +343,7 @@ def _common_type(name: str, a: Number, b: Number) -> type[Number]:
     if a._node.width != b._node.width:
         narrow, wide = sorted((a, b), key=lambda each: each._node.width)
         widen = f"m.{'s' if narrow._signed else 'z'}ext_to"
-        fix = f"Widen one side first: {widen}({narrow._node.hint or 'x'}, {wide._node.width})"
+        fix = f"Widen one side first: {widen}({narrow._node.hint or '...'}, {wide._node.width})"
         raise WidthError(problem, fix)
     for specific, plain in ((A, B), (B, A)):
         if plain is Bits[a._node.width] and issubclass(specific, Bits):
@@ -408,7 +411,9 @@ def _method(name: str, reflected: bool) -> Callable[[Number, Any], Any]:
         if isinstance(other, Value | Operand | float | complex):
             raise KindError(
                 f"cannot combine {T!r} and {describe(other)}",
-                "Use an int." if isinstance(other, float) else "Cast it first: m.as_bits(x)",
+                "Use an int, and // to divide."
+                if isinstance(other, float)
+                else "Cast it first: m.as_bits(x)",
             )
         return NotImplemented
 

@@ -75,7 +75,8 @@ class Definition:
             return getattr(self._owner, name)
         if name in self._declared:
             return self._declared[name]
-        choices = [*self._declared, *getattr(self._owner, "__dict__", ())]
+        attributes = [each for each in getattr(self._owner, "__dict__", ()) if each[0] != "_"]
+        choices = [*self._declared, *attributes]
         raise UnknownNameError(f"{self.name} has no attribute {name!r}", suggestion(name, choices))
 
     def __repr__(self) -> str:

@@ -34,7 +34,7 @@ def finish(
             f"{scope.name} has no ports"
             if io is None
             else f"io must be an m.IO, not {describe(io)}",
-            "Set io = m.IO(...), or in a generator self.io, or annotate its __call__.",
+            "Set self.io = m.IO(...) in a generator, or io in an m.Circuit; or annotate __call__.",
             [scope.made_at],
         )
     io._declare_in(scope)

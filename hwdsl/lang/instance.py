@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -88,7 +89,7 @@ class Instance(HasPorts):
                 f"{self._definition.name} has no parameter {name!r}",
                 suggestion(name, known)
                 if known
-                else "To connect ports, call the instance: C()(x).",
+                else "Arguments go in the first call, and inputs in the third: G(n)()(x).",
             )
         node = self._scope.node_of(convert(source, known[name]))
         if node.op not in (Op.CONST, Op.PARAMETER):
@@ -104,7 +105,8 @@ class Instance(HasPorts):
             return self._ports[name]
         if name == "name":
             return self._name
-        fix = suggestion(name, self._ports)
+        methods = [each for each in dir(type(self)) if not each.startswith("_")]
+        fix = suggestion(name, [*self._ports, *methods])
         raise UnknownNameError(f"{self._definition.name} has no port {name!r}", fix)
 
     def __getitem__(self, name: Any) -> Any:
@@ -161,6 +163,13 @@ class Instance(HasPorts):
             for port in self._ports.keys() - values.keys():
                 for sink in self._sinks(port):
                     sink.loc = place  # if it stays undriven, this call left it out
+
+    def _forget_last_call(self, method: str) -> None:
+        self._calls[method].pop()
+        conditions = [call.condition for call in self._calls[method]]
+        self._any_call[method] = functools.reduce(
+            self._scope.or_, conditions, self._scope.const(1, 0)
+        )
 
     def _condition(self) -> Node:
         """The cycles in which the running code uses it. A `when` that it was made in has no say."""

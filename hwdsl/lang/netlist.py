@@ -80,7 +80,7 @@ class Operand:
             ControlFlowError,
             "a signal is used as a condition in code that was not rewritten",
             "Only __call__, the methods of its class and the functions nested in them may branch "
-            "on a signal. Mark any other function @m.helper, or use m.mux, & and |.",
+            "on a signal. Mark any other function @m.helper, or use m.when, m.mux, & and |.",
         )
 
     def __hash__(self) -> int:

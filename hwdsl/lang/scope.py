@@ -273,7 +273,8 @@ def current_scope(what: str) -> Scope:
     if scope is None:
         raise WiringError(
             f"{what} can be made only while a circuit is being built",
-            "Move this into a generator's __init__, or the body of an m.Circuit class.",
+            "Move this into a generator's __init__, or the body of an m.Circuit class. "
+            "To run a circuit, give it to m.Simulator.",
         )
     return scope
 

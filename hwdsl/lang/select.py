@@ -6,12 +6,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from hwdsl.ir import Node
-from hwdsl.ir.errors import BoundsError, KindError
+from hwdsl.ir.errors import BoundsError, KindError, UnknownNameError
 
 from .aggregates import Aggregate, Array, Product
-from .bits import Bit, Bits, UInt, check_size, constant_index, join_leaves, slice_indices, unsigned
+from .bits import (
+    Bit,
+    Bits,
+    SInt,
+    UInt,
+    check_size,
+    constant_index,
+    join_leaves,
+    slice_indices,
+    unsigned,
+)
 from .enums import Enum
-from .integers import IntSignal, choose_integer, range_of
+from .integers import IntSignal, choose_integer, integer, range_of
 from .netlist import Netlist, netlist_for
 from .value import Leaf, Value, convert, describe, lift, zero
 
@@ -107,6 +117,8 @@ def select_by_bits(items: Sequence[Any], index: Bits, chooser: Chooser, reach: i
     node = netlist.node_of(index)
     level = list(items[:reach])
     beyond = zero_like(level[0]) if reach > len(level) else MISMATCH
+    if {type(item) for item in level} == {int}:
+        return _table_of_ints(level, index, reach)
     used = (len(level) - 1).bit_length()
     for position in range(used):
         bit = netlist.slice(node, position, 1)
@@ -117,6 +129,15 @@ def select_by_bits(items: Sequence[Any], index: Bits, chooser: Chooser, reach: i
         return level[0]
     too_high = netlist.nonzero(netlist.slice(node, used, node.width - used))
     return chooser(netlist, too_high, beyond, level[0])
+
+
+def _table_of_ints(table: list[int], index: Bits, reach: int) -> Any:
+    """All entries get one width first, so that they can be read and checked in the Verilog."""
+    reachable = table + [0] * (reach > len(table))
+    low, high = min(reachable), max(reachable)
+    T = SInt[max(~low, high).bit_length() + 1] if low < 0 else UInt[high.bit_length()]
+    entry = select_by_bits([T(each) for each in table], index, choose, reach)
+    return integer(netlist_for(index), netlist_for(index).node_of(entry), (low, high))
 
 
 def element_at(items: Sequence[Any], key: Any, T: Any = None, chooser: Chooser = choose) -> Any:
@@ -230,6 +251,8 @@ def _as_part(value: Any, T: type[Bits]) -> Any:
 def with_part(whole: Any, key: Any, value: Any) -> Any:
     """A new value: `whole` with the bit, slice, element or field at `key` replaced."""
     T, key = type(whole), lift(key)
+    if isinstance(key, str) and not isinstance(whole, Product):
+        raise UnknownNameError(f"{T!r} has no field {key!r}", "Assign to the whole: self.r = x")
     if isinstance(whole, Bits):
         return _vector_with_part(whole, key, value)
     if not isinstance(whole, Aggregate):

@@ -6,6 +6,7 @@ are values in turn.
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
@@ -65,7 +66,12 @@ def check_type(T: object) -> type[Value]:
         if hasattr(T, "_shape"):
             return T
         raise KindError(f"{T!r} is not a complete type", "Give its size, as in m.UInt[8].")
-    raise KindError(f"expected a hardware type, not {T!r}", "Use one such as m.Bit or m.UInt[8].")
+    fix = (
+        "Subclass m.Enum."
+        if isinstance(T, enum.EnumType)
+        else "Use one such as m.Bit or m.UInt[8]."
+    )
+    raise KindError(f"expected a hardware type, not {T!r}", fix)
 
 
 class Value(metaclass=TypeMeta):
@@ -232,6 +238,8 @@ class Leaf(Operand, Value):
         return integer(netlist_for(self), self._node, self._range())
 
     def _drive(self, source: Any) -> None:
+        if self._register is not None:
+            raise WiringError("@= does not write a register here", "Assign it: self.r = x")
         if self._sink is None:
             raise WiringError(
                 f"{self!r} cannot be driven",

@@ -83,8 +83,11 @@ class Expressions(ast.NodeTransformer):
         self.in_message = getattr(function, "id", None) == "print" or (
             is_hook(node.value) and getattr(function, "attr", None) == "fail"
         )
+        compares = isinstance(node.value, ast.Compare)
         self.generic_visit(node)
         self.in_message = False
+        if compares:
+            node.value = hook(node, "discarded", node.value)
         # Adding to a log does not read it, and so does not make it state.
         if appends and isinstance(receiver, ast.Name) and receiver.id in self.loads:
             self.loads[receiver.id].remove(receiver)

@@ -139,7 +139,8 @@ def _as_list(init: Any) -> Any:
 def _initial_words(init: Any, T: type[Value], height: int) -> tuple[int, ...]:
     given = _as_list(init)
     if isinstance(given, Mapping | str) or not hasattr(given, "__len__"):
-        raise KindError("a memory's init is a list of words, from address 0")
+        fix = "For a $readmemh file, give m.read_memory_file(path, T)."
+        raise KindError("a memory's init is a list of words, from address 0", fix)
     if len(given) > height:
         raise RangeError(f"{len(given)} initial words do not fit in a memory of height {height}")
     if issubclass(T, Bits) and not T._signed and all(type(word) is int for word in given):

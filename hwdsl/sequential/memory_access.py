@@ -50,6 +50,7 @@ class MemoryShape:
 
 @dataclass(frozen=True)
 class _Write:
+    method: str
     enable: Any
     address: Any
     data: Value
@@ -146,6 +147,17 @@ class MemoryInstance(Instance):
             )
         address, in_range = self._address(addr)
         enable = self._on_this_path() & convert(when, Bit) & in_range
+        last = self._written[-1] if self._written else None
+        if (
+            last
+            and mask is None
+            and all(
+                scope.node_of(a) is scope.node_of(b)
+                for a, b in ((last.enable, enable), (last.address, address))
+            )
+        ):
+            # It hides the write before it, as when the fields of a word are assigned in turn.
+            self._forget_last_call(self._written.pop().method)
         # A later write must win, so it takes a higher port than any that it can meet.
         from_the_top = reversed(range(len(self._writers)))
         busy = next((at for at in from_the_top if self._is_busy("write" + self._writers[at])), -1)
@@ -156,7 +168,9 @@ class MemoryInstance(Instance):
             inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)
         suffix = self._writers[port]
         self._record("write" + suffix, {name + suffix: each for name, each in inputs.items()})
-        self._written.append(_Write(enable, address, inputs["WDATA"], inputs.get("WMASK")))
+        self._written.append(
+            _Write("write" + suffix, enable, address, inputs["WDATA"], inputs.get("WMASK"))
+        )
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
