@@ -27,7 +27,9 @@ Bench = Coroutine[Any, Any, Any]
 
 
 def picoseconds(nanoseconds: float, name: str, least: int) -> int:
-    if not isinstance(nanoseconds, int | float) or not least <= nanoseconds * 1000 < 1 << 63:
+    if not isinstance(nanoseconds, int | float):
+        raise KindError(f"{name} is a number of nanoseconds, not {nanoseconds!r}")
+    if not least <= nanoseconds * 1000 < 1 << 63:
         raise RangeError(f"{name} must be at least {least / 1000:g} ns, not {nanoseconds!r}")
     return round(nanoseconds * 1000)
 

@@ -229,6 +229,8 @@ class Simulator:
         with ExitStack() as cleanup:
             coroutines = started([*benches, *background], self, cleanup)
             timeline, clocks = self._ready(None)
+            if not isinstance(periods, Mapping | None):
+                raise KindError("periods gives each clock's period", 'Write: periods={"CLK": 10}')
             chosen = {
                 self._names.clocks_named(clock)[0]: picoseconds(period, "a period", least=2)
                 for clock, period in (periods or {}).items()

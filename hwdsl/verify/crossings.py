@@ -55,6 +55,8 @@ def clock_crossings(
     groups = list(related)
     if any(isinstance(group, str) for group in groups):
         raise KindError("related takes groups of clocks", 'Write: related=[("CLK", "CLK2")]')
+    if not isinstance(inputs, Mapping | None):
+        raise KindError("inputs gives each input's clock", 'Write: inputs={"x": "CLK", "rx": None}')
     domains = Domains(flat, groups)
     for clock in [*(name for group in groups for name in group), *(inputs or {}).values()]:
         if clock is not None and clock not in domains.choices:

@@ -63,6 +63,9 @@ class Library:
 
     def header(self, top: str | None = None, parameters: Mapping[str, Any] | None = None) -> Module:
         """The foreign module for `top`; by default, for the one module that no other uses."""
+        if not isinstance(top, str | None):
+            fix = "Name the other arguments, as in parameters={...}"
+            raise KindError(f"top is a module's name, not {top!r}", fix)
         unit, values = self._unit, parameter_values(parameters)
         top = self._only_top() if top is None else top
         where = unit.place(unit.require(top).header.name.location)

@@ -31,6 +31,9 @@ def check_identifier(name: object, where: Location) -> None:
 def _plain(name: str, value: Any) -> Value:
     check_identifier(name, here())
     if isinstance(value, str):
+        if re.fullmatch(r"\d*'s?[bodh][\da-f_]+", value, re.IGNORECASE):
+            what = f"the parameter {name} would be the text {value!r}, and not that number"
+            raise KindError(what, "Give an int, such as 0xFF.")
         return str(value)
     if isinstance(value, float) and math.isfinite(value):
         return float(value)

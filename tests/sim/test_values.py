@@ -137,6 +137,8 @@ def test_run_keeps_every_bit_of_large_ints():
         (lambda sim: sim.run_until(sim.peek("count") == 3), "To wait for a value"),
         (lambda sim: sim.run_until(lambda sim: True), "called with no arguments"),
         (lambda sim: sim.run_benches([sim.edge]), "sim.run_benches(*benches)"),
+        (lambda sim: sim.run_benches(sim.edge(), periods=10), 'periods={"CLK": 10}'),
+        (lambda sim: sim.run_benches(sim.delay("10ns")), "a number of nanoseconds"),
         (lambda sim: sim.run_benches(sim.edge(3)), "edge(cycles=3)"),
         (lambda sim: Simulator(machine(), trace=True), 'trace="run.vcd"'),
         (lambda sim: Simulator(machine(), "iverilog"), "Did you mean 'icarus'?"),

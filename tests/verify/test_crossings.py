@@ -157,3 +157,8 @@ def test_the_report_shows_the_user_s_lines():
 @pytest.mark.parametrize("depth", [2, 4, 128])
 def test_the_asynchronous_fifo_is_clean(depth):
     assert clock_crossings(m.AsyncFIFO(m.UInt[8], depth)) == []
+
+
+def test_inputs_without_their_clocks_are_explained():
+    with pytest.raises(m.KindError, match="inputs gives each input's clock"):
+        m.verify.clock_crossings(m.lib.BitSynchronizer(), inputs=["I"])

@@ -236,3 +236,11 @@ def test_a_file_list_written_for_another_tool_is_read(write, options):
 def test_a_listed_path_with_a_space_and_no_quotes_is_explained(write):
     write("my rtl/adder.v", ADDER)
     assert "a path with a space needs quotes" in error_of(write("all.f", "my rtl/adder.v"))
+
+
+def test_a_verilog_number_in_quotes_is_not_taken_for_its_characters(write):
+    assert "Give an int" in error_of(write("adder.v", ADDER), parameters={"WIDTH": "8'd4"})
+
+
+def test_parameters_in_the_place_of_the_top_are_explained(write):
+    assert "parameters={...}" in error_of(write("adder.v", ADDER), {"WIDTH": 4})
