@@ -41,7 +41,7 @@ def open_lanes(module: Module, lanes: int | None, target: Any) -> Engine:
 
 
 def open_binary(binary: Binary, lanes: int | None, target: Any) -> Engine:
-    return _open_object(binary._header, binary.select(lanes, target), lanes, has_body=False)
+    return _open_object(binary.header, binary.select(lanes, target), lanes, has_body=False)
 
 
 def _open_object(

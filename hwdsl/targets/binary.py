@@ -29,18 +29,18 @@ class Binary:
     `policy(objects, lanes)` picks one of the objects that this machine can run.
     """
 
-    _header: Module  # a name, ports and bundles
+    header: Module  # a name, ports and bundles, for the simulator
     objects: tuple[Object, ...]
     policy: Policy = field(default=best, kw_only=True)
 
     @property
     def name(self) -> str:
-        return self._header.name
+        return self.header.name
 
     @property
     def ports(self) -> list[tuple[str, str, str]]:
         """The name, direction and type of each flat port: `("x", "in", "UInt[8]")`."""
-        return [(p.name, _DIRECTION_NAMES[p.direction], str(p.shape)) for p in self._header.ports]
+        return [(p.name, _DIRECTION_NAMES[p.direction], str(p.shape)) for p in self.header.ports]
 
     def __repr__(self) -> str:
         return f"<Binary of {self.name}: {'; '.join(map(str, self.objects))}>"
@@ -56,7 +56,7 @@ class Binary:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the file whole, or not at all."""
-        header = self._header
+        header = self.header
         manifest = {
             "name": header.name,
             "ports": [

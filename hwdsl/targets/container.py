@@ -61,7 +61,7 @@ def unpack(file: Any, name: str) -> tuple[Any, bytes]:
     _, version, size, manifest_size = _HEADER.unpack(header)
     if version > VERSION:
         what = f"{name} is in format {version}, and this hwdsl reads up to {VERSION}"
-        raise BinaryError(what, "Upgrade it: pip install --upgrade hwdsl")
+        raise BinaryError(what, "Use a newer hwdsl.")
     content = header + file.read()
     if len(content) < size:
         raise BinaryError(f"{name} is truncated: it has {len(content):,} of {size:,} bytes", again)
