@@ -72,6 +72,10 @@ class GeneratorMeta(abc.ABCMeta):
         return super().__instancecheck__(owner)
 
 
+def circuits_made_by(generator: object) -> list[Definition]:
+    return list(generator._circuits.values()) if isinstance(generator, GeneratorMeta) else []
+
+
 def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
     """The arguments after `self`, with those of a `**kwargs` under their own names."""
     arguments: dict[str, Any] = {}

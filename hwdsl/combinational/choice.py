@@ -47,7 +47,7 @@ class Branching:
         if hasattr(type(value), "_value_now_"):
             value = value._value_now_()
         if isinstance(value, Choice):
-            value = value._map_(lambda option: self.as_bool(self.truth(option)))
+            value = value._map_(self.to_bool)
         if isinstance(value, Operand) and value._netlist is not None:
             self.scope.loc = here()
             return self.scope.nonzero(self.scope.node_of(value))
@@ -55,6 +55,10 @@ class Branching:
 
     def as_bool(self, truth: Truth) -> bool | IntSignal:
         return boolean(self.scope, truth) if isinstance(truth, Node) else truth
+
+    def to_bool(self, value: Any) -> bool | IntSignal:
+        """Python's `bool(value)`."""
+        return self.as_bool(self.truth(value))
 
     def negate(self, value: Any) -> bool | IntSignal:
         truth = self.truth(value)

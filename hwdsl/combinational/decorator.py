@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
@@ -36,7 +35,7 @@ class Combinational:
             scope.made_at = body.place
             signature = elaborate(scope, body, None)
             definition = finish(scope, signature.io, None, None)
-        definition._module_ = replace(definition._module_, origin=ir.Origin(definition))
+        definition._become_own_origin()
         apply_signature(definition, signature)
         return definition
 
@@ -101,7 +100,6 @@ def combinational2(function: Any = None, /, **keywords: Any) -> Any:
 
     def decorate(decorated: Any) -> Combinational:
         names = names_around(sys._getframe(1), getattr(decorated, "__qualname__", ""))
-        combinational = Combinational(Body(decorated, options, names))
-        return combinational
+        return Combinational(Body(decorated, options, names))
 
     return decorate if function is None else decorate(function)

@@ -331,11 +331,7 @@ def _typed_result(value: Any) -> Any:
     """With no annotation, the result's own type is the port's. An int waits to meet one."""
     if isinstance(value, tuple):
         return tuple(map(_typed_result, value))
-    return (
-        value
-        if value is None or isinstance(value, int) or isinstance(value, IntSignal)
-        else typed(value)
-    )
+    return value if value is None or isinstance(value, int | IntSignal) else typed(value)
 
 
 def _drive_declared(

@@ -163,7 +163,7 @@ class Frame(Loops, Exceptions):
     # Branches
 
     def truth(self, value: Any) -> Any:
-        return self.branching.as_bool(self.branching.truth(value))
+        return self.branching.to_bool(value)
 
     def test(self, value: Any) -> bool:
         return self.paths.test(self.branching.truth(value))

@@ -33,6 +33,10 @@ _Path = tuple[PythonSlot, tuple[Any, ...]]
 class Variable(Instance):
     """An instance that can be read and assigned like a variable: a register."""
 
+    def _note_assignment(self) -> None:
+        """The running path has assigned to it."""
+        raise NotImplementedError
+
     def _take(self, value: Value, place: Location | None) -> None:
         """Makes `value` the next state."""
         raise NotImplementedError
@@ -144,6 +148,7 @@ class Homes:
         self._heap.write(slot, value)
         for register, keys in _registers_in(content):
             self._written_at[id(register)] = here()
+            register._note_assignment()
             if len(self._paths[id(register)][1]) > 1:
                 self.write(register, self._get(value, keys))
         return True

@@ -77,7 +77,7 @@ class Operators:
             min: lambda *args, **kwargs: self._extreme("lt", *args, **kwargs),
             max: lambda *args, **kwargs: self._extreme("gt", *args, **kwargs),
             sum: self._sum,
-            bool: lambda value=False: branching.as_bool(branching.truth(value)),
+            bool: lambda value=False: branching.to_bool(value),
         }
         # These take the builtin's place only for the first arguments that they know.
         self.partial_builtins: dict[Any, tuple[Any, Callable[..., Any]]] = {
@@ -119,7 +119,7 @@ class Operators:
                 break
         for x, y, same in reversed(pairs):
             result = self.branching.branch(same, lambda: result, lambda: self.order(name, x, y))
-        return self.branching.as_bool(self.branching.truth(result))
+        return self.branching.to_bool(result)
 
     def count(self, items: Any, wanted: Any) -> Any:
         return self._sum(Filtered(self._matches(items, wanted, lambda index: 1)))
@@ -147,7 +147,7 @@ class Operators:
         for x, y in ((a, b), (b, a)):
             is_bool = isinstance(x, Digital) or python_type(x) is bool
             if (isinstance(x, Enum) and type(y) is type(x)) or (is_bool and isinstance(y, bool)):
-                return self.branching.as_bool(self.branching.truth(x == y))
+                return self.branching.to_bool(x == y)
             if isinstance(x, Operand | Value) and isinstance(y, Operand | Value | int):
                 raise KindError(
                     "`is` compares Python objects, and not what signals carry", "Use ==."
@@ -160,9 +160,7 @@ class Operators:
 
     def _contains(self, item: Any, container: Any) -> Any:
         if users_own(container, "__contains__"):
-            return self.branching.as_bool(
-                self.branching.truth(self.callee(container.__contains__)(item))
-            )
+            return self.branching.to_bool(self.callee(container.__contains__)(item))
         varies = depends_on_signal(item)
         if isinstance(container, range) and varies and container.step == 1:
             number = lift(item)

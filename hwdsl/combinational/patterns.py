@@ -32,13 +32,10 @@ class Matcher:
             (self.branching.as_bool(when), option, pattern) for when, option in options
         )
 
-    def _as_bool(self, value: Any) -> Any:
-        return self.branching.as_bool(self.branching.truth(value))
-
     def _all(self, pairs: Iterable[tuple[Any, Pattern]]) -> Any:
         matched: Any = True
         for subject, pattern in pairs:
-            matched = matched & self._as_bool(self.match(subject, pattern))
+            matched = matched & self.branching.to_bool(self.match(subject, pattern))
             if not self.branching.truth(matched):
                 return False
         return matched
@@ -49,7 +46,7 @@ class Matcher:
         captures: dict[str, Any] = {}
         for condition, subject, pattern in attempts:
             inner = Matcher(self.operators)
-            this = condition & inner._as_bool(inner.match(subject, pattern))
+            this = condition & self.branching.to_bool(inner.match(subject, pattern))
             if self.branching.truth(this) is False:
                 continue
             for name, value in inner.captures.items():

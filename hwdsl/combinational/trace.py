@@ -9,7 +9,7 @@ import random
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -212,7 +212,7 @@ class Trace:
             self.heap.lasting.note_attribute_read(*args[:2])
         elif function is setattr and args and not _is_language(args[0]):
             return lambda owner, name, value: store_attribute(self, owner, name, value, name)
-        elif isinstance(function, type) or type(receiver) is type(functools):
+        elif isinstance(function, type) or isinstance(receiver, ModuleType):
             first_type, replacement = operators.partial_builtins.get(function, ((), None))
             return (
                 replacement

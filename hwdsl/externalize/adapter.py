@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 from hwdsl import ir
+from hwdsl.generator import circuits_made_by
 from hwdsl.ir import Direction, Op
 from hwdsl.ir.errors import KindError, WiringError, suggestion
 from hwdsl.lang.definition import Definition, definition_of
@@ -84,11 +85,7 @@ def _port_types(module: ir.Module) -> dict[str, Declared]:
     types = dict(definition_of(module)._declared)
     assert module.origin
     generator = module.origin.generator
-    made = (
-        [generator]
-        if isinstance(generator, Definition)
-        else getattr(generator, "_circuits", {}).values()
-    )
+    made = [generator] if isinstance(generator, Definition) else circuits_made_by(generator)
     if module.bundles or any(port.shape.members for port in module.ports):
         for circuit in made:
             if (origin := circuit._module_.origin) and origin.arguments is module.origin.arguments:

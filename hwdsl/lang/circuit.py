@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-from hwdsl import ir
 from hwdsl.ir.errors import KindError
 
 from .definition import Definition
@@ -42,7 +40,7 @@ class _CircuitMeta(type):
             definition = finish(scope, body.get("io"), SimpleNamespace(**body), None)
         finally:
             leave(scope)
-        definition._module_ = replace(definition._module_, origin=ir.Origin(definition))
+        definition._become_own_origin()
         definition.__doc__ = body.get("__doc__")
         return definition
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hwdsl import ir
@@ -61,6 +62,10 @@ class Definition:
     @functools.cached_property
     def _call_outputs(self) -> Sequence[str]:
         return self._ports_facing(Direction.OUTPUT)
+
+    def _become_own_origin(self) -> None:
+        """For a circuit that no generator made: externalize rules name it itself."""
+        self._module_ = replace(self._module_, origin=ir.Origin(self))
 
     def _holds_state(self) -> bool:
         return holds_state(self._module_)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 from hwdsl import ir
@@ -151,7 +152,7 @@ def _names_within(names: Mapping[str, Any], into_objects: bool) -> Iterator[tupl
             parts = zip(getattr(item, "_fields", range(len(item))), item, strict=True)
         elif isinstance(item, dict):
             parts = item.items()
-        elif into_objects and not callable(item) and not isinstance(item, IO | type(ir)):
+        elif into_objects and not callable(item) and not isinstance(item, IO | ModuleType):
             parts = getattr(item, "__dict__", {}).items()
         if parts and id(item) not in seen:
             seen.add(id(item))

@@ -172,13 +172,14 @@ def listed(items: Any) -> list[Any]:
 def mux(options: Any, select: Any) -> Any:
     """`options[select]`. Out of range it gives 0."""
     options = listed(options)
-    if isinstance(lift(select), int):
-        return lift(options[constant_index(lift(select), len(options), "these options")])
-    typed = [each for each in map(lift, options) if isinstance(each, Value)]
+    select = lift(select)
+    if isinstance(select, int):
+        return options[constant_index(select, len(options), "these options")]
+    typed = [each for each in options if isinstance(each, Value)]
     if typed:  # so that the result's type does not depend on which one a constant picks
         T = type(next((x for x in typed if getattr(x, "_family", None) is not Bits), typed[0]))
         options = [convert(each, T) for each in options]
-    return lift(element_at(options, select))
+    return element_at(options, select)
 
 
 def list_lookup(items: Sequence[Any], select: Any, default: Any = 0) -> Any:
@@ -271,8 +272,8 @@ def with_part(whole: Any, key: Any, value: Any) -> Any:
             fields[position] = part
     else:
         value = convert(value, whole.T)
-        for position, here in enumerate(index_matches(key, whole.N)):
-            fields[position] = mux([fields[position], value], here)
+        for position, is_chosen in enumerate(index_matches(key, whole.N)):
+            fields[position] = mux([fields[position], value], is_chosen)
     return whole._of(tuple(fields))
 
 

@@ -315,7 +315,7 @@ def lift(source: Any) -> Any:
 
 
 def foreign_constant(source: Any) -> Any:
-    from .bits import Bit, Bits, SInt, UInt  # the one upward import: those are built on Leaf
+    from .bits import Bit, Bits, SInt, UInt  # those are built on Leaf, and so stand above it
 
     names = {base.__name__ for base in type(source).__mro__}
     if "BitVector" not in names:

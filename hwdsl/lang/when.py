@@ -8,7 +8,6 @@ from typing import Any
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
 
-from .integers import IntSignal
 from .netlist import Operand
 from .paths import Arm, Region
 from .scope import current_scope
@@ -25,7 +24,7 @@ class _Block:
                 "Use if, elif and else here.",
             )
         condition = lift(condition)
-        if not isinstance(condition, Operand | IntSignal | int):
+        if not isinstance(condition, Operand | int):
             raise KindError(f"{describe(condition)} is not a condition", "Use a bit or a vector.")
         scope.loc = here()
         self._condition = (

@@ -151,15 +151,15 @@ class Call(NamedTuple):
     always: bool = True
 
 
-@functools.cache
-def _library() -> Library:
-    return Library([compile_for_host(_TEXT, level=1)])
+_libraries: list[Library] = []  # two threads may each make one, and neither may be freed
 
 
 @functools.cache
 def routine(name: str) -> int:
     """The address of `start`, `finish`, `move` or `nonzero`."""
-    return _library().address(name)
+    if not _libraries:
+        _libraries.append(Library([compile_for_host(_TEXT, level=1)]))
+    return _libraries[0].address(name)
 
 
 class Schedule:

@@ -45,18 +45,16 @@ class Stores(Expressions):
         self.functions[-1].has_closures = True
         node.name = self.mangled(node.name)
         node.decorator_list = [self.visit(each) for each in node.decorator_list]
-        self._defaults(node.args)
         return self._binding(self._function(node), [node.name])
 
-    def _defaults(self, arguments: ast.arguments) -> None:
+    def _signature(self, arguments: ast.arguments) -> None:
         arguments.defaults = [self.visit(each) for each in arguments.defaults]
         arguments.kw_defaults = [each and self.visit(each) for each in arguments.kw_defaults]
         for parameter in parameters_of(arguments):
             parameter.arg = self.mangled(parameter.arg)
 
     def _function(self, node: ast.FunctionDef) -> ast.FunctionDef:
-        for parameter in parameters_of(node.args):
-            parameter.arg = self.mangled(parameter.arg)
+        self._signature(node.args)
         function = _Function([each.arg for each in parameters_of(node.args)])
         self.functions.append(function)
         body = ast.Module(node.body, [])
@@ -128,7 +126,7 @@ class Stores(Expressions):
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
         self.functions[-1].has_closures = True
-        self._defaults(node.args)
+        self._signature(node.args)
         self.lambda_depth += 1
         node.body = self.visit(node.body)
         self.lambda_depth -= 1

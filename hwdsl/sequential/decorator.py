@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from hwdsl import ir
@@ -50,7 +49,7 @@ def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
             return generator
         defaults.apply_defaults()
         definition = build(ir.Origin(plain, dict(list(defaults.arguments.items())[1:])), (), {})
-        definition._module_ = replace(definition._module_, origin=ir.Origin(definition))
+        definition._become_own_origin()
         definition.__doc__ = plain.__doc__
         definition.__mro_entries__ = lambda bases: (plain,)  # type: ignore[attr-defined]
         return definition

@@ -78,6 +78,7 @@ class FIFO(Generator2):
 
         full, empty = self.io.full, self.io.empty
         writes, reads = self.io.wr_en & ~full, self.io.rd_en & ~empty
+        self.writes, self.reads = writes, reads  # so that the wires have these names
         self.io.O @= self.words.read(self.head)
         with when(writes):
             self.words.write(self.io.I, self.tail)
@@ -164,6 +165,7 @@ class AsyncFIFO(Generator2):
         full = tail_gray == seen_from("W", "head_gray", head_gray) ^ (0b11 << bits - 1)
         empty = head_gray == seen_from("R", "tail_gray", tail_gray)
         writes, reads = io.wr_en & ~full, io.rd_en & ~empty
+        self.writes, self.reads = writes, reads
         for moves, binary, gray in ((writes, tail, tail_gray), (reads, head, head_gray)):
             with when(moves):
                 binary.I @= binary + 1

@@ -13,7 +13,7 @@ from hwdsl.combinational.homes import Variable
 from hwdsl.generator import Generator2
 from hwdsl.ir import Location, Node, Op
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError
-from hwdsl.lang.bits import Clock, Enable, Reset, ResetN
+from hwdsl.lang.bits import Clock, Enable
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, In, Out, undirected
 from hwdsl.lang.finish import finish
@@ -110,7 +110,9 @@ class RegisterInstance(Variable):
     """It can stand wherever a value can."""
 
     _output_op = Op.STATE
-    _withheld: Node | None = None  # 1 where a call has said CE=0
+    # Inside __call__: where a call has said CE=0, and where something else writes all the same.
+    _withheld: Node | None = None
+    _written: Node | None = None
 
     def _declared_ports(self) -> Mapping[str, Declared]:
         settings, options = self._definition._owner, self._scope.options
@@ -141,15 +143,22 @@ class RegisterInstance(Variable):
         if not homes or "I" not in inputs:
             return super().__call__(*args, **kwargs)
         old, new = homes.read(self), convert(inputs.pop("I"), self._settings.T)
-        # This enable is for this write alone, and so does not go to the port.
         enable = convert(inputs.pop("CE", 1), Enable)
         if inputs:
             self._record("ports", inputs)
-        scope = self._scope
-        withheld = scope.and_(scope.paths.condition(), scope.node_of(~enable))
-        self._withheld = scope.or_(self._withheld or withheld, withheld)
+        self._withheld = self._or_here(self._withheld, ~enable)
+        self._written = self._or_here(self._written, enable)
         homes.write(self, mux([old, new], enable))
         return old
+
+    def _or_here(self, earlier: Node | None, condition: Any) -> Node:
+        scope = self._scope
+        now = scope.and_(scope.paths.condition(), scope.node_of(condition))
+        return scope.or_(earlier or now, now)
+
+    def _note_assignment(self) -> None:
+        if "CE" in self._ports:
+            self._written = self._or_here(self._written, Enable(1))
 
     def _take(self, value: Value, place: Location | None) -> None:
         self._drive("I", self._nodes(value), place or self._loc)
@@ -176,6 +185,8 @@ class RegisterInstance(Variable):
         enable = self._driver("CE") if "CE" in self._ports else None
         if enable and scope.options.has_enable:
             enable = scope.and_(enable, scope.enable() or enable)
+        if enable and self._withheld and self._written:
+            enable = scope.and_(enable, scope.or_(scope.not_(self._withheld), self._written))
         clock = self._driver("CLK")
         inherits = settings.reset_type is UNSAID and scope.options.reset_type is UNSAID
         priority = _said(settings.reset_priority, scope.options.reset_priority)
@@ -204,9 +215,6 @@ class RegisterInstance(Variable):
             )
             if self._reset_type:
                 reset = self._driver(STANDARD_PORTS[self._reset_type])
-                if self._withheld and not priority and self._reset_type in (Reset, ResetN):
-                    inactive = scope.const(1, self._reset_type is ResetN)
-                    reset = scope.mux(self._withheld, inactive, reset)
                 cell = with_reset(scope, cell, reset, self._reset_type._shape.kind, priority)
             if "call" in self._calls and _unless_always(self._reached("call")):
                 cell = replace(cell, next=scope.mux(self._reached("call"), cell.next, state))

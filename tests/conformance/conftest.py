@@ -1,7 +1,8 @@
 """Runs each test here on every back end, or on those that `--hwdsl-backend` names.
 
 Verilator takes seconds to build a design, so the tests share a few (tests/support/machines.py).
-One that builds its own is marked `own_design`, and reaches Verilator only through that option.
+One that builds its own is marked `own_design`, and reaches Verilator and the GPU kernel, which
+is as slow to compile, only through that option.
 """
 
 from contextlib import ExitStack
@@ -22,7 +23,7 @@ def pytest_generate_tests(metafunc):
         if chosen:
             variants = [name for name in VARIANTS if backend_of(name) in chosen]
         elif metafunc.definition.get_closest_marker("own_design"):
-            variants = [name for name in VARIANTS if name != "verilator"]
+            variants = [name for name in VARIANTS if name not in ("verilator", "cuda")]
         else:
             variants = list(VARIANTS)
         metafunc.parametrize("variant", variants)
