@@ -25,9 +25,8 @@ def main():
     options = parser.parse_args()
     for topic in set(options.topics) - set(TOPICS):
         parser.error(f"there is no topic {topic!r}")
-    print(
-        f"{processor()}, {os.cpu_count()} cores; {platform.system()}; Python {sys.version.split()[0]}"
-    )
+    print(f"{processor()}, {os.cpu_count()} cores; {platform.system()}")
+    print(f"Python {platform.python_version()}")
     for program, flag in (("verilator", "--version"), ("yosys", "-V")):
         if shutil.which(program):
             print(subprocess.check_output([program, flag], text=True).strip())

@@ -140,7 +140,7 @@ def amaranth_netlist():
 
 def long_call(lines):
     import hwdsl as m
-    import hwdsl.rewrite.hook  # noqa: F401 (it is imported at first use, and imports are not timed)
+    import hwdsl.rewrite.hook  # it is imported at first use, and imports are not timed
 
     to_verilog = m.to_verilog
 
@@ -208,7 +208,8 @@ def main(argv=None):
     peers = [("pyrtl", 5, sys.executable), ("amaranth", 1, sys.executable)]
     for name, repeats, python in peers + [("magma", 1, options.magma)] * bool(options.magma):
         seconds, memory = measure(f"{name}_netlist", 20_000, repeats, python)
-        ask = f"import importlib.metadata as d; print(d.version({name.replace('magma', 'magma-lang')!r}))"
+        package = name.replace("magma", "magma-lang")
+        ask = f"import importlib.metadata as d; print(d.version({package!r}))"
         version = subprocess.check_output([python, "-c", ask], text=True).strip()
         print(f"| {name} {version} | {seconds:.2f} | {memory:.0f} | {seconds / ours:.1f}x |")
 

@@ -9,6 +9,7 @@ side in one design.
 
 import argparse
 import collections
+import dataclasses
 import linecache
 import multiprocessing
 import os
@@ -94,7 +95,9 @@ def side_by_side(cases):
 
 def simulator(way, module):
     if way == "imported":
-        return m.Simulator(Library([], text=m.to_verilog(module)).header("Batch"), backend="interp")
+        # With our own ports, since Verilog's do not say which inputs start high, as resets.
+        header = Library([], text=m.to_verilog(module)).header("Batch")
+        return m.Simulator(dataclasses.replace(header, ports=module.ports), backend="interp")
     return m.Simulator(module, mesh=m.Mesh(2)) if way == "mpi" else open_variant(way, module)
 
 

@@ -184,10 +184,12 @@ class Place:
         self.set(UNBOUND)
 
     def attr(self, name: str) -> Place:
-        return _Part(self, name, is_attribute=True)
+        return _Part(self, self.get(), name, is_attribute=True)
 
-    def item(self, key: Any) -> Place:
-        return _Part(self, key, is_attribute=False)
+    @property
+    def item(self) -> Callable[[Any], Place]:
+        """A property, so that the container is read before its index is worked out."""
+        return functools.partial(_Part, self, self.get(), is_attribute=False)
 
     def update(self, op: str) -> Callable[[Any], None]:
         """`place += x`, as a function of x, so that the old value is read first, as in Python."""
@@ -239,11 +241,11 @@ class Rest(Named):
 
 
 class _Part(Place):
-    def __init__(self, parent: Place, key: Any, is_attribute: bool) -> None:
+    def __init__(self, parent: Place, owner: Any, key: Any, is_attribute: bool) -> None:
         name = f"{parent.name}.{key}" if is_attribute else parent.name
         super().__init__(parent.trace, None, name)
         self.parent, self.key, self.is_attribute = parent, key, is_attribute
-        self.first_owner = parent.get()
+        self.first_owner = owner
 
     def _owner(self) -> Any:
         """A value may have been replaced since the statement began; an object is itself."""

@@ -45,8 +45,8 @@ def test_several_programs_in_one_design(simulator):
     assert programs[0].simulated(simulator(Together)) == [list(row) for row in expected]
 
 
-def test_a_list_made_in_an_arm_is_not_changed_for_a_path_that_has_left_it():
-    source = """
+# Faults that random programs have found, cut down.
+A_LIST_MADE_IN_AN_ARM_THAT_A_PATH_HAS_LEFT = """
 class Logic:
     def __call__(self, x, y, s):
         if x[0]:
@@ -57,6 +57,24 @@ class Logic:
                 return x
         return y
 """
+AN_INDEX_THAT_REPLACES_ITS_LIST = """
+class Logic:
+    def shift(self, x):
+        self.regs = [x] + self.regs[:-1]
+        return x
+
+    def __call__(self, x, y, s):
+        self.regs[self.shift(x)[0:1]] = y
+        return y
+"""
+
+
+@pytest.mark.parametrize(
+    "source",
+    [A_LIST_MADE_IN_AN_ARM_THAT_A_PATH_HAS_LEFT, AN_INDEX_THAT_REPLACES_ITS_LIST],
+    ids=["left arm", "index"],
+)
+def test_what_random_programs_have_found(source):
     program = Program(random.Random(0), source)
     sim = m.Simulator(program.circuit(), backend="interp")
     assert program.simulated(sim) == program.expected()
