@@ -79,6 +79,8 @@ def hwdsl_netlist():
 def magma_netlist():
     import magma
 
+    sys.setrecursionlimit(1_000_000)  # it recurses along the netlist
+
     def build(ops):
         magma.compile("flat", in_magma_style(magma, ops), output="mlir-verilog")
         return Path("flat.v").read_text()

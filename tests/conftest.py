@@ -1,5 +1,7 @@
 """Settings for the whole suite: random tests are seeded, and have no deadline."""
 
+import signal
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -10,3 +12,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A shell starts background jobs with Ctrl-C ignored, and the tests that send it would then hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
