@@ -32,7 +32,8 @@ def find_definition(function: FunctionType) -> ast.FunctionDef:
     code = function.__code__
     linecache.checkcache(code.co_filename)
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    if not text:
+    # From Python 3.13 the text of `python -c` is kept under the name that exec also uses.
+    if not text or code.co_filename == "<string>":
         raise SourceError(
             f"cannot find the source of {function.__qualname__}, which must be rewritten",
             "Define it in a file or in IPython, not through exec, python -c or the plain prompt.",
