@@ -16,6 +16,7 @@ from typing import Any
 
 import hwdsl as m
 from hwdsl.ir.errors import suggestion
+from hwdsl.ir.module import is_circuit
 
 from .errors import UsageError
 
@@ -41,14 +42,14 @@ def load_design(spec: str, settings: Iterable[str]) -> Any:
         raise UsageError(f"say which circuit of {source} to use: {source}:NAME", listed)
     name = name or designs[0]
     found = _member(module, source, name, designs)
-    if _is_circuit(found):
+    if is_circuit(found):
         if texts:
             raise UsageError(f"{name} is a finished circuit, and takes no parameters")
         return found
     if not callable(found):
         raise UsageError(f"{name} is not a circuit, a generator or a function that gives one")
     circuit = _users_code(found, **_arguments(name, found, texts, vars(module)))
-    if not _is_circuit(circuit):
+    if not is_circuit(circuit):
         raise UsageError(f"{name} gave {type(circuit).__name__}, which is not a circuit")
     return circuit
 
@@ -96,14 +97,10 @@ def _split(spec: str) -> tuple[str, str]:
     return (spec, "") if is_path else (source, name)
 
 
-def _is_circuit(candidate: object) -> bool:
-    return hasattr(candidate, "_module_")
-
-
 def _is_design_of(module: ModuleType, key: str, candidate: object) -> bool:
     if isinstance(candidate, type) and issubclass(candidate, m.Generator2):
         return key[0] != "_" and candidate.__module__.startswith(module.__name__)
-    return key[0] != "_" and _is_circuit(candidate)
+    return key[0] != "_" and is_circuit(candidate)
 
 
 def _member(module: ModuleType, source: str, name: str, likely: list[str]) -> Any:

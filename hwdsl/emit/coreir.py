@@ -27,9 +27,10 @@ from hwdsl.ir import (
     ones,
 )
 from hwdsl.ir.errors import UnsupportedError
+from hwdsl.ir.module import address_width
 from hwdsl.passes import for_output
 
-from .lowering import address_width, lower, specialise
+from .lowering import lower, specialise
 from .names import Namespace, module_symbols, plain
 from .verilog.syntax import string
 

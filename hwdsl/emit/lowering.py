@@ -10,14 +10,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hwdsl.ir import Builder, Cell, Instance, Memory, Module, Node, Op, Register, components
+from hwdsl.ir.module import address_width
 from hwdsl.ir.ops import SHIFTS
 from hwdsl.passes import FoldingBuilder, bind_parameters
 
 _QUOTIENTS = {Op.UREM: Op.UDIV, Op.SREM: Op.SDIV}
-
-
-def address_width(height: int) -> int:
-    return max(1, (height - 1).bit_length())
 
 
 def lower(module: Module, *, remainders: bool, sync_resets: bool) -> Module:

@@ -23,9 +23,10 @@ from hwdsl.ir import (
     map_hierarchy,
     module_of,
 )
+from hwdsl.ir.module import address_width
 from hwdsl.passes import for_output
 
-from .lowering import address_width, lower
+from .lowering import lower
 from .names import Namespace, module_symbols, parameter_names, plain, port_names
 from .verilog.blocks import display_template, failure_message
 from .verilog.syntax import parameter_value

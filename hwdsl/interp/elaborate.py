@@ -22,6 +22,7 @@ from hwdsl.ir import (
     module_of,
 )
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
+from hwdsl.ir.module import is_circuit
 from hwdsl.passes import flatten, link
 
 from .listener import Listener
@@ -126,7 +127,7 @@ def _matches(key: object, path: str, module: Module) -> bool:
     if origin and origin.generator is key:
         return True
     circuit = getattr(key, "circuit_definition", key)
-    if not isinstance(circuit, Module) and not hasattr(circuit, "_module_"):
+    if not isinstance(circuit, Module) and not is_circuit(circuit):
         return False
     wanted = module_of(circuit)
     if wanted is module or not (origin and wanted.origin):

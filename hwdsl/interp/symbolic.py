@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from hwdsl.ir import Assertion, Display, Meaning, Memory, Node, Op, WritePort, ones
 from hwdsl.ir.errors import KindError, ToolError
+from hwdsl.ir.module import address_width
 
 from .semantics import Semantics
 
@@ -248,11 +249,11 @@ class Symbolic(Semantics[Term]):
         return self.apply("BV_XOR", word, self._tables[key])
 
     def _array_sort(self, memory: Memory) -> Any:
-        widths = (index_width(memory.height), memory.array.width)
+        widths = (address_width(memory.height), memory.array.width)
         return self._terms.mk_array_sort(*map(self._terms.mk_bv_sort, widths))
 
     def _index(self, array: Words, address: Term) -> Term:
-        return self._resized(address, index_width(array.height))
+        return self._resized(address, address_width(array.height))
 
     def _in_range(self, array: Words, address: Term) -> Term:
         if array.height >> _width(address):
@@ -302,10 +303,6 @@ class Solver:
     def value(self, term: Term) -> int:
         """A term's value in the answer to the last question, which must have been possible."""
         return self._symbolic.to_int(self._engine.get_value(term))
-
-
-def index_width(height: int) -> int:
-    return max(1, (height - 1).bit_length())
 
 
 def _width(term: Term) -> int:

@@ -344,12 +344,21 @@ def _remap_values(nodes: Mapping[str, Node], new: NodeMap) -> dict[str, Node]:
     return {name: new(node) for name, node in nodes.items()}
 
 
+def address_width(height: int) -> int:
+    """The bits of an address, for formats and solvers that have no vectors of width 0."""
+    return max(1, (height - 1).bit_length())
+
+
+def is_circuit(design: object) -> bool:
+    # Some circuits are built when first asked, and `hasattr` would hide an AttributeError there.
+    return hasattr(type(design), "_module_") or "_module_" in getattr(design, "__dict__", ())
+
+
 def module_of(design: object) -> Module:
     """The IR of a circuit. This is all that a back end knows of the front end."""
     if isinstance(design, Module):
         return design
-    # Some circuits are built only now, and `hasattr` would hide an AttributeError from that.
-    if hasattr(type(design), "_module_") or "_module_" in getattr(design, "__dict__", ()):
+    if is_circuit(design):
         module: Module = design._module_  # type: ignore[attr-defined]
         return module
     if isinstance(design, type):

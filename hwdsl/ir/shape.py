@@ -68,3 +68,13 @@ def leaves(name: str, shape: Shape) -> Iterator[tuple[str, Scalar]]:
     else:
         for key, field in shape.fields:
             yield from leaves(f"{name}_{key}", field)
+
+
+def dotted_leaves(name: str, shape: Shape) -> Iterator[tuple[str, Scalar]]:
+    """The same, under the names that Python gives them: `p.x`, `arr[0]`."""
+    if isinstance(shape, Scalar):
+        yield name, shape
+    else:
+        for key, field in shape.fields:
+            inner = f"{name}.{key}" if shape.kind == "product" else f"{name}[{key}]"
+            yield from dotted_leaves(inner, field)

@@ -11,6 +11,7 @@ from hwdsl import ir
 from hwdsl.ir import Direction, Node, Op
 from hwdsl.ir.errors import KindError, LoopError, WiringError
 from hwdsl.ir.ops import SOURCES
+from hwdsl.ir.shape import dotted_leaves
 from hwdsl.passes import link, untangle
 from hwdsl.passes.loops import tangled_inputs
 
@@ -96,7 +97,7 @@ def _flat_ports(scope: Scope, declared: Mapping[str, Declared]) -> tuple[ir.Port
     ports = []
     owners: dict[str, tuple[str, str]] = {name: (name, "a parameter") for name in scope.parameters}
     for name, T in declared.items():
-        paths = _dotted_names(name, undirected(T)._shape)
+        paths = (path for path, _ in dotted_leaves(name, undirected(T)._shape))
         for (leaf, flat_name, direction), path in zip(port_leaves(name, T), paths, strict=True):
             if flat_name in owners or (flat_name != name and flat_name in declared):
                 other, other_path = owners.get(flat_name, (flat_name, flat_name))
@@ -108,16 +109,6 @@ def _flat_ports(scope: Scope, declared: Mapping[str, Declared]) -> tuple[ir.Port
             owners[flat_name] = (name, path)
             ports.append(ir.Port(flat_name, direction, leaf._shape))
     return tuple(ports)
-
-
-def _dotted_names(name: str, shape: ir.Shape) -> Iterator[str]:
-    if isinstance(shape, ir.Scalar):
-        yield name
-    else:
-        for key, field in shape.fields:
-            yield from _dotted_names(
-                f"{name}.{key}" if shape.kind == "product" else f"{name}[{key}]", field
-            )
 
 
 def _outputs(scope: Scope, declared: Iterable[str]) -> dict[str, Node]:

@@ -11,6 +11,7 @@ from hwdsl.interp import Listener, TwoState, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
 from hwdsl.ir import module_of
 from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
+from hwdsl.ir.module import is_circuit
 from hwdsl.passes import for_simulation
 from hwdsl.verilog_import import with_bodies
 
@@ -34,7 +35,7 @@ def open_engine(
 ) -> Engine:
     if backend is not None and backend not in BACKENDS:
         raise RangeError(f"there is no back end {backend!r}", backend_suggestion(backend, BACKENDS))
-    is_binary = hasattr(design, "objects") and not hasattr(design, "_module_")
+    is_binary = hasattr(design, "objects") and not is_circuit(design)
     interpreted = {"semantics=": semantics, "models=": models, "listeners=": listeners}
     native = {"a Binary": is_binary, "lanes=": lanes, "target=": target, "mesh=": mesh}
     needs = {option: "interp" for option, given in interpreted.items() if given}

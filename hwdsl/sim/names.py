@@ -20,7 +20,7 @@ from hwdsl.ir import (
     leaves,
 )
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
-from hwdsl.ir.shape import RESET_KINDS
+from hwdsl.ir.shape import RESET_KINDS, dotted_leaves
 
 from .engine import Clocks, Engine, Value
 
@@ -49,7 +49,7 @@ class Named:
 
     def leaves(self) -> Iterator[Named]:
         """Each scalar in it, under a dotted name."""
-        for index, (name, scalar) in enumerate(_dotted_leaves(self.name, self.shape)):
+        for index, (name, scalar) in enumerate(dotted_leaves(self.name, self.shape)):
             yield Named(name, scalar, self.ports[index : index + 1], self.path, self.first + index)
 
 
@@ -258,12 +258,3 @@ def _clocks_of(cell: Cell) -> list[Node]:
 
 def _indexed(name: str, separator: str) -> str:
     return re.sub(r"\[(\w+)\]", separator + r"\1", name)
-
-
-def _dotted_leaves(name: str, shape: Shape) -> Iterator[tuple[str, Scalar]]:
-    if isinstance(shape, Scalar):
-        yield name, shape
-    else:
-        for key, field in shape.fields:
-            inner = f"{name}.{key}" if shape.kind == "product" else f"{name}[{key}]"
-            yield from _dotted_leaves(inner, field)

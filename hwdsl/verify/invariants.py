@@ -21,8 +21,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hwdsl.interp.symbolic import Solver, Term, index_width
+from hwdsl.interp.symbolic import Solver, Term
 from hwdsl.ir import Node, Op, ones
+from hwdsl.ir.module import address_width
 from hwdsl.ir.ops import COMPARISONS
 
 from .machine import Machine, State
@@ -266,7 +267,7 @@ class Invariant:
         symbolic, kinds = self.bench.symbolic, self.layout.kinds
         memories = self.layout.machine.memories
         addresses = {
-            kind: symbolic.variable(index_width(memory.height))
+            kind: symbolic.variable(address_width(memory.height))
             for memory, kind in zip(memories, kinds, strict=True)
             if memory.writes
         }

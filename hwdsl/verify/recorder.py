@@ -12,8 +12,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hwdsl.interp import Semantics
-from hwdsl.interp.symbolic import Solver, Symbolic, index_width
+from hwdsl.interp.symbolic import Solver, Symbolic
 from hwdsl.ir import Assertion, Display, Memory, Node, Op, Register, WritePort
+from hwdsl.ir.module import address_width
 from hwdsl.passes import FoldingBuilder
 
 # A memory up to this height becomes a register for each word, which invariants can speak of.
@@ -128,7 +129,7 @@ class Recorder(Semantics[Node]):
                 hit = build.and_(port.enable, self._equal(port.address, address))
                 word = self._written(word, hit, port.data, port.low)
             return build.mux(self._below(address, array.array.attr), word, zero)
-        words = list(array[: 1 << min(address.width, index_width(len(array)))])
+        words = list(array[: 1 << min(address.width, address_width(len(array)))])
         for index in range((len(words) - 1).bit_length()):
             bit, words = build.slice(address, index, 1), words + words[-1:] * (len(words) % 2)
             words = [build.mux(bit, *pair) for pair in zip(words[1::2], words[::2], strict=True)]
@@ -148,7 +149,7 @@ class Recorder(Semantics[Node]):
             write = replace(port, clock=enable, enable=enable, address=address, data=data)
             return Log(array.array, (*array.writes, write))
         hits = (
-            build.and_(enable, self._equal(address, build.const(index_width(len(array)), index)))
+            build.and_(enable, self._equal(address, build.const(address_width(len(array)), index)))
             for index in range(len(array))
         )
         pairs = zip(array, hits, strict=True)

@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import groupby
 
 from hwdsl.ir import Node, Op, ones
+from hwdsl.ir.module import address_width
 
 from ..names import Namespace
 from .operands import Operands
@@ -355,7 +356,7 @@ class Expressions(Operands):
         if address.op is not Op.SLICE or self.texts[address][1] < PRIMARY:
             self.name(address)  # tools disagree on the width of arithmetic in an index
         whole = self._unsigned(address)[0]
-        missing = max(1, (height - 1).bit_length()) - address.width
+        missing = address_width(height) - address.width
         if missing < 0:
             index = self._bits(address, 0, address.width + missing)[0]
         else:
