@@ -47,6 +47,9 @@ class Combinational:
     def name(self) -> str:
         return self.circuit_definition.name
 
+    def _repr_svg_(self) -> str | None:
+        return self.circuit_definition._repr_svg_()
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             bound = self._signature.bind(*args, **kwargs)

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import hwdsl as m
 from hwdsl.emit import to_dot, to_svg
 from hwdsl.ir import Op
 from hwdsl.ir.errors import ToolError
@@ -67,6 +68,18 @@ def test_names_stay_text_in_the_picture():
     build = Sketch(name)
     picture = ElementTree.fromstring(to_svg(build.done(o=build.delay(name, build.port("a")))))
     assert [each.text for each in picture.iter()].count(name) == 2
+
+
+def test_circuits_and_functions_show_as_diagrams_in_notebooks(monkeypatch, tmp_path):
+    @m.combinational2
+    def inverse(level: m.Bit) -> m.Bit:
+        return ~level
+
+    need("dot")
+    for design in (inverse, inverse.circuit_definition):
+        assert "level" in "".join(ElementTree.fromstring(design._repr_svg_()).itertext())
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert inverse._repr_svg_() is None  # the notebook then shows the text
 
 
 def test_a_missing_graphviz_says_how_to_install_it(monkeypatch, tmp_path):
