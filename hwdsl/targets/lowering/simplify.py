@@ -31,6 +31,8 @@ def without_decided_muxes(build: Builder, effects: Sequence[Effect]) -> list[Eff
         facts = context.pop(node, None)
         if facts is None:
             continue
+        if _can_trap(node):
+            facts = _NO_FACTS
         operands[node] = args = list(node.args)
         for index, arg in enumerate(args):
             if not arg.args:
@@ -52,11 +54,11 @@ def without_decided_muxes(build: Builder, effects: Sequence[Effect]) -> list[Eff
             args = [new.get(arg, arg) for arg in operands[node]]
             new[node] = with_operands(build, node, tuple(args))
             if new[node].op is Op.CONCAT and len(new[node].args) > 2:
-                new[node] = with_masks(build, new[node])
+                new[node] = _with_masks(build, new[node])
     return [effect.remap(lambda node: new.get(node, node)) for effect in effects]
 
 
-def with_masks(build: Builder, node: Node) -> Node:
+def _with_masks(build: Builder, node: Node) -> Node:
     """A concatenation, with the slices that move together taken by one shift and one mask."""
     groups: dict[tuple[Node, int], list[tuple[int, int]]] = defaultdict(list)
     low = 0
@@ -77,6 +79,16 @@ def with_masks(build: Builder, node: Node) -> Node:
             for index, _ in members:
                 parts[index] = build.const(parts[index].width, 0)
     return reduce(build.or_, terms, build.concat(parts)) if terms else node
+
+
+def _can_trap(node: Node) -> bool:
+    """Such an op may run when its value does not matter, so its operands must always be right."""
+    if node.op is Op.READ:
+        array, index = node.args
+        return bool(ones(index.width) > array.attr)
+    if node.op in (Op.UDIV, Op.UREM):
+        return node.args[1].op is not Op.CONST
+    return node.op is Op.RESULT  # a call, perhaps of the user's own code
 
 
 def _assuming(facts: Facts, condition: Node, value: int) -> Facts:

@@ -114,3 +114,28 @@ def test_copies_of_a_memory_that_write_different_bits_keep_them(vectors_always_p
         engine.load(f"mem_{index}", 0, np.zeros(1, np.uint64))
     engine.step(("CLK",), 1)
     assert [engine.dump(f"mem_{index}", 0, 1) for index in range(4)] == [[9], [18], [36], [72]]
+
+
+@pytest.mark.parametrize("lanes", [None, 3])
+@pytest.mark.parametrize("op", [Op.UDIV, Op.UREM])
+def test_a_division_whose_result_is_unused_does_not_trap(op, lanes):
+    s = Sketch()
+    a, c = s.port("a", 64), s.port("c")
+    b = s.mux(c, s.port("x", 64), s.port("y", 64))
+    is_zero = s.binary(Op.EQ, b, s.const(64, 0))
+    sim = Simulator(s.done(O=s.mux(c, s.binary(op, a, b), a), Z=is_zero), lanes=lanes)
+    for c, x, y in itertools.product((0, 1), (0, 2), (0, 3)):
+        result = divmod(7, x) if x else (2**64 - 1, 7)
+        sim.poke(a=7, c=c, x=x, y=y)
+        sim.expect(O=result[op is Op.UREM] if c else 7, Z=int((x if c else y) == 0))
+
+
+def test_a_read_whose_result_is_unused_stays_within_its_memory():
+    """The memory is so large that there are gaps in the address space within its size again."""
+    s, height = Sketch(), 1 << 28
+    at = s.port("at", 32)
+    array = memory(s, "mem", height, WritePort(s.port("CLK"), s.const(1, 1), at, s.const(8, 9)))
+    fits = s.binary(Op.ULT, at, s.const(32, height))
+    sim = Simulator(s.done(O=s.mux(fits, s.read(array, at), s.const(8, 5))))
+    assert {sim(at=at) for at in range(height, 2 * height, height // 512)} == {5}
+    assert [sim(at=3), sim(at=3)] == [0, 9]
