@@ -11,7 +11,7 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hwdsl.targets.machine_code import Library, compile_for_host
+from hwdsl.targets.machine_code import resident
 
 _TEXT = """
 %Call = type {ptr, ptr, ptr, i64, i64}
@@ -151,15 +151,10 @@ class Call(NamedTuple):
     always: bool = True
 
 
-_libraries: list[Library] = []  # two threads may each make one, and neither may be freed
-
-
 @functools.cache
 def routine(name: str) -> int:
     """The address of `start`, `finish`, `move` or `nonzero`."""
-    if not _libraries:
-        _libraries.append(Library([compile_for_host(_TEXT, level=1)]))
-    return _libraries[0].address(name)
+    return resident(_TEXT).address(name)
 
 
 class Schedule:

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .machine_code import Library, compile_for_host
+from .machine_code import resident
 
 _TEXT = """
 ; `columns` holds pairs of addresses, a column's and its port's: first the inputs, then the outputs.
@@ -108,12 +108,8 @@ class Drivers(NamedTuple):
 
 @functools.cache
 def drivers() -> Drivers:
-    library = Library([compile_for_host(_TEXT, level=1)])
-
     def function(name: str, arguments: int) -> Callable[..., int]:
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * arguments)
-        bound = prototype(library.address(name))
-        vars(bound)["library"] = library  # of two threads that got here at once, one is not cached
-        return bound
+        return prototype(resident(_TEXT).address(name))
 
     return Drivers(function("rows", 7), function("until", 8))

@@ -69,3 +69,14 @@ class Library:
         """0 if there is no such function."""
         address: int = self._engine.get_function_address(symbol)
         return address
+
+
+def resident(text: str) -> Library:
+    """Code that serves every design. It is never unloaded, so its addresses are good for ever."""
+    if text not in _residents:
+        # Of two threads that compile at once, both must go on with the one that is kept.
+        _residents.setdefault(text, Library([compile_for_host(text, level=1)]))
+    return _residents[text]
+
+
+_residents: dict[str, Library] = {}

@@ -1,11 +1,13 @@
 """Code is made on demand, shared, and improved as it runs."""
 
 import gc
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from hwdsl.sim.native import NativeEngine
-from hwdsl.targets import lowering
+from hwdsl.targets import lowering, machine_code
 from hwdsl.targets.lowering import step_entry
 from tests.support.native import counter, take_steps
 from tests.support.netlists import NARROW, random_module
@@ -43,3 +45,17 @@ def test_a_clock_that_is_poked_by_hand_gets_optimised_code_too():
         engine.poke({"CLK": level})
     assert engine.program.entry(lowering.POKE) is not first
     assert engine.peek(["O"]) == [100]
+
+
+def test_threads_that_compile_shared_code_at_once_both_get_the_copy_that_is_kept(monkeypatch):
+    both, compile_for_host = threading.Barrier(2), machine_code.compile_for_host
+
+    def together(text, level):
+        both.wait()
+        return compile_for_host(text, level)
+
+    monkeypatch.setattr(machine_code, "compile_for_host", together)
+    text = "define void @nothing() { ret void }"
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(machine_code.resident, [text, text])
+    assert first is second is machine_code.resident(text)

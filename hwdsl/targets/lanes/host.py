@@ -20,7 +20,7 @@ from hwdsl.ir.errors import LimitError, RangeError
 from .. import interface
 from ..cpu import host_features
 from ..lowering import Design, Layout, plan
-from ..machine_code import Library, compile_for_host
+from ..machine_code import Library, compile_for_host, resident
 from .device import Array, Buffer, Device, LaneEntry
 from .job import PARAMETERS, Job, work_text
 from .vectors import VectorLowering, vector_for
@@ -166,7 +166,7 @@ class Host(Device):
     def launch(self, job: Job) -> None:
         work = job.limit * job.lanes * (self.layout.work + 20)
         threads = max(1, min(self._threads, work // _WORK_PER_THREAD))
-        take_tiles, claimed = _tile_taker(self.tile)[0], ctypes.c_int64(0)
+        take_tiles, claimed = _tile_taker(self.tile), ctypes.c_int64(0)
         batch = self._tiles // (64 * threads) + 1
 
         def take(index: int) -> None:
@@ -234,7 +234,6 @@ def _in_threads(count: int, work: Callable[[int], None]) -> None:
 
 
 @functools.cache
-def _tile_taker(tile: int) -> tuple[Callable[..., None], Library]:
-    library = Library([compile_for_host(_TEXT + work_text(tile, tile), level=1)])
+def _tile_taker(tile: int) -> Callable[..., None]:
     prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * (4 + len(Job._fields)))
-    return prototype(library.address("take_tiles")), library
+    return prototype(resident(_TEXT + work_text(tile, tile)).address("take_tiles"))
