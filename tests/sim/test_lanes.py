@@ -320,6 +320,16 @@ def test_what_all_lanes_share_is_sent_in_pieces(stand_in, monkeypatch):
     assert sim(x=range(150)).tolist() == list(range(7, 157))
 
 
+def test_rows_too_far_apart_for_a_2d_copy_go_one_by_one(stand_in, monkeypatch):
+    """The driver's limit is 2 GiB, which the state of many lanes may pass."""
+    monkeypatch.setattr(cuda, "_LARGEST_PITCH", 100)
+    monkeypatch.delattr(cuda.Cuda, "_copy_2d")
+    sim = m.Simulator(Accumulator(8), lanes=70, target="cuda", trace_lane=69)
+    assert sim(x=7, en=1).tolist() == [7] * 70
+    assert sim(x=range(70)).tolist() == list(range(7, 77))
+    assert sim.waveform()["O"] == [7, 76]
+
+
 def test_a_full_gpu_is_an_error(stand_in, monkeypatch):
     monkeypatch.setattr(stand_in, "room", 1000)
     with pytest.raises(m.HardwareError, match="the GPU has too little memory"):

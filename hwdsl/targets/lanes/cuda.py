@@ -20,6 +20,7 @@ from .threads import BLOCK, KERNEL
 
 # A tile's copy of something that all lanes share is repeated up to this size, for one transfer.
 _LARGEST_STAGING = 1 << 26
+_LARGEST_PITCH = (1 << 31) - 1  # that a 2D copy takes: CU_DEVICE_ATTRIBUTE_MAX_PITCH
 _PTX_CHIPS = (50, 60, 70, 75, 80, 90)
 
 
@@ -179,21 +180,24 @@ class Cuda(Device):
         return Buffer(int(pointer), size, _Held(self._context, pointer, "cuMemFree"))
 
     def _copy_rows(self, address: int, pitch: int, rows: Array, to_device: bool) -> None:
-        driver = _driver()
-        copy, kinds = driver.CUDA_MEMCPY2D(), driver.CUmemorytype
+        if len(rows) > 1 and pitch <= _LARGEST_PITCH:
+            return self._copy_2d(address, pitch, rows, to_device)
+        for index, row in enumerate(rows):
+            host, device = row.ctypes.data, address + index * pitch
+            if to_device:
+                self._context.call("cuMemcpyHtoD", device, host, row.nbytes)
+            else:
+                self._context.call("cuMemcpyDtoH", host, device, row.nbytes)
+
+    def _copy_2d(self, address: int, pitch: int, rows: Array, to_device: bool) -> None:
+        copy, kinds = _driver().CUDA_MEMCPY2D(), _driver().CUmemorytype
+        host, device = kinds.CU_MEMORYTYPE_HOST, kinds.CU_MEMORYTYPE_DEVICE
         copy.Height, copy.WidthInBytes = rows.shape
+        copy.srcMemoryType, copy.dstMemoryType = (host, device) if to_device else (device, host)
         if to_device:
-            copy.srcMemoryType, copy.dstMemoryType = (
-                kinds.CU_MEMORYTYPE_HOST,
-                kinds.CU_MEMORYTYPE_DEVICE,
-            )
             copy.srcHost, copy.srcPitch = rows.ctypes.data, rows.shape[1]
             copy.dstDevice, copy.dstPitch = address, pitch
         else:
-            copy.srcMemoryType, copy.dstMemoryType = (
-                kinds.CU_MEMORYTYPE_DEVICE,
-                kinds.CU_MEMORYTYPE_HOST,
-            )
             copy.srcDevice, copy.srcPitch = address, pitch
             copy.dstHost, copy.dstPitch = rows.ctypes.data, rows.shape[1]
         # The other 2D copy may refuse a pitch that the driver did not choose.
