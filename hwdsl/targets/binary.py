@@ -33,6 +33,10 @@ class Binary:
     objects: tuple[Object, ...]
     policy: Policy = field(default=best, kw_only=True)
 
+    def __post_init__(self) -> None:
+        if not callable(self.policy):
+            raise KindError(f"policy must be a function of (objects, lanes), not {self.policy!r}")
+
     @property
     def name(self) -> str:
         return self.header.name
@@ -74,17 +78,18 @@ class Binary:
         write_atomically(path, container.pack(manifest, data))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], policy: Policy = best) -> Binary:
+    def load(cls, path: str | os.PathLike[str], *, policy: Policy = best) -> Binary:
         """Reads a file. To simulate it is to run its native code, so load only what you trust."""
         name = os.fspath(path)
         with open(name, "rb") as file:
             try:
                 manifest, data = container.unpack(file, name)
-                return cls(_header(manifest), _objects(manifest, data), policy=policy)
+                header, objects = _header(manifest), _objects(manifest, data)
             except BinaryError:
                 raise
             except (LookupError, TypeError, ValueError, AttributeError) as error:
                 raise BinaryError(f"{name} has a malformed manifest: {error!r}") from None
+        return cls(header, objects, policy=policy)
 
 
 def to_binary(

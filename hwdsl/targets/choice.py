@@ -10,6 +10,7 @@ from hwdsl.ir.errors import RangeError, ToolError, suggestion
 from . import interface
 from .container import BinaryError
 from .cpu import mismatch
+from .elf import missing_functions
 from .target import Object
 
 PLACES = ("cpu", "cuda")
@@ -71,7 +72,7 @@ def _obstacle(each: Object, lanes: int | None, target: str | None) -> str | None
     if each.stage != "machine" and (place, each.stage) != ("cuda", "assembly"):
         return f'it was made with stage="{each.stage}", which is for reading'
     if place == "cpu":
-        return mismatch(each.triple, each.chip, each.features)
+        return mismatch(each.triple, each.chip, each.features) or _missing_library(each)
     if not lanes:
         return "a GPU runs only with lanes="
     from .lanes.cuda import capability
@@ -81,6 +82,12 @@ def _obstacle(each: Object, lanes: int | None, target: str | None) -> str | None
     except ToolError as error:
         return str(error)
     return None if _suits(each, own) else f"this GPU is sm_{own}"
+
+
+def _missing_library(each: Object) -> str | None:
+    """LLVM turns some ops, such as 128-bit division, into calls of a C compiler's library."""
+    names = ", ".join(missing_functions(each.data))
+    return f"a linked function must do without {names}, which this process lacks" if names else None
 
 
 def _generation(chip: str) -> int:

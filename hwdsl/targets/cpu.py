@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from . import interface
 from .lanes.vectors import VectorLowering, vector_for
-from .llvm_target import LLVMTarget, ask_llvm, linked_design
+from .llvm_target import LLVMTarget, ask_llvm, check_texts, linked_design
 from .lowering import OptimizingLowering, packed
 from .machine_code import host, llvm
 from .target import Object
@@ -52,7 +52,7 @@ class Native(LLVMTarget):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_texts("triple", "chip", "features")
+        check_texts(triple=self.triple or "", chip=self.chip or "", features=self.features)
 
     def serialize(self, top: object) -> Object:
         triple, chip, features = self._resolved()
@@ -93,7 +93,7 @@ class Native(LLVMTarget):
         )
 
     def _changes(self) -> str:
-        names = re.findall(r"[^\s,]+", self.features or "")
+        names = re.findall(r"[^\s,]+", self.features)
         return ",".join(name if name[0] in "+-" else f"+{name}" for name in names)
 
     def _resolved(self) -> tuple[str, str, tuple[str, ...]]:
@@ -131,10 +131,11 @@ def mismatch(triple: str, chip: str, features: Sequence[str]) -> str | None:
     return f"this CPU ({own_chip}) lacks {', '.join(missing)}" if missing else None
 
 
-def _kind(triple: str) -> tuple[str, str, str]:
+def _kind(triple: str) -> tuple[str, str, str, bool]:
     """The parts of a triple that decide whether code can be loaded and called."""
     parts = llvm().get_triple_parts(triple)
-    return parts.Arch, _SYSTEM_NAMES.get(parts.OS, parts.OS), parts.ObjectFormat
+    has_short_pointers = parts.Env.endswith(("x32", "ilp32"))
+    return parts.Arch, _SYSTEM_NAMES.get(parts.OS, parts.OS), parts.ObjectFormat, has_short_pointers
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from hwdsl.ir.errors import ToolError
 
 from . import interface
 from .lanes import threads
-from .llvm_target import FilePath, LLVMTarget, linked_design
+from .llvm_target import FilePath, LLVMTarget, check_texts, linked_design
 from .target import Object
 
 
@@ -27,7 +27,7 @@ class _GPU(LLVMTarget):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_texts("chip")
+        check_texts(chip=self.chip)
 
     def serialize(self, top: object) -> Object:
         return self._serialize(top, self.stage)
@@ -77,14 +77,8 @@ class NVPTX(_GPU):
         with tempfile.TemporaryDirectory(prefix="hwdsl-") as folder:
             source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
             source.write_bytes(ptx.data)
-            command = [
-                program,
-                f"-arch={self.chip}",
-                f"-O{self.level}",
-                "-o",
-                cubin.name,
-                source.name,
-            ]
+            options = [f"-arch={self.chip}", f"-O{self.level}"]
+            command = [program, *options, "-o", cubin.name, source.name]
             done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")
             if done.returncode:
                 raise ToolError(f"{program} failed: {done.stderr.strip()[-2000:]}")

@@ -116,6 +116,8 @@ def _check_links(module: Any, machine: Any, boxes: list[str]) -> None:
     for value in (*module.functions, *module.global_variables):
         if value.is_declaration and not value.name.startswith("llvm."):
             raise RuntimeError(f"no linked file defines {value.name}")
+        if value.name == "llvm.global_ctors" and "@" in str(value).partition("=")[2]:
+            raise RuntimeError("a linked file has a static constructor, which would never be run")
 
 
 def _builder(machine: Any, level: int) -> Any:

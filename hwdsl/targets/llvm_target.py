@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,13 +38,11 @@ class LLVMTarget(Target):
             raise RangeError(
                 f"there is no stage {self.stage!r}", suggestion(str(self.stage), STAGES)
             )
-        paths = [self.link] if isinstance(self.link, str | os.PathLike) else self.link
+        is_many = isinstance(self.link, Iterable) and not isinstance(self.link, str | bytes)
+        paths: list[Any] = list(self.link) if is_many else [self.link]  # type: ignore[arg-type]
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise KindError(f"link must be a file's path or a list of them, not {self.link!r}")
         object.__setattr__(self, "link", tuple(map(os.fspath, paths)))
-
-    def _check_texts(self, *options: str) -> None:
-        for option in options:
-            if not isinstance(value := getattr(self, option), str | None):
-                raise KindError(f"{option} must be a string, not {value!r}")
 
     def _compile(self, design: LinkedDesign, texts: Sequence[str], **job: Any) -> bytes:
         """`job` adds to what llvm_child.py is told, or overrides it."""
@@ -64,6 +62,12 @@ class LLVMTarget(Target):
                 f"Give it Verilog sources, or link=[path] to bitcode with a function {name}.",
                 [instances[name].loc],
             ) from None
+
+
+def check_texts(**options: object) -> None:
+    for name, value in options.items():
+        if not isinstance(value, str):
+            raise KindError(f"{name} must be a string, not {value!r}")
 
 
 def linked_design(top: object) -> LinkedDesign:

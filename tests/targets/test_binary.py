@@ -159,6 +159,8 @@ def test_a_policy_chooses_among_what_can_run(binary, path):
     assert asked == [(["Native", "Native"], None), (["Native", "Native"], 3)]
     with pytest.raises(TypeError, match="one of the objects that it is given"):
         m.Simulator(Binary.load(path, policy=lambda objects, lanes: binary.objects[0]))
+    with pytest.raises(m.KindError, match=r"policy must be a function of \(objects, lanes\)"):
+        Binary.load(path, policy="best")
 
 
 @pytest.mark.parametrize(
@@ -167,6 +169,7 @@ def test_a_policy_chooses_among_what_can_run(binary, path):
         ({"features": ("warp-drive",)}, r"this CPU \(.*\) lacks warp-drive"),
         ({"triple": "powerpc64le-linux-gnu"}, "this machine is "),
         ({"triple": host()[0].split("-")[0] + "-pc-windows-msvc"}, "this machine is "),
+        ({"triple": host()[0].split("-")[0] + "-linux-gnux32"}, "this machine is "),
         ({"stage": "llvm"}, 'made with stage="llvm"'),
         ({"interface": {"version": 99}}, "needs a newer hwdsl"),
         ({"interface": None}, "does not run them"),

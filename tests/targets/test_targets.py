@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from elftools.elf.elffile import ELFFile
 
 import hwdsl as m
 from hwdsl.ir.errors import ToolError
-from hwdsl.targets import AMDGPU, NVPTX, Native
+from hwdsl.targets import AMDGPU, NVPTX, BinaryError, Native
 from hwdsl.targets.gpu import find_ptxas
 from hwdsl.targets.machine_code import llvm
 from tests.support.accumulator import Accumulator
@@ -128,6 +129,8 @@ def test_amdgpu_gives_an_elf_object_with_a_kernel(varied, chip, number):
         (lambda: NVPTX(chip="sm90"), "(?s)no chip 'sm90'.*'sm_90'"),
         (lambda: Native(triple="abacus"), "cannot compile for abacus"),
         (lambda: NVPTX(chip=90), "chip must be a string"),
+        (lambda: AMDGPU(chip=None), "chip must be a string"),
+        (lambda: Native(link=None), "link must be a file's path or a list of them, not None"),
         (lambda: AMDGPU(level=4), "level must be 0, 1, 2 or 3"),
         (lambda: Native(stage="asembly"), "Did you mean 'assembly'"),
     ],
@@ -154,6 +157,12 @@ define void @mix(ptr %in, ptr %out) "target-cpu"="znver5" "target-features"="+av
   store [2 x i64] %both, ptr %out
   ret void
 }
+"""
+CONSTRUCTOR = """
+@ready = global i1 0
+@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}]
+  [{i32, ptr, ptr} {i32 1, ptr @f, ptr null}]
+define void @f() { store volatile i1 1, ptr @ready ret void }
 """
 PORTS = {
     "a": m.In(m.UInt[8]),
@@ -210,12 +219,31 @@ def test_linked_bitcode_is_the_body_of_a_black_box(mixer, tmp_path, way):
             "declare void @helper()\ndefine void @mix(ptr, ptr) { call void @helper() ret void }",
             "no linked file defines helper",
         ),
+        ("eager.ll", MIX + CONSTRUCTOR, "has a static constructor, which would never be run"),
     ],
 )
 def test_a_body_that_does_not_fit_is_refused(mixer, tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises((m.HardwareError, ToolError), match=message):
         made(Native(link=[tmp_path / name]), mixer)
+
+
+def test_a_body_that_needs_the_compilers_library_is_refused(mixer, tmp_path):
+    (tmp_path / "divide.ll").write_text("""
+        define void @mix(ptr %in, ptr %out) {
+          %a = load i128, ptr %in, align 8
+          %b = lshr i128 %a, 3
+          %quotient = udiv i128 %a, %b
+          store i128 %quotient, ptr %out, align 8
+          ret void
+        }""")
+    binary = m.to_binary(mixer, Native(link=tmp_path / "divide.ll"))
+    (whole,) = binary.objects
+    assert symbols(elf(whole), defined=False) == {"__udivti3"}
+    # Under another name, since some other package may have loaded that library.
+    renamed = replace(whole, data=whole.data.replace(b"__udivti3", b"__udivti9"))
+    with pytest.raises(BinaryError, match="must do without __udivti9, which this process lacks"):
+        m.Simulator(replace(binary, objects=(renamed,)))
 
 
 def test_a_function_cannot_stand_for_a_box_with_a_clock_or_parameters():
