@@ -10,7 +10,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from hwdsl.ir import Memory
+from hwdsl.ir import Memory, WritePort
+from hwdsl.targets.lowering.layout import value_size
 
 from .region import RESULT, Reach, Stateful
 
@@ -49,6 +50,11 @@ def copy_name(name: str) -> str:
 
 def write_name(memory: str, port: int, field: str) -> str:
     return f"@write.{port}.{field}.{memory}"
+
+
+def write_widths(port: WritePort) -> dict[str, int]:
+    """Of the registers that keep a port's last write."""
+    return {"turn": 1, "address": port.address.width or 1, "data": port.data.width}
 
 
 def wants(needed: Reach, depth: int, owner: Callable[[Stateful], int]) -> Wants:
@@ -93,12 +99,12 @@ def _bytes(width: int) -> int:
 
 
 def _whole(cell: Stateful) -> Iterator[Piece]:
-    name, size = cell.name, _bytes(cell.results()[0].width)
+    name = cell.name
     if not isinstance(cell, Memory):
-        yield Piece(name, name, copy_name(name), size)
+        yield Piece(name, name, copy_name(name), _bytes(cell.state.width))
     elif cell.writes:
-        word = 1 << (size - 1).bit_length() if size <= 8 else size + -size % 8
-        yield Piece(name, name, copy_name(name), word * cell.height, is_result=False)
+        size = value_size(cell.array.width) * cell.height
+        yield Piece(name, name, copy_name(name), size, is_result=False)
 
 
 def _kept_up(cell: Stateful, depth: int) -> Iterator[Piece]:
@@ -106,8 +112,7 @@ def _kept_up(cell: Stateful, depth: int) -> Iterator[Piece]:
     if depth > 1 or not isinstance(cell, Memory):
         yield from _whole(cell)
     for index, port in enumerate(cell.writes if isinstance(cell, Memory) else ()):
-        widths = {"turn": 1, "address": port.address.width or 1, "data": port.data.width}
-        for field, width in widths.items():
+        for field, width in write_widths(port).items():
             name = write_name(cell.name, index, field)
             yield Piece(cell.name, name, copy_name(name), _bytes(width))
         if depth > 1:

@@ -31,7 +31,17 @@ from hwdsl.passes import FoldingBuilder
 
 from . import clocking
 from .clocking import AWAKE, Obstacle, Rounds, clock_inputs, gate_of, register, with_latches
-from .halo import HaloUpdate, Messages, Piece, Wants, copy_name, update_for, wants, write_name
+from .halo import (
+    HaloUpdate,
+    Messages,
+    Piece,
+    Wants,
+    copy_name,
+    update_for,
+    wants,
+    write_name,
+    write_widths,
+)
 from .placement import Placer, count_ops
 from .region import RESULT, Position, Region, region_of
 from .shape import Mesh
@@ -241,8 +251,7 @@ class _Draft:
     def _mirrors(self, memory: Memory) -> list[WritePort]:
         build, ports = self.build, []
         for index, port in enumerate(memory.writes):
-            widths = {"turn": 1, "address": port.address.width or 1, "data": port.data.width}
-            got = {field: build.source(Op.STATE, width) for field, width in widths.items()}
+            got = {field: build.source(Op.STATE, n) for field, n in write_widths(port).items()}
             for field, state in got.items():
                 name = copy_name(write_name(memory.name, index, field))
                 self.cells.append(register(name, state, state, build.const(1, 0), build))

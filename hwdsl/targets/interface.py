@@ -16,7 +16,7 @@ from hwdsl.ir import Memory, Module, Node, Op, Register, Scalar, Shape, Signal, 
 from . import lowering
 from .container import shape_from_json, shape_to_json
 from .lowering import Design, Field, Layout, Report
-from .lowering.plans import Plan
+from .lowering.plans import Plan, interrupts
 
 VERSION = 1
 _FIXED_ENTRIES = {
@@ -72,11 +72,6 @@ def symbol(number: int, lanes: bool) -> str:
 def word_sizes(design: Design) -> dict[int, int]:
     sizes = {slot.offset: slot.size for slot in design.slots.values()}
     return {offset: sizes[offset] for offset, _ in design.layout.image}
-
-
-def interrupts(design: Design, plan: Plan) -> bool:
-    phases = (*plan.first, *(plan.each_step or ()))
-    return bool(design.notices) or any(phase.repeats for phase in phases)
 
 
 def default_clocks(design: Design) -> tuple[str, ...]:

@@ -116,11 +116,11 @@ class CompiledProgram(Program):
 
     def _compile(self, name: str, policy: Policy, level: int) -> Entry:
         entry_plan = self._plan(name)
-        if not entry_plan.first and entry_plan.each_step is None:
+        if entry_plan.is_empty:
             return Entry(0)
         lowering = OptimizingLowering(self.design, policy)
-        lowering.add_entry(symbol(name), entry_plan)
-        return _loaded(lowering, symbol(name), level)
+        lowering.add_entry(symbol := f"hwdsl_{name}", entry_plan)
+        return _loaded(lowering, symbol, level)
 
 
 class _Sampler:
@@ -157,7 +157,3 @@ def _loaded(lowering: Lowering, name: str, level: int) -> Entry:
 
 
 _programs: WeakKeyDictionary[Module, CompiledProgram] = WeakKeyDictionary()
-
-
-def symbol(entry: str) -> str:
-    return f"hwdsl_{entry}"

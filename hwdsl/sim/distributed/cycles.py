@@ -71,10 +71,6 @@ class CycleEngine(RankEngine):
             code.step((MIRROR,), 1)
         self.age = 0
 
-    def check(self) -> None:
-        if self.totals.can_fail:
-            self.locally(self.code.step, (CHECK,), 1)
-
     def step(self, clocks: Clocks, count: int) -> int:
         if not self._is_quick(clocks):
             return super().step(clocks, count)

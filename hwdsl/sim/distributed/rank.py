@@ -11,7 +11,7 @@ from hwdsl.interp.events import Event
 from hwdsl.ir import Module
 from hwdsl.mesh.exchange import Exchange
 from hwdsl.mesh.halo import Piece, copy_name
-from hwdsl.mesh.part import MIRROR, SAMPLE, SHOW, Part, output_name
+from hwdsl.mesh.part import CHECK, MIRROR, SAMPLE, SHOW, Part, output_name
 from hwdsl.mesh.schedule import Call, Schedule
 from hwdsl.mesh.world import World
 from hwdsl.targets import lowering
@@ -164,6 +164,10 @@ class RankEngine(Engine):
                 self.code.step((SAMPLE,), 1)
         found = dict(zip(outputs, self.sampled(outputs), strict=True))
         return [found[name] if name in found else self.code.read(inputs[name]) for name in ports]
+
+    def check(self) -> None:
+        if self.totals.can_fail:
+            self.locally(self.code.step, (CHECK,), 1)
 
     def sampled(self, outputs: Sequence[str]) -> list[int]:
         """These outputs as SAMPLE last stored them, on whichever ranks."""

@@ -7,7 +7,7 @@ from itertools import chain
 
 from hwdsl.ir import Location, Module, Register
 from hwdsl.mesh.clocking import AWAKE, BUSY, SENSE, TICK
-from hwdsl.mesh.part import CHECK, Part
+from hwdsl.mesh.part import Part
 from hwdsl.mesh.world import World
 
 from ..engine import SPARE_ROUNDS, Array, Clocks, OscillationError
@@ -30,10 +30,6 @@ class RoundEngine(RankEngine):
         for name, value in values.items():
             self.code.write(self.layout.inputs[name], value)
         self._instant()
-
-    def check(self) -> None:
-        if self.totals.can_fail:
-            self.locally(self.code.step, (CHECK,), 1)
 
     def step(self, clocks: Clocks, count: int) -> int:
         taken, known = 0, len(self.events)

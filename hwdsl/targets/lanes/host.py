@@ -20,6 +20,7 @@ from hwdsl.ir.errors import LimitError, RangeError
 from .. import interface
 from ..cpu import host_features
 from ..lowering import Design, Layout, plan
+from ..lowering.plans import interrupts
 from ..machine_code import Library, compile_for_host, resident
 from .device import Array, Buffer, Device, LaneEntry
 from .job import PARAMETERS, Job, work_text
@@ -114,12 +115,12 @@ class CompiledVectors:
 
     def _compile(self, name: str, level: int) -> _Code:
         steps = plan(self._design, name)
-        if not steps.first and steps.each_step is None:
+        if steps.is_empty:
             return _Code(LaneEntry(0))
         lowering = VectorLowering(self._design, self.tile)
         lowering.add_entry("entry", steps)
         library = Library(compile_for_host(text, level) for text in lowering.texts())
-        entry = LaneEntry(library.address("entry"), interface.interrupts(self._design, steps))
+        entry = LaneEntry(library.address("entry"), interrupts(self._design, steps))
         return _Code(entry, lowering.scratch_size, library)
 
 
@@ -130,9 +131,9 @@ class StoredVectors:
     def __init__(self, stored: interface.Interface, data: bytes) -> None:
         self.layout, self.word_sizes, self.tile = stored.layout, stored.word_sizes, stored.tile
         library, self._codes = Library([data]), {}
-        for number, (name, interrupts) in enumerate(stored.entries.items(), 1):
+        for number, (name, may_interrupt) in enumerate(stored.entries.items(), 1):
             address = library.address(interface.symbol(number, lanes=True))
-            self._codes[name] = _Code(LaneEntry(address, interrupts), stored.scratch, library)
+            self._codes[name] = _Code(LaneEntry(address, may_interrupt), stored.scratch, library)
 
     def has_entry(self, name: str) -> bool:
         return name in self._codes
@@ -148,10 +149,8 @@ class Host(Device):
         self.tile = self.unit = program.tile
         self._tiles = -(-lanes // self.tile)
         self._threads = min(thread_count(), self._tiles)
-        self.work_rate, self.copy_rate = (
-            30_000_000_000 * self._threads,
-            5_000_000_000 * self._threads,
-        )
+        self.work_rate = 30_000_000_000 * self._threads
+        self.copy_rate = 5_000_000_000 * self._threads
         self._scratches = [self.allocate(0) for _ in range(self._threads)]
 
     def has_entry(self, name: str) -> bool:

@@ -86,12 +86,8 @@ class _VectorWriter(PhaseWriter):
             return super()._add_write(write)
         code, everywhere = self.code, self.code.mask
         code.mask = reduce(lambda a, b: code.binary("and", 1, a, b), map(self._get, write.guard))
-        scatter, after = code.name(), code.name()
-        code.lines.append(f"br i1 {code.any(code.mask)}, label %{scatter}, label %{after}")
-        self.assembly.start_block(scatter)
-        super()._add_write(write._replace(guard=()))
-        code.lines.append(f"br label %{after}")
-        self.assembly.start_block(after)
+        with self.assembly.only_if(code.any(code.mask)):
+            super()._add_write(write._replace(guard=()))
         code.mask = everywhere
 
 

@@ -93,6 +93,17 @@ class Assembly:
         self.start_block(after)
 
     @contextmanager
+    def only_if(self, condition: str) -> Iterator[None]:
+        """What is emitted in the block is skipped unless the i1 is 1."""
+        code = self.code
+        inside, after = code.name(), code.name()
+        code.lines.append(f"br i1 {condition}, label %{inside}, label %{after}")
+        self.start_block(inside)
+        yield
+        code.lines.append(f"br label %{after}")
+        self.start_block(after)
+
+    @contextmanager
     def inserting(self, lines: list[str], position: int) -> Iterator[None]:
         """Puts what is emitted in the block after one line of any function."""
         current, self.code.lines = self.code.lines, [lines[position]]

@@ -26,7 +26,7 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 
 from .effects import Store, Write
 from .families import families
-from .layout import WORD, Field, Layout, Report, Slot, word_widths
+from .layout import WORD, Field, Layout, Report, Slot, value_size, word_widths
 from .words import Splitter, Words
 
 MOST_STATE_BYTES = 1 << 35
@@ -104,10 +104,6 @@ class Design:
             for name, signal in flat.signals.items()
         }
 
-    def slot_size(self, width: int) -> int:
-        """The bytes for a value of one word."""
-        return next(size for size in (1, 2, 4, 8) if width <= 8 * size)
-
     @cached_property
     def clock_inputs(self) -> tuple[str, ...]:
         kinds = {port.name: port.shape.kind for port in self.flat.ports}
@@ -151,10 +147,7 @@ class Design:
                 )
 
     def _allocate(self, width: int, height: int = 0, whole_words: bool = False) -> Field:
-        if whole_words or width > WORD:
-            size = 8 * len(word_widths(width))
-        else:
-            size = self.slot_size(width)
+        size = 8 * len(word_widths(width)) if whole_words else value_size(width)
         offset = self._size + -self._size % min(size, 8)
         self._size = offset + size * (height + 2 if height else 1)
         return Field(offset, size, width, height)

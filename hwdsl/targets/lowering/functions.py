@@ -18,7 +18,7 @@ from .design import Design
 from .effects import Effect
 from .instructions import STATE, Instructions
 from .phases import PhaseWriter, SampleWriter
-from .plans import Phase, Plan
+from .plans import Phase, Plan, interrupts
 from .schedule import Policy
 
 
@@ -57,7 +57,7 @@ class Lowering:
                     for phase in plan.each_step:
                         self.add_phase(phase)
                     is_last = code.emit(f"icmp uge i64 {taken}, %count")
-                    if self._can_interrupt(plan):
+                    if interrupts(self.design, plan):
                         is_last = code.emit(f"or i1 {is_last}, {self._needs_attention()}")
                     leave_if.append(is_last)
             inverse = code.emit(f"sext i1 {self._needs_attention()} to i64")
@@ -90,10 +90,6 @@ class Lowering:
         writer = self.writer(self.design, self.assembly, self.largest_function, self.most_held)
         writer.write(effects, self.policy)
         self.scratch_size = max(self.scratch_size, writer.scratch_size)
-
-    def _can_interrupt(self, plan: Plan) -> bool:
-        phases = (*plan.first, *(plan.each_step or ()))
-        return bool(self.design.notices) or any(phase.repeats for phase in phases)
 
     def _needs_attention(self) -> str:
         code, design = self.code, self.design

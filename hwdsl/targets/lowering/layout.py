@@ -17,6 +17,11 @@ def word_widths(width: int) -> list[int]:
     return [min(WORD, width - low) for low in range(0, width, WORD)]
 
 
+def value_size(width: int) -> int:
+    """The bytes that a register, or a word of a memory, takes in the state."""
+    return next((size for size in (1, 2, 4) if width <= 8 * size), 8 * -(-width // WORD))
+
+
 class Slot(NamedTuple):
     """1, 2, 4 or 8 aligned bytes. In a memory, the next address is `stride` bytes further on."""
 

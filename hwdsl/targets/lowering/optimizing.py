@@ -97,12 +97,8 @@ class _PackWriter(PhaseWriter):
         code, (wanted, *others) = self.code, map(self._get, write.guard)
         for other in others:
             wanted = code.binary("and", 1, wanted, other)
-        scatter, after = code.name(), code.name()
-        code.lines.append(f"br i1 {code.any(wanted)}, label %{scatter}, label %{after}")
-        self.assembly.start_block(scatter)
-        super()._add_write(write)
-        code.lines.append(f"br label %{after}")
-        self.assembly.start_block(after)
+        with self.assembly.only_if(code.any(wanted)):
+            super()._add_write(write)
 
     def _get(self, node: Node) -> str:
         code, bits = self.code, self.code.carrier(node.width)

@@ -49,6 +49,16 @@ class Plan(NamedTuple):
     first: Sequence[Phase]
     each_step: Sequence[Phase] | None = None  # None if the entry does not step
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.first and self.each_step is None
+
+
+def interrupts(design: Design, plan: Plan) -> bool:
+    """Whether an entry may log or oscillate."""
+    phases = (*plan.first, *(plan.each_step or ()))
+    return bool(design.notices) or any(phase.repeats for phase in phases)
+
 
 def plan(design: Design, entry: str) -> Plan:
     free = _Assumption(design, {})
