@@ -261,6 +261,7 @@ class LaneEngine(Engine):
             calm = taken if needs_attention else self._calm_steps + taken
             self._calm_steps = min(calm, self._most_steps)
             if needs_attention:
+                self.uncounted_steps = taken - 1  # a step that oscillates does not count
                 self._attend()
             self.uncounted_steps = taken
         self.uncounted_steps = 0

@@ -95,3 +95,17 @@ class Clocked(m.Generator2):
         second.I @= second.O * 3 + first.O
         third.I @= third.O + second.O
         io.total @= first.O ^ second.O ^ third.O
+
+
+class Racer(m.Circuit):
+    """Two registers that clock each other for ever, from `go` or the fifth edge of the clock."""
+
+    io = m.IO(go=m.In(m.Bit), O=m.Out(m.Bit)) + m.ClockIO()
+    count = m.Register(Word)(name="count")
+    count.I @= count.O + 1
+    left, right = m.Register(m.Bit)(name="left"), m.Register(m.Bit)(name="right")
+    left.CLK @= m.clock((io.go | (count.O == 5)) & (left.O == right.O))
+    right.CLK @= m.clock(left.O != right.O)
+    left.I @= ~left.O
+    right.I @= ~right.O
+    io.O @= left.O

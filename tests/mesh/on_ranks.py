@@ -23,7 +23,7 @@ from hwdsl.mesh.world import world
 from hwdsl.sim.distributed import MeshEngine
 from hwdsl.sim.engine import initial_inputs
 from hwdsl.targets.program import CompiledProgram
-from tests.mesh.designs import Clocked, Ring, Torus, torus_totals
+from tests.mesh.designs import Clocked, Racer, Ring, Torus, torus_totals
 from tests.support.lockstep import assert_in_lockstep
 from tests.support.netlists import clocks_of, everything, random_stimulus
 
@@ -168,21 +168,13 @@ def memories():
 
 
 def oscillation():
-    class Racer(m.Circuit):
-        io = m.IO(go=m.In(m.Bit), O=m.Out(m.Bit))
-        left, right = m.Register(m.Bit)(name="left"), m.Register(m.Bit)(name="right")
-        left.CLK @= m.clock(io.go & (left.O == right.O))
-        right.CLK @= m.clock(left.O != right.O)
-        left.I @= ~left.O
-        right.I @= ~right.O
-        io.O @= left.O
-
     sim = m.Simulator(Racer, mesh=m.Mesh(SIZE, place={"left": 0, "right": SIZE - 1}.get))
     with (
         mock.patch("hwdsl.sim.distributed.rounds.SPARE_ROUNDS", 20),
         pytest.raises(m.OscillationError, match="left, right would change for ever"),
     ):
-        sim.poke(go=1)
+        sim.step(100)
+    assert sim.cycle == 4
 
 
 def refusals():

@@ -24,6 +24,7 @@ from hwdsl.sim.engine import initial_inputs
 from hwdsl.sim.lane_engine import LaneEngine
 from hwdsl.targets import NVPTX, BinaryError, Native
 from hwdsl.targets.lanes import cuda, host
+from tests.mesh.designs import Racer
 from tests.support.accumulator import Accumulator
 from tests.support.gpu import need_gpu
 from tests.support.netlists import clocks_of, everything, random_stimulus
@@ -222,18 +223,15 @@ def test_run_until_finds_a_failure_in_lanes_that_were_ready_early(target):
 
 
 def test_an_oscillation_names_its_lane():
-    class Ring(m.Circuit):
-        io = m.IO(go=m.In(m.Bit), O=m.Out(m.Bit))
-        up, down = m.Register(m.Bit)(name="up"), m.Register(m.Bit)(name="down")
-        clock = io.go & (up.O == down.O)
-        up.CLK @= m.clock(clock)
-        down.CLK @= m.clock(~clock)
-        up.I @= ~up.O
-        down.I @= ~down.O
-        io.O @= up.O
-
     with pytest.raises(m.OscillationError, match="in lane 17, the design oscillates"):
-        m.Simulator(Ring, lanes=20).poke(go=np.arange(20) == 17)
+        m.Simulator(Racer, lanes=20).poke(go=np.arange(20) == 17)
+
+
+def test_the_steps_before_an_oscillation_are_counted():
+    sim = m.Simulator(Racer, lanes=20)
+    with pytest.raises(m.OscillationError):
+        sim.step(100)
+    assert sim.cycle == 4
 
 
 def test_threads_share_the_work(monkeypatch):

@@ -98,6 +98,7 @@ class MeshEngine(Engine):
             self._world.meet(action, details, self.inner.number)
             return method(*arguments)
         except (HardwareError, SystemExit):
+            self.uncounted_steps, self.inner.uncounted_steps = self.inner.uncounted_steps, 0
             raise  # on every rank alike
         except BaseException:
             self._is_torn = self._world.was_interrupted = True

@@ -34,7 +34,9 @@ class RoundEngine(RankEngine):
     def step(self, clocks: Clocks, count: int) -> int:
         taken, known = 0, len(self.events)
         while taken < min(count, _MOST_STEPS) and len(self.events) == known:
+            self.uncounted_steps = taken  # in case the next oscillates
             taken += super().step(clocks, 1)
+        self.uncounted_steps = 0
         return taken
 
     def load(self, memory: str, start: int, words: Array) -> None:
