@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import abc
+import collections
 import dataclasses
 import functools
+import operator
 import typing
 
 import numpy as np
@@ -260,3 +262,41 @@ def test_a_failed_build_leaves_nothing_behind():
         with pytest.raises(m.RangeError):
             AddK(256)
     assert simulate(AddK(255))(x=1) == 0
+
+
+class Taps(list):
+    def __init__(self, shift):
+        self.shift = shift
+
+
+class Reading(m.Generator2):
+    def __init__(self, argument, read):
+        self.value = read(argument)
+
+    def __call__(self) -> m.UInt[8]:
+        return self.value
+
+
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        (Taps, lambda taps: taps.shift),
+        (lambda n: collections.defaultdict(lambda: n), lambda table: table.default_factory()),
+        (lambda n: collections.deque(maxlen=n), lambda items: items.maxlen),
+        (lambda n: range(0, n, 9), lambda numbers: numbers.stop),
+    ],
+)
+def test_containers_with_equal_items_may_differ(make, read):
+    assert [m.Simulator(Reading(make(n), read), "interp")() for n in (1, 2)] == [1, 2]
+
+
+def test_a_change_behind_a_class_or_a_method_gives_another_circuit():
+    class Settings:
+        width = 0
+
+    table, settings, get_width = {}, Settings(), operator.attrgetter("width")
+    cases = [(Settings, get_width), (settings, get_width), (table.get, lambda get: get("width"))]
+    for width in (1, 2):
+        Settings.width = table["width"] = width
+        assert [m.Simulator(Reading(*case), "interp")() for case in cases] == [width] * 3
+    assert Reading(Settings, get_width) is Reading(Settings, get_width)

@@ -15,11 +15,21 @@ from typing import Any, NoReturn
 from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError, KindError, UnboundError
 from hwdsl.lang.bits import Bit, Bits
-from hwdsl.lang.integers import ARITHMETIC_NAMES, COMPARISON_NAMES, IntSignal, boolean
+from hwdsl.lang.integers import (
+    ARITHMETIC_NAMES,
+    COMPARISON_NAMES,
+    IntSignal,
+    boolean,
+    choose_integer,
+    limits_of,
+    within,
+)
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.scope import Scope
 from hwdsl.lang.select import MISMATCH, rebuilt, try_choose
-from hwdsl.lang.value import Value, describe
+from hwdsl.lang.value import Value, describe, lift
+
+from .authors import users_own
 
 Truth = Node | bool
 Options = list[tuple[Node, Any]]
@@ -51,6 +61,11 @@ class Branching:
         if isinstance(value, Operand) and value._netlist is not None:
             self.scope.loc = here()
             return self.scope.nonzero(self.scope.node_of(value))
+        for method in ("__bool__", "__len__"):
+            if users_own(value, method):
+                return self.truth(self.scope.tracing.callee(getattr(value, method))())
+            if hasattr(type(value), method):
+                break
         return bool(value)
 
     def as_bool(self, truth: Truth) -> bool | IntSignal:
@@ -123,6 +138,9 @@ class Branching:
             return MISMATCH  # an IntEnum's member is more than its number
         if type(a) is not type(b) and isinstance(a, int) and isinstance(b, int) and a == b:
             return MISMATCH  # and True is not 1
+        if (limits := limits_of(a)) and limits == limits_of(b):  # NumPy's integers, of one type
+            number = choose_integer(self.scope, select, lift(a), lift(b))
+            return within(number, limits) if isinstance(number, IntSignal) else a
         if isinstance(a, Bit) and isinstance(b, Bits):  # in `a and x`, the bit is known by here
             bit = self.scope.node_of(a)
             a = True if bit is select else False if self.scope.not_(bit) is select else a
@@ -174,6 +192,7 @@ class Choice:
     """A different Python object on each of several exclusive paths."""
 
     __slots__ = ("_branching", "_loc", "_options")
+    __array_ufunc__ = None  # NumPy would take it for a sequence
 
     def __init__(self, branching: Branching, options: Options, loc: Location | None) -> None:
         self._branching, self._options, self._loc = branching, options, loc
@@ -215,11 +234,9 @@ class Choice:
         return result._refuse() if isinstance(result, Choice) else result
 
     def _refuse(self, *unused: object) -> NoReturn:
-        raise KindError(
-            f"this is {self!r}, and has to be one thing here",
-            "Give it the same type and shape on every path.",
-            [here(), self._loc],
-        )
+        what = f"this is {self!r}, and has to be one thing here"
+        fix = "Give it the same type and shape on every path."
+        self._branching.scope.refuse(KindError(what, fix, [here(), self._loc]))
 
     def __repr__(self) -> str:
         return (
@@ -227,7 +244,8 @@ class Choice:
         )
 
     def __bool__(self) -> bool:
-        raise ControlFlowError(f"a condition is {self!r}, in code that was not rewritten")
+        what = f"a condition is {self!r}, in code that was not rewritten"
+        self._branching.scope.refuse(ControlFlowError(what))
 
     __hash__ = __format__ = __str__ = _refuse
 

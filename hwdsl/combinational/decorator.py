@@ -17,6 +17,7 @@ from hwdsl.lang.value import convert, describe, is_constant
 
 from .elaborate import Body, Options, apply_signature, elaborate, names_around
 from .trace import Trace
+from .versions import runnable
 
 
 class Combinational:
@@ -84,7 +85,7 @@ def helper(function: Any) -> Any:
         if scope is None:
             return function(*args, **kwargs)
         if scope.tracing:
-            return scope.tracing.rewritten(function, always=True)(*args, **kwargs)
+            return runnable(scope.tracing.rewritten(function, always=True))(*args, **kwargs)
         trace = Trace(scope)
         with trace.running():
             return trace.rewrite(function)(*args, **kwargs)

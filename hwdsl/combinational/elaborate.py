@@ -27,6 +27,7 @@ from hwdsl.lang.functions import typed
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import IO
 from hwdsl.lang.scope import Scope, StateOptions, last_user_line
+from hwdsl.lang.select import rebuilt
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import TypeMeta, Value, convert, describe
 from hwdsl.rewrite.options import RewriteOptions, closure_of
@@ -234,6 +235,7 @@ class Signature:
     inputs: list[str]
     outputs: list[str]
     defaults: dict[str, Any]
+    result_class: type[tuple[Any, ...]] | None  # if the function returns a tuple
 
 
 def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) -> Signature:
@@ -263,7 +265,7 @@ def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) ->
     io += _declared_at(scope, body, added)
     arguments = {each.name: scope.ports[each.name] for each in body.parameters}
 
-    annotated = None if undriven else body.result_types()
+    annotated, result_class = None if undriven else body.result_types(), None
     if undriven:
         outputs = _drive_declared(scope, body, arguments, undriven)
     else:
@@ -271,6 +273,7 @@ def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) ->
             scope, arguments, body.converter(*annotated) if annotated else _typed_result
         )
         is_tuple = isinstance(result, tuple) or result is None
+        result_class = type(result) if isinstance(result, tuple) else None
         values = list(result or ()) if is_tuple else [result]
         try:
             values = [typed(each) for each in values]
@@ -288,7 +291,7 @@ def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) ->
     defaults = {
         each.name: each.default for each in body.parameters if each.default is not each.empty
     }
-    return Signature(io, list(arguments), outputs, defaults)
+    return Signature(io, list(arguments), outputs, defaults, result_class)
 
 
 def _check_agreement(body: Body, name: str, declared: type[Value]) -> None:
@@ -330,7 +333,7 @@ def _is_undriven_output(scope: Scope, name: str) -> bool:
 def _typed_result(value: Any) -> Any:
     """With no annotation, the result's own type is the port's. An int waits to meet one."""
     if isinstance(value, tuple):
-        return tuple(map(_typed_result, value))
+        return rebuilt(value, map(_typed_result, value))
     return value if value is None or isinstance(value, int | IntSignal) else typed(value)
 
 
@@ -367,3 +370,4 @@ def apply_signature(definition: Any, signature: Signature) -> None:
     definition._defaults = {**definition._defaults, **signature.defaults}
     if signature.outputs:
         definition._call_outputs = signature.outputs
+        definition._result_class = signature.result_class

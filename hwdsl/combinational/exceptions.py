@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hwdsl.ir import here
-from hwdsl.ir.errors import BoundsError, ControlFlowError, HardwareError, LimitError, UnboundError
+from hwdsl.ir.errors import BoundsError, ControlFlowError, HardwareError, UnknownNameError
 from hwdsl.lang.paths import Region, Try
 from hwdsl.lang.scope import Scope, last_user_line
 
@@ -22,6 +22,22 @@ class _Mark:
     leaving: Any = None
 
 
+def caught_under_signal() -> ControlFlowError:
+    error = sys.exception()
+    return ControlFlowError(
+        "an exception is raised under a condition on a signal, and then caught",
+        "Hardware cannot throw. Use if and else.",
+        [last_user_line(error) if error else None, here()],
+    )
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """Whether we could not build something, where Python on values might have gone on."""
+    return isinstance(error, HardwareError) and not isinstance(
+        error, BoundsError | UnknownNameError
+    )
+
+
 class _Managed:
     """A context manager whose two methods are watched, as other calls are."""
 
@@ -30,11 +46,13 @@ class _Managed:
 
     def __enter__(self) -> Any:
         self.mark = self.frame.mark()
+        self.frame.trace.suppressing += isinstance(self.manager, contextlib.suppress)
         return self.frame.callee(self.manager.__enter__)()
 
     def __exit__(self, *raised: Any) -> Any:
         frame = self.frame
-        if isinstance(raised[1], HardwareError) and not isinstance(raised[1], BoundsError):
+        frame.trace.suppressing -= isinstance(self.manager, contextlib.suppress)
+        if _is_refusal(raised[1]):
             return False
         if isinstance(self.manager, contextlib.suppress | contextlib.nullcontext):
             return self.manager.__exit__(*raised)
@@ -56,22 +74,19 @@ class Exceptions(Hooks):
         self.paths.open(Try(self.paths.tick()))
 
     def recover(self, mark: _Mark) -> None:
-        """An exception may have been caught: that is as in Python, unless a signal decided it."""
-        error = sys.exception()
-        if isinstance(error, ControlFlowError | LimitError | UnboundError):
-            raise error
+        """An exception has been caught: that is as in Python, unless a signal decided it."""
+        if _is_refusal(sys.exception()):
+            raise
+        self.resume(mark)
+
+    def resume(self, mark: _Mark) -> None:
         self.unwind(self.scope, mark.depth)
 
     @staticmethod
     def unwind(scope: Scope, depth: int) -> None:
         stack: list[Region] = scope.paths.stack
         if any(region.guard for region in stack[depth:]):
-            error = sys.exception()
-            raise ControlFlowError(
-                "an exception is raised under a condition on a signal, and then caught",
-                "Hardware cannot throw. Use if and else.",
-                [last_user_line(error) if error else None, here()],
-            )
+            raise caught_under_signal()
         while len(stack) > depth:
             scope.paths.leaving = None
             scope.paths.arrive()

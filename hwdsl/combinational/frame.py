@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import operator
 import sys
 from collections import deque
 from types import BuiltinFunctionType, FunctionType, GeneratorType
@@ -19,19 +18,12 @@ from hwdsl.lang.paths import NO_VALUE, Arm, Target
 from hwdsl.lang.value import Value
 
 from .choice import UNBOUND, Choice, Truth, sole_value
-from .exceptions import Exceptions
+from .exceptions import Exceptions, caught_under_signal
 from .loops import Loops
 from .operators import Filtered, must_be_known
 from .patterns import Matcher, Pattern
-from .places import (
-    Named,
-    Place,
-    Rest,
-    binary,
-    depends_on_signal,
-    load_attribute,
-    load_item,
-)
+from .places import Named, Place, Rest, load_attribute, load_item
+from .tables import depends_on_signal
 
 
 class _Function(Target):
@@ -57,6 +49,7 @@ class Frame(Loops, Exceptions):
         super().__init__()
         self.convert_result, self.trace.convert_result = self.trace.convert_result, None
         self.is_top = self.convert_result is not None
+        self.borrows_result = False
         if sum(isinstance(region, _Function) for region in self.paths.stack) >= MAX_NESTED_CALLS:
             raise LimitError(
                 f"calls are nested more than {MAX_NESTED_CALLS} deep",
@@ -141,7 +134,7 @@ class Frame(Loops, Exceptions):
         return Rest(self, None, name, None)
 
     def binary(self, op: str, a: Any, b: Any) -> Any:
-        return binary(self.trace, getattr(operator, f"__{op}__"), a, b)
+        return self.trace.operators.binary(op, a, b)
 
     def discarded(self, comparison: Any) -> None:
         """`self.r <= x` is an assignment in Verilog, and does nothing in Python."""
@@ -218,6 +211,22 @@ class Frame(Loops, Exceptions):
         self.paths.leave(None)
         return False
 
+    def _falls_off_the_end(self) -> bool:
+        """Whether a path reaches the end of a function whose other paths return values.
+
+        After a `match` on every member of an enum, only other codes get there. Their path keeps
+        what it has written, and borrows the last result.
+        """
+        condition = self.paths.condition()
+        if self.scope.matters(condition):
+            return True
+        if not self.scope.possible(condition):
+            self.paths.leave(None)
+        elif self.is_top or all(each.result is not None for each in self.target.outcomes):
+            self.borrows_result = True
+            self.paths.leave(self.target, self.target.outcomes[-1].result)
+        return self.live()
+
     def fail(self, source: str, *message: Any) -> None:
         if not self.paths.conditional:
             raise AssertionError(*message)
@@ -232,8 +241,10 @@ class Frame(Loops, Exceptions):
 
     def finish(self) -> Any:
         paths = self.paths
+        if paths.stack[-1] is not self.target:  # a library has swallowed an exception of an arm
+            raise caught_under_signal()
         returns_values = any(each.result is not None for each in self.target.outcomes)
-        if self.live() and (not returns_values or self.reached()):
+        if self.live() and (not returns_values or self._falls_off_the_end()):
             if self.convert_result and returns_values:
                 raise UnboundError(
                     "there is no return value on some path",
@@ -246,6 +257,8 @@ class Frame(Loops, Exceptions):
         result = paths.arrive(self.branching.merge)
         if paths.leaving:  # every path through it has failed an assertion
             paths.leaving, result = None, None
+        if self.borrows_result:
+            self.trace.operators.borrowed[id(result)] = (result, self.last_return)
         return result
 
     def _offer_names(self) -> None:

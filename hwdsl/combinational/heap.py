@@ -18,11 +18,13 @@ from hwdsl.lang.netlist import Operand
 from hwdsl.lang.paths import Target
 from hwdsl.lang.value import Value
 
+from .authors import is_opaque
+from .blind_tests import BlindTests
 from .choice import UNBOUND, Branching, Choice
 from .homes import Homes
 from .lasting import USE_A_REGISTER, Lasting, would_be_state
 from .slots import PythonSlot
-from .snapshot import Record, Snapshot, contents_of, is_opaque
+from .snapshot import Record, Snapshot, contents_of, data_in
 
 _BEFORE_THE_CALL = -1
 _CONTAINERS = (list, dict, set, deque)
@@ -33,6 +35,7 @@ class Heap:
         self.branching, self.paths = branching, branching.paths
         self.lasting = Lasting(is_rewritten)
         self.homes = Homes(self)
+        self._blind_tests = BlindTests(self.lasting)
         # These keep their objects alive, so that no id is used twice.
         self._births: dict[int, tuple[int, Any]] = {}
         self._spent: dict[int, tuple[Location, Any]] = {}
@@ -85,6 +88,7 @@ class Heap:
                 return
             if isinstance(slot.key, str) and old is UNBOUND:
                 lasting.note_spelling(owner, slot.key, self.homes.names_in(owner))
+            self.homes.check_replaceable(old, name)
             if self.paths.conditional:
                 lasting.check_spelling()
                 raise _changed_under_signal(name)
@@ -99,7 +103,10 @@ class Heap:
         slot.set(value)
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any, *also: Any) -> Any:
-        """Calls code that was not rewritten, and merges or refuses what it changes."""
+        """Calls code that was not rewritten, and merges or refuses what it changes.
+
+        `also` is whatever else the call runs or changes, such as an operator's method.
+        """
         receiver = getattr(function, "__self__", None)
         operands = (receiver, *args, *kwargs.values())
         is_method = isinstance(function, BuiltinMethodType) and isinstance(receiver, _CONTAINERS)
@@ -112,10 +119,17 @@ class Heap:
             if operand is not receiver and id(operand) in self._births:
                 if is_method or not is_opaque(function):
                     self._escaped[id(operand)] = operand
-        if self.branching.has_optionals and not is_opaque(function) and not is_method:
-            _check_no_optionals(operands)
+        code = [getattr(each, "__func__", each) for each in (function, *also)]
+        is_users = not is_method and any(callable(each) and not is_opaque(each) for each in code)
+        if is_users:
+            code += [each.__init__ for each in code if isinstance(each, type)]  # type: ignore[misc]
+            self._blind_tests.check(code, operands, self.branching.has_optionals)
         before = Snapshot()
-        if self.paths.conditional or any(map(self.homes.concern, operands)):
+        if (
+            self.paths.conditional
+            or any(map(self.homes.concern, operands))
+            or (is_users and self.homes.are_within(function, *operands))
+        ):
             before.add(*(("an object", each) for each in (function, *operands, *also)))
         result = function(*args, **kwargs)
         for record in before.records.values():
@@ -123,8 +137,10 @@ class Heap:
                 self._take_change(record)
         # Outside all conditions, anything is as good as made now.
         if id(result) not in before.reached:
-            if not isinstance(result, Value | Operand | int | str | Choice | None):
-                self.note_birth(result)
+            for made in data_in(result) if self.paths.conditional else [result]:
+                if not isinstance(made, Value | Operand | int | str | Choice | None):
+                    if id(made) not in before.reached:
+                        self.note_birth(made)
         return result
 
     def _take_change(self, record: Record) -> None:
@@ -183,17 +199,6 @@ class Heap:
         end = object()
         while (item := self.call(lambda: next(generator, end), (), {}, generator)) is not end:
             yield item
-
-
-def _check_no_optionals(operands: tuple[Any, ...]) -> None:
-    reach = Snapshot()
-    reach.add(*(("", each) for each in operands))
-    for each in reach.reached.values():
-        if isinstance(each, Choice) and each._may_be_none():
-            raise ControlFlowError(
-                f"this call can reach something that is {each!r}, and could not tell which",
-                "Mark the function @m.helper.",
-            )
 
 
 def _left_behind(function: Target, birth: int) -> bool:

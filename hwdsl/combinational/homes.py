@@ -11,17 +11,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from hwdsl.ir import Location, Node, here
+from hwdsl.ir import Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError, WiringError
 from hwdsl.lang.aggregates import Aggregate
 from hwdsl.lang.bits import Bits
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.select import rebuilt
-from hwdsl.lang.value import Value, convert, describe
+from hwdsl.lang.value import Leaf, Value, convert, describe
 
 from .choice import UNBOUND
 from .slots import PythonSlot
-from .snapshot import Record
+from .snapshot import Record, data_in
 
 if TYPE_CHECKING:
     from .heap import Heap
@@ -63,6 +63,7 @@ class Homes:
         self._originals: dict[PythonSlot, Any] = {}
         self._paths: dict[int, tuple[Variable, list[_Path]]] = {}
         self._owners: set[int] = set()
+        self._without_registers: set[int] = set()
         self._resized_at: Location | None = None
         # Containers whose values went into registers: on which path, and at which line.
         self._assigned: dict[int, list[tuple[Node, Location, Any]]] = {}
@@ -124,6 +125,27 @@ class Homes:
     def concern(self, operand: Any) -> bool:
         """Whether a change to this object would matter here."""
         return self.holds_registers(operand) or id(operand) in self._assigned
+
+    def are_within(self, *roots: Any) -> bool:
+        """Whether these objects hold registers, however deep among their parts and closures."""
+        return bool(self._owners) and any(map(self._are_within, roots))
+
+    def _are_within(self, root: Any) -> bool:
+        if id(root) in self._without_registers:
+            return False
+        found = any(map(self.holds_registers, data_in(root)))
+        if not found and id(root) in self._heap.lasting.reached:  # a large table is walked once
+            self._without_registers.add(id(root))
+        return found
+
+    def check_replaceable(self, old: Any, name: str) -> None:
+        """An assignment that is meant for registers, and would not reach them."""
+        if isinstance(old, Leaf) and old._node.op is Op.STATE and old._register is None:
+            fix = "Keep the register itself, with no .O, in __init__."
+            raise ControlFlowError(f"{name} holds a register's output, and not the register", fix)
+        if id(old) in self._owners and not isinstance(old, _CONTAINERS):
+            what = f"{name} holds registers, which this assignment would not write"
+            raise ControlFlowError(what, "Assign to its fields, or keep them in a list or a dict.")
 
     def names_in(self, owner: Any) -> list[str]:
         return [

@@ -17,8 +17,9 @@ from hwdsl.ir.errors import ControlFlowError
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.value import Value, is_constant
 
+from .authors import is_opaque
 from .choice import UNBOUND
-from .snapshot import Record, Snapshot, contents_of, is_opaque, words_in
+from .snapshot import Record, Snapshot, contents_of, words_in
 
 USE_A_REGISTER = "To keep a value from one cycle to the next, make it an m.Register in __init__."
 _Key = tuple[int, Any]  # the id of an owner, and an attribute or other key of it
@@ -125,12 +126,12 @@ class Lasting(Snapshot):
             if value is before.get(key, UNBOUND) or self.is_scratch(record.holder, key):
                 continue
             declared = None if isinstance(owner, CellType) else getattr(type(owner), key, None)
-            if not isinstance(declared, functools.cached_property) or _holds_signal(value):
+            if not isinstance(declared, functools.cached_property) or holds_signal(value):
                 return key or record.name
         return None
 
 
-def _holds_signal(value: Any) -> bool:
+def holds_signal(value: Any) -> bool:
     reach = Snapshot()
     reach.add(("", value))
     return any(

@@ -11,11 +11,9 @@ from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.limits import MAX_ITERATIONS, MAX_OPEN_ENDED_ITERATIONS, MAX_UNSIZED_ITERATIONS
 from hwdsl.lang.paths import Target
 
+from .authors import users_own
 from .choice import Choice
 from .hooks import Hooks
-from .places import (
-    users_own,
-)
 
 _END = object()
 

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import builtins
+import dataclasses
+import enum
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from hwdsl.ir import Node
+from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError, KindError, RangeError
 from hwdsl.lang.bits import Digital, Number
 from hwdsl.lang.enums import Enum
-from hwdsl.lang.integers import IntSignal
+from hwdsl.lang.integers import IntSignal, within
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.value import Value, lift
 
+from .authors import is_generated, is_numpy_array, is_opaque, users_own
 from .choice import UNBOUND, Choice, Truth
-from .places import depends_on_signal, users_own
+from .tables import depends_on_signal
+from .versions import original
 
 if TYPE_CHECKING:
     from .trace import Trace
+
+_NUMBERS = (Value, Operand, int)
+_SEQUENCES = (list, tuple, deque)
 
 
 class Filtered:
@@ -54,8 +61,12 @@ def python_type(value: Any) -> type:
     return (bool if value.is_bool else int) if isinstance(value, IntSignal) else type(value)
 
 
+def _is_users_object(value: Any) -> bool:
+    return not is_opaque(type(value)) and not isinstance(value, Value | enum.Enum)
+
+
 def _are_like_sequences(method: str, a: Any, b: Any) -> bool:
-    return any(_compare_as(kind, method, a, b) for kind in (list, tuple, deque))
+    return any(_compare_as(kind, method, a, b) for kind in _SEQUENCES)
 
 
 def _compare_as(kind: type, method: str, *items: Any) -> bool:
@@ -71,6 +82,8 @@ class Operators:
     def __init__(self, trace: Trace) -> None:
         heap, branching, self.callee = trace.heap, trace.branching, trace.callee
         self.heap, self.branching, self.paths = heap, branching, branching.paths
+        # Results that Python would give as None, if an enum held no member's code.
+        self.borrowed: dict[int, tuple[Any, Location]] = {}
         self.builtins: dict[Any, Callable[..., Any]] = {
             any: lambda items: self._search(items, True),
             all: lambda items: self._search(items, False),
@@ -78,12 +91,14 @@ class Operators:
             max: lambda *args, **kwargs: self._extreme("gt", *args, **kwargs),
             sum: self._sum,
             bool: lambda value=False: branching.to_bool(value),
+            operator.is_: self.same,
+            operator.is_not: lambda a, b: self.same(a, b, negated=True),
         }
         # These take the builtin's place only for the first arguments that they know.
         self.partial_builtins: dict[Any, tuple[Any, Callable[..., Any]]] = {
             int: (
                 Operand,
-                lambda value: value if isinstance(value, IntSignal) else value._integer(),
+                lambda x: within(x, None) if isinstance(x, IntSignal) else x._integer(),
             ),
             len: (
                 Filtered,
@@ -95,8 +110,26 @@ class Operators:
             isinstance: (IntSignal, lambda value, kinds: issubclass(python_type(value), kinds)),
         }
 
+    def binary(self, name: str, a: Any, b: Any) -> Any:
+        """An operator. On a user's class it is a call like any other, which may change things."""
+        function = getattr(operator, f"__{name}__")
+        if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
+            return function(a, b)
+        if _is_users_object(a) or _is_users_object(b):
+            methods = (
+                getattr(type(a), f"__{name}__", None),
+                getattr(type(b), f"__r{name}__", None),
+            )
+            return self.heap.call(function, (a, b), {}, *methods)
+        result = function(a, b)
+        if isinstance(result, list | dict | set | deque | bytearray) or is_numpy_array(result):
+            self.heap.note_birth(result)
+        return result
+
     def equal(self, a: Any, b: Any, negated: bool = False) -> Any:
         method = "__ne__" if negated else "__eq__"
+        if type(a) is type(b) and is_generated(type(a).__eq__) and not users_own(a, "__ne__"):
+            a, b = self._compared_fields(a), self._compared_fields(b)
         if _compare_as(dict, method, a, b) and a.keys() == b.keys():
             a, b = list(a.values()), [b[key] for key in a]
         if _are_like_sequences(method, a, b) and len(a) == len(b):
@@ -104,13 +137,22 @@ class Operators:
                 (x is y or self.equal(x, y) for x, y in zip(a, b, strict=True)), False
             )
             return self.branching.negate(same) if negated else same
-        return a != b if negated else a == b
+        return self.binary("ne" if negated else "eq", a, b)
+
+    def _compared_fields(self, record: Any) -> Any:
+        """A dataclass's own comparisons are of these tuples, and cannot branch on a signal."""
+        if not dataclasses.is_dataclass(record):
+            return record
+        self.heap.lasting.note_handed_over(record)
+        return tuple(getattr(record, f.name) for f in dataclasses.fields(record) if f.compare)
 
     def order(self, name: str, a: Any, b: Any) -> Any:
         """`<`, `<=`, `>` or `>=`. Sequences are ordered by their first items that differ."""
         compare = getattr(operator, name)
+        if type(a) is type(b) and is_generated(getattr(type(a), f"__{name}__")):
+            a, b = self._compared_fields(a), self._compared_fields(b)
         if not _are_like_sequences(f"__{name}__", a, b):
-            return compare(a, b)
+            return self.binary(name, a, b)
         result = compare(len(a), len(b))
         pairs = []
         for x, y in zip(a, b, strict=False):
@@ -127,7 +169,8 @@ class Operators:
     def index(self, items: Any, wanted: Any) -> Any:
         found = self._first(Filtered(self._matches(items, wanted, lambda index: index)), None)
         if found is None or isinstance(found, Choice):
-            raise RangeError("this may not be in the list", "Use next((i for ...), default).")
+            error = RangeError("this may not be in the list", "Use next((i for ...), default).")
+            self.branching.scope.refuse(error)
         return found
 
     def _matches(self, items: Any, wanted: Any, element: Any) -> Iterator[tuple[Truth, Any]]:
@@ -135,11 +178,18 @@ class Operators:
             yield self.branching.truth(item is wanted or self.equal(item, wanted)), element(index)
 
     def same(self, a: Any, b: Any, negated: bool = False) -> Any:
+        if (a is None or b is None) and (found := self.borrowed.get(id(b if a is None else a))):
+            raise ControlFlowError(
+                "this is None only where an enum holds no member's code",
+                "If that is meant, end the function with: return None",
+                [here(), found[1]],
+            )
         each = self.branching.each
         result = each(a, lambda x: each(b, lambda y: self._same(x, y)))
         return self.branching.negate(result) if negated else result
 
     def _same(self, a: Any, b: Any) -> Any:
+        a, b = original(a), original(b)
         if a is b or a is None or b is None:
             return a is b
         if isinstance(a, tuple) and isinstance(b, tuple) and depends_on_signal((a, b)):
@@ -167,10 +217,14 @@ class Operators:
             if isinstance(number, Number | IntSignal):
                 number = number._integer() if isinstance(number, Number) else number
                 return (number >= container.start) & (number < container.stop)
-        if isinstance(container, str) and isinstance(item, Choice):
-            return item._map_(container.__contains__)
-        if not varies and isinstance(container, str | bytes | range | Set | Mapping):
-            return item in container
+        # Of the containers that answer for themselves, only these can hold signals.
+        if hasattr(type(container), "__contains__") and not isinstance(container, _SEQUENCES):
+            if isinstance(item, Choice):
+                return item._map_(lambda option: self._contains(option, container))
+            if not varies:
+                return item in container
+        if is_numpy_array(container):
+            container = container.ravel().tolist()
         if isinstance(container, set | frozenset):  # the same Verilog on every run
             container = sorted(container, key=repr)
         matches = (each is item or self.equal(item, each) for each in container)
@@ -221,7 +275,7 @@ class Operators:
         best: Any = None  # (element, its key); None on the paths that have kept nothing yet
 
         def better(current: Any, item: Any) -> Any:
-            candidate = (item, key(item) if key else item)
+            candidate = (item, self.callee(key)(item) if key else item)
             if current is None:
                 return candidate
             return branching.branch(

@@ -5,46 +5,34 @@ from __future__ import annotations
 import functools
 import operator
 from collections import deque
-from collections.abc import Callable
-from types import FunctionType, ModuleType
+from collections.abc import Callable, Mapping, Sized
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import here
-from hwdsl.ir.errors import BoundsError, ControlFlowError, KindError
+from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.lang.aggregates import Aggregate
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import HasPorts
 from hwdsl.lang.netlist import Operand
-from hwdsl.lang.select import element_at, index_matches, with_part
-from hwdsl.lang.value import Value, is_constant, lift
+from hwdsl.lang.select import index_matches, with_part
+from hwdsl.lang.value import Value
 
+from .authors import is_numpy_array, is_opaque, users_own
 from .choice import UNBOUND, Choice, part_of
 from .homes import Variable
-from .snapshot import is_opaque
+from .tables import (
+    check_nothing_catches,
+    depends_on_signal,
+    for_each_key,
+    is_found_by_comparing,
+    item_at,
+    look_up,
+    part_of_array,
+)
 
 if TYPE_CHECKING:
     from .trace import Trace
-
-_NUMBERS = (Value, Operand, int)
-
-
-def binary(trace: Trace, function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    """An operator. On a user's own class it is a call like any other, which may change things."""
-    if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
-        return function(a, b)
-    if not is_opaque(type(a)) or not is_opaque(type(b)):
-        return trace.heap.call(function, (a, b), {})
-    result = function(a, b)
-    if isinstance(result, list | dict | set | deque | bytearray):
-        trace.heap.note_birth(result)
-    return result
-
-
-def depends_on_signal(key: Any) -> bool:
-    if isinstance(key, tuple):
-        return any(map(depends_on_signal, key))
-    if isinstance(key, Value):
-        return not is_constant(key)
-    return isinstance(key, Operand | Choice | Variable)
 
 
 def _declared(classes: tuple[type, ...], name: str) -> Any:
@@ -53,11 +41,6 @@ def _declared(classes: tuple[type, ...], name: str) -> Any:
         if name in vars(each):
             return vars(each)[name]
     return None
-
-
-def users_own(owner: Any, method: str) -> bool:
-    function = getattr(type(owner), method, None)
-    return isinstance(function, FunctionType) and not is_opaque(function)
 
 
 def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) -> Any:
@@ -79,6 +62,8 @@ def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) ->
     if is_read:
         trace.heap.lasting.note_attribute_read(owner, name)
     value = getattr(owner, name)
+    if isinstance(owner, Value):
+        _noting_state(trace, owner, value)
     if is_read:
         trace.heap.seen(value)
     return (
@@ -99,59 +84,32 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
             return load_item(trace, list(owner), key)  # one tree of muxes, and not one for each
         return owner._map_(lambda option: load_item(trace, option, key))
     if isinstance(owner, Value | HasPorts):
-        return owner[key]  # type: ignore[index]
+        if isinstance(key, IntSignal) and isinstance(owner, Sized):
+            check_nothing_catches(trace, key, len(owner))
+        return _noting_state(trace, owner, owner[key])  # type: ignore[index]
     if users_own(owner, "__getitem__"):
         return trace.callee(owner.__getitem__)(key)
-    if isinstance(key, tuple) and hasattr(owner, "tolist") and depends_on_signal(key):
-        return functools.reduce(functools.partial(load_item, trace), key, owner.tolist())
-    if isinstance(owner, dict):
-        if depends_on_signal(key):
+    if is_numpy_array(owner) and depends_on_signal(key):
+        return part_of_array(trace, owner, key if isinstance(key, tuple) else (key,))
+    if isinstance(owner, Mapping):
+        if is_found_by_comparing(owner, key):
             return look_up(trace, owner, key)
         if hasattr(owner, "__missing__"):
             return trace.heap.call(operator.getitem, (owner, key), {})
     elif isinstance(key, Operand | Variable):
-        if isinstance(key, IntSignal) and key.high >= len(owner) and trace.scope.paths.in_try:
-            raise ControlFlowError(
-                "this index may be out of range, which hardware cannot catch", "Test it with if."
-            )
-        items = lift(owner) if hasattr(owner, "tolist") else owner
-        return element_at(items, key, chooser=lambda _, select, a, b: branching.merge(select, a, b))
+        return item_at(trace, owner, key)
     value = trace.heap.seen(owner[key])
     if isinstance(key, slice):
         trace.heap.note_birth(value)
     return branching.resolved(value, "this item")
 
 
-def for_each_key(
-    trace: Trace,
-    table: dict[Any, Any],
-    key: Any,
-    found: Callable[[Any], Any],
-    default: Any = UNBOUND,
-) -> Any:
-    """`found(k)` for the key `k` of `table` that equals `key`, whichever that is."""
-    paths, branching = trace.scope.paths, trace.branching
-    paths.begin()
-    for candidate in list(table):
-        if paths.next() and paths.test(branching.truth(trace.operators.equal(key, candidate))):
-            branching.give(found(candidate))
-    if paths.next():
-        if default is not UNBOUND:
-            branching.give(default)
-        elif trace.scope.matters(paths.condition()):
-            raise BoundsError(
-                "the key may be none of those in the dict",
-                "Give an entry for every value, or read it with .get(key, default).",
-            )
-        else:
-            paths.leave(None)
-    result = paths.end(branching.merge)
-    paths.leaving = None
-    return result
-
-
-def look_up(trace: Trace, table: dict[Any, Any], key: Any, default: Any = UNBOUND) -> Any:
-    return for_each_key(trace, table, key, table.__getitem__, default)
+def _noting_state(trace: Trace, whole: Any, part: Any) -> Any:
+    """Remembers the entries that are read from a memory or a register, for `Named`."""
+    is_state = isinstance(whole, HasPorts) or whole._register is not None
+    if (is_state or id(whole) in trace.entries) and isinstance(part, Aggregate):
+        trace.entries[id(part)] = part
+    return part
 
 
 class Place:
@@ -202,10 +160,8 @@ class Place:
 
         def finish(operand: Any) -> None:
             new = trace.branching.each(old, lambda option: apply(option, operand))
-            changed_in_place = new is old and (
-                op == "matmul" or not isinstance(old, Value | Operand | int)
-            )
-            if not changed_in_place:
+            is_wiring = op == "matmul" and new is old and not is_numpy_array(old)
+            if not is_wiring:
                 self.set(new)
 
         return finish
@@ -226,7 +182,8 @@ class Named(Place):
 
     def set_after_part_changed(self, value: Any) -> None:
         borrowed = self.unread == "loop" or (self.unread == "parameter" and not self.frame.is_top)
-        if borrowed or (self.unread and getattr(self.current, "_register", None) is not None):
+        is_state = getattr(self.current, "_register", None) is not None
+        if borrowed or (self.unread and (is_state or id(self.current) in self.trace.entries)):
             raise ControlFlowError(
                 f"this changes only the variable {self.name}, and nothing reads it afterwards",
                 "A signal is a value, like an int: assign to a part of the original, or return it.",
@@ -264,13 +221,16 @@ class _Part(Place):
     def _store(self, owner: Any, key: Any, value: Any) -> None:
         trace = self.trace
         trace.scope.loc = here()
+        if isinstance(key, IntSignal) and isinstance(owner, Value | HasPorts):
+            if isinstance(owner, Sized):
+                check_nothing_catches(trace, key, len(owner))
         if isinstance(owner, Value):
             self.parent.set_after_part_changed(with_part(owner, key, value))
         elif isinstance(owner, HasPorts):
             (owner.__setattr__ if self.is_attribute else owner.__setitem__)(key, value)
         elif self.is_attribute:
             store_attribute(trace, owner, key, value, self.name)
-        elif type(owner) in (list, deque) and value is not UNBOUND and not isinstance(key, slice):
+        elif _is_plain_list(owner) and value is not UNBOUND and not isinstance(key, slice):
             self._store_in_list(owner, key, value)
         elif isinstance(owner, dict) and depends_on_signal(key):
             for_each_key(trace, owner, key, lambda found: self._store(owner, found, value))
@@ -287,10 +247,16 @@ class _Part(Place):
             items[key]  # for Python's own error, if the index is bad
             heap.store(heap.slot(items, operator.index(key) % len(items)), value, self.name)
             return
+        check_nothing_catches(self.trace, key, len(items))
         for position, matches in enumerate(index_matches(key, len(items))):
             self.trace.branching.branch(
                 matches, lambda: self._store_in_list(items, position, value)
             )
+
+
+def _is_plain_list(owner: Any) -> bool:
+    has_own_items = users_own(owner, "__setitem__") or users_own(owner, "__getitem__")
+    return isinstance(owner, list | deque) and not has_own_items
 
 
 def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: str) -> None:
@@ -304,4 +270,6 @@ def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: st
             *((delattr, (owner, name)) if value is UNBOUND else (setattr, (owner, name, value))), {}
         )
     else:
-        trace.heap.store(trace.heap.slot(owner, name), value, spelled)
+        # A slot of a container is an item, so its attributes are those of its __dict__.
+        holder = vars(owner) if isinstance(owner, dict | list | deque) else owner
+        trace.heap.store(trace.heap.slot(holder, name), value, spelled)

@@ -6,9 +6,9 @@ import array
 import enum
 import functools
 import gc
+import itertools
 import operator
 import random
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -24,14 +24,14 @@ from types import (
 )
 from typing import Any
 
+from hwdsl.lang.netlist import Operand
+from hwdsl.lang.value import Value
 from hwdsl.rewrite.source import nested_code
 
+from .authors import is_numpy_array, is_opaque
 from .choice import Choice
 
 _ATOMS = frozenset({int, bool, float, str, bytes, type(None), range})
-_OPAQUE_PACKAGES = frozenset(
-    {*sys.stdlib_module_names, "hwdsl", "numpy", "hwtypes", "_pytest", "pytest"}
-)
 _HOLDERS_OF_USER_STATE = frozenset({"argparse", "collections", "contextlib", "queue"})
 
 
@@ -76,12 +76,6 @@ def _identical(a: Any, b: Any) -> bool:
     return len(a) == len(b) and all(map(operator.is_, a, b))
 
 
-def is_opaque(kind: Any) -> bool:
-    """Whether a class, function or module belongs to Python, to us or to a library that we know."""
-    module = kind.__name__ if isinstance(kind, ModuleType) else getattr(kind, "__module__", "")
-    return str(module).partition(".")[0] in _OPAQUE_PACKAGES
-
-
 def contents_of(owner: Any) -> Any:
     """A list or dict of what `owner` holds, or a value to compare; None if it cannot change."""
     if isinstance(owner, list | deque):
@@ -102,9 +96,13 @@ def contents_of(owner: Any) -> Any:
     if isinstance(owner, FunctionType):
         names = () if is_opaque(owner) else _global_names(owner.__code__)
         return {name: owner.__globals__[name] for name in names if name in owner.__globals__}
-    kind = type(owner)
-    if kind.__name__ == "ndarray" and is_opaque(kind):
+    if is_numpy_array(owner):
         return owner.tobytes()
+    kind = type(owner)
+    if kind is itertools.count:
+        return repr(owner)
+    if hasattr(kind, "__length_hint__") and is_opaque(kind):
+        return owner.__length_hint__()
     if isinstance(owner, type):
         ours = getattr(owner, "_holds_user_state_", ())
         names = [name for name in vars(owner) if not name.startswith("__") and name not in ours]
@@ -142,8 +140,13 @@ def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
         yield from contents.items()
     elif isinstance(contents, dict | list):
         items = contents.values() if isinstance(contents, dict) else contents
+    if isinstance(owner, list | deque | dict | set | FunctionType) and hasattr(owner, "__dict__"):
+        if not is_opaque(owner if isinstance(owner, FunctionType) else type(owner)):
+            yield name, vars(owner)  # their contents leave their attributes out
     if isinstance(owner, tuple):
         items = owner
+    elif isinstance(owner, memoryview) or is_numpy_array(owner):
+        items = (owner.obj if isinstance(owner, memoryview) else owner.base,)
     elif isinstance(owner, FunctionType) and not is_opaque(owner):
         yield from zip(owner.__code__.co_freevars, owner.__closure__ or (), strict=True)
         items = [*(owner.__defaults__ or ()), *(owner.__kwdefaults__ or {}).values()]
@@ -154,13 +157,40 @@ def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(owner, functools.partial):
         items = (owner.func, *owner.args, *owner.keywords.values())
     elif isinstance(owner, GeneratorType):
-        items = [each for each in gc.get_referents(owner) if not isinstance(each, FunctionType)]
+        # Without the iterators of its own loops, which move on with it.
+        items = [
+            each
+            for each in gc.get_referents(owner)
+            if not isinstance(each, FunctionType | itertools.count)
+            and not hasattr(type(each), "__length_hint__")
+        ]
     elif isinstance(owner, Choice):
         items = [option for _, option in owner._options]
     elif contents is not None and not isinstance(owner, type) and not is_opaque(type(owner)):
         yield from ((name, base) for base in type(owner).__mro__)
     if not _ATOMS.issuperset(map(type, items)):
         yield from ((name, item) for item in items)
+
+
+def data_in(root: Any) -> Iterator[Any]:
+    """`root` and the objects that it holds, however deep, but not classes or their globals."""
+    pending, seen = [root], set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Value | Operand | type | ModuleType) or id(item) in seen:
+            continue
+        seen.add(id(item))
+        yield item
+        if isinstance(item, FunctionType | MethodType):
+            parts = [getattr(item, "__self__", None), *(getattr(item, "__closure__", None) or ())]
+        elif isinstance(item, list | tuple | deque):
+            parts = list(item)
+        elif is_numpy_array(item):
+            parts = [item.base]
+        else:
+            contents = contents_of(item)
+            parts = list(contents.values()) if isinstance(contents, dict) else []
+        pending += [part for part in parts if type(part) not in _ATOMS]
 
 
 class Snapshot:

@@ -13,6 +13,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, Modul
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, HardwareError
 from hwdsl.ir.location import user_frame
 from hwdsl.lang.netlist import Operand
@@ -22,12 +23,15 @@ from hwdsl.rewrite.options import RewriteOptions, Rewritten
 from hwdsl.rewrite.source import definition_line, nested_code
 from hwdsl.rewrite.syntax import ENTER, HOOKS
 
+from .authors import is_generated, is_opaque, users_own
 from .choice import UNBOUND, Branching, Choice
 from .frame import Frame
 from .heap import Heap
+from .lasting import holds_signal, would_be_state
 from .operators import Operators
-from .places import depends_on_signal, load_attribute, look_up, store_attribute
-from .snapshot import is_opaque
+from .places import load_attribute, store_attribute
+from .tables import depends_on_signal, is_found_by_comparing, look_up
+from .versions import Version, runnable
 
 _PLAIN = RewriteOptions()
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -48,6 +52,8 @@ class Trace:
         self.heap = Heap(self.branching, self._is_watched)
         self.operators = Operators(self)
         self.iterations = 0
+        self.suppressing = 0  # the open blocks of contextlib.suppress
+        self.entries: dict[int, Value] = {}  # those read from a memory or a part of a register
         self.convert_result: Callable[[Any], Any] | None = None  # for the next frame to take
         self._prefixes = [(cls.__module__, cls.__qualname__ + ".") for cls in classes]
         self._methods = {
@@ -60,7 +66,7 @@ class Trace:
             )
             if isinstance(function, FunctionType)
         }
-        self._versions: dict[FunctionType, FunctionType] = {}
+        self._versions: dict[FunctionType, Version] = {}
         self._inner_code: set[int] = set()  # all that came out of a rewrite
         self._own_code: set[int] = set()  # the part of that which calls the hooks
 
@@ -88,21 +94,24 @@ class Trace:
             rewritten = by_file[code.co_filename]
         self._inner_code.update(map(id, nested_code(rewritten.code)))
         self._own_code.update(id(each) for each in nested_code(rewritten.code) if _has_hooks(each))
-        self._versions[function] = rewritten.bind(function, Frame)
+        bound = rewritten.bind(function, Frame)
+        self._versions[function] = Version(function, bound)
         self.heap.watch(function.__name__, function)
-        return self._versions[function]
+        return bound
 
     def _is_watched(self, function: FunctionType) -> bool:
         return function in self._versions or self._belongs(function)
 
-    def _belongs(self, function: FunctionType) -> bool:
+    def _can_rewrite(self, function: FunctionType) -> bool:
         code = function.__code__
         if id(code) in self._inner_code or code.co_flags & _SUSPENDS or code.co_name == "__init__":
             return False
-        # Such as a dataclass's methods, and the wrapper that m.helper makes.
-        if code.co_filename == "<string>" or hasattr(function, "_minds_conditions_"):
+        return not is_generated(function) and not hasattr(function, "_minds_conditions_")
+
+    def _belongs(self, function: FunctionType) -> bool:
+        if not self._can_rewrite(function):
             return False
-        module = function.__globals__.get("__name__")
+        code, module = function.__code__, function.__globals__.get("__name__")
         return id(function) in self._methods or any(
             module == owner and code.co_qualname.startswith(prefix)
             for owner, prefix in self._prefixes
@@ -111,14 +120,16 @@ class Trace:
     def rewritten(self, value: Any, always: bool = False) -> Any:
         """The rewritten version of a function or method that should have one; else `value`."""
         if isinstance(value, MethodType):
-            function = self.rewritten(value.__func__)
+            function = self.rewritten(value.__func__, always)
             return value if function is value.__func__ else MethodType(function, value.__self__)
+        if type(value) is Version:
+            return value
         if type(value) is functools.partial and self.rewritten(value.func) is not value.func:
             return functools.partial(self.rewritten(value.func), *value.args, **value.keywords)
         if isinstance(value, FunctionType):
-            if value in self._versions:
-                return self._versions[value]
-            return self.rewrite(value) if always or self._belongs(value) else value
+            if value not in self._versions and (always or self._belongs(value)):
+                self.rewrite(value)
+            return self._versions.get(value, value)
         return value
 
     def callee(self, function: Any) -> Any:
@@ -127,7 +138,9 @@ class Trace:
             return lambda *args, **kwargs: function._map_(
                 lambda each: self.callee(each)(*args, **kwargs)
             )
-        function = self.rewritten(function)
+        if users_own(function, "__call__") and not isinstance(function, type):
+            function = function.__call__
+        function = runnable(self.rewritten(function))
         if isinstance(function, FunctionType | MethodType):
             code = getattr(function, "__code__", None)
             if id(code) in self._own_code or hasattr(function, "_minds_conditions_"):
@@ -168,8 +181,14 @@ class Trace:
             if isinstance(function, MethodType | BuiltinFunctionType)
             else None
         )
-        if _is_language(function) or _is_language(receiver):
+        plain = getattr(function, "__func__", function)
+        is_users = isinstance(plain, FunctionType) and not is_opaque(plain)
+        if not is_users and (_is_language(function) or _is_language(receiver)):
             return function(*args, **kwargs)
+        # It may write a register, and must then read back the register's type.
+        if is_users and self._can_rewrite(plain):
+            if self.heap.homes.are_within(function, *args, *kwargs.values()):
+                return runnable(self.rewritten(function, always=True))(*args, **kwargs)
         if (
             isinstance(function, FunctionType)
             and not is_opaque(function)
@@ -179,7 +198,7 @@ class Trace:
                 self.heap.watch(function.__name__, function)
         elif receiver is getattr(random.random, "__self__", UNBOUND):
             self.heap.watch("the state of the random module", receiver)
-        if hasattr(function, "cache_info") and self.scope.paths.conditional:
+        if hasattr(function, "cache_info"):
             return self._call_cached(function, args, kwargs)
         mark = len(self.scope.paths.stack)
         result = self.heap.call(function, args, kwargs)
@@ -187,11 +206,15 @@ class Trace:
         return result
 
     def _call_cached(self, function: Any, args: Any, kwargs: Any) -> Any:
-        """Which call fills a cache would depend on a signal, so only a pure function will do."""
+        """Which call fills a cache may depend on a signal, so only a pure function will do."""
         paths = self.scope.paths
         region = paths.begin()
         result = self.heap.call(function, args, kwargs)
-        if any(slot.birth < region.opened for slot in region.journal):
+        if self.heap.lasting.holds(getattr(function, "__func__", function)) and holds_signal(
+            result
+        ):
+            raise would_be_state(f"the cache of {function.__name__}", here())
+        if paths.conditional and any(slot.birth < region.opened for slot in region.journal):
             raise ControlFlowError(
                 "a cached function changes something under a signal", "Drop the cache."
             )
@@ -200,8 +223,8 @@ class Trace:
 
     def _builtin(self, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         receiver, operators = getattr(function, "__self__", None), self.operators
-        if isinstance(receiver, dict) and function.__name__ == "get":
-            if args and depends_on_signal(args[0]):
+        if isinstance(receiver, Mapping) and function.__name__ == "get":
+            if args and is_found_by_comparing(receiver, args[0]):
                 return lambda key, default=None: look_up(self, receiver, key, default)
         elif isinstance(receiver, list | tuple) and function.__name__ in ("count", "index"):
             if len(args) == 1 and depends_on_signal((*receiver, *args)):
@@ -210,6 +233,7 @@ class Trace:
             return functools.partial(load_attribute, self)
         elif function in (getattr, hasattr) and len(args) > 1:
             self.heap.lasting.note_attribute_read(*args[:2])
+            self.branching.resolved(inspect.getattr_static(args[0], args[1], None), args[1])
         elif function is setattr and args and not _is_language(args[0]):
             return lambda owner, name, value: store_attribute(self, owner, name, value, name)
         elif isinstance(function, type) or isinstance(receiver, ModuleType):
@@ -232,6 +256,8 @@ class Trace:
             if scope.refusal:  # it was caught, and so a path that Python would not take was built
                 raise scope.refusal
         except Exception as error:
+            if scope.refusal and not isinstance(error, HardwareError):
+                raise scope.refusal from None  # a library has caught it, and raised its own
             under_signal = any(region.guard for region in scope.paths.stack[depth:])
             if isinstance(error, HardwareError | RecursionError) or not under_signal:
                 raise
@@ -245,7 +271,8 @@ def _takes_whole(function: Any, index: int, count: int, choice: Choice) -> bool:
     """Whether a builtin only stores or walks this argument, and need not see each option."""
     if isinstance(getattr(function, "__self__", None), list | deque | dict):
         return function.__name__ in _STORE_THEIR_LAST_ARGUMENT and index == count - 1
-    walks = any(function is each for each in (enumerate, zip, reversed, len, iter))
+    walks = any(function is each for each in (enumerate, zip, reversed, len, iter, map, filter))
+    walks = walks or getattr(function, "__module__", None) == "itertools"
     return function is print or (walks and choice._is_like_lists())
 
 

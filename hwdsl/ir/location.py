@@ -14,11 +14,12 @@ _PYTHON = os.path.dirname(os.__file__) + os.sep
 
 
 class _UsersFiles(dict[str, bool]):
-    """Whether each file is the user's: neither ours nor Python's own. Every op asks."""
+    """Whether each file is the user's: not ours, Python's or hwtypes'. Every op asks."""
 
     def __missing__(self, file: str) -> bool:
         is_pythons = file.startswith((_PYTHON, "<frozen ")) and "-packages" not in file
-        return self.setdefault(file, not is_pythons and not is_ours(file))
+        is_hwtypes = os.path.basename(os.path.dirname(file)) == "hwtypes"
+        return self.setdefault(file, not (is_pythons or is_hwtypes or is_ours(file)))
 
 
 _USERS = _UsersFiles()

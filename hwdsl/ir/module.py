@@ -7,6 +7,7 @@ are a NOT before the cell.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -364,4 +365,6 @@ def module_of(design: object) -> Module:
     if isinstance(design, type):
         name = design.__name__
         raise KindError(f"{name} is not a circuit", f"If it is a generator, call it: {name}(...)")
-    raise KindError(f"expected a circuit, not {design!r}")
+    is_stored = isinstance(design, str | os.PathLike) and str(design).endswith(".hwbin")
+    fix = "Open it first: m.targets.Binary.load(path)" if is_stored else ""
+    raise KindError(f"expected a circuit, not {design!r}", fix)

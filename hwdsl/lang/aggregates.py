@@ -39,7 +39,9 @@ class Aggregate(Value):
     @classmethod
     def _of(cls, fields: tuple[Any, ...]) -> Self:
         value = object.__new__(cls)
-        object.__setattr__(value, "_fields", fields)
+        # A field that was read from a register must not go on standing for that register.
+        parts = tuple([each if each._register is None else each._copy() for each in fields])
+        object.__setattr__(value, "_fields", parts)
         object.__setattr__(value, "_register", None)
         return value
 
@@ -74,7 +76,9 @@ class Aggregate(Value):
             yield from field._leaves()
 
     def _copy(self) -> Self:
-        return self._of(self._fields)
+        value = self._of(())
+        value._fields = self._fields
+        return value
 
     def _drive(self, source: Any) -> None:
         """Fields that face the other way, such as a stream's `ready`, drive `source` instead."""

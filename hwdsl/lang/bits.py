@@ -315,7 +315,8 @@ def unsigned(source: Any, what: str, wrap_at: int | None = None) -> Any:
     if isinstance(source, int | IntSignal):
         low, high = range_of(source)
         if low < 0:
-            raise RangeError(f"{what} cannot be negative, and this is {source!r}")
+            netlist = netlist_for(source) if isinstance(source, IntSignal) else Netlist()
+            netlist.refuse(RangeError(f"{what} cannot be negative, and this is {source!r}"))
         return UInt[max(1, high.bit_length())]._from_integer(source)
     if isinstance(source, Number) and not source._signed:
         return source if isinstance(source, Bits) else UInt[1](source)

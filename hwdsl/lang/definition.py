@@ -25,6 +25,7 @@ class Definition:
     """A circuit. Calling it makes an instance; other attributes are those of what defined it."""
 
     _module_: ir.Module
+    _result_class: Any = None  # the kind of tuple that its function returns, if it returns one
 
     def __init__(
         self,

@@ -8,7 +8,8 @@ variable. So "no" is always right, and "yes" is the safe side.
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from hwdsl.ir import Node, Op, components
 from hwdsl.ir.ops import BITWISE, COMPARISONS
@@ -18,17 +19,24 @@ _SAMPLES = 512
 _MOST_STEPS = 3_000  # for one bit; past it, the bit is taken as a free variable
 _WIDEST = 64
 _Bit = tuple[Node, int]
-ValidCodes = Mapping[Node, tuple[int, ...]]
+
+
+class ValidCodes(NamedTuple):
+    """Where `condition` is 1, `node` is used as an enum whose members have these codes."""
+
+    node: Node
+    codes: tuple[int, ...]
+    condition: Node
 
 
 class Feasibility:
-    """`valid_codes` holds, for each node that is an enum, the codes of its members."""
+    """It takes `valid_codes` as given. That list may grow."""
 
-    def __init__(self, valid_codes: ValidCodes) -> None:
+    def __init__(self, valid_codes: Sequence[ValidCodes]) -> None:
         self._samples = _Samples(valid_codes, sees_vectors=True)
         # Taking each comparison as a variable settles most questions, and keeps diagrams small.
         self._proofs = [
-            _Diagrams({}, sees_vectors=False),
+            _Diagrams([], sees_vectors=False),
             _Diagrams(valid_codes, sees_vectors=True),
         ]
         self._answers: dict[Node, bool] = {}
@@ -46,10 +54,10 @@ class Feasibility:
 class _Model:
     """Gives each bit a Boolean function, coded as an int. Subclasses choose the coding."""
 
-    def __init__(self, valid_codes: ValidCodes, sees_vectors: bool) -> None:
+    def __init__(self, valid_codes: Sequence[ValidCodes], sees_vectors: bool) -> None:
         self._valid_codes, self._sees_vectors = valid_codes, sees_vectors
         self._functions: dict[_Bit, int] = {}
-        self._assumed: set[Node] = set()
+        self._assumed = 0
         self._assumption = _TRUE
 
     def _variable(self) -> int:
@@ -65,15 +73,16 @@ class _Model:
         return self._choose(function, self._assumption, _FALSE) != _FALSE
 
     def _assume_valid_enums(self) -> None:
-        for node, codes in self._valid_codes.items():
-            if node not in self._assumed and node.op is not Op.CONST and node.width <= _WIDEST:
+        for node, codes, condition in self._valid_codes[self._assumed :]:
+            if node.width <= _WIDEST:
                 bits = [self._function((node, index)) for index in range(node.width)]
                 valid = _FALSE
                 for code in codes:
                     wanted = [-(code >> index & 1) for index in range(node.width)]
                     valid = self._choose(self._compare(Op.EQ, bits, wanted), _TRUE, valid)
+                valid = self._choose(self._function((condition, 0)), valid, _TRUE)
                 self._assumption = self._choose(valid, self._assumption, _FALSE)
-                self._assumed.add(node)
+            self._assumed += 1
 
     def _function(self, bit: _Bit) -> int:
         def unknown_operands(each: _Bit) -> list[_Bit]:
@@ -138,7 +147,7 @@ class _Model:
 class _Samples(_Model):
     """A function is its values on random inputs, one in each bit. That can only show a "yes"."""
 
-    def __init__(self, valid_codes: ValidCodes, sees_vectors: bool) -> None:
+    def __init__(self, valid_codes: Sequence[ValidCodes], sees_vectors: bool) -> None:
         super().__init__(valid_codes, sees_vectors)
         self._random: random.Random | None = None
 
@@ -160,7 +169,7 @@ class _Diagrams(_Model):
     Later variables stand nearer the root, so one more condition on a long path adds one entry.
     """
 
-    def __init__(self, valid_codes: ValidCodes, sees_vectors: bool) -> None:
+    def __init__(self, valid_codes: Sequence[ValidCodes], sees_vectors: bool) -> None:
         super().__init__(valid_codes, sees_vectors)
         self._entries = {_FALSE: (0, _FALSE, _FALSE), _TRUE: (0, _TRUE, _TRUE)}
         self._numbers: dict[tuple[int, int, int], int] = {}

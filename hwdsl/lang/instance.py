@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Location, Node, Op, here
@@ -122,9 +122,17 @@ class Instance(HasPorts):
     def __bool__(self) -> bool:
         return True
 
+    def __copy__(self, memo: object = None) -> NoReturn:
+        fix = "Call the circuit again for another instance; for a memory's words, write list(mem)."
+        raise KindError(f"{self!r} cannot be copied", fix)
+
+    __deepcopy__ = __copy__
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         self._record("call", self._bind(args, kwargs))
         outputs = tuple(self._ports[name] for name in self._definition._call_outputs)
+        if kind := self._definition._result_class:
+            return getattr(kind, "_make", kind)(outputs)
         return outputs[0] if len(outputs) == 1 else outputs or None
 
     def _bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,9 +6,11 @@ wide as that range needs. One takes a hardware type only where it meets one.
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
 from collections.abc import Callable
+from numbers import Integral, Number
 from typing import Any
 
 from hwdsl.ir import Node, Op, signed
@@ -22,9 +24,13 @@ Range = tuple[int, int]
 
 
 class IntSignal(Operand):
-    """An int from `low` to `high`. Its node is two's complement if `low` is negative."""
+    """An int from `low` to `high`. Its node is two's complement if `low` is negative.
 
-    __slots__ = ("high", "is_bool", "low")
+    If it stands for a NumPy integer, `limits` is the range outside which NumPy would wrap.
+    """
+
+    __slots__ = ("high", "is_bool", "limits", "low")
+    limits: Range | None
     low: int
     high: int
     is_bool: bool
@@ -42,15 +48,20 @@ class IntSignal(Operand):
     __hash__ = Operand.__hash__
 
     def __neg__(self) -> Integer:
-        return arithmetic("sub", 0, self)
+        return 0 - self  # type: ignore[no-any-return]
 
     def __pos__(self) -> Integer:
         return self
 
-    __round__ = __floor__ = __ceil__ = __trunc__ = __pos__
+    def __round__(self, digits: int | None = None) -> Integer:
+        if digits is not None and digits < 0:
+            self._refuse(KindError, "a signal cannot be rounded to tens", "Use // and *.")
+        return self
+
+    __floor__ = __ceil__ = __trunc__ = __pos__
 
     def __invert__(self) -> Integer:
-        return arithmetic("sub", -1, self)
+        return -1 - self  # type: ignore[no-any-return]
 
     def __abs__(self) -> Integer:
         if self.low >= 0:
@@ -59,16 +70,19 @@ class IntSignal(Operand):
         node = netlist.node_of(self)
         negated = netlist.binary(Op.SUB, netlist.const(width, 0), node)
         size = netlist.mux(netlist.slice(node, width - 1, 1), negated, node)
-        return integer(netlist, size, (max(0, -self.high), max(-self.low, self.high)))
+        bounds = (max(0, -self.high), max(-self.low, self.high))
+        return _unwrapped(integer(netlist, size, bounds), self)
 
     def __pow__(self, exponent: Any) -> Any:
         if type(exponent) is not int or exponent < 0:
-            raise KindError("the power of a signal must be a Python int, 0 or more")
+            self._refuse(KindError, "the power of a signal must be a Python int, 0 or more", "")
         return math.prod([self] * exponent)
 
     def __rpow__(self, base: Any) -> Any:
         if type(base) is not int or base < 1 or base.bit_count() != 1:
-            raise KindError("only a power of two can be raised to a signal", "Index a table.")
+            self._refuse(
+                KindError, "only a power of two can be raised to a signal", "Index a table."
+            )
         return 1 << self * (base.bit_length() - 1)
 
     def bit_count(self) -> Any:
@@ -82,9 +96,12 @@ class IntSignal(Operand):
     def __divmod__(self, other: Integer) -> tuple[Integer, Integer]:
         return arithmetic("floordiv", self, other), arithmetic("mod", self, other)
 
+    def __rdivmod__(self, other: Integer) -> tuple[Integer, Integer]:
+        return arithmetic("floordiv", other, self), arithmetic("mod", other, self)
+
     def __truediv__(self, other: object) -> Any:
         if isinstance(other, int | IntSignal):
-            raise KindError("/ on ints gives a float, which cannot be hardware", "Use //.")
+            self._refuse(KindError, "/ on ints gives a float, which cannot be hardware", "Use //.")
         return NotImplemented
 
     __rtruediv__ = __truediv__
@@ -121,7 +138,45 @@ def integer(netlist: Netlist, node: Node, bounds: Range) -> Integer:
     value = IntSignal()
     value._node = netlist.resize(node, _width(low, high), low < 0)
     value._netlist, value.low, value.high, value.is_bool = netlist, low, high, False
+    value.limits = None
     return value
+
+
+def limits_of(number: Any) -> Range | None:
+    """The range of a NumPy integer's type; None for anything else."""
+    if isinstance(number, IntSignal):
+        return number.limits
+    if not isinstance(number, Integral) or not hasattr(number, "dtype"):
+        return None
+    count = 1 << 8 * number.dtype.itemsize
+    return (0, count - 1) if number.dtype.kind == "u" else (-count // 2, count // 2 - 1)
+
+
+def within(number: IntSignal, limits: Range | None) -> IntSignal:
+    """The same number, with other limits."""
+    if limits == number.limits:
+        return number
+    twin = copy.copy(number)
+    twin.limits = limits
+    return twin
+
+
+def _narrowest_limits(*numbers: Any) -> Range | None:
+    found = [limits for limits in map(limits_of, numbers) if limits]
+    return (max(low for low, _ in found), min(high for _, high in found)) if found else None
+
+
+def _unwrapped(result: Integer, *operands: Any) -> Integer:
+    """`result`, unless it is of NumPy's integers and NumPy may have given something else."""
+    limits = _narrowest_limits(*operands)
+    if not limits or is_bool(result):
+        return result
+    low, high = range_of(result)
+    if low < limits[0] or high > limits[1]:
+        signal = next(each for each in operands if isinstance(each, IntSignal))
+        what = f"this may be from {low} to {high}, where NumPy's integers would wrap"
+        signal._refuse(RangeError, what, "Convert them first, with int(x) or array.tolist().")
+    return within(result, limits) if isinstance(result, IntSignal) else result
 
 
 def boolean(netlist: Netlist, bit: Node) -> bool | IntSignal:
@@ -153,7 +208,9 @@ def choose_integer(netlist: Netlist, select: Node, if_one: Integer, if_zero: Int
         return boolean(netlist, netlist.mux(select, *bits))
     bounds = _hull(range_of(if_one), range_of(if_zero))
     arms = (node_at(netlist, arm, _width(*bounds)) for arm in (if_one, if_zero))
-    return integer(netlist, netlist.mux(select, *arms), bounds)
+    chosen = integer(netlist, netlist.mux(select, *arms), bounds)
+    limits = _narrowest_limits(if_one, if_zero)
+    return within(chosen, limits) if isinstance(chosen, IntSignal) else chosen
 
 
 _COMPARISONS = {  # name: op, whether to swap the operands, whether to invert the result
@@ -246,7 +303,8 @@ def _compare(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
 def _shift(netlist: Netlist, name: str, a: Integer, amount: Integer) -> Integer:
     least, most = range_of(amount)
     if least < 0:
-        raise RangeError(f"the shift amount ({amount!r}) may be negative", "Use abs() or a mask.")
+        what = f"the shift amount ({amount!r}) may be negative"
+        netlist.refuse(RangeError(what, "Use abs() or a mask."))
     count = node_at(netlist, amount, _width(least, most))
     if name == "lshift":
         if most > MAX_WIDTH:
@@ -263,10 +321,8 @@ def _shift(netlist: Netlist, name: str, a: Integer, amount: Integer) -> Integer:
 def _divide(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
     least, most = range_of(b)
     if least <= 0 <= most:
-        raise RangeError(
-            f"the divisor ({b!r}) may be 0, where Python would raise",
-            "Give it a type, for which x // 0 is defined: m.UInt[8](divisor)",
-        )
+        fix = "Give it a type, for which x // 0 is defined: m.UInt[8](divisor)"
+        netlist.refuse(RangeError(f"the divisor ({b!r}) may be 0, where Python would raise", fix))
     if isinstance(b, int) and b > 0 and b.bit_count() == 1:
         shift, mask = ("rshift", a, b.bit_length() - 1), ("and", a, b - 1)
         return arithmetic(*(mask if name == "mod" else shift))
@@ -291,15 +347,21 @@ def _divide(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
 
 def _method(name: str, reflected: bool) -> Callable[[IntSignal, Any], Any]:
     def method(self: IntSignal, other: Any) -> Any:
-        if isinstance(other, float | complex):
-            raise KindError(f"a signal cannot be combined with the float {other!r}", "Use an int.")
-        if isinstance(other, Operand) and not isinstance(other, IntSignal):
-            return NotImplemented  # a typed value: it decides
-        if not isinstance(other, IntSignal):
-            if not hasattr(other, "__index__") or hasattr(other, "_value_now_"):
+        number = other
+        if not isinstance(other, int | IntSignal):
+            if isinstance(other, Operand) or hasattr(type(other), "_value_now_"):
+                return NotImplemented  # a typed value: it decides
+            if getattr(type(other), "__module__", "") == "numpy" and other.shape == ():
+                number = other.item()
+            if isinstance(number, Number) and not isinstance(number, Integral):
+                what = f"a signal cannot be combined with the {type(number).__name__} {number}"
+                self._refuse(KindError, what, "Use an int.")
+            if not hasattr(type(number), "__index__"):
                 return NotImplemented
-            other = operator.index(other)
-        return arithmetic(name, other, self) if reflected else arithmetic(name, self, other)
+        if not isinstance(number, IntSignal):
+            number = operator.index(number)
+        result = arithmetic(name, number, self) if reflected else arithmetic(name, self, number)
+        return _unwrapped(result, self, other)
 
     return method
 

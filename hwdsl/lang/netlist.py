@@ -18,7 +18,7 @@ class Netlist(FoldingBuilder):
 
     name = ""
     closed = False
-    refusal: Exception | None = None  # the last time that a signal was asked for a Python value
+    refusal: Exception | None = None
 
     def node_of(self, operand: Operand) -> Node:
         node = operand._node
@@ -28,8 +28,13 @@ class Netlist(FoldingBuilder):
             return self.make(Op.CONST, node.width, (), node.attr)
         raise _foreign_signal(operand._netlist, node.loc)
 
+    def refuse(self, error: HardwareError) -> NoReturn:
+        """Raises an error that Python would not raise in every cycle, so no handler may hide it."""
+        self.refusal = error
+        raise error
+
     def note_valid_codes(self, node: Node, codes: tuple[int, ...]) -> None:
-        """Records that `node` is an enum, and so holds one of `codes`."""
+        """Records that `node` is an enum, and so holds one of `codes` on the running path."""
 
 
 class Operand:
@@ -93,8 +98,7 @@ class Operand:
 
     def _refuse(self, kind: type[HardwareError], what: str, fix: str) -> NoReturn:
         assert self._netlist
-        self._netlist.refusal = kind(what, fix)
-        raise self._netlist.refusal
+        self._netlist.refuse(kind(what, fix))
 
     def _not_a_number(self) -> NoReturn:
         self._refuse(

@@ -18,7 +18,7 @@ from hwdsl.ir.location import is_users, user_frame
 
 from .bits import RESET_TYPES, Clock, Enable
 from .directions import Declared, In, leaf_directions, undirected
-from .feasible import Feasibility
+from .feasible import Feasibility, ValidCodes
 from .limits import MAX_NESTED_BUILDS
 from .netlist import Netlist
 from .paths import Paths
@@ -94,14 +94,21 @@ class Scope(Netlist):
         self.depth = 0
         # For a class body: the frame that runs the class statement, and its place in it.
         self.class_statement: tuple[FrameType, int] | None = None
-        self._valid_codes: dict[Node, tuple[int, ...]] = {}
-        self._for_any_bits = Feasibility({})
+        self._valid_codes: list[ValidCodes] = []
+        self._guards_of_enums: dict[tuple[Node, tuple[int, ...]], set[Node | None]] = {}
+        self._for_any_bits = Feasibility([])
         self._for_valid_enums = Feasibility(self._valid_codes)
         self._inputs: dict[Kind, list[Node]] = {}
         self._shared_inputs: dict[type[Leaf], Node] = {}
 
     def note_valid_codes(self, node: Node, codes: tuple[int, ...]) -> None:
-        self._valid_codes[node] = codes
+        if node.op is Op.CONST:
+            return
+        guards = {region.guard for region in self.paths.guarded()}
+        earlier = self._guards_of_enums.get((node, codes))
+        if earlier is None or not earlier <= guards:
+            self._guards_of_enums[node, codes] = guards
+            self._valid_codes.append(ValidCodes(node, codes, self.paths.condition()))
 
     def possible(self, condition: Node) -> bool:
         """False only if `condition` is 0 in every cycle."""

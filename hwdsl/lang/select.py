@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from hwdsl.ir import Node
@@ -94,6 +95,8 @@ def rebuilt(like: Any, parts: Iterable[Any]) -> Any:
 
 
 def zero_like(item: Any) -> Any:
+    if hasattr(type(item), "dtype") and item.dtype.kind in "biu" and item.ndim:
+        return item & ~item  # a NumPy array, which must not become a list
     item = lift(item)
     if isinstance(item, Value):
         return zero(type(item))
@@ -115,8 +118,11 @@ def select_by_bits(items: Sequence[Any], index: Bits, chooser: Chooser, reach: i
         return items[int(index)] if int(index) < len(items) else zero_like(items[0])
     netlist = netlist_for(index)
     node = netlist.node_of(index)
-    level = list(items[:reach])
-    beyond = zero_like(level[0]) if reach > len(level) else MISMATCH
+    level = list(islice(items, min(reach, len(items))))
+    try:
+        beyond = zero_like(level[0]) if reach > len(level) else MISMATCH
+    except BoundsError as error:
+        netlist.refuse(error)
     if {type(item) for item in level} == {int}:
         return _table_of_ints(level, index, reach)
     used = (len(level) - 1).bit_length()
@@ -173,12 +179,12 @@ def mux(options: Any, select: Any) -> Any:
     """`options[select]`. Out of range it gives 0."""
     options = listed(options)
     select = lift(select)
-    if isinstance(select, int):
-        return options[constant_index(select, len(options), "these options")]
     typed = [each for each in options if isinstance(each, Value)]
     if typed:  # so that the result's type does not depend on which one a constant picks
         T = type(next((x for x in typed if getattr(x, "_family", None) is not Bits), typed[0]))
         options = [convert(each, T) for each in options]
+    if isinstance(select, int):
+        return options[constant_index(select, len(options), "these options")]
     return element_at(options, select)
 
 

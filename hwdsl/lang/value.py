@@ -18,6 +18,7 @@ from .integers import ARITHMETIC_NAMES, Integer, IntSignal, integer, node_at, ra
 from .netlist import Netlist, Operand, netlist_for
 
 V = TypeVar("V", bound="Value")
+_ONLY_REGISTERS = "Only a whole register has it. For a part, write self.r.prev()[i] or the like."
 
 
 class Drivable(Protocol):
@@ -125,7 +126,8 @@ class Value(metaclass=TypeMeta):
 
         def __getattr__(self, name):
             if name.startswith("_") or self._register is None:
-                raise UnknownNameError(f"{type(self)!r} has no attribute {name!r}")
+                fix = _ONLY_REGISTERS if name == "prev" else ""
+                raise UnknownNameError(f"{type(self)!r} has no attribute {name!r}", fix)
             return getattr(self._register, name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -187,12 +189,11 @@ class Leaf(Operand, Value):
         low, high = range_of(number)
         least, most = cls._range()
         if high > most or low < (-(1 << cls._shape.width) if as_mask else least):
-            verb = "may" if isinstance(number, IntSignal) else "does"
-            shown = f"an {number!r}" if isinstance(number, IntSignal) else _short(number)
-            raise RangeError(
-                f"{shown} {verb} not fit in {cls!r}, which holds {_short(least)} to {_short(most)}",
-                "Use a wider type, or mask the int first.",
-            )
+            misfit = f"not fit in {cls!r}, which holds {_short(least)} to {_short(most)}"
+            fix = "Use a wider type, or mask the int first."
+            if isinstance(number, IntSignal):
+                number._refuse(RangeError, f"an {number!r} may {misfit}", fix)
+            raise RangeError(f"{_short(number)} does {misfit}", fix)
         if isinstance(number, IntSignal):
             netlist = netlist_for(number)
             return cls._wrap(node_at(netlist, number, cls._shape.width), netlist)

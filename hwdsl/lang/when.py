@@ -8,6 +8,7 @@ from typing import Any
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
 
+from .integers import IntSignal
 from .netlist import Operand
 from .paths import Arm, Region
 from .scope import current_scope
@@ -26,6 +27,9 @@ class _Block:
         condition = lift(condition)
         if not isinstance(condition, Operand | int):
             raise KindError(f"{describe(condition)} is not a condition", "Use a bit or a vector.")
+        if isinstance(condition, IntSignal) and condition.high < 0:
+            fix = "As in Python, ~ on a comparison of ints gives -1 or -2. Write ~m.bit(a < b)."
+            raise KindError(f"this condition is an {condition!r}, and so always true", fix)
         scope.loc = here()
         self._condition = (
             scope.const(1, bool(condition))

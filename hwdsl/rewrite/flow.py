@@ -66,7 +66,7 @@ class _Flow:
                 node.body = self.block(node.body)
                 start = syntax.assign(head, mark, hook(head, "mark"))
                 # The context manager may have swallowed an exception.
-                return [start, node, run_hook(head, "recover", syntax.name(head, mark))]
+                return [start, node, run_hook(head, "resume", syntax.name(head, mark))]
             case ast.Try() | ast.TryStar():
                 return self.try_(node)
         return [node]

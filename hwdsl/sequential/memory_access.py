@@ -162,7 +162,7 @@ class MemoryInstance(Instance):
         from_the_top = reversed(range(len(self._writers)))
         busy = next((at for at in from_the_top if self._is_busy("write" + self._writers[at])), -1)
         port = self._free_port(self._writers, busy + 1, shape.write_ports())
-        inputs = {"WADDR": address, "WDATA": convert(data, shape.T), "WE": enable}
+        inputs = {"WADDR": address, "WDATA": convert(data, shape.T)._copy(), "WE": enable}
         if shape.lane_width:
             Mask: Any = Bits[shape.T.flat_length() // shape.lane_width]
             inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)

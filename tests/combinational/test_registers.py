@@ -1,6 +1,7 @@
 """Registers read and assigned as variables, in `__call__` and in the methods of its class."""
 
 import contextlib
+import copy
 import functools
 import logging
 import sys
@@ -371,3 +372,46 @@ def test_a_register_is_printed_and_logged_under_a_signal(capsys):
                 print(f"r is {self.r:3}", self.r, file=sys.stderr)
                 log.debug("r is %s", self.r)
             return self.r
+
+
+class Entry(m.Product):
+    tag = m.UInt[8]
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_a_part_does_not_stand_for_the_register_that_it_came_from(in_memory):
+    @refused(m.UnknownNameError, "Only a whole register")
+    class Design:
+        def __init__(self, reg):
+            self.pc = reg()
+            self.table = (
+                m.Memory(2, m.UInt[8]) if in_memory else m.Register(m.Array[2, m.UInt[8]])
+            )()
+
+        def __call__(self, x):
+            self.table[1] = self.pc
+            return self.table[1].prev()  # here
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_a_store_to_a_copy_of_an_entry_is_not_lost(in_memory):
+    @refused(m.ControlFlowError, "changes only the variable entry")
+    class Design:
+        def __init__(self, reg):
+            self.table = (m.Memory(2, Entry) if in_memory else m.Register(m.Array[2, Entry]))()
+
+        def __call__(self, x):
+            entry = self.table[0]
+            old = entry.tag
+            entry.tag = x  # here
+            return old
+
+
+def test_an_instance_is_not_copied():
+    @refused(m.KindError, "cannot be copied", "list(mem)")
+    class Design:
+        def __init__(self, reg):
+            self.mem = m.Memory(2, m.UInt[8])()
+
+        def __call__(self, x):
+            return copy.copy(self.mem)[0]  # here

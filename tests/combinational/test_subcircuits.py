@@ -1,6 +1,7 @@
 """Calls of sub-circuits and accesses to memories, under conditions."""
 
 import random
+import typing
 
 import pytest
 
@@ -280,3 +281,27 @@ def test_when_inside_a_call_is_refused():
         with m.when(a):  # here
             step = 5
         return step
+
+
+class Halves(typing.NamedTuple):
+    low: object
+    high: object
+
+
+def test_a_call_gives_the_kind_of_tuple_that_the_function_returns():
+    class Lanes(m.Generator2):
+        def __call__(self, x: m.UInt[8]):
+            return (x + 1,)
+
+    @m.combinational2
+    def split(x: m.UInt[8]):
+        return Halves(x & 15, x >> 4)
+
+    class Top(m.Generator2):
+        def __init__(self):
+            self.lanes = Lanes()()
+
+        def __call__(self, x: m.UInt[8]) -> m.UInt[8]:
+            return sum(self.lanes(x)) + split(x).high
+
+    assert simulate(Top())(x=0x36) == 0x37 + 3

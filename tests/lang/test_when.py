@@ -276,3 +276,11 @@ def test_a_wire_made_in_a_later_block_needs_a_driver_only_there():
 
     sim = interpreted(Top)
     assert [sim(1, 1, 1), sim(0, 1, 1), sim(0, 1, 0), sim(0, 0, 1)] == [1, 2, 3, 4]
+
+
+def test_the_inverse_of_a_comparison_of_ints_is_not_a_condition():
+    with refused(m.KindError, "always true", "~m.bit("):
+
+        class Few(m.Circuit):
+            io = m.IO(x=Byte)
+            m.when(~(io.x.bit_count() > 1))  # here
