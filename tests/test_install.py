@@ -69,6 +69,17 @@ def test_importing_it_loads_nothing_heavy():
     assert loaded.isdisjoint({"ast_tools", "libcst", "llvmlite", "numpy", "pyslang", "vcd"})
 
 
+def test_a_memory_of_plain_ints_is_loaded_and_dumped_without_numpy():
+    script = """
+import sys, hwdsl as m
+sim = m.Simulator(m.Memory(4, m.SInt[8]))
+sim.load("mem", [1, 127], start=1)
+sim(RADDR=0, WADDR=0, WDATA=-2, WE=1)
+print(sim.dump("mem"), "numpy" in sys.modules)
+"""
+    assert run(sys.executable, "-c", script).strip() == "[-2, 1, 127, 0] False"
+
+
 def test_every_public_name_exists():
     import hwdsl
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hwdsl.interp import values
-from hwdsl.ir import Memory, Scalar, Shape
+from hwdsl.ir import Kind, Memory, Scalar, Shape, signed
 from hwdsl.ir.errors import BoundsError, KindError, RangeError
 
-from .engine import Array, Clocks, Value
+from .engine import Array, Clocks, Value, Words
 from .names import Named, Names
 
 
@@ -124,12 +124,18 @@ def python_rows(
     }
 
 
-def memory_words(memory: Memory, given: Any, lanes: int | None, packed: bool = False) -> Array:
+def memory_words(memory: Memory, given: Any, lanes: int | None, packed: bool = False) -> Words:
     """The words to load; `packed` ones are unsigned ints, whatever the memory's type."""
-    from . import columns
-
     width = memory.array.width
     shape = Scalar(width) if packed else memory.shape
+    if not lanes and isinstance(shape, Scalar) and isinstance(given, list):
+        if (
+            set(map(type, given)) == {int}
+            and 0 <= min(given) <= max(given) <= values.bounds(shape)[1]
+        ):
+            return list(given)
+    from . import columns
+
     if isinstance(given, bytes | bytearray) and width != 8:
         fix = 'Say how they make words: numpy.frombuffer(data, "<u4")'
         raise KindError(f"bytes cannot be loaded into {memory.name}, of {width}-bit words", fix)
@@ -144,6 +150,9 @@ def memory_words(memory: Memory, given: Any, lanes: int | None, packed: bool = F
 
 
 def python_words(memory: Memory, words: Any, lanes: int | None) -> Any:
+    if isinstance(words, list) and not lanes and isinstance(memory.shape, Scalar):
+        is_signed, width = memory.shape.kind is Kind.SINT, memory.shape.width
+        return [signed(word, width) for word in words] if is_signed else words
     import numpy as np
 
     from . import columns

@@ -56,11 +56,13 @@ __all__ = [
     "OscillationError",
     "Printed",
     "Value",
+    "Words",
     "initial_inputs",
 ]
 
 Value: TypeAlias = Any  # an int, or an array over the lanes
 Array: TypeAlias = "NDArray[Any]"
+Words: TypeAlias = "Array | list[int]"  # with lanes, always an array
 Clocks = tuple[str, ...]
 
 
@@ -153,7 +155,12 @@ class Engine(ABC):
         call = self.caller(list(inputs), list(outputs), clocks)
         for row in range(count):
             values = [each[row] if self.lanes else int(each[row]) for each in inputs.values()]
-            for column, value in zip(outputs.values(), call(*values), strict=True):
+            try:
+                results = call(*values)
+            except BaseException:
+                self.uncounted_steps += row
+                raise
+            for column, value in zip(outputs.values(), results, strict=True):
                 column[row] = value
             if self.events:
                 return row + 1
@@ -166,7 +173,7 @@ class Engine(ABC):
         """
         return self.step(clocks, 1)
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         """Overwrites words from address `start`; `words` is [word], or with lanes [word, lane]."""
         raise self._unsupported("load a memory")
 

@@ -6,6 +6,7 @@ replay, only the calls made since a snapshot are kept, and they are made again w
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -70,8 +71,11 @@ class Journal:
         self._segments.append(_Segment(self._engine.snapshot(), cycle, self.entries))
 
     def hold(self, values: Iterable[Any]) -> None:
-        """Notes that an entry keeps these ints or arrays."""
-        self._held += sum(getattr(value, "nbytes", 0) for value in values)
+        """Notes that an entry keeps these ints, lists or arrays."""
+        self._held += sum(
+            sys.getsizeof(value) if type(value) is list else getattr(value, "nbytes", 0)
+            for value in values
+        )
 
     def trim(self, cycle: int) -> int:
         """Forgets what is no longer needed; returns the cycle by which to be called again."""

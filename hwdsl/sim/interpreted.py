@@ -8,7 +8,7 @@ from typing import Any
 from hwdsl.interp import Walker
 from hwdsl.ir import Memory, Module, Node, Op, WritePort
 
-from .engine import Array, Engine, initial_inputs
+from .engine import Engine, Words, initial_inputs
 
 
 class InterpEngine(Engine):
@@ -40,12 +40,12 @@ class InterpEngine(Engine):
     def probe(self, paths: Sequence[str]) -> list[list[int]]:
         return [[self._value(node) for node in self.flat.signals[path].nodes] for path in paths]
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         cell, semantics = self._memories[memory], self._semantics
         bit, address, word = _access(cell)
         port, array = WritePort(bit, bit, address, word), self._walker.value(cell.array)
         enable = semantics.from_int(1, 1)
-        for index, value in enumerate(words.tolist(), start):
+        for index, value in enumerate(map(int, words), start):
             at, data = (
                 semantics.from_int(index, address.width),
                 semantics.from_int(value, word.width),

@@ -21,7 +21,7 @@ from hwdsl.targets.lanes.device import Buffer, Device, LaneEntry
 from hwdsl.targets.lanes.job import Job
 from hwdsl.targets.lowering import Field
 
-from .engine import Array, Clocks, Engine, OscillationError, Value
+from .engine import Array, Clocks, Engine, OscillationError, Value, Words
 from .lane_state import LaneState, joined, split
 from .native import oscillation, read_log
 
@@ -136,7 +136,8 @@ class LaneEngine(Engine):
             job = job._replace(watch=self._device.entry(self._watcher(field), job.limit).handle)
         return self._advance(job._replace(watched_offset=field.offset, watched_size=field.size))
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
+        assert not isinstance(words, list)
         self._state.write_rows(self._layout.memories[memory], start, words)
         self._settle(was_high=False)
 

@@ -17,7 +17,7 @@ from hwdsl.targets.drivers import drivers
 from hwdsl.targets.lowering import Field, Layout
 from hwdsl.targets.program import CompiledProgram, Entry, Program
 
-from .engine import Array, Clocks, Engine, Failure, OscillationError, Printed
+from .engine import Array, Clocks, Engine, Failure, OscillationError, Printed, Words
 
 # Python sees Ctrl-C only between calls, so one call runs about this many instructions at most.
 _WORK_PER_CALL = 50_000_000
@@ -242,9 +242,9 @@ class NativeEngine(Engine):
             watcher.allowance -= taken
         return taken
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         field = self.layout.memories[memory]
-        if field.size > 8:
+        if field.size > 8 or isinstance(words, list):
             data = b"".join(word.to_bytes(field.size, "little") for word in words)
         else:
             data = words.astype(f"<u{field.size}").tobytes()
@@ -348,5 +348,7 @@ class NativeEngine(Engine):
         taken = max(result, ~result)
         stepper.allowance -= taken
         if result < 0:
+            self.uncounted_steps = taken - 1  # if the last one has oscillated
             self.attend()
+            self.uncounted_steps = 0
         return taken

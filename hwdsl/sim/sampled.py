@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .engine import Array, Clocks, Engine, Value, initial_inputs
+from .engine import Array, Clocks, Engine, Value, Words, initial_inputs
 
 # Reading the ports between steps is slow, so of more steps than this only the last are read.
 _MOST_WATCHED_STEPS = 1000
@@ -66,7 +66,7 @@ class Sampled(Engine):
             self.samples.append(steady | {name: int(rows[row]) for name, rows in columns.items()})
         return taken
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         self._inner.load(memory, start, words)
 
     def restore(self, snapshot: Any) -> None:

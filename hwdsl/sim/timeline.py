@@ -13,7 +13,7 @@ from hwdsl.interp.values import show
 from hwdsl.ir import Assertion, Kind, Module, Node, Op, Scalar, here
 from hwdsl.ir.errors import UnsupportedError
 
-from .engine import Array, Clocks, Engine, Failure, Value
+from .engine import Array, Clocks, Engine, Failure, Value, Words
 from .errors import Report, SimulationFailure, is_users_fault
 from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
 from .names import Named, Names, Reader
@@ -140,7 +140,7 @@ class Timeline:
             done += taken
             self.finish()
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         self._guarded(self.driven.load, memory, start, words)
         self._keep((Did.LOAD, memory, start, words), [words])
         self.finish(stepped=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .engine import Array, Clocks, Engine, Value
+from .engine import Clocks, Engine, Value, Words
 
 if TYPE_CHECKING:
     from .vcd import VcdTrace
@@ -47,7 +47,7 @@ class Traced(Engine):
             self._trace.record()
         return 1
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         self._inner.load(memory, start, words)
         self._trace.record()
 

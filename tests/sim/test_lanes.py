@@ -227,10 +227,12 @@ def test_an_oscillation_names_its_lane():
         m.Simulator(Racer, lanes=20).poke(go=np.arange(20) == 17)
 
 
-def test_the_steps_before_an_oscillation_are_counted():
-    sim = m.Simulator(Racer, lanes=20)
+@pytest.mark.parametrize("options", [{"lanes": 20}, {}, {"backend": "interp"}])
+@pytest.mark.parametrize("method", ["step", "run"])
+def test_the_steps_before_an_oscillation_are_counted(options, method):
+    sim = m.Simulator(Racer, **options)
     with pytest.raises(m.OscillationError):
-        sim.step(100)
+        getattr(sim, method)(100)
     assert sim.cycle == 4
 
 

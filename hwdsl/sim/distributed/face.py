@@ -14,7 +14,7 @@ from hwdsl.mesh.placement import Placer
 from hwdsl.mesh.region import region_of
 from hwdsl.mesh.world import World, by_value, world
 
-from ..engine import Array, Clocks, Engine
+from ..engine import Array, Clocks, Engine, Words
 from .cycles import CycleEngine
 from .rank import RankEngine
 from .rounds import RoundEngine
@@ -72,7 +72,7 @@ class MeshEngine(Engine):
         details = (name, count, *clocks)
         return self._do("run until", details, self.inner.run_until, name, clocks, count)
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         self._do("load", (memory, start, _plain(words)), self.inner.load, memory, start, words)
 
     def dump(self, memory: str, start: int, count: int) -> Sequence[int]:
@@ -105,7 +105,9 @@ class MeshEngine(Engine):
             raise
 
 
-def _plain(array: Array) -> object:
+def _plain(array: Words) -> object:
+    if isinstance(array, list):
+        return array
     return array.tolist() if array.dtype == object else array.tobytes()
 
 

@@ -18,7 +18,7 @@ from hwdsl.targets import lowering
 from hwdsl.targets.lowering import Field
 from hwdsl.targets.program import CompiledProgram
 
-from ..engine import Array, Engine
+from ..engine import Engine, Words
 from ..native import BoundEntry, NativeEngine, read_log
 
 
@@ -186,7 +186,7 @@ class RankEngine(Engine):
         found = dict(chain(*self.world.share(list(zip(own, self.code.probe(own), strict=True)))))
         return [found[path] for path in paths]
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         for name in self.layout.memories.keys() & {memory, copy_name(memory)}:
             self.code.load(name, start, words)
         self.changed()

@@ -10,7 +10,7 @@ from hwdsl.mesh.clocking import AWAKE, BUSY, SENSE, TICK
 from hwdsl.mesh.part import Part
 from hwdsl.mesh.world import World
 
-from ..engine import SPARE_ROUNDS, Array, Clocks, OscillationError
+from ..engine import SPARE_ROUNDS, Clocks, OscillationError, Words
 from .rank import RankEngine, Routine
 
 _MOST_STEPS = 4096  # in one call
@@ -39,7 +39,7 @@ class RoundEngine(RankEngine):
         self.uncounted_steps = 0
         return taken
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         super().load(memory, start, words)
         self._instant()
 

@@ -14,7 +14,7 @@ from hwdsl.interp.events import Event, format_line, format_value
 from hwdsl.ir import Assertion, Module, ones
 from hwdsl.ir.errors import InternalError, ToolError, UnsupportedError
 
-from ..engine import Array, Clocks, Engine, Failure, OscillationError, Printed
+from ..engine import Array, Clocks, Engine, Failure, OscillationError, Printed, Words
 from . import programs
 from .bench import MARK, Bench, Command, decode, encode
 from .layout import Net
@@ -105,7 +105,7 @@ class ExternalEngine(Engine):
                 column[row] = value
         return taken
 
-    def load(self, memory: str, start: int, words: Array) -> None:
+    def load(self, memory: str, start: int, words: Words) -> None:
         self._send(self._loads(memory, start, map(int, words)))
 
     def dump(self, memory: str, start: int, count: int) -> list[int]:
