@@ -2,33 +2,36 @@
 
 Each seed gives a random program or a random netlist. A program's reference is its own text run as
 plain Python; a netlist's is the interpreter. Every case runs on the interpreter, the native
-simulator and lanes, and a sample also goes through Icarus, Verilator, our Verilog imported again,
-and MPI. Starting a compiler costs more than a small case does, so cases run in batches, side by
-side in one design.
+simulator and lanes, and a sample also goes through the native simulator's optimising compiler,
+Icarus, Verilator, our Verilog imported again, and MPI. Starting a compiler costs more than a small
+case does, so cases run in batches, side by side in one design.
 """
 
 import argparse
 import collections
 import dataclasses
 import linecache
-import multiprocessing
 import os
 import random
 import sys
 import time
 import traceback
+from concurrent.futures import ProcessPoolExecutor
 
 import hwdsl as m
 from hwdsl import ir
+from hwdsl.passes import for_simulation
+from hwdsl.targets.program import CompiledProgram
 from hwdsl.verilog_import.header import Library
 from tests.support import netlists, ranks
+from tests.support.native import make_eager
 from tests.support.programs import Program
 from tests.support.shrink import shrink
 from tests.support.variants import open_variant
 
 BATCH = 20
 # One batch in this many takes each of the slow ways. They are prime, so both kinds get their turn.
-SAMPLED = {"icarus": 23, "imported": 101, "mpi": 211, "verilator": 307}
+SAMPLED = {"optimized": 7, "icarus": 23, "imported": 101, "mpi": 211, "verilator": 307}
 CYCLES = 16
 SHARED_KINDS = {ir.Kind.CLOCK, *ir.shape.RESET_KINDS}
 
@@ -58,18 +61,21 @@ class NetlistCase:
     def __init__(self, seed):
         rng = random.Random(seed)
         self.seed, self.expected = seed, None  # the interpreter, which runs first, fills it in
+        logic = {
+            "ops": rng.choice([4, 6, 8, 12, 16, 40]),
+            "widths": netlists.WIDTHS if rng.random() < 0.2 else netlists.NARROW,
+        }
         self.module = netlists.random_module(
             seed,
-            ops=rng.choice([4, 6, 8, 12, 16, 40]),
+            **(netlists.CONTROL if rng.random() < 0.25 else logic),
             inputs=3,
             outputs=2,
             registers=rng.randrange(4),
             memories=int(rng.random() < 0.2),
             depth=int(rng.random() < 0.1),
-            widths=netlists.WIDTHS if rng.random() < 0.2 else netlists.NARROW,
             # By the batch, so that most take the engines' path for one plain clock.
-            clocking=netlists.CLOCKINGS if seed // BATCH % 7 == 1 else (),
-            async_resets=seed // BATCH % 7 in (1, 2),
+            clocking=netlists.CLOCKINGS if seed // BATCH % 6 == 1 else (),
+            async_resets=seed // BATCH % 6 in (1, 2),
         )
         self.stimulus = netlists.random_stimulus(self.module, seed, CYCLES)
 
@@ -98,6 +104,9 @@ def simulator(way, module):
         # With our own ports, since Verilog's do not say which inputs start high, as resets.
         header = Library([], text=m.to_verilog(module)).header("Batch")
         return m.Simulator(dataclasses.replace(header, ports=module.ports), backend="interp")
+    if way == "optimized":
+        make_eager(CompiledProgram.of(module, lambda: for_simulation(module)))
+        return m.Simulator(module)
     return m.Simulator(module, mesh=m.Mesh(2)) if way == "mpi" else open_variant(way, module)
 
 
@@ -167,8 +176,9 @@ def main():
 
     batches = range(options.first // BATCH, (options.first + options.cases) // BATCH)
     totals, failed, started = collections.Counter(), 0, time.monotonic()
-    with multiprocessing.Pool(options.jobs, maxtasksperchild=100) as pool:
-        for done, (counts, faults) in enumerate(pool.imap(check_batch, batches), 1):
+    # Unlike multiprocessing's pool, this one raises if native code crashes a worker.
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for done, (counts, faults) in enumerate(pool.map(check_batch, batches), 1):
             totals += counts
             failed += len(faults)
             for fault in faults:

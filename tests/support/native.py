@@ -9,12 +9,15 @@ from hwdsl.targets.program import CompiledProgram
 from tests.support.modules import Sketch
 
 
-def eager_engine(module, samples=4):
-    """It samples its first steps, and runs optimised code from then on."""
-    program = CompiledProgram(for_simulation(module))
+def make_eager(program, samples=4):
+    """It will sample its first steps, and run optimised code from then on."""
     program.warm_steps = program.warm_work = 0
     program.bursts, program.burst_steps = 1, samples
-    return NativeEngine(module, program)
+    return program
+
+
+def eager_engine(module, samples=4):
+    return NativeEngine(module, make_eager(CompiledProgram(for_simulation(module)), samples))
 
 
 def counter(by=1):

@@ -20,6 +20,13 @@ WIDTHS = (*NARROW, 65, 127, 128, 200)
 CLOCKINGS = ("second", "inverted", "gated", "derived")
 _ROUTING = {Op.PARITY, Op.MUX, Op.CONCAT, Op.SLICE, Op.SEXT}
 OPS = tuple(op for op in Op if op in BITWISE | ARITHMETIC | SHIFTS | COMPARISONS | _ROUTING)
+# Muxes that share their conditions, as nested `if`s do, around the ops that need a guard.
+CONTROL = {
+    "ops": 24,
+    "widths": (1, 2, 32),
+    "op_kinds": (*[Op.MUX] * 7, Op.EQ, Op.EQ, Op.ULT, Op.AND, Op.OR, Op.NOT, Op.UDIV, Op.SREM),
+    "conditions": 3,
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Recipe:
     registers: int = 6
     widths: tuple = WIDTHS
     op_kinds: tuple = OPS
+    conditions: int = 0  # if not 0, muxes choose their selects among this many
     memories: int = 0
     depth: int = 0  # levels of instances; each child has a parameter and is used twice
     clocking: tuple = ()  # any of CLOCKINGS, beside CLK; "second" adds the input CLK2
@@ -88,7 +96,7 @@ class _Draft:
     def __init__(self, rng, recipe, is_child=False):
         self.rng, self.recipe, self.build = rng, recipe, ir.Builder()
         self.ports, self.cells, self.signals = [], [], {}
-        self.pool, self.used = [], set()
+        self.pool, self.used, self.conditions = [], set(), []
         for index in range(recipe.inputs):
             self.pool.append(self.input(f"i{index}", Scalar(self.width(), Kind.UINT)))
         self.clock = self.input("CLK", Scalar(1, Kind.CLOCK))
@@ -124,6 +132,13 @@ class _Draft:
             return self.build.slice(node, rng.randrange(node.width - width + 1), width)
         return self.build.resize(node, width or node.width, signed=rng.random() < 0.5)
 
+    def condition(self):
+        if not self.recipe.conditions:
+            return self.pick(1)
+        if len(self.conditions) < self.recipe.conditions:
+            self.conditions.append(self.pick(1))
+        return self.rng.choice(self.conditions)
+
     def random_op(self):
         rng, build = self.rng, self.build
         op, a = rng.choice(self.recipe.op_kinds), self.pick()
@@ -133,7 +148,7 @@ class _Draft:
         if op is Op.PARITY:
             return build.make(op, 1, (a,))
         if op is Op.MUX:
-            return build.mux(self.pick(1), a, self.pick(a.width))
+            return build.mux(self.condition(), a, self.pick(a.width))
         if op in (Op.CONCAT, Op.SEXT) and spare > 0:
             extra = rng.randint(1, spare)
             if op is Op.SEXT:
