@@ -201,7 +201,9 @@ class Names:
         return tuple(dict.fromkeys(chosen))
 
     def _memories(self) -> dict[str, Memory]:
-        return {cell.name: cell for cell in self._engine.flat.cells if isinstance(cell, Memory)}
+        """A memory that is the whole design has no instance to name it; its Verilog says `mem`."""
+        cells = self._engine.flat.cells
+        return {cell.name or "mem": cell for cell in cells if isinstance(cell, Memory)}
 
     def _has_input(self, named: Named) -> bool:
         return not all(map(self.is_output, named.ports))
