@@ -18,6 +18,7 @@ from hwdsl.ir import (
     Module,
     Node,
     Op,
+    Port,
     Register,
     hierarchy,
     map_hierarchy,
@@ -29,7 +30,7 @@ from hwdsl.passes import for_output
 from .lowering import lower
 from .names import Namespace, module_symbols, parameter_names, plain, port_names
 from .verilog.blocks import display_template, failure_message
-from .verilog.syntax import parameter_value
+from .verilog.syntax import parameter_value, string
 
 _COMB = {
     **{op: op.value.rstrip("_") for op in (Op.AND, Op.OR, Op.XOR, Op.ADD, Op.SUB, Op.MUL, Op.SHL)},
@@ -73,6 +74,12 @@ def _verbatim(texts: Iterable[str]) -> str:
     spaced = [_SUBSTITUTION.sub(" ", text) for text in texts]
     marked = (f"{text}{{{{{index}}}}}" for index, text in enumerate(spaced[:-1]))
     return _string("".join(marked) + spaced[-1])
+
+
+def _error(cell: Assertion) -> str:
+    """As text, since CIRCT has renamed its op for `$error`. Braces must not mark an operand."""
+    message = string(failure_message(cell)).replace("{{", r"\173\173")
+    return f"sv.verbatim {_string(f'$error({message});')}"
 
 
 def _types(nodes: Iterable[Node]) -> str:
@@ -175,8 +182,7 @@ class _Module:
                 ports.append(f"out {_name(name)} : i{port.width}")
             else:
                 label = "" if value == f"%{name}" else f" {_string(name)}"
-                direction = "in" if port.direction is Direction.INPUT else "inout"
-                ports.append(f"{direction} {value}{label} : i{port.width}")
+                ports.append(f"in {value}{label} : {_port_type(port)}")
         return ", ".join(ports)
 
     def _name_values(self) -> None:
@@ -328,12 +334,11 @@ class _Module:
         module, inputs, outputs, results = instance.module, [], [], []
         names, parameters = port_names(module), parameter_names(module)
         for port in filter(lambda port: port.width, module.ports):
-            name, kind = _name(names[port.name]), f"i{port.width}"
+            name, kind = _name(names[port.name]), _port_type(port)
             if port.direction is Direction.OUTPUT:
                 outputs.append(f"{name}: {kind}")
                 results.append(instance.outputs[port.name])
             else:
-                kind = f"!hw.inout<{kind}>" if port.direction is Direction.INOUT else kind
                 inputs.append(f"{name}: {self.values[instance.inputs[port.name]]} : {kind}")
         chosen = [f"{declaration} = {value}" for declaration, value in _foreign_parameters(module)]
         for each in filter(lambda each: each.shape.width, module.parameters):
@@ -350,19 +355,19 @@ class _Module:
         by_clock: dict[Node | None, list[str]] = {}
         for cell in self.module.cells:
             if isinstance(cell, Assertion):
-                test, action = self._not(cell.holds), f"sv.error {_string(failure_message(cell))}"
+                test, action = self._not(cell.holds), _error(cell)
             elif isinstance(cell, Display):
                 test, action = self.values[cell.enable], self._display(cell)
             else:
                 continue
             by_clock.setdefault(cell.clock, []).extend(_region(f"sv.if {test}", [action]))
-        blocks = []
+        # No spelling of `sv.ifdef` suits both old and new CIRCT. The guards go inside each block,
+        # since CIRCT may merge it with another of the same clock.
         for clock, body in by_clock.items():
-            blocks += _region(
-                f"sv.always posedge {self.values[clock]}" if clock else "sv.always", body
+            self.lines += _region(
+                f"sv.always posedge {self.values[clock]}" if clock else "sv.always",
+                ['sv.verbatim "`ifndef SYNTHESIS"', *body, 'sv.verbatim "`endif"'],
             )
-        if blocks:
-            self.lines += _region('sv.ifdef "SYNTHESIS" {} else', blocks)
 
     def _display(self, cell: Display) -> str:
         operands = [
@@ -376,6 +381,11 @@ class _Module:
         template = _string(display_template(cell) + "\n")
         arguments = f"({', '.join(operands)}) : {_types(cell.values)}" * bool(operands)
         return f"sv.fwrite {self._constant(32, _STANDARD_OUTPUT)}, {template}{arguments}"
+
+
+def _port_type(port: Port) -> str:
+    kind = f"i{port.width}"
+    return f"!hw.inout<{kind}>" if port.direction is Direction.INOUT else kind
 
 
 def _array_type(array: Node) -> str:

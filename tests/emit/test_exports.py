@@ -138,7 +138,7 @@ def test_mlir_keeps_displays_assertions_and_inline_verilog(tmp_path):
     a, clock = build.port("a", 8), build.port("CLK")
     build.cells += [
         ir.Display(clock, build.const(1, 1), ('100% "', " ", ""), (a, a), ("s", "x")),
-        ir.Assertion(build.slice(a, 0, 1), "even %d", clock),
+        ir.Assertion(build.slice(a, 0, 1), 'even "%d" {{0}}', clock),
         ir.InlineVerilog(("always @(negedge CLK) if (", ') $display("low {{0}}");'), (a,)),
     ]
     design = build.done(o=a)
@@ -147,7 +147,7 @@ def test_mlir_keeps_displays_assertions_and_inline_verilog(tmp_path):
         engine.step(("CLK",), 1)
         said = [getattr(event, "text", None) or event.message for event in engine.events]
     assert said[0] == '100% "-2 fe'
-    assert said[1].endswith("assertion failed: even %d")
+    assert said[1].endswith('assertion failed: even "%d" {{0}}')
     assert said[-1].startswith("low {{")
 
 

@@ -153,18 +153,17 @@ def test_division_is_exact_at_the_edges():
 @pytest.mark.parametrize("width", [5, 16, 32, 100])
 def test_each_lane_has_its_own_memory(width):
     sim = m.Simulator(m.Memory(7, m.UInt[width]), lanes=19)
-    (name,) = sim._timeline.engine._layout.memories
     words = np.array(
         [[(at + 1) ** 40 * (lane + 1) % 2**width for lane in range(19)] for at in range(7)], object
     )
-    sim.load(name, words)
+    sim.load("mem", words)
     lanes = np.arange(19)
     sim(RADDR=0, WADDR=lanes % 8, WDATA=9, WE=lanes % 3 == 0)
     for lane in range(0, 19, 3):
         words[lane % 8 : lane % 8 + 1, lane] = 9
     sim.poke(RADDR=lanes % 7)
     assert sim.peek("RDATA").tolist() == words[lanes % 7, lanes].tolist()
-    assert sim.dump(name).tolist() == words.tolist()
+    assert sim.dump("mem").tolist() == words.tolist()
 
 
 def test_all_lanes_stop_at_the_first_failure(target):
