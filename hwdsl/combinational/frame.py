@@ -118,8 +118,8 @@ class Frame(Loops, Exceptions):
     def item(self, owner: Any, key: Any) -> Any:
         return load_item(self.trace, owner, key)
 
-    def named(self, value: Any, name: str, unread: str | None = None) -> Place:
-        return Named(self, value, name, unread)
+    def named(self, value: Any, name: str, is_unread: bool = False) -> Place:
+        return Named(self, value, name, is_unread)
 
     def reducer(self, function: Any) -> Any:
         """The callee of `sum(x for ... if c)` and its like, where the name may mean anything."""
@@ -131,7 +131,7 @@ class Frame(Loops, Exceptions):
 
     def rest(self, name: str) -> Place:
         """The target of `*name`, which takes a new list."""
-        return Rest(self, None, name, None)
+        return Rest(self, None, name, False)
 
     def binary(self, op: str, a: Any, b: Any) -> Any:
         return self.trace.operators.binary(op, a, b)

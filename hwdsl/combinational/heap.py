@@ -35,7 +35,7 @@ class Heap:
         self.branching, self.paths = branching, branching.paths
         self.lasting = Lasting(is_rewritten)
         self.homes = Homes(self)
-        self._blind_tests = BlindTests(self.lasting)
+        self.blind_tests = BlindTests(self.lasting, branching)
         # These keep their objects alive, so that no id is used twice.
         self._births: dict[int, tuple[int, Any]] = {}
         self._spent: dict[int, tuple[Location, Any]] = {}
@@ -121,9 +121,8 @@ class Heap:
                     self._escaped[id(operand)] = operand
         code = [getattr(each, "__func__", each) for each in (function, *also)]
         is_users = not is_method and any(callable(each) and not is_opaque(each) for each in code)
-        if is_users:
-            code += [each.__init__ for each in code if isinstance(each, type)]  # type: ignore[misc]
-            self._blind_tests.check(code, operands, self.branching.has_optionals)
+        if not is_method:
+            self.blind_tests.check(code, (function, *operands))
         before = Snapshot()
         if (
             self.paths.conditional

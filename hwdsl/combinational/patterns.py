@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from hwdsl.ir.errors import KindError
 from hwdsl.lang.aggregates import Array, Tuple
 from hwdsl.lang.bits import Bits
+from hwdsl.lang.functions import BitPattern
 
 from .choice import UNBOUND
 from .operators import Operators, python_type
@@ -106,6 +108,9 @@ class Matcher:
         named: Sequence[Pattern],
     ) -> Any:
         if not issubclass(python_type(subject), cls) and not isinstance(subject, cls):
+            if cls is BitPattern and patterns:
+                what = "in a case, BitPattern(...) tests the subject's class, and never matches"
+                raise KindError(what, "Use a dotted name, or: case _ if x == m.BitPattern(...)")
             return False
         order = getattr(cls, "__match_args__", None) or tuple(getattr(cls, "_types", ()))
         if not order and len(patterns) == 1 and issubclass(cls, _SELF_MATCHING):

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
-from hwdsl.lang.aggregates import Aggregate
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import HasPorts
 from hwdsl.lang.netlist import Operand
@@ -62,8 +61,6 @@ def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) ->
     if is_read:
         trace.heap.lasting.note_attribute_read(owner, name)
     value = getattr(owner, name)
-    if isinstance(owner, Value):
-        _noting_state(trace, owner, value)
     if is_read:
         trace.heap.seen(value)
     return (
@@ -86,7 +83,7 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
     if isinstance(owner, Value | HasPorts):
         if isinstance(key, IntSignal) and isinstance(owner, Sized):
             check_nothing_catches(trace, key, len(owner))
-        return _noting_state(trace, owner, owner[key])  # type: ignore[index]
+        return owner[key]  # type: ignore[index]
     if users_own(owner, "__getitem__"):
         return trace.callee(owner.__getitem__)(key)
     if is_numpy_array(owner) and depends_on_signal(key):
@@ -102,14 +99,6 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
     if isinstance(key, slice):
         trace.heap.note_birth(value)
     return branching.resolved(value, "this item")
-
-
-def _noting_state(trace: Trace, whole: Any, part: Any) -> Any:
-    """Remembers the entries that are read from a memory or a register, for `Named`."""
-    is_state = isinstance(whole, HasPorts) or whole._register is not None
-    if (is_state or id(whole) in trace.entries) and isinstance(part, Aggregate):
-        trace.entries[id(part)] = part
-    return part
 
 
 class Place:
@@ -168,11 +157,11 @@ class Place:
 
 
 class Named(Place):
-    """A variable. `unread` says where it came from, if nothing reads it after this store."""
+    """A variable. `is_unread` says that nothing reads it after this store."""
 
-    def __init__(self, frame: Any, current: Any, name: str, unread: str | None) -> None:
+    def __init__(self, frame: Any, current: Any, name: str, is_unread: bool) -> None:
         super().__init__(frame.trace, current, name)
-        self.frame, self.unread = frame, unread
+        self.frame, self.is_unread = frame, is_unread
 
     def get(self) -> Any:
         return self.frame.value_of(self.name, self.current)
@@ -181,9 +170,7 @@ class Named(Place):
         self.frame[self.name] = value
 
     def set_after_part_changed(self, value: Any) -> None:
-        borrowed = self.unread == "loop" or (self.unread == "parameter" and not self.frame.is_top)
-        is_state = getattr(self.current, "_register", None) is not None
-        if borrowed or (self.unread and (is_state or id(self.current) in self.trace.entries)):
+        if self.is_unread:
             raise ControlFlowError(
                 f"this changes only the variable {self.name}, and nothing reads it afterwards",
                 "A signal is a value, like an int: assign to a part of the original, or return it.",

@@ -154,6 +154,10 @@ def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
         items = (owner.__self__, owner.__func__)
     elif isinstance(owner, BuiltinMethodType):
         items = (owner.__self__,)
+    elif isinstance(owner, property):
+        items = (owner.fget, owner.fset)
+    elif isinstance(owner, staticmethod | classmethod):
+        items = (owner.__func__,)
     elif isinstance(owner, functools.partial):
         items = (owner.func, *owner.args, *owner.keywords.values())
     elif isinstance(owner, GeneratorType):

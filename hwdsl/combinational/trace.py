@@ -53,7 +53,6 @@ class Trace:
         self.operators = Operators(self)
         self.iterations = 0
         self.suppressing = 0  # the open blocks of contextlib.suppress
-        self.entries: dict[int, Value] = {}  # those read from a memory or a part of a register
         self.convert_result: Callable[[Any], Any] | None = None  # for the next frame to take
         self._prefixes = [(cls.__module__, cls.__qualname__ + ".") for cls in classes]
         self._methods = {
@@ -185,9 +184,10 @@ class Trace:
         is_users = isinstance(plain, FunctionType) and not is_opaque(plain)
         if not is_users and (_is_language(function) or _is_language(receiver)):
             return function(*args, **kwargs)
-        # It may write a register, and must then read back the register's type.
         if is_users and self._can_rewrite(plain):
-            if self.heap.homes.are_within(function, *args, *kwargs.values()):
+            given = (function, *args, *kwargs.values())
+            # One that writes a register must then read back the register's type.
+            if self.heap.homes.are_within(*given) or self.heap.blind_tests.risk([plain], given):
                 return runnable(self.rewritten(function, always=True))(*args, **kwargs)
         if (
             isinstance(function, FunctionType)

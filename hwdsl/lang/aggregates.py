@@ -233,15 +233,20 @@ class _ProductMeta(_AggregateMeta):
             defaults |= getattr(base, "_defaults", {})
             fields |= getattr(base, "_declared", {})
         frame = sys._getframe(1)
-        for key, annotation in body.get("__annotations__", {}).items():
-            if not key.startswith("_"):
-                if key in body:
-                    defaults[key] = body.pop(key)
-                deferred = isinstance(annotation, str)
-                names = (frame.f_globals, dict(frame.f_locals))
-                fields[key] = eval(annotation, *names) if deferred else annotation
+        annotated = {k: T for k, T in body.get("__annotations__", {}).items() if k[0] != "_"}
+        for key, annotation in annotated.items():
+            if key in body:
+                defaults[key] = body.pop(key)
+            deferred = isinstance(annotation, str)
+            names = (frame.f_globals, dict(frame.f_locals))
+            fields[key] = eval(annotation, *names) if deferred else annotation
         for key, field in list(body.items()):
             if isinstance(field, TypeMeta | Directed):
+                if annotated:  # Python does not keep the order between the two forms
+                    what = f"{name} mixes `{key} = T` with `{next(iter(annotated))}: T`"
+                    raise KindError(
+                        what, "Write all its fields in one way, so their order is known."
+                    )
                 fields[key] = body.pop(key)
         fields |= body.get("_given", {})
         for key in fields:

@@ -234,7 +234,12 @@ def _resolved(scope: Scope, draft: ir.Module, idle: list[Instance]) -> ir.Module
             for leaf in port._leaves()
             if leaf._netlist
         ):
-            instance._cells(instance._name or "")  # it is read, though never driven: this raises
+            instance._cells(instance._name or "")  # this names an input that has no default
+            raise WiringError(
+                f"{instance._name or repr(instance)} is read, but never called",
+                "Call it, or wire its inputs.",
+                [instance._loc],
+            )
     if not scope.sinks.keys().isdisjoint(module.nodes):
         module = link(draft, _Drivers(scope))
     try:

@@ -15,6 +15,7 @@ from hwdsl.passes.control import gated, wants_reset, with_reset
 from .bits import RESET_TYPES, AsyncResetN, Enable, Reset, ResetN
 from .directions import Declared, undirected
 from .io import HasPorts
+from .netlist import Operand
 from .scope import STANDARD_PORTS, UNSAID, current_scope, port_leaves
 from .sink import Sink
 from .value import Leaf, Value, convert, describe, zero
@@ -122,6 +123,13 @@ class Instance(HasPorts):
     def __bool__(self) -> bool:
         return True
 
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, int | Value | Operand):
+            raise KindError(f"{self!r} cannot be compared with a value", "Name one of its ports.")
+        return NotImplemented
+
+    __hash__ = object.__hash__
+
     def __copy__(self, memo: object = None) -> NoReturn:
         fix = "Call the circuit again for another instance; for a memory's words, write list(mem)."
         raise KindError(f"{self!r} cannot be copied", fix)
@@ -220,18 +228,31 @@ class Instance(HasPorts):
         if method in self._calls:
             self._drive(port, [self._reached(method)], self._calls[method][0].loc)
 
-    def _resting(self, ports: Iterable[str], by_methods: bool) -> dict[str, Any]:
+    def _resting(
+        self, ports: Iterable[str], strobes: Iterable[str], by_methods: bool
+    ) -> dict[str, Any]:
         """Zeros for a group of inputs that work together, such as those of a write port.
 
-        They rest where a condition leaves them undriven, or if nothing wires any of them.
+        They rest where a condition leaves them undriven, or if nothing wires any of them. One that
+        is undriven while the `strobes` among them are all raised would be used, and gets no zero.
         """
         group = [port for port in ports if self._sinks(port)]
         is_free = by_methods and not any(map(self._is_wired, group))
-        return {
-            port: zero(type(self._ports[port]))
-            for port in group
-            if is_free or any(sink.conditional for sink in self._sinks(port))
-        }
+        scope, strobes = self._scope, [port for port in strobes if port in group]
+
+        def rests(port: str) -> bool:
+            gaps = [sink.undriven() for sink in self._sinks(port) if sink.conditional]
+            if not gaps or port in strobes or not strobes:
+                return bool(gaps)
+            acts = functools.reduce(scope.and_, map(self._is_raised, strobes))
+            return not any(scope.matters(scope.and_(acts, gap)) for gap in gaps)
+
+        return {port: zero(type(self._ports[port])) for port in group if is_free or rests(port)}
+
+    def _is_raised(self, port: str) -> Node:
+        """1 in the cycles in which a strobe may have a bit set."""
+        (sink,) = self._sinks(port)
+        return sink.nonzero() if sink.places else self._reached("call")
 
     def _defaults(self) -> Mapping[str, Any]:
         """Values for the inputs that may be left out."""

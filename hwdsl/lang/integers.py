@@ -21,6 +21,7 @@ from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
 
 Range = tuple[int, int]
+_NUMPY_BOOL, _NUMPY_INT = (0, 1), (-(1 << 63), (1 << 63) - 1)
 
 
 class IntSignal(Operand):
@@ -61,6 +62,8 @@ class IntSignal(Operand):
     __floor__ = __ceil__ = __trunc__ = __pos__
 
     def __invert__(self) -> Integer:
+        if self.limits == _NUMPY_BOOL:
+            self._refuse(KindError, "~ differs between NumPy's bools and Python's", "Use not.")
         return -1 - self  # type: ignore[no-any-return]
 
     def __abs__(self) -> Integer:
@@ -169,8 +172,12 @@ def _narrowest_limits(*numbers: Any) -> Range | None:
 def _unwrapped(result: Integer, *operands: Any) -> Integer:
     """`result`, unless it is of NumPy's integers and NumPy may have given something else."""
     limits = _narrowest_limits(*operands)
-    if not limits or is_bool(result):
+    if not limits:
         return result
+    if is_bool(result):
+        limits = _NUMPY_BOOL
+    elif numbers := [each for each in operands if not is_bool(each)]:
+        limits = _narrowest_limits(*numbers) or _NUMPY_INT  # beside a number, a bool takes its type
     low, high = range_of(result)
     if low < limits[0] or high > limits[1]:
         signal = next(each for each in operands if isinstance(each, IntSignal))

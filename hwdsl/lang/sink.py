@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -121,6 +122,18 @@ class Sink(Slot):
                 pieces.append(scope.mux(masks[low], *arms))
                 low = high
         self.set((scope.concat(pieces), scope.const(self.wire.width, -1)))
+
+    def undriven(self) -> Node:
+        """1 on the paths that leave some bit without a driver."""
+        defined = dict.fromkeys(self._defined_bits(self.get()[1]))
+        return self.scope.not_(functools.reduce(self.scope.and_, defined))
+
+    def nonzero(self) -> Node:
+        """1 on the paths that drive some bit high."""
+        scope, (value, defined) = self.scope, self.get()
+        bits = enumerate(self._defined_bits(defined))
+        high = (scope.and_(driven, scope.bit_of_mask(value, index)) for index, driven in bits)
+        return functools.reduce(scope.or_, high)
 
     def _defined_bits(self, defined: Node) -> list[Node]:
         """For each bit, the condition that it is driven. Bits driven together share one."""

@@ -15,6 +15,7 @@ from hwdsl.ir.errors import ControlFlowError
 
 from . import syntax
 from .expressions import Expressions, is_hook
+from .liveness import unread_stores
 from .normalize import Untouched
 from .syntax import HOOKS, Chain, at, constant, hook, method
 
@@ -25,10 +26,8 @@ class _Function:
     bound: dict[str, None] = field(default_factory=dict)
     outside: set[str] = field(default_factory=set)  # declared global or nonlocal
     declarations: list[ast.stmt] = field(default_factory=list)
-    loop_targets: set[str] = field(default_factory=set)
-    loops: list[tuple[ast.stmt, set[str]]] = field(default_factory=list)  # those open now
-    # For each store into a part of a name: the hook call, the name, and where later reads start.
-    part_stores: list[tuple[ast.Call, str, tuple[int, int]]] = field(default_factory=list)
+    # For each store into a part of a name: the hook call, and the name.
+    part_stores: list[tuple[ast.Call, ast.Name]] = field(default_factory=list)
     has_closures: bool = False
 
 
@@ -57,16 +56,17 @@ class Stores(Expressions):
         self._signature(node.args)
         function = _Function([each.arg for each in parameters_of(node.args)])
         self.functions.append(function)
+        unread = unread_stores(node)
         body = ast.Module(node.body, [])
         self.generic_visit(body)
         self.functions.pop()
-        self._flag_lost_stores(function)
+        self._flag_lost_stores(function, unread)
         node.body = [*function.declarations, *self._prologue(node, function), *body.body]
         return node
 
     def _prologue(self, node: ast.FunctionDef, function: _Function) -> list[ast.stmt]:
         place = syntax.first_line(node)
-        roots = [identifier for _, identifier, _ in function.part_stores]
+        roots = [root.id for _, root in function.part_stores]
         names = dict.fromkeys([*function.parameters, *function.bound, *roots])
         no_arguments = ast.arguments([], [], None, [], [], None, [])
         cells = at(
@@ -89,18 +89,11 @@ class Stores(Expressions):
             syntax.assign(place, HOOKS, enter),
         ]
 
-    def _flag_lost_stores(self, function: _Function) -> None:
+    def _flag_lost_stores(self, function: _Function, unread: set[ast.Name]) -> None:
         """Values never change, so `p.x = 1` rebinds `p`. Says where nothing reads `p` after it."""
-        for call, identifier, start in function.part_stores:
-            is_local = identifier in function.parameters or (
-                identifier in function.bound and identifier not in function.outside
-            )
-            loads = self.loads.get(identifier, ())
-            read_later = any((load.lineno, load.col_offset) >= start for load in loads)
-            if is_local and not read_later and not (function.has_closures and loads):
-                origin = "loop" if identifier in function.loop_targets else "local"
-                origin = "parameter" if identifier in function.parameters else origin
-                call.args.append(constant(call, origin))
+        for call, root in function.part_stores:
+            if root in unread and (root.id in function.parameters or root.id in function.bound):
+                call.args.append(constant(call, True))
 
     def _binding(self, statement: ast.stmt, names: list[str]) -> list[ast.stmt]:
         """A statement that binds names in Python's own way."""
@@ -143,21 +136,14 @@ class Stores(Expressions):
 
     def visit_While(self, node: ast.While) -> ast.stmt:
         test, node.test = self.test(node.test), constant(node, True)
-        self._loop(node, set())
+        self.generic_visit(node)
         node.test = test
         return node
 
     def visit_For(self, node: ast.For) -> ast.stmt:
-        names = {each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)}
-        self.functions[-1].loop_targets |= names
-        self._loop(node, names)
+        self.generic_visit(node)
         node.target = self._target(node.target)
         return node
-
-    def _loop(self, node: ast.stmt, targets: set[str]) -> None:
-        self.functions[-1].loops.append((node, targets))
-        self.generic_visit(node)
-        self.functions[-1].loops.pop()
 
     def visit_withitem(self, node: ast.withitem) -> ast.AST:
         self.generic_visit(node)
@@ -241,10 +227,7 @@ class Stores(Expressions):
         call = hook(node, "named", node, load.id)
         if may_be_lost:
             self.loads[load.id].remove(load)
-            again = [loop for loop, targets in function.loops if load.id not in targets]
-            rebound = any(load.id in targets for _, targets in function.loops)
-            start = again[0] if again and not rebound else load
-            function.part_stores.append((call, load.id, (start.lineno, start.col_offset)))
+            function.part_stores.append((call, load))
         return call
 
 

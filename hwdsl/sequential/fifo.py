@@ -32,7 +32,8 @@ class _Queue(Instance):
 
     def _defaults(self) -> Mapping[str, Any]:
         by_methods = self._scope.traced or "push" in self._calls or "pop" in self._calls
-        return self._resting(["I", "wr_en"], by_methods) | self._resting(["rd_en"], by_methods)
+        writing = self._resting(["I", "wr_en"], ["wr_en"], by_methods)
+        return writing | self._resting(["rd_en"], [], by_methods)
 
     def _is_idle(self) -> bool:
         return False

@@ -227,7 +227,8 @@ class MemoryInstance(Instance):
         ):
             for suffix in suffixes:
                 group = [name + suffix for name in names if name + suffix in self._ports]
-                defaults |= self._resting(group, by_methods)
+                strobes = [name + suffix for name in ("RE", "WE", "WMASK")]
+                defaults |= self._resting(group, strobes, by_methods)
         return defaults
 
     def _cells(self, name: str) -> list[ir.Cell]:

@@ -134,3 +134,19 @@ def test_patterns_as_keys_match_constants_as_they_do_signals():
     expected = [5 if x % 4 == 1 else 0 for x in range(8)]
     assert [decode(x) for x in range(8)] == expected
     assert [simulate(decode)(x=x) for x in range(8)] == expected
+
+
+@program(refused(m.KindError, "NumPy's bools"))
+def test_the_inverse_of_a_comparison_of_entries_is_refused(i):
+    return 1 if ~(BYTES[i] > 50) else 0  # here
+
+
+@program(refused(m.RangeError, "NumPy"))
+def test_the_sum_of_two_comparisons_is_an_or_for_numpy(i):
+    return (BYTES[i] > 50) + (BYTES[i] > 150)  # here
+
+
+@like_python
+def test_comparisons_of_entries_count_beside_an_int(i):
+    both = (BYTES[i] > 50) & (BYTES[i] < 220)
+    return sum(BYTES[i] > limit for limit in (50, 150, 220)) + 4 * both + 8 * (not both)

@@ -101,24 +101,125 @@ def fitted(number):
         return m.UInt[2](3)
 
 
-@program(refused(m.ControlFlowError, "`is`", "@m.helper"))
+@like_python
 def test_is_in_a_function_that_a_plain_function_calls(a):
-    return waits(State.RUN if a else State.IDLE)  # here
+    return waits(State.RUN if a else State.IDLE)
 
 
-@program(refused(m.ControlFlowError, "`is`"))
+@like_python
 def test_is_in_a_method_of_the_enum(a):
-    return (State.RUN if a else State.IDLE).is_busy()  # here
+    return (State.RUN if a else State.IDLE).is_busy()
+
+
+@like_python
+def test_is_on_an_object_that_a_signal_chose(a):
+    return cost(Decoded(Feature.MUL) if a else Decoded(Feature.DIV))
+
+
+@like_python
+def test_isinstance_on_an_int_that_a_signal_chose(a):
+    return bumped(3 if a else 4)
+
+
+def decodes_as_idle(word):
+    return State(word & 1) is State.IDLE
+
+
+def first_is_idle(states):
+    return states[0] is State.IDLE
+
+
+def count(test, items):
+    return sum(test(item) for item in items)
+
+
+TESTS = {"idle": is_idle}
+IS_RUNNING = lambda state: state is State.RUN  # noqa: E731
+
+
+def passes(name, state):
+    return TESTS[name](state)
+
+
+@dataclasses.dataclass
+class Control:
+    state: State
+
+    def __post_init__(self):
+        self.is_idle = self.state is State.IDLE
+
+
+class Decoder:
+    def __init__(self, word):
+        self.is_idle = State(word) is State.IDLE
+
+
+class Status:
+    def __init__(self, state):
+        self.state = state
+
+    @property
+    def resting(self):
+        return self.state is State.IDLE
+
+
+def rests(status):
+    return status.resting
+
+
+def test_is_on_an_enum_that_a_plain_function_makes_or_finds():
+    @m.combinational2
+    def design(w: m.UInt[1]) -> m.Bits[5]:
+        state = State(w)
+        found = [decodes_as_idle(w), first_is_idle(m.array([state])), passes("idle", state)]
+        return m.bits([*found, count(is_idle, [state]) == 1, rests(Status(state))])
+
+    assert [simulate(design)(w=w) for w in (0, 1)] == [0b11111, 0]
+
+
+def test_is_on_a_member_read_back_from_a_register_or_on_a_port():
+    def drives_idle(instance):
+        return instance.O is State.IDLE
+
+    class Same(m.Generator2):
+        def __call__(self, state: State) -> State:
+            return state
+
+    class Design(m.Generator2):
+        def __init__(self):
+            self.state, self.same = m.Register(State)(), Same()()
+
+        def __call__(self) -> tuple[m.Bit, m.Bit]:
+            self.state = State.IDLE
+            self.same(State.IDLE)
+            return is_idle(self.state), drives_idle(self.same)
+
+    assert simulate(Design())() == (1, 1)
+
+
+@program(refused(m.ControlFlowError, "`is`", "@m.helper"))
+def test_is_after_the_init_of_a_dataclass(a):
+    return Control(State.RUN if a else State.IDLE).is_idle  # here
 
 
 @program(refused(m.ControlFlowError, "`is`"))
-def test_is_on_an_object_that_a_signal_chose(a):
-    return cost(Decoded(Feature.MUL) if a else Decoded(Feature.DIV))  # here
+def test_is_on_an_enum_that_an_init_makes(a):
+    return Decoder(a).is_idle  # here
 
 
-@program(refused(m.ControlFlowError, "a test for an int"))
-def test_isinstance_on_an_int_that_a_signal_chose(a):
-    return bumped(3 if a else 4)  # here
+@program(refused(m.ControlFlowError, "`is`"))
+def test_is_in_a_key_function(a):
+    return sorted([State.RUN if a else State.IDLE], key=is_idle)[0] == State.RUN  # here
+
+
+@like_python_or_refused
+def test_is_behind_a_partial(a):
+    return functools.partial(is_idle)(State.RUN if a else State.IDLE)
+
+
+@like_python
+def test_is_in_a_lambda_from_outside(a):
+    return IS_RUNNING(State.RUN if a else State.IDLE)
 
 
 @like_python
@@ -127,12 +228,12 @@ def test_tests_that_a_signal_does_not_concern_are_let_be(a):
     return first([3 if a else 4, state]) + waits(State.IDLE) + operator.is_(state, State.RUN)
 
 
-@program(refused(m.ControlFlowError, "could not tell which"))
+@like_python
 def test_a_test_for_none_in_bool(a):
     box = Box()
     if a:
         box.content = 1
-    return 1 if box else 0  # here
+    return 1 if box else 0
 
 
 @program(refused(m.ControlFlowError, "could not tell which"))

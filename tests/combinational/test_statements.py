@@ -327,3 +327,11 @@ def test_a_function_kept_from_a_call_cannot_run_later():
     with pytest.raises(m.HardwareError) as caught:
         kept[0]()
     check_error(caught.value)
+
+
+@program(refused(m.KindError, "never matches", "dotted name"))
+def test_a_bit_pattern_written_as_a_class_pattern_is_refused(i):
+    match i:
+        case m.BitPattern("b1?"):  # here
+            return 1
+    return 0

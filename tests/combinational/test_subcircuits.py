@@ -305,3 +305,28 @@ def test_a_call_gives_the_kind_of_tuple_that_the_function_returns():
             return sum(self.lanes(x)) + split(x).high
 
     assert simulate(Top())(x=0x36) == 0x37 + 3
+
+
+def test_an_instance_whose_inputs_have_defaults_must_still_be_called():
+    class Stepper(m.Generator2):
+        def __call__(self, step: Byte = 1) -> Byte:
+            return step
+
+    @refused(m.WiringError, "sub is read, but never called")
+    class Design:
+        def __init__(self, reg):
+            self.sub = Stepper()()  # here
+
+        def __call__(self):
+            return self.sub.O
+
+
+def test_an_instance_is_not_compared_with_a_number():
+    @refused(m.KindError, "cannot be compared", "ports")
+    class Design:
+        def __init__(self, reg):
+            self.sub = Accumulator()()
+
+        def __call__(self, x):
+            self.sub(x)
+            return self.sub == 0  # here

@@ -52,6 +52,14 @@ def test_a_product_has_three_spellings_and_inherits_fields():
     assert Longer(1, -2, z=1).to_python() == {"x": 1, "y": -2, "z": 1}
 
 
+def test_one_product_cannot_mix_two_spellings():
+    with refused(m.KindError, "mixes `low = T` with `high: T`"):
+
+        class Mixed(m.Product):  # here
+            low = U4
+            high: U4 = 0
+
+
 def test_fields_are_read_by_name_or_position():
     point = Point(y=-2, x=1)
     assert [int(each) for each in (point.x, point["y"], point[0], *point)] == [1, -2, 1, 1, -2]

@@ -284,3 +284,36 @@ def test_the_inverse_of_a_comparison_of_ints_is_not_a_condition():
         class Few(m.Circuit):
             io = m.IO(x=Byte)
             m.when(~(io.x.bit_count() > 1))  # here
+
+
+def memory_written_under(strobe):
+    class Top(m.Circuit):
+        io = m.IO(sel=Flag, we=Flag, O=Result) + m.ClockIO(has_reset=True)
+        mem = m.Memory(2, U8, init=[7, 7])()
+        with m.when(io.sel):
+            mem.WADDR @= 0  # here
+            mem.WDATA @= 5
+        mem.WE @= strobe(io)
+        mem.RADDR @= 0
+        io.O @= mem.RDATA
+
+    return Top
+
+
+def test_a_write_needs_its_address_and_data_wherever_it_is_enabled():
+    with refused(m.WiringError, "mem.WADDR is not driven on every path"):
+        memory_written_under(lambda io: io.we)
+    sim = interpreted(memory_written_under(lambda io: io.we & io.sel))
+    assert sim.run(sel=[0, 1, 1, 0], we=[1, 0, 1, 0])["O"].tolist() == [7, 7, 7, 5]
+
+
+def test_a_push_needs_its_data_wherever_it_is_enabled():
+    with refused(m.WiringError, "fifo.I is not driven on every path"):
+
+        class Top(m.Circuit):
+            io = m.IO(sel=Flag, we=Flag, O=Result) + m.ClockIO(has_reset=True)
+            fifo = m.FIFO(U8, 2)()
+            with m.when(io.sel):
+                fifo.I @= 5  # here
+            fifo.wr_en @= io.we
+            io.O @= fifo.pop()

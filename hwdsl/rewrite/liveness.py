@@ -1,0 +1,153 @@
+"""Finds the stores into a part of a variable that nothing reads afterwards.
+
+A signal is a value, so `entry.count += 1` only rebinds `entry`. If nothing reads it again, its
+author meant to change what it was copied from.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from .normalize import Untouched
+from .syntax import Chain
+
+Names = frozenset[str]
+_NONE: Names = frozenset()
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+def unread_stores(function: ast.FunctionDef) -> set[ast.Name]:
+    """The variable at the root of each such target, in a normalised function."""
+    analysis, exits = _Liveness(), _Exits(anywhere=_shared_names(function))
+    while analysis.is_unsettled:  # each round carries reads round one more level of loops
+        analysis.is_unsettled = False
+        analysis.unread.clear()
+        analysis.block(function.body, _NONE, exits)
+    return analysis.unread
+
+
+@dataclass(frozen=True)
+class _Exits:
+    """What is read after a `break`, after a `continue`, and by closures and handlers."""
+
+    anywhere: Names
+    on_break: Names = _NONE
+    on_continue: Names = _NONE
+
+
+class _Liveness:
+    """Each method takes the names that are read after some code, and gives those before it."""
+
+    def __init__(self) -> None:
+        self.is_unsettled = True
+        self.unread: set[ast.Name] = set()
+        self._next_turn: dict[ast.stmt, Names] = {}
+
+    def block(self, statements: list[ast.stmt], live: Names, exits: _Exits) -> Names:
+        for statement in reversed(statements):
+            live = self._statement(statement, live, exits)
+        return live
+
+    def _statement(self, node: ast.stmt, live: Names, exits: _Exits) -> Names:
+        match node:
+            case ast.Assign(targets, value):
+                return self._store(targets, value, live, exits)
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                return self._store([target], value, live, exits)
+            case ast.AugAssign(ast.Attribute() | ast.Subscript() as target, op, value):
+                if not isinstance(op, ast.MatMult):  # `@=` wires, and rebinds nothing
+                    return self._store([target], value, live, exits)
+            case ast.If(test, body, orelse):
+                arms = [self.block(each, live, exits) for each in (body, orelse)]
+                return _reads([test]).union(*arms)
+            case Chain():
+                arms = [self.block(arm.body, live, exits) for arm in node.arms]
+                tests = _reads(arm.test for arm in node.arms)
+                return tests.union(*arms, self.block(node.orelse, live, exits))
+            case ast.For() | ast.While():
+                return self._loop(node, live, exits)
+            case ast.With(items, body):  # it may swallow an exception
+                inside = replace(exits, anywhere=exits.anywhere | live)
+                return live | _reads(items) | self.block(body, live, inside)
+            case ast.Try() | ast.TryStar():
+                live |= _reads([*node.handlers, *node.finalbody])
+                inside = replace(exits, anywhere=exits.anywhere | live)
+                blocks = [node.body + node.orelse, node.finalbody, *(h.body for h in node.handlers)]
+                return live.union(*(self.block(each, live, inside) for each in blocks))
+            case ast.Return():
+                return _reads([node])
+            case ast.Break():
+                return exits.on_break
+            case ast.Continue():
+                return exits.on_continue
+        return live | _reads([node])
+
+    def _loop(self, node: ast.For | ast.While, live: Names, exits: _Exits) -> Names:
+        known = self._next_turn.get(node, _NONE)
+        turn = self.block(node.body, known, replace(exits, on_break=live, on_continue=known))
+        if isinstance(node, ast.For):
+            turn = self._store([node.target], None, turn, exits)
+        else:
+            turn |= _reads([node.test])
+        turn |= self.block(node.orelse, live, exits)
+        self.is_unsettled |= turn != known
+        self._next_turn[node] = turn
+        return turn | _reads([node.iter]) if isinstance(node, ast.For) else turn
+
+    def _store(
+        self, targets: list[ast.expr], value: ast.expr | None, live: Names, exits: _Exits
+    ) -> Names:
+        whole, parts = set(), set()
+        pending = list(targets)
+        while pending:
+            target = pending.pop()
+            if isinstance(target, ast.Tuple | ast.List | ast.Starred):
+                pending += [target.value] if isinstance(target, ast.Starred) else target.elts
+            elif isinstance(target, ast.Name):
+                whole.add(target.id)
+            elif root := _root(target):
+                parts.add(root)
+        unread = {root for root in parts if root.id not in live | exits.anywhere}
+        self.unread |= unread
+        reads = _reads([*targets, value] if value else targets)
+        # In `e.n = e.n + 1`, a read that only feeds a lost store is lost with it.
+        if not whole and len({root.id for root in parts}) == 1:
+            reads -= {root.id for root in unread}
+        return live - whole | reads
+
+
+def _root(target: ast.expr) -> ast.Name | None:
+    while isinstance(target, ast.Attribute | ast.Subscript):
+        target = target.value
+    return target if isinstance(target, ast.Name) else None
+
+
+def _reads(nodes: Iterable[ast.AST]) -> Names:
+    """The variables that code may read, without those of its lambdas and comprehensions."""
+    found, pending = set(), [(node, _NONE) for node in nodes]
+    while pending:
+        node, hidden = pending.pop()
+        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            found.add(node.target.id)
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
+            found.update({node.id} - hidden)
+        elif isinstance(node, Untouched):
+            pending.append((node.definition, hidden))
+        elif isinstance(node, ast.Lambda):
+            pending.append((node.args, hidden))
+            hidden |= {each.arg for each in node.args.args}
+        elif isinstance(node, _COMPREHENSIONS):
+            pending.append((node.generators[0].iter, hidden))
+            parts = (part for clause in node.generators for part in ast.walk(clause.target))
+            hidden |= {part.id for part in parts if isinstance(part, ast.Name)}
+        pending += [(child, hidden) for child in ast.iter_child_nodes(node)]
+    return frozenset(found)
+
+
+def _shared_names(function: ast.FunctionDef) -> Names:
+    """The variables that other functions may read at any time."""
+    inside = [node for statement in function.body for node in ast.walk(statement)]
+    closures = _reads(n for n in inside if isinstance(n, ast.FunctionDef | ast.Lambda | Untouched))
+    return closures.union(*(n.names for n in inside if isinstance(n, ast.Global | ast.Nonlocal)))
