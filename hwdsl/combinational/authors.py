@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+from hwdsl.rewrite.syntax import ENTER, HOOKS
 
 _OPAQUE_PACKAGES = frozenset(
     {*sys.stdlib_module_names, "hwdsl", "numpy", "hwtypes", "_pytest", "pytest"}
@@ -20,6 +22,11 @@ def is_opaque(kind: Any) -> bool:
 def users_own(owner: Any, method: str) -> bool:
     function = getattr(type(owner), method, None)
     return isinstance(function, FunctionType) and not is_opaque(function)
+
+
+def has_hooks(code: CodeType) -> bool:
+    """Whether this is rewritten code."""
+    return ENTER in code.co_freevars or HOOKS in code.co_freevars
 
 
 def is_generated(function: Any) -> bool:

@@ -22,7 +22,7 @@ from hwdsl.lang.value import Value
 from hwdsl.rewrite.options import closure_of
 from hwdsl.rewrite.source import nested_code
 
-from .authors import is_opaque
+from .authors import has_hooks, is_opaque
 from .choice import Branching, Choice
 from .snapshot import Snapshot, data_in, words_in
 
@@ -36,6 +36,8 @@ class BlindTests:
     def __init__(self, known: Snapshot, branching: Branching) -> None:
         self._known, self._branching = known, branching
         self._found: dict[FunctionType, frozenset[str]] = {}
+        self._by_name: dict[str, list[FunctionType]] = {}
+        self._indexed = 0  # how many of the known objects that covers
 
     def check(self, called: Iterable[Any], given: Sequence[Any]) -> None:
         if risk := self.risk(called, given):
@@ -60,13 +62,13 @@ class BlindTests:
     def _tests_from(self, first: FunctionType) -> frozenset[str]:
         """Of this function, and of all that it may call, going by their names."""
         if first not in self._found:
-            known = [each for each in self._known.reached.values() if _is_plain_function(each)]
+            self._index_known()
             pending, seen, tests = [first], {first}, set[str]()
             while pending:
                 function = pending.pop()
                 words = words_in(function.__code__)
                 named = _named_by(function, words)
-                named += [each for each in known if each.__name__ in words]
+                named += [each for word in words for each in self._by_name.get(word, ())]
                 tests |= _tests_in(function.__code__)
                 if any(isinstance(each, Enum | type(Enum)) for each in named):
                     tests.add(_NAMES_AN_ENUM)
@@ -75,6 +77,13 @@ class BlindTests:
                 pending += new
             self._found[first] = frozenset(tests if tests != {_NAMES_AN_ENUM} else ())
         return self._found[first]
+
+    def _index_known(self) -> None:
+        reached = self._known.reached
+        for each in itertools.islice(reversed(reached.values()), len(reached) - self._indexed):
+            if _is_plain_function(each):
+                self._by_name.setdefault(each.__name__, []).append(each)
+        self._indexed = len(reached)
 
 
 def _named_by(function: FunctionType, words: set[str]) -> list[Any]:
@@ -107,6 +116,7 @@ def _is_plain_function(candidate: Any) -> TypeGuard[FunctionType]:
     return (
         isinstance(candidate, FunctionType)
         and not is_opaque(candidate)
+        and not has_hooks(candidate.__code__)
         and not hasattr(candidate, "_minds_conditions_")
     )
 

@@ -21,9 +21,8 @@ from hwdsl.lang.scope import Scope, last_user_line
 from hwdsl.lang.value import Value
 from hwdsl.rewrite.options import RewriteOptions, Rewritten
 from hwdsl.rewrite.source import definition_line, nested_code
-from hwdsl.rewrite.syntax import ENTER, HOOKS
 
-from .authors import is_generated, is_opaque, users_own
+from .authors import has_hooks, is_generated, is_opaque, users_own
 from .choice import UNBOUND, Branching, Choice
 from .frame import Frame
 from .heap import Heap
@@ -92,7 +91,7 @@ class Trace:
                 by_file[code.co_filename] = rewrite(function, options, {})
             rewritten = by_file[code.co_filename]
         self._inner_code.update(map(id, nested_code(rewritten.code)))
-        self._own_code.update(id(each) for each in nested_code(rewritten.code) if _has_hooks(each))
+        self._own_code.update(id(each) for each in nested_code(rewritten.code) if has_hooks(each))
         bound = rewritten.bind(function, Frame)
         self._versions[function] = Version(function, bound)
         self.heap.watch(function.__name__, function)
@@ -207,14 +206,18 @@ class Trace:
 
     def _call_cached(self, function: Any, args: Any, kwargs: Any) -> Any:
         """Which call fills a cache may depend on a signal, so only a pure function will do."""
-        paths = self.scope.paths
+        paths, heap = self.scope.paths, self.heap
+        cache, misses = getattr(function, "__func__", function), function.cache_info().misses
         region = paths.begin()
-        result = self.heap.call(function, args, kwargs)
-        if self.heap.lasting.holds(getattr(function, "__func__", function)) and holds_signal(
-            result
-        ):
+        result = heap.call(function, args, kwargs)
+        if heap.lasting.holds(cache) and holds_signal(result):
             raise would_be_state(f"the cache of {function.__name__}", here())
-        if paths.conditional and any(slot.birth < region.opened for slot in region.journal):
+        # One that is made in this call may read its variables, which change.
+        is_local = not heap.lasting.holds(cache) and not is_opaque(cache)
+        is_filled = is_local and function.cache_info().misses > misses
+        if (is_filled and not heap.is_private(cache)) or (
+            paths.conditional and any(slot.birth < region.opened for slot in region.journal)
+        ):
             raise ControlFlowError(
                 "a cached function changes something under a signal", "Drop the cache."
             )
@@ -274,10 +277,6 @@ def _takes_whole(function: Any, index: int, count: int, choice: Choice) -> bool:
     walks = any(function is each for each in (enumerate, zip, reversed, len, iter, map, filter))
     walks = walks or getattr(function, "__module__", None) == "itertools"
     return function is print or (walks and choice._is_like_lists())
-
-
-def _has_hooks(code: CodeType) -> bool:
-    return ENTER in code.co_freevars or HOOKS in code.co_freevars
 
 
 def raised_under_signal(error: Exception) -> HardwareError:

@@ -525,3 +525,23 @@ def test_an_attribute_of_a_function_is_state():
     @refused(m.ControlFlowError, "ticket is changed")  # here
     def design(x):
         return x + ticket()
+
+
+@like_python
+def test_a_rewritten_callback_may_test_what_it_likes(a):
+    items = [3 if a else 4, 5 if a else None]
+    return sum(map(lambda item: isinstance(item, int), items))  # noqa: C417
+
+
+@program(refused(m.ControlFlowError, "a cached function"))
+def test_a_local_cache_is_not_filled_under_a_signal(a):
+    n = 1
+
+    @functools.cache
+    def first_seen():
+        return n
+
+    if a:
+        first_seen()  # here
+    n = 2
+    return first_seen()
