@@ -7,8 +7,9 @@ from typing import Any
 from pyslang import SVInt, ast
 
 from .errors import refusal
+from .triggers import changes_a_variable, check_triggers
 from .unit import Unit
-from .walk import find, is_edge, sensitivity, signals_in, visit
+from .walk import find, is_edge, sensitivity, visit
 
 _Kind = ast.SymbolKind
 _LOGIC = (
@@ -21,6 +22,7 @@ _LOGIC = (
 _DELAYS = (ast.TimingControlKind.Delay, ast.TimingControlKind.Delay3)
 _PULLED_NETS = ("tri0", "tri1", "trireg")
 _PLAIN_GATES = ("and", "nand", "or", "nor", "xor", "xnor", "buf", "not")
+_LOGICAL = (ast.BinaryOperator.LogicalAnd, ast.BinaryOperator.LogicalOr)
 _PATTERN_MATCHES = (
     ast.BinaryOperator.CaseEquality,
     ast.BinaryOperator.CaseInequality,
@@ -34,6 +36,9 @@ def audit(unit: Unit, top: Any) -> None:
     for instance in find(top, _Kind.Instance):
         if instance.isModule:
             _check_has_body(unit, instance)
+        if instance.definition.unconnectedDrive == ast.UnconnectedDrive.Pull1:
+            what = f"{instance.definition.name}: `unconnected_drive pulls its open inputs high"
+            raise refusal(what, unit.place(instance.definition.location))
     for port in top.body.portList:
         if port.direction == ast.ArgumentDirection.InOut:
             raise refusal(f"the inout port {port.name}", unit.place(port.location))
@@ -54,8 +59,10 @@ def audit(unit: Unit, top: Any) -> None:
     for path in find(top, _Kind.TimingPath):
         raise refusal("a path delay in a specify block", unit.place(path.location))
     for block in find(top, _Kind.ProceduralBlock):
-        _check_sensitivity(unit, block)
         _check_reset_is_plain(unit, block)
+    check_triggers(unit, top)
+    _check_images(unit, top)
+    _check_skipped_operands(unit, top)
 
 
 def _check_timing_controls(unit: Unit, top: Any) -> None:
@@ -135,17 +142,23 @@ def _check_reset_is_plain(unit: Unit, block: Any) -> None:
             raise refusal(what, unit.place(call.sourceRange.start))
 
 
-def _check_sensitivity(unit: Unit, block: Any) -> None:
-    """Yosys reads every list of plain signals as `@*`, even one that leaves a signal out."""
-    events, body = sensitivity(block)
-    if not events or any(map(is_edge, events)):
-        return
-    known = set().union(*(signals_in(event.expr) for event in events))
-    for assignment in find(body, ast.ExpressionKind.Assignment):
-        if target := assignment.left.getSymbolReference():
-            known.add(target.hierarchicalPath)
-    for declaration in find(body, ast.StatementKind.VariableDeclaration):
-        known.add(declaration.symbol.hierarchicalPath)
-    for path in sorted(signals_in(body) - known):
-        what = f"an always block that reads {path.rpartition('.')[2]} and is not sensitive to it"
-        raise refusal(what, unit.place(block.location))
+def _check_images(unit: Unit, top: Any) -> None:
+    """Yosys would take each number in the file for a whole row."""
+    for call in find(top, ast.ExpressionKind.Call):
+        if call.isSystemCall and call.subroutineName in ("$readmemh", "$readmemb"):
+            array = call.arguments[1].type.canonicalType
+            if array.isUnpackedArray and array.elementType.isUnpackedArray:
+                what = f"{call.subroutineName} into an array with several dimensions"
+                raise refusal(what, unit.place(call.sourceRange.start))
+
+
+def _check_skipped_operands(unit: Unit, top: Any) -> None:
+    """Yosys runs every operand, where a simulator runs only those that it needs."""
+    skippable = [
+        each.right for each in find(top, ast.ExpressionKind.BinaryOp) if each.op in _LOGICAL
+    ]
+    for choice in find(top, ast.ExpressionKind.ConditionalOp):
+        skippable += (choice.left, choice.right)
+    for operand in filter(changes_a_variable, skippable):
+        what = "an operand of &&, || or ?: that changes a variable"
+        raise refusal(what, unit.place(operand.sourceRange.start))

@@ -29,7 +29,7 @@ from .state import (
     vector,
 )
 from .unit import Unit
-from .walk import find
+from .walk import ambiguous_indices, find
 from .yosys import elaborate
 
 _COMBINATIONAL = frozenset({*LOWERINGS, *MEMORY_READS, "$dlatch"})
@@ -44,7 +44,8 @@ def import_body(module: Module) -> Module:
     (top,) = compilation.getRoot().topInstances
     _check_ports(module, top)
     audit(unit, top)
-    listing = Listing(unit, {each.definition.name for each in find(top, ast.SymbolKind.Instance)})
+    modules = {each.definition.name for each in find(top, ast.SymbolKind.Instance)}
+    listing = Listing(unit, modules, ambiguous_indices(top))
     signed = {
         symbol.hierarchicalPath.removeprefix(top.hierarchicalPath + ".")
         for symbol in find(top, ast.SymbolKind.Net, ast.SymbolKind.Variable)

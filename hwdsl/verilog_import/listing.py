@@ -13,6 +13,7 @@ from pyslang import ast, parsing, syntax
 
 from hwdsl.ir import Location
 
+from .errors import refusal
 from .literals import escaped
 from .unit import Unit
 
@@ -44,11 +45,13 @@ _MOST_NESTED_IFS = 16
 class Listing:
     """`text` has a line for each entry of `places`; `messages` are those of its assertions.
 
-    Of the unit's modules it holds only those named, as a cell library may have thousands.
+    Of the unit's modules it holds only those named, as a cell library may have thousands. The
+    expressions in `widened` are extended to 32 bits, each by its own sign.
     """
 
-    def __init__(self, unit: Unit, modules: set[str]) -> None:
+    def __init__(self, unit: Unit, modules: set[str], widened: list[Any]) -> None:
         self._modules = modules
+        self._widened = {id(node): node for node in widened}
         self.places: list[Location] = []
         self.messages: dict[int, str] = {}
         self._unit = unit
@@ -56,6 +59,7 @@ class Listing:
         self._last: tuple[str, int] | None = None
         self._adjoins: object = None
         self._reset: Any = None
+        self._before_reset: list[Any] = []
         unit.tree.root.visit(self._visit)
         self.text = "".join(self._parts).removeprefix("\n") + "\n"
 
@@ -66,6 +70,9 @@ class Listing:
         kind = node.kind
         if isinstance(node, parsing.Token):
             self._write_token(node)
+        elif id(node) in self._widened:
+            self._write_widened(node)
+            return _SKIP
         elif kind == _Syntax.AttributeInstance:
             return _SKIP
         elif kind == _Syntax.DelayControl and node.parent.kind == _Syntax.TimingControlExpression:
@@ -89,11 +96,12 @@ class Listing:
                     self._insert(f"= '{_SUPPLIES[node.netType.kind]};")
             return _SKIP
         elif kind == _Syntax.TimingControlStatement:
-            self._reset = _reset_test(node)
+            self._reset, self._before_reset = _reset_test(node)
         elif kind == _Syntax.ElseClause and node.parent is self._reset:
             # Yosys drops a bit that only an asynchronous reset assigns, so each gets `q <= q` here.
             self._insert("else begin")
             self._reset.statement.visit(self._visit_as_hold)
+            self._repeat_defaults()
             node.clause.visit(self._visit)
             self._insert("end")
             return _SKIP
@@ -105,6 +113,25 @@ class Listing:
             self._write(_literal_text(node).translate(_X_TO_0), node.getFirstToken())
             return _SKIP
         return None
+
+    def _repeat_defaults(self) -> None:
+        """Writes again what is assigned before the reset's `if`, where a hold has undone it."""
+        held, is_repeating = _deferred(self._reset.statement), False
+        for statement in self._before_reset:
+            if _deferred(statement) & held:
+                is_repeating = True
+                statement.visit(self._visit)
+            elif is_repeating and not _deferred(statement):  # it may change what a default read
+                what = "a statement between a default and the test of an asynchronous reset"
+                raise refusal(what, self._unit.place(statement.getFirstToken().location))
+
+    def _write_widened(self, node: Any) -> None:
+        del self._widened[id(node)]
+        for opening in ("32'(type(", ")'("):
+            self._insert(opening)
+            node.visit(self._visit)
+        self._insert("))")
+        self._widened[id(node)] = node
 
     def _write_as_case(self, chain: list[Any]) -> None:
         """Yosys's work on nested `if`s grows with the square of their depth; on a `case`, not."""
@@ -168,16 +195,28 @@ class Listing:
         self._parts.append(f" {text} ")
 
 
-def _reset_test(process: Any) -> Any:
-    """In `@(posedge clock or posedge reset) ...`, the `if` that tests the reset; else None."""
+def _reset_test(process: Any) -> tuple[Any, list[Any]]:
+    """In `@(posedge clock or posedge reset)`, the reset's `if` or None, and what precedes it."""
     events: list[Any] = []
     process.timingControl.visit(lookup_table={_Syntax.SignalEventExpression: events.append})
     if len(events) != 2 or not all(event.edge for event in events):
-        return None
-    last = process.statement
+        return None, []
+    last, before = process.statement, []
     while last.kind == _Syntax.SequentialBlockStatement and len(last.items):
-        last = last.items[len(last.items) - 1]
-    return last if last.kind == _Syntax.ConditionalStatement else None
+        *others, last = last.items
+        before += others
+    return last if last.kind == _Syntax.ConditionalStatement else None, before
+
+
+def _deferred(statement: Any) -> set[str]:
+    """The names on the left of each `<=` in it."""
+    names: set[str] = set()
+
+    def left(assignment: Any) -> None:
+        assignment.left.visit(lookup_table={_Token.Identifier: lambda n: names.add(n.valueText)})
+
+    statement.visit(lookup_table={_Syntax.NonblockingAssignmentExpression: left})
+    return names
 
 
 def _else_ifs(clause: Any) -> list[Any]:

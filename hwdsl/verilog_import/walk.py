@@ -7,6 +7,8 @@ from typing import Any
 
 from pyslang import ast
 
+NAMES = (ast.ExpressionKind.NamedValue, ast.ExpressionKind.HierarchicalValue)
+
 
 def find(root: Any, *kinds: Any) -> list[Any]:
     """The nodes of these kinds under `root`, outside generate branches that were not taken."""
@@ -32,6 +34,19 @@ def signals_in(root: Any) -> set[str]:
         for symbol in symbols
         if symbol.kind in (ast.SymbolKind.Net, ast.SymbolKind.Variable)
     }
+
+
+def ambiguous_indices(root: Any) -> list[Any]:
+    """The syntax of each narrow index into an array that is signed, or whose array starts below 0.
+
+    A Yosys memory does not say whether its address has a sign.
+    """
+    return [
+        select.selector.syntax
+        for select in find(root, ast.ExpressionKind.ElementSelect)
+        if select.value.type.isUnpackedArray and select.selector.type.bitWidth < 32
+        if select.selector.type.isSigned or select.value.type.fixedRange.lower < 0
+    ]
 
 
 def is_edge(event: Any) -> bool:

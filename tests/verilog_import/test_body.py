@@ -1,9 +1,11 @@
 """Imported bodies do what Icarus does with the same Verilog, or are refused by name and line."""
 
+import gc
 import random
 import subprocess
 
 import pytest
+from pyslang import ast
 
 from hwdsl import ir
 from hwdsl.ir.errors import LoopError, ToolError, UnsupportedError, WiringError
@@ -185,6 +187,46 @@ def test_bits_that_only_an_asynchronous_reset_assigns_keep_their_value():
     )
 
 
+def test_a_default_before_the_test_of_an_asynchronous_reset_is_kept():
+    assert_same_as_icarus(
+        """module dut(input clk, rst, input [3:0] d, output reg pulse = 0, output reg [3:0] q = 0);
+          always @(posedge clk or posedge rst) begin
+            pulse <= 0;
+            if (rst) begin pulse <= 0; q <= 9; end
+            else if (d[0]) begin pulse <= 1; q[1] <= d[1]; end
+          end
+        endmodule"""
+    )
+
+
+def test_an_index_keeps_its_own_sign_whatever_the_bounds_of_the_array():
+    assert_same_as_icarus(
+        """module dut(input clk, input [2:0] ra, wa, input [7:0] d, output [7:0] y, z, w);
+          reg [7:0] plain[0:7], low[-2:5];
+          initial for (int i = 0; i < 8; i++) begin plain[i] = i; low[i - 2] = 9 + i; end
+          always @(posedge clk) begin plain[$signed(wa)] <= d; low[wa] <= d; end
+          assign y = plain[ra], z = low[$signed(ra)], w = low[ra];
+        endmodule"""
+    )
+
+
+def test_logic_that_is_sensitive_to_all_that_can_change_imports():
+    assert_same_as_icarus(
+        """module dut(input [3:0] a, b, output reg [3:0] parts, sum, whole, output [3:0] looked_up);
+          reg [3:0] squares[0:15];
+          initial for (int i = 0; i < 16; i++) squares[i] = i * i;
+          reg [3:0] index;
+          function [3:0] square(input [3:0] x); index = x; square = squares[index]; endfunction
+          function [3:0] plus_b(input [3:0] x); plus_b = x + b; endfunction
+          assign looked_up = square(a);
+          always @(a[3:2] or a[0] or b[3:0]) parts = {a[3], a[0]} + b;
+          always @({a, b}) begin sum = b; for (int i = 0; i < 4; i++) if (a[i]) sum++; end
+          always_comb whole = plus_b(a);
+        endmodule""",
+        60,
+    )
+
+
 def test_memories_with_masks_offsets_images_and_resets(tmp_path):
     (tmp_path / "image.hex").write_text("11 22\n@4 55\n")
     assert_same_as_icarus(
@@ -273,6 +315,26 @@ def test_words_stay_whole_and_keep_their_names():
     assert (sim.peek("y"), sim.peek("lane[0].c.count")) == (256 - 30, -15)
 
 
+def test_no_symbol_of_slang_is_left_for_the_cycle_collector():
+    module = header(
+        """module dut(input [1:0] a, output reg y, output z);
+          function f(input x); f = !x; endfunction
+          assign z = a[1] && f(a[0]);
+          always @(a) y = f(a[1]);
+        endmodule"""
+    )
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        with_bodies(module)
+        gc.collect()
+        held = set(map(type, gc.get_referents(*gc.garbage)))
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert [each for each in held if issubclass(each, ast.Symbol | ast.Expression)] == []
+
+
 def test_bodies_are_imported_once_and_black_boxes_stay():
     module = header(COUNTERS)
     assert with_bodies(module) is with_bodies(module)
@@ -323,6 +385,30 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         ("assign y = d; specify (d => y) = 1; endspecify", "a path delay"),
         ("wire w; assign w = d; assign w = e;", "w: it has more than one driver"),
         ("reg q; always @(e) q = d; assign y = q;", "reads d and is not sensitive to it"),
+        ("reg q; wire [1:0] w = {d, e}; always @(w[0]) q = w[1];", "reads w and is not sensitive"),
+        ("reg q; always @(d | e) q = d ^ e;", "reads d and is not sensitive"),
+        ("reg p, q; always @(d) begin p <= d; q <= p; end", "reads p and is not sensitive"),
+        ("reg q; always @(d) q = dut.e;", "reads e and is not sensitive"),
+        ("function f(input x); f = x ^ e; endfunction assign y = f(d);", "reads e and is not"),
+        ("function f(input x); f = x ^ e; endfunction reg q; always @* q = f(d);", "reads e and"),
+        ("reg p, q; always @* begin q = p; p = d; end", "reads p before it assigns it"),
+        ("reg p, q; always @(posedge e) q <= d && p++;", "that changes a variable"),
+        (
+            "reg p, q; function f(input x); begin p = !p; f = x; end endfunction "
+            "always @(posedge e) q <= d ? f(p) : 0;",
+            "that changes a variable",
+        ),
+        (
+            "reg p, q; always @(posedge e, posedge d) begin q <= p; p = !p; "
+            "if (d) q <= 0; else; end",
+            "between a default and the test",
+        ),
+        ('reg g[0:1][0:1]; initial $readmemh("g.hex", g);', "several dimensions"),
+        (
+            "s u(.y(y)); endmodule `unconnected_drive pull1 "
+            "module s(input a, output y); assign y = a;",
+            "pulls its open inputs high",
+        ),
         ("vendor_cell u(y, d);", "u: its module, vendor_cell, is not among the sources"),
         ("stub u(y); endmodule module stub(output y);", "stub: it has outputs and no body"),
         ("reg q; always @(posedge e) q <= $random; assign y = q;", "$random"),
