@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ def clock_crossings(
     `inputs` names the clock that an input changes with, or None if it is asynchronous; other
     inputs are not checked. `related` lists groups of clocks that are in step with one another.
     """
-    flat = prune(fold(for_simulation(with_bodies(module_of(design)))))
+    named = for_simulation(with_bodies(module_of(design)))
+    flat = prune(fold(named))
     groups = list(related)
     if any(isinstance(group, str) for group in groups):
         raise KindError("related takes groups of clocks", 'Write: related=[("CLK", "CLK2")]')
@@ -62,7 +64,20 @@ def clock_crossings(
         if clock is not None and clock not in domains.choices:
             what = f"{flat.name} has no clock {clock!r}"
             raise UnknownNameError(what, suggestion(clock, domains.choices))
-    return list(_Check(flat, domains, _input_domains(flat, domains, inputs or {})).crossings())
+    check = _Check(flat, domains, _input_domains(flat, domains, inputs or {}), _wholes(named))
+    return list(check.crossings())
+
+
+def _wholes(flat: Module) -> dict[str, str]:
+    """For each cell that is a field of a register, or part of a Verilog `reg`, the whole's name."""
+    states = {cell.name: cell.state for cell in flat.cells if isinstance(cell, Register)}
+    parts = {name: whole[1] for name in states if (whole := re.fullmatch(r"(.*)\$\d+", name))}
+    return parts | {
+        leaf: name
+        for name, signal in flat.signals.items()
+        for (leaf, _), node in zip(leaves(name, signal.shape), signal.nodes, strict=True)
+        if leaf != name and states.get(leaf) is node
+    }
 
 
 def _input_domains(
@@ -88,7 +103,10 @@ _Reach = Mapping[tuple[str, bool], Node]
 
 
 class _Check:
-    def __init__(self, flat: Module, domains: Domains, inputs: Mapping[str, str]) -> None:
+    def __init__(
+        self, flat: Module, domains: Domains, inputs: Mapping[str, str], wholes: Mapping[str, str]
+    ) -> None:
+        self.wholes = wholes
         self.flat, self.domains, self.wiring = flat, domains, Wiring(flat)
         self.registers = {cell.state: cell for cell in flat.cells if isinstance(cell, Register)}
         self.memories = [cell for cell in flat.cells if isinstance(cell, Memory)]
@@ -166,21 +184,24 @@ class _Check:
         return node in self.sources and self.sources[node].domain != self.sources[state].domain
 
     def _buses(self) -> Iterator[Crossing]:
-        groups: dict[tuple[Node, str], dict[int, Node]] = defaultdict(dict)
-        for (state, _), (source, index) in self.synchronised.items():
-            groups[source, self.sources[state].domain][index] = state
-        for (source, _), states in groups.items():
-            register = self.registers.get(source)
+        groups: dict[tuple[str, str, str], dict[Bit, Node]] = defaultdict(dict)
+        for (state, _), bit in self.synchronised.items():
+            name, domain, _ = self.sources[bit[0]]
+            groups[self.wholes.get(name, name), domain, self.sources[state].domain][bit] = state
+        for (name, _, _), states in groups.items():
+            source, *others = dict.fromkeys(node for node, _ in states)
+            register = None if others else self.registers.get(source)
             if len(states) > 1 and not (register and self.wiring.is_gray_code(register)):
                 sink = self.sources[next(iter(states.values()))]
-                yield _crossing(self.sources[source], sink, _BUS)
+                yield _crossing(self.sources[source]._replace(name=name), sink, _BUS)
 
     def _governed(self) -> dict[Node, dict[str, str]]:
         """For each node that follows from synchronisers, the domains they lead from and to."""
         readers: dict[Node, list[Node]] = defaultdict(list)
         for node in self.flat.nodes:
             register = self.registers.get(node)
-            for needed in register.operands() if register else node.args:
+            # Sharing a synchronised reset with the data's domain is no handshake.
+            for needed in filter(None, (register.next, register.enable) if register else node.args):
                 readers[needed].append(node)
         governed: dict[Node, dict[str, str]] = defaultdict(dict)
         for (state, _), (source, _) in self.synchronised.items():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from hwdsl.ir import Kind, Module, Node, Op, Register, components
 
-from .ports import inputs_of
+from .ports import inputs_of, outputs_of
 
 Bit = tuple[Node, int]
 
@@ -24,6 +24,12 @@ class Domains:
             node: f"{instance.name}.{port}"
             for instance in flat.instances()
             for port, node in instance.outputs.items()
+        }
+        self._clocks |= {
+            f"{instance.name}.{port.name}"
+            for instance in flat.instances()
+            for port in outputs_of(instance.module)
+            if port.shape.kind is Kind.CLOCK
         }
         self._leader: dict[str, str] = {}
         for group in related:
@@ -53,7 +59,7 @@ class Domains:
         return [self._clock_of[node]] if node in self._clock_of else node.args
 
     def _best(self, group: list[Node]) -> tuple[int, frozenset[str]]:
-        """The likeliest sources: clock inputs, then black boxes, then dividers, then any input."""
+        """The likeliest sources: clock ports, then black boxes, then dividers, then any input."""
         found = [(0, frozenset[str]())]
         for node in group:
             if name := self._names.get(node):
@@ -62,14 +68,22 @@ class Domains:
             for needed in self._needs(node):
                 rank, names = self._sources.get(needed, found[0])
                 found.append((min(rank, 2) if node in self._clock_of else rank, names))
+            if node.op is Op.MUX:
+                found.append(self._either_arm(node))
         best = max(rank for rank, _ in found)
         return best, frozenset().union(*(names for rank, names in found if rank == best))
+
+    def _either_arm(self, mux: Node) -> tuple[int, frozenset[str]]:
+        """A mux chooses between clocks, however unlike their sources are."""
+        arms = [self._sources[arm] for arm in mux.args[1:] if arm in self._sources]
+        rank = max((rank for rank, _ in arms), default=0)
+        return rank, frozenset().union(*(names for _, names in arms))
 
 
 def is_wiring(node: Node) -> bool:
     """Whether each bit is a constant or follows one bit; a reset to a constant is let through."""
     if node.op is Op.MUX:
-        return Op.CONST in (node.args[1].op, node.args[2].op)
+        return (node.args[1].op is Op.CONST) != (node.args[2].op is Op.CONST)
     if node.op in (Op.SHL, Op.LSHR):
         return node.args[1].op is Op.CONST
     return node.op in (Op.SLICE, Op.CONCAT, Op.SEXT, Op.NOT)
@@ -105,8 +119,11 @@ class Wiring:
         return bits + bits[-1:] * (width - len(bits))
 
     def is_gray_code(self, register: Register) -> bool:
-        """Whether all that the register takes, but constants, has the form `x ^ (x >> 1)`."""
-        pending, seen = [register.next], {register.state}
+        """Whether all that the register takes, but constants, has the form `x ^ (x >> 1)`.
+
+        One that takes only constants, as a state machine's does, has no code to speak of.
+        """
+        pending, seen, is_coded = [register.next], {register.state}, False
         while pending:
             node = pending.pop()
             if node in seen or node.op is Op.CONST:
@@ -114,9 +131,11 @@ class Wiring:
             seen.add(node)
             if node.op is Op.MUX:
                 pending += node.args[1:]
-            elif not self._is_gray(node):
+            elif self._is_gray(node):
+                is_coded = True
+            else:
                 return False
-        return True
+        return is_coded
 
     def _is_gray(self, node: Node) -> bool:
         """Undoes the code from the top bit down, which must leave one new bit in each place."""

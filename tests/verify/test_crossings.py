@@ -33,6 +33,13 @@ class TwoClocks(Sketch):
         code = self.binary(Op.XOR, count, self.binary(Op.LSHR, count, self.const(2, shift)))
         return self.delay("code", code)
 
+    def one_of_two_codes(self):
+        return self.delay("code", self.mux(self.port("x"), self.const(2, 1), self.const(2, 2)))
+
+    def taken_under_a_shared_reset(self):
+        reset = self.synchronised(self.sent(1, "reset"))
+        return self.taken(self.sent(8), enable=self.taken(self.port("x"), "busy", reset=reset))
+
     def gated(self):
         clock = self.port("CLK")
         return self.and_(clock, self.make(Op.LATCH, 1, (self.not_(clock), self.port("en"))))
@@ -98,6 +105,8 @@ def test_a_safe_form_is_not_reported(name):
         (lambda b: b.synchronised(b.and_(b.sent(), b.port("x"))), "sent", "first", "through logic"),
         (lambda b: b.synchronised(b.sent(2)), "sent", "first", "one by one"),
         (lambda b: b.synchronised(b.gray(2)), "code", "first", "one by one"),
+        (lambda b: b.synchronised(b.one_of_two_codes()), "code", "first", "one by one"),
+        (lambda b: b.taken_under_a_shared_reset(), "sent", "taken", "has no synchroniser"),
         (lambda b: b.reset_by(b.sent()), "sent", "taken", "reset synchroniser"),
         (lambda b: b.toggle_reset_by(b.sent()), "sent", "taken", "reset synchroniser"),
         (lambda b: b.taken(b.word_at(b.port("x"))), "words", "taken", "no synchroniser governs"),
@@ -134,6 +143,48 @@ def test_a_clock_from_a_black_box_is_its_own_unless_it_is_related():
 
     assert [each.sink_clock for each in crossings(make)] == ["pll.O"]
     assert crossings(make, related=[("CLK", "pll.O")]) == []
+
+
+def test_a_clock_that_may_come_from_a_black_box_is_not_the_other_choice():
+    def make(build):
+        pll = Sketch("Pll")
+        pll = replace(pll.done(O=pll.port("CLK")), nodes=(), outputs={}, foreign=ir.Foreign())
+        fast = build.instance("pll", pll, CLK=build.port("CLK"))["O"]
+        return build.delay(
+            "taken", build.sent(), build.mux(build.port("s"), fast, build.port("CLK"))
+        )
+
+    assert [each.sink_clock for each in crossings(make)] == ["CLK or pll.O"]
+    assert crossings(make, related=[("CLK", "pll.O")]) == []
+
+
+def test_the_fields_of_one_register_are_a_bus():
+    Flags = m.Tuple[m.Bit, m.Bit, m.Bit]
+
+    class Design(m.Circuit):
+        io = m.IO(A=m.In(m.Clock), B=m.In(m.Clock), I=m.In(Flags), O=m.Out(m.Bit))
+        sent, first, second = (
+            m.Register(Flags)(name="sent"),
+            m.Register(Flags)(),
+            m.Register(Flags)(),
+        )
+        flags = second(first(sent(io.I, CLK=io.A), CLK=io.B), CLK=io.B)
+        io.O @= flags[0] & flags[1]
+
+    (found,) = clock_crossings(Design)
+    assert found.source == "sent" and "one by one" in found.reason
+
+
+def test_the_parts_of_one_verilog_register_are_a_bus():
+    (design,) = m.externalize.define_from_verilog(
+        """module top(input A, B, output reg [1:0] y);
+          reg [1:0] count, first;
+          always @(posedge A) count[0] <= !count[0];
+          always @(posedge A) count[1] <= ^count;
+          always @(posedge B) begin first <= count; y <= first; end
+        endmodule"""
+    )
+    assert [each.source for each in clock_crossings(design)] == ["count"]
 
 
 def test_the_report_shows_the_user_s_lines():
