@@ -6,6 +6,7 @@ They can read a generator's arguments, and nothing else: no attribute, import or
 from __future__ import annotations
 
 import ast
+import enum
 import operator
 import re
 from collections.abc import Callable, Mapping
@@ -118,8 +119,20 @@ class Expression:
                 return result
         assert isinstance(node, ast.Compare)
         values = [value(each) for each in (node.left, *node.comparators)]
-        steps = zip(node.ops, values, values[1:], strict=False)
+        steps = list(zip(node.ops, values, values[1:], strict=False))
+        for relation, a, b in steps:
+            is_among = isinstance(relation, ast.In | ast.NotIn) and isinstance(b, tuple | list)
+            for other in b if is_among else [b]:
+                if _never_equal(a, other) or _never_equal(other, a):
+                    what = f"compares {a!r} with {other!r}, which it can never equal"
+                    raise self._error(what, "To test a type or an enum, write the rule in Python.")
         return all(_COMPARISONS[type(op)](a, b) for op, a, b in steps)
+
+
+def _never_equal(argument: Any, written: Any) -> bool:
+    """As in `reset_type == 'AsyncReset'`, which looks right and is always false."""
+    is_opaque = isinstance(argument, type | enum.Enum) and not isinstance(argument, int | str)
+    return is_opaque and isinstance(written, int | str)
 
 
 def _arithmetic(op: ast.operator, a: int, b: int) -> int:

@@ -15,6 +15,7 @@ from .adapter import Swap, swap_of
 from .arguments import generator_name, shown_value
 
 REPORT_VERSION = 1
+_TESTED_MACRO = re.compile(r"`(?:ifdef|ifndef|elsif)\s+([\w$]+)")
 
 
 def file_list_text(top: ir.Module, own_file: Path) -> str:
@@ -31,11 +32,29 @@ def file_list_text(top: ir.Module, own_file: Path) -> str:
                     "One file list can give a macro only one value.",
                     [first.loc, module.loc],
                 )
+    for module in modules:
+        _check_macros_stay_unset(module, macros)
     lines = [f"+incdir+{_word(folder)}" for each in foreign for folder in each.include_dirs]
     lines += [f"+define+{name}={text}" for name, (text, _) in macros.items()]
     lines += [_word(path) for each in foreign for path in each.sources]
     lines.append(_word(str(own_file.resolve())))
     return "".join(line + "\n" for line in dict.fromkeys(lines))
+
+
+def _check_macros_stay_unset(module: ir.Module, macros: dict[str, tuple[str, ir.Module]]) -> None:
+    """A list's macros reach all of its files, also those that were read and proved without them."""
+    assert module.foreign
+    others = macros.keys() - dict(module.foreign.defines).keys()
+    for path in module.foreign.sources if others else ():
+        text = Path(path).read_text(encoding="utf-8", errors="replace")
+        for name in sorted(others.intersection(_TESTED_MACRO.findall(text))):
+            first = macros[name][1]
+            raise WiringError(
+                f"{name} is defined for {first.name} and not for {module.name}, "
+                f"whose {Path(path).name} tests it",
+                "One file list defines a macro for every file: give it to both, or to neither.",
+                [first.loc, module.loc],
+            )
 
 
 def _word(path: str) -> str:

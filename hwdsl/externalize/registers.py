@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from hwdsl import ir
 from hwdsl.ir import Node, Op
 from hwdsl.ir.errors import UnsupportedError
@@ -9,7 +12,7 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.lang.bits import AsyncReset, AsyncResetN, Reset, ResetN
 from hwdsl.lang.definition import definition_of
 from hwdsl.lang.directions import undirected
-from hwdsl.lang.scope import STANDARD_PORTS
+from hwdsl.lang.scope import STANDARD_PORTS, UNSAID
 from hwdsl.lang.value import Leaf
 from hwdsl.passes import link
 from hwdsl.sequential.register import Register
@@ -36,6 +39,13 @@ def as_instance(cell: ir.Register) -> ir.Instance:
         inputs[STANDARD_PORTS[reset_type]] = level
     circuit = Register(T, T._constant(cell.init.attr), reset_type, bool(cell.enable), True)
     return ir.Instance(cell.name, ir.module_of(circuit), inputs, {"O": cell.state}, loc=cell.loc)
+
+
+def with_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a register that is the top, where no enclosing circuit settles any."""
+    defaults = {"reset_type": None, "has_enable": False, "reset_priority": True}
+    settled = {name: defaults[name] if it is UNSAID else it for name, it in arguments.items()}
+    return settled | {"init": 0} if arguments["init"] is None else settled
 
 
 def _reset_type(cell: ir.Register) -> type[Leaf] | None:

@@ -136,7 +136,10 @@ class Rule:
         return self._when is None or bool(self._when(c))
 
     def _covers(self, path: str) -> bool:
-        return self._patterns is None or any(fnmatchcase(path, each) for each in self._patterns)
+        return self._patterns is None or bool(self._patterns_for(path))
+
+    def _patterns_for(self, path: str) -> list[str]:
+        return [each for each in self._patterns or () if fnmatchcase(path, each)]
 
     @property
     def _wires_each_instance(self) -> bool:

@@ -10,10 +10,11 @@ from hwdsl import ir
 from hwdsl.ir import Op
 from hwdsl.ir.errors import ControlFlowError, UnsupportedError, WiringError, suggestion
 from hwdsl.lang.definition import Definition, definition_of, with_module
+from hwdsl.sequential.register import Register
 
 from .adapter import adapter, declared, swap_of, trimmed, unmapped_output
 from .arguments import Arguments, generator_name
-from .registers import as_instance, with_instances
+from .registers import as_instance, with_defaults, with_instances
 from .rule import Rule
 from .rules_file import Rules, listed
 
@@ -51,16 +52,23 @@ def swapped_whole(rule: Rule, c: Arguments) -> ir.Module:
 
 def arguments_of(module: ir.Module, instance: ir.Instance | None = None) -> Arguments:
     """The generator's arguments, and the instance's parameters."""
-    values = {each.name: each.default for each in module.parameters}
-    for name, node in instance.parameters.items() if instance else ():
-        values[name] = node.attr
-    return Arguments(module, {**(module.origin.arguments if module.origin else {}), **values})
+    values = dict(module.origin.arguments) if module.origin else {}
+    if module.origin and module.origin.generator is Register:
+        values = with_defaults(values)
+    for each in module.parameters:
+        bits = each.default
+        if instance and each.name in instance.parameters:
+            bits = instance.parameters[each.name].attr
+        is_signed = each.shape.kind is ir.Kind.SINT
+        values[each.name] = ir.signed(bits, each.shape.width) if is_signed else bits
+    return Arguments(module, values)
 
 
 class _Swapper:
     def __init__(self, rules: Sequence[Rule], top: ir.Module) -> None:
         self._rules, self._top = rules, top
         self._used: set[Rule] = set()
+        self._matched: set[tuple[Rule, str]] = set()  # the patterns that name some instance
         self._naming: dict[ir.Origin, list[Rule]] = {}
         self._groups: dict[Hashable, tuple[Arguments, list[Rule]]] = {}
         self._declared: dict[Hashable, Definition] = {}
@@ -121,6 +129,7 @@ class _Swapper:
         for cell in module.cells:
             inner_path = f"{path}.{cell.name}" if path else cell.name
             rules = [rule for rule in self._rules_for(_origin(cell)) if rule._covers(inner_path)]
+            self._matched.update((r, each) for r in rules for each in r._patterns_for(inner_path))
             if rules and isinstance(cell, ir.Register | ir.Instance):
                 instance = cell if isinstance(cell, ir.Instance) else as_instance(cell)
                 if swapped := self._swap(instance, rules, inner_path):
@@ -158,6 +167,9 @@ class _Swapper:
     def warn_of_idle_rules(self) -> None:
         for rule in self._rules:
             if rule in self._used:
+                for pattern in rule._patterns or ():
+                    if (rule, pattern) not in self._matched:
+                        _warn(rule, f"swaps nothing at {pattern!r}: no instance has such a path")
                 continue
             if any(rule in rules for rules in self._naming.values()):
                 why = "its `when` or `path`, or an earlier rule, leaves it no instance"
@@ -165,8 +177,12 @@ class _Swapper:
                 names = sorted({generator_name(each.generator) for each in self._naming})
                 fix = suggestion(rule._target_name(), names)
                 why = f"{self._top.name} has no instance of it. {fix}"
-            message = f"the rule for {rule._target_name()} swaps nothing: {why}"
-            warnings.warn_explicit(message, UserWarning, rule._loc.file, rule._loc.line)
+            _warn(rule, f"swaps nothing: {why}")
+
+
+def _warn(rule: Rule, what: str) -> None:
+    message = f"the rule for {rule._target_name()} {what}"
+    warnings.warn_explicit(message, UserWarning, rule._loc.file, rule._loc.line)
 
 
 def _origin(cell: ir.Cell) -> ir.Origin | None:

@@ -104,3 +104,16 @@ def test_a_name_may_have_its_suffix_or_be_a_folder(name, written, tmp_path):
 def test_the_circuit_in_the_place_of_the_name_is_explained():
     with pytest.raises(m.KindError, match="the file's name comes first"):
         m.compile(Lane(2), "top")
+
+
+def test_a_macro_may_not_reach_a_module_that_was_read_without_it(tmp_path):
+    body = "(input a, output y);\n`ifdef INVERT\nassign y = !a;\n`else\nassign y = a;\n`endif\n"
+    for name in ("one", "other"):
+        (tmp_path / f"{name}.v").write_text(f"module {name}{body}endmodule")
+
+    class Both(m.Circuit):
+        io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit))
+        io.O @= m.from_verilog("other.v")()(m.from_verilog("one.v", defines={"INVERT": 1})()(io.I))
+
+    with pytest.raises(m.HardwareError, match="INVERT is defined for one and not for other"):
+        m.compile("both", Both, file_list=True)

@@ -121,7 +121,7 @@ def test_the_first_match_wins_and_the_rest_keep_their_bodies():
 
 
 def test_a_path_picks_one_use_of_a_shared_module():
-    rules = [box("one", path="left.right.q1"), box("other", path=["right.*.q0", "nowhere"])]
+    rules = [box("one", path="left.right.q1"), box("other", path=["right.l*.q0", "right.r*.q0"])]
     assert swaps(apply(Pair(Pair(Queues(2, 2))), rules)) == {
         "left.right.q1": ("one", {}),
         "right.left.q0": ("other", {}),
@@ -208,6 +208,32 @@ def test_an_instances_parameters_are_among_its_arguments():
 
     rule = Rule(Tagged, "tag", parameters=lambda c: {"ID": c.ID})
     assert swaps(apply(Two, rule)) == {"a": ("tag", {"ID": 1}), "b": ("tag", {"ID": 7})}
+
+
+def test_a_signed_parameter_keeps_its_sign():
+    class Offset(m.Circuit):
+        io = m.IO(O=m.Out(m.SInt[8]))
+        io.O @= m.Parameter(m.SInt[8], "BY", -1)
+
+    class Two(m.Circuit):
+        io = m.IO(O=m.Out(m.SInt[8]))
+        io.O @= Offset(name="a").O + Offset(name="b", BY=-7).O
+
+    rule = Rule(Offset, "offset", parameters=lambda c: {"BY": c.BY})
+    assert swaps(apply(Two, rule)) == {"a": ("offset", {"BY": -1}), "b": ("offset", {"BY": -7})}
+
+
+def test_a_register_shows_a_rule_the_same_whether_it_is_the_top_or_not():
+    class Inside(m.Circuit):
+        io = m.IO(I=m.In(Byte), O=m.Out(Byte)) + m.ClockIO()
+        io.O @= m.Register(Byte)()(io.I)
+
+    def seen(c):
+        return {"EN": bool(c.has_enable), "RESET": bool(c.reset_type), "INIT": c.init}
+
+    for design in (Inside, m.Register(Byte)):
+        (swap,) = swaps(apply(design, Rule(m.Register, "flop", parameters=seen))).values()
+        assert swap == ("flop", {"EN": 0, "RESET": 0, "INIT": 0})
 
 
 def test_connect_is_called_once_for_each_instance_with_its_path():
@@ -326,6 +352,12 @@ def test_a_rule_that_swaps_nothing_warns_at_its_line():
     assert "an earlier rule" in str(caught[0].message)
     assert "Did you mean 'FIFO'?" in str(caught[1].message)
     assert [each.filename for each in caught] == [__file__] * 2
+
+
+def test_a_misspelt_path_among_right_ones_warns():
+    with pytest.warns(UserWarning, match="swaps nothing at 'ql'") as caught:
+        apply(Queues(2, 2), box("box", path=["q0", "ql"]))
+    assert len(caught) == 1
 
 
 def test_a_circuit_that_is_called_under_a_condition_cannot_be_swapped():

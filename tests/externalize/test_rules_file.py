@@ -143,3 +143,10 @@ def test_a_fault_in_a_rules_file_names_its_line(save, old, new, line, message, t
 def test_another_encoding_is_named_as_the_cause(save, encoding):
     with pytest.raises(m.HardwareError, match="Save it as UTF-8"):
         load_rules(save(RULES.encode(encoding)))
+
+
+@pytest.mark.parametrize("test", ["reset_type == 'Reset'", "T != 8", "reset_type in ['Reset']"])
+def test_comparing_a_type_with_a_plain_value_is_an_error(save, test):
+    rules = f'version = 1\n[[rule]]\ntarget = "FIFO"\nmodule = "box"\nparameters.SYNC = "{test}"\n'
+    with pytest.raises(m.HardwareError, match=r"(?s)can never equal.*rules.toml:5"):
+        apply(Top(), save(rules))
