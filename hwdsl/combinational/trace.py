@@ -29,6 +29,7 @@ from .heap import Heap
 from .lasting import holds_signal, would_be_state
 from .operators import Operators
 from .places import load_attribute, store_attribute
+from .snapshot import Record, Snapshot
 from .tables import depends_on_signal, is_found_by_comparing, look_up
 from .versions import Version, runnable
 
@@ -65,6 +66,7 @@ class Trace:
             if isinstance(function, FunctionType)
         }
         self._versions: dict[FunctionType, Version] = {}
+        self._read_by_caches: dict[Any, list[Record]] = {}  # for those made in this call
         self._inner_code: set[int] = set()  # all that came out of a rewrite
         self._own_code: set[int] = set()  # the part of that which calls the hooks
 
@@ -207,17 +209,18 @@ class Trace:
     def _call_cached(self, function: Any, args: Any, kwargs: Any) -> Any:
         """Which call fills a cache may depend on a signal, so only a pure function will do."""
         paths, heap = self.scope.paths, self.heap
-        cache, misses = getattr(function, "__func__", function), function.cache_info().misses
+        cache = getattr(function, "__func__", function)
+        if any(record.changed() for record in self._read_by_caches.get(cache, ())):
+            what = "a cached function was called under a signal, and what it reads has changed"
+            raise ControlFlowError(what, "Drop the cache.")
         region = paths.begin()
         result = heap.call(function, args, kwargs)
         if heap.lasting.holds(cache) and holds_signal(result):
             raise would_be_state(f"the cache of {function.__name__}", here())
-        # One that is made in this call may read its variables, which change.
-        is_local = not heap.lasting.holds(cache) and not is_opaque(cache)
-        is_filled = is_local and function.cache_info().misses > misses
-        if (is_filled and not heap.is_private(cache)) or (
-            paths.conditional and any(slot.birth < region.opened for slot in region.journal)
-        ):
+        if paths.conditional and not heap.lasting.holds(cache):
+            if cache not in self._read_by_caches:
+                self._read_by_caches[cache] = Snapshot().add(("", cache.__wrapped__))
+        if paths.conditional and any(slot.birth < region.opened for slot in region.journal):
             raise ControlFlowError(
                 "a cached function changes something under a signal", "Drop the cache."
             )

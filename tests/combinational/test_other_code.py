@@ -534,7 +534,7 @@ def test_a_rewritten_callback_may_test_what_it_likes(a):
 
 
 @program(refused(m.ControlFlowError, "a cached function"))
-def test_a_local_cache_is_not_filled_under_a_signal(a):
+def test_a_local_cache_filled_under_a_signal_cannot_go_stale(a):
     n = 1
 
     @functools.cache
@@ -542,6 +542,6 @@ def test_a_local_cache_is_not_filled_under_a_signal(a):
         return n
 
     if a:
-        first_seen()  # here
+        first_seen()
     n = 2
-    return first_seen()
+    return first_seen()  # here
