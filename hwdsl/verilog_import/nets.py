@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -77,13 +78,36 @@ class Nets:
             if not net["hide_name"] and (path := user_name(name)):
                 self.names[path] = net["bits"]
                 self._places[path] = listing.place(_listing_line(net))
-        cells = list(_cells(netlist, listing))
+        cells = self._without_shared_scratch(list(_cells(netlist, listing)), netlist["ports"])
         for cell in cells:
             self._claim(cell)
         self._origins = self._see_through_buffers()
         self.cells = [cell for cell in cells if cell.type != "$buf"]
         for cell in self.cells:
             cell.pins = {pin: self.resolved(bits) for pin, bits in cell.pins.items()}
+
+    def _without_shared_scratch(self, cells: list[Cell], ports: dict[str, Any]) -> list[Cell]:
+        """Blocks often share an `integer i`. That is harmless if its last value is unused."""
+        counts = Counter(bit for cell in cells for bit in cell.output)
+        pending: list[Bit] = [bit for bit, n in counts.items() if n > 1 and isinstance(bit, int)]
+        if not pending:
+            return cells
+        cells = [part for cell in cells for part in _bit_by_bit(cell)]
+        touching: dict[Bit, list[Cell]] = defaultdict(list)
+        for cell in cells:
+            for bit in (*cell.input_bits(), *cell.output):
+                touching[bit].append(cell)
+        unsure_bits, unsure_cells = set(pending), set[Cell]()
+        while pending:
+            for cell in set(touching[pending.pop()]) - unsure_cells:
+                unsure_cells.add(cell)
+                pending += set(cell.output) - unsure_bits
+                unsure_bits.update(cell.output)
+        is_seen = any(not unsure_bits.isdisjoint(port["bits"]) for port in ports.values())
+        if is_seen or not all(cell.output for cell in unsure_cells):
+            return cells
+        self.names = {k: bits for k, bits in self.names.items() if unsure_bits.isdisjoint(bits)}
+        return [cell for cell in cells if cell not in unsure_cells]
 
     def _claim(self, cell: Cell) -> None:
         for index, bit in enumerate(cell.output):
@@ -188,6 +212,14 @@ class Nets:
 
 def constant(bits: Sequence[Bit]) -> int:
     return int("".join("1" if bit == "1" else "0" for bit in reversed(bits)) or "0", 2)
+
+
+def _bit_by_bit(cell: Cell) -> list[Cell]:
+    """One buffer carries all that a block assigns, related or not."""
+    if cell.type != "$buf":
+        return [cell]
+    pairs = zip(cell.pins["A"], cell.output, strict=True)
+    return [replace(cell, pins={"A": [source], "Y": [copy]}) for source, copy in pairs]
 
 
 def _cells(netlist: dict[str, Any], listing: Listing) -> Iterator[Cell]:

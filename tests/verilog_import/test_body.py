@@ -199,6 +199,24 @@ def test_a_default_before_the_test_of_an_asynchronous_reset_is_kept():
     )
 
 
+def test_blocks_may_share_a_loop_variable():
+    assert_same_as_icarus(
+        """module dut(input clk, rst, input [3:0] a, output reg [3:0] x, y, z, output w);
+          integer i;
+          reg bits[0:3];
+          initial {x, y} = 0;
+          initial for (i = 0; i < 4; i = i + 1) bits[i] = 0;
+          always @(posedge clk) if (a[0]) for (i = 0; i < 4; i = i + 1) x[i] <= a[3 - i];
+          always @(posedge clk) for (i = 0; i < 4; i = i + 1) if (x[i]) bits[i] <= a[i];
+          always @(posedge clk or posedge rst)
+            if (rst) for (i = 0; i < 4; i = i + 1) y[i] <= i[0];
+            else for (i = 0; i < 3; i = i + 1) y[i] <= y[i + 1] ^ a[i];
+          always @(a) begin z = 0; if (a[1]) for (i = 0; i < 3; i = i + 1) z[i] = ~a[i]; end
+          assign w = bits[a[1:0]];
+        endmodule"""
+    )
+
+
 def test_an_index_keeps_its_own_sign_whatever_the_bounds_of_the_array():
     assert_same_as_icarus(
         """module dut(input clk, input [2:0] ra, wa, input [7:0] d, output [7:0] y, z, w);
@@ -383,7 +401,11 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         ("wire #2 w = d; assign y = w;", "a delay"),
         ("and #3 g(y, d, e);", "a delay"),
         ("assign y = d; specify (d => y) = 1; endspecify", "a path delay"),
-        ("wire w; assign w = d; assign w = e;", "w: it has more than one driver"),
+        ("wire w; assign w = d; assign w = e; assign y = ~w;", "w: it has more than one driver"),
+        (
+            "reg r; always @(posedge e) r = d; always @(posedge d) begin assert (r); r = e; end",
+            "r: it has more than one driver",
+        ),
         ("reg q; always @(e) q = d; assign y = q;", "reads d and is not sensitive to it"),
         ("reg q; wire [1:0] w = {d, e}; always @(w[0]) q = w[1];", "reads w and is not sensitive"),
         ("reg q; always @(d | e) q = d ^ e;", "reads d and is not sensitive"),
