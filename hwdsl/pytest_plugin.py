@@ -133,11 +133,13 @@ def simulator(
             request.node.stash[_TRACES] = traces = _Traces(request.node.nodeid, folder)
             cleanup.callback(traces.discard)
 
-        def make(design: object, backend: str | None = None, **options: Any) -> Simulator:
+        def make(
+            design: object, backend: str | None = None, trace: Any = None, **options: Any
+        ) -> Simulator:
             if not backend and not any(map(options.get, _FIXING_OPTIONS)):
                 backend = hwdsl_backend
-            if traces and options.get("trace") is None:
-                options["trace"] = traces.new_path()
-            return cleanup.enter_context(Simulator(design, backend, **options))
+            if traces and trace is None:
+                trace = traces.new_path()
+            return cleanup.enter_context(Simulator(design, backend, trace, **options))
 
         yield make

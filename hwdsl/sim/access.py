@@ -25,11 +25,19 @@ def whole_number(value: Any, name: str, least: int = 0) -> int:
     return operator.index(value)
 
 
+def to_bits(name: str, scalar: Scalar, value: Any) -> int:
+    """A member of another enum is refused, since its code would pass for one of this enum's."""
+    if scalar.members and isinstance(own := getattr(value, "_shape", None), Scalar):
+        if own.members and own.members != scalar.members:
+            raise KindError(f"{name} is a {scalar}, and {value!r} is of another enum")
+    return values.to_bits(name, scalar, value)
+
+
 def leaf_values(named: Named, value: Any, lanes: int | None) -> list[Value | None]:
     """The bits of each leaf, with lanes as an array; None where a dict leaves a field out."""
     if not lanes:
         return [
-            None if item is values.ABSENT else values.to_bits(leaf, scalar, item)
+            None if item is values.ABSENT else to_bits(leaf, scalar, item)
             for leaf, scalar, item in values.split(named.name, named.shape, value)
         ]
     from . import columns

@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from hwdsl.interp.values import bounds, decode, to_bits
+from hwdsl.interp.values import bounds, decode
 from hwdsl.ir import Kind, Scalar, ones
 
-from .access import input_values, python_value
+from .access import input_values, python_value, to_bits
 from .engine import Clocks
 from .errors import is_users_fault
 from .history import Did

@@ -15,6 +15,7 @@ from hwdsl.interp.values import ABSENT
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape, leaves, ones
 from hwdsl.ir.errors import HardwareError, KindError
 
+from .access import to_bits
 from .engine import Array
 
 
@@ -137,7 +138,7 @@ def _leaf_bits(name: str, scalar: Scalar, column: Any) -> Array:
     checked = []
     for position, item in enumerate(array.ravel().tolist()):
         try:
-            checked.append(values.to_bits(name, scalar, item))
+            checked.append(to_bits(name, scalar, item))
         except HardwareError as error:
             index = [int(each) for each in np.unravel_index(position, array.shape)]
             raise type(error)(error.what + (f", at {index}" if index else ""), error.fix) from None

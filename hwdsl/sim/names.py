@@ -108,6 +108,9 @@ class Names:
     def is_port(self, name: str) -> bool:
         return name in self._known
 
+    def is_inside(self, name: str) -> bool:
+        return name in self._engine.flat.signals or name in self._memories()
+
     def is_output(self, port: str) -> bool:
         return self.flat_ports[port].direction is Direction.OUTPUT
 
@@ -220,7 +223,13 @@ class Names:
         heads = [(name[:end], end) for end in ends]
         for head, end in heads + [(_indexed(head, "_"), end) for head, end in heads]:
             if named := self._whole(head, inside):
-                for key in _indexed(name[end:], ".").split(".")[1:]:
+                unread, *keys = _indexed(name[end:], ".").split(".")
+                if unread:  # as in `x[7:4]`, which must not stand for all of `x`
+                    raise UnknownNameError(
+                        f"cannot read the index in {name!r}",
+                        f"An index is one number from 0. For anything else, use all of {head}.",
+                    )
+                for key in keys:
                     named = named and named.fields().get(key)
                 return named and replace(named, name=name)
         return None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import iscoroutinefunction
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +18,7 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from . import access
 from .access import whole_number
 from .backends import open_engine
-from .benches import Scheduler, Wait, picoseconds, started
+from .benches import Scheduler, Wait, all_awaited, picoseconds, started
 from .calls import compile_call, general_call
 from .engine import Array, Clocks
 from .errors import SimulationFailure, SimulationTimeout, is_users_fault
@@ -106,8 +107,13 @@ class Simulator:
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Other simulators drive a port with `sim.x = 3`, which here would silently do nothing."""
-        if not name.startswith("_") and hasattr(self, "_names") and self._names.is_port(name):
-            raise KindError(f"the port {name} cannot be assigned", f"Write: sim.poke({name}=...)")
+        if not name.startswith("_") and hasattr(self, "_names"):
+            if self._names.is_port(name):
+                fix = f"Write: sim.poke({name}=...)"
+                raise KindError(f"the port {name} cannot be assigned", fix)
+            if self._names.is_inside(name):
+                fix = "Only inputs can be poked, and memories loaded."
+                raise KindError(f"{name} is inside the design, and cannot be assigned", fix)
         super().__setattr__(name, value)
 
     def poke(self, /, *values: Mapping[str, Any], **inputs: Any) -> None:
@@ -226,7 +232,7 @@ class Simulator:
         It ends when all but those in `background` have. `periods` are in nanoseconds, and
         `timeout` counts the instants at which a clock rises.
         """
-        with ExitStack() as cleanup:
+        with all_awaited(), ExitStack() as cleanup:
             coroutines = started([*benches, *background], self, cleanup)
             timeline, clocks = self._ready(None)
             if not isinstance(periods, Mapping | None):
@@ -384,6 +390,8 @@ class Simulator:
         if isinstance(condition, FunctionType) and _needs_arguments(condition):
             fix = 'Let it peek: lambda: sim.peek("count") == 3'
             raise KindError("a condition is called with no arguments", fix)
+        if iscoroutinefunction(condition):  # what it returns would always be true
+            raise KindError("a condition cannot be async", "Define it with def, or as a lambda.")
         if callable(condition):
             return condition
         if not isinstance(condition, str) or "==" in condition:

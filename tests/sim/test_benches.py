@@ -149,3 +149,20 @@ def test_only_coroutines_are_benches(sim):
         sim.run_benches(print, forever(sim))
     with pytest.raises(KindError, match="no bench is running"):
         asyncio.run(sim.edge())
+
+
+@pytest.mark.parametrize("fails_later", [False, True])
+@pytest.mark.parametrize("name", ["edge", "until", "check"])
+def test_a_forgotten_await_is_an_error_that_names_its_line(sim, name, fails_later):
+    async def check(condition):
+        raise AssertionError
+
+    async def bench(sim):
+        {"edge": sim.edge, "until": sim.until, "check": check}[name]("count")
+        assert not fails_later
+
+    with pytest.warns(RuntimeWarning), pytest.raises(KindError, match=rf"{name}\(\) was") as caught:
+        sim.run_benches(bench)
+    place = caught.value.where[0]
+    assert (place.file, place.line) == (__file__, bench.__code__.co_firstlineno + 1)
+    assert sim.run_benches(sim.edge("ticks")) == [0]

@@ -131,6 +131,7 @@ def test_run_keeps_every_bit_of_large_ints():
         (lambda sim: sim.poke("at", 3), "sim.poke(name=value)"),
         (lambda sim: sim.expect("count", 3), "sim.expect(name=value)"),
         (lambda sim: setattr(sim, "at", 3), "sim.poke(at=...)"),
+        (lambda sim: sim.run_until(sim.edge), "a condition cannot be async"),
         (lambda sim: sim.run([1, 2]), "sim.run(name=values)"),
         (lambda sim: sim.peek("store.small[1]"), "Read it with dump('store.small')"),
         (lambda sim: sim.run_until("count == 3"), "To wait for a value"),
@@ -210,3 +211,34 @@ def test_a_large_value_that_differs_is_shown_in_hex_too():
     sim = Simulator(m.Register(m.UInt[32], init=255), "interp")
     with pytest.raises(AssertionError, match=r"255 \(0xff\), expected 3735928559 \(0xdeadbeef\)"):
         sim.expect(O=0xDEADBEEF)
+
+
+@pytest.mark.parametrize("name", ["at[1:0]", "row[-1]", "row[0:2]", "p['x']", "pair[0][-1]"])
+def test_an_index_that_cannot_be_read_does_not_stand_for_the_whole(sim, name):
+    for attempt in (sim.peek, lambda name: sim.expect({name: 0}), sim.run_until):
+        with pytest.raises(UnknownNameError):
+            attempt(name)
+    with pytest.raises(UnknownNameError):
+        sim.poke({name: 0})
+
+
+def test_a_register_cannot_be_assigned():
+    sim = Simulator(m.lib.LFSR(4), "interp")
+    with pytest.raises(KindError, match="state is inside the design"):
+        sim.state = 3
+    sim.model = "the user's own"
+
+
+def test_a_member_of_another_enum_is_not_taken_for_its_code():
+    class Sender(m.Enum):
+        IDLE, BUSY = 0, 1
+
+    class Receiver(m.Enum):
+        BUSY, IDLE = 0, 1
+
+    sim = Simulator(m.Register(Sender), "interp")
+    sim(I=Sender.BUSY)
+    sim.expect(O=Sender.BUSY)
+    for attempt in (sim.expect, sim.poke, sim, lambda I: sim.run(I=[I])):
+        with pytest.raises(KindError, match=r"Receiver\.IDLE is of another enum"):
+            attempt(I=Receiver.IDLE)
