@@ -102,7 +102,14 @@ def _checked(polynomial: int, width: int) -> int:
             f"the polynomial {polynomial:#x} includes its highest term",
             f"Leave that out: {polynomial ^ 1 << width:#x}",
         )
-    return whole_number("polynomial", polynomial, bits=width)
+    polynomial = whole_number("polynomial", polynomial, bits=width)
+    if not polynomial & 1:
+        mirrored = int(f"{polynomial:0{width}b}"[::-1], 2)
+        fix = f"If it is written for shifting right, reverse its bits: {mirrored:#x}"
+        raise m.RangeError(
+            f"the polynomial {polynomial:#x} is even, so it lacks the term 1", fix * (mirrored & 1)
+        )
+    return polynomial
 
 
 def _inputs_of_each_bit(width: int, polynomial: int, fed: Iterable[int]) -> list[int]:

@@ -89,6 +89,8 @@ def test_reflection_of_the_result_is_apart_from_that_of_the_data():
         (lambda: lib.LFSR(65), "known for widths 2 to 64, and not for 65"),
         (lambda: lib.LFSR(8, init=0), "starts at 0 stays there"),
         (lambda: lib.CRC(16, 0x11021), "Leave that out: 0x1021"),
+        (lambda: lib.CRC(32, 0xEDB88320), "reverse its bits: 0x4c11db7"),
+        (lambda: lib.LFSR(16, 0xB400), "0xb400 is even"),
         (lambda: lib.CRC(8, 0x1021), "polynomial is 0x1021, which does not fit in 8 bits"),
         (lambda: lib.CRC(8, 7, xor_out=256), "xor_out is 0x100"),
     ],
