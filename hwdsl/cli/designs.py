@@ -11,7 +11,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import hwdsl as m
@@ -133,6 +133,13 @@ def _search_first(folder: Path) -> None:
         sys.path.insert(0, str(folder))
 
 
+class _SourceLoader(importlib.machinery.SourceFileLoader):
+    """Ignores cached bytecode, which misses an edit that keeps the file's size and its second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
 def _run_file(path: Path) -> ModuleType:
     if path.suffix.lower() not in (".py", ""):
         raise UsageError(f"{path.name} is not a Python file (.py), or Verilog (.v, .sv or .f)")
@@ -147,7 +154,7 @@ def _run_file(path: Path) -> ModuleType:
     if len(parts) > 1 and path.suffix == ".py" and "." not in path.stem:
         module: ModuleType = _users_code(importlib.import_module, name)
         return module
-    loader = importlib.machinery.SourceFileLoader(f"{name}_" if taken else name, str(path))
+    loader = _SourceLoader(f"{name}_" if taken else name, str(path))
     spec = importlib.util.spec_from_file_location(loader.name, path, loader=loader)
     assert spec
     module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)

@@ -177,3 +177,11 @@ def test_a_closed_pipe_is_no_error_message():
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, "")
+
+
+def test_an_edit_within_the_same_second_is_compiled(hwdsl, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    for width in (3, 4):
+        Path("swept.py").write_text(f"import hwdsl as m\nTop = m.Register(m.UInt[{width}])")
+        os.utime("swept.py", (1e9, 1e9))
+        assert f"[{width - 1}:0] I" in hwdsl("compile", "swept.py").out
