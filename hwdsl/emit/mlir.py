@@ -155,7 +155,8 @@ class _Module:
             elif isinstance(cell, Instance):
                 self._instance(cell)
             elif isinstance(cell, InlineVerilog):
-                operands = f"({self._list(cell.values)}) : {_types(cell.values)}"
+                names = [self._read(v, at in cell.signed) for at, v in enumerate(cell.values)]
+                operands = f"({', '.join(names)}) : {_types(cell.values)}"
                 self.lines.append(
                     f"sv.verbatim {_verbatim(cell.texts)}{operands * bool(cell.values)}"
                 )
@@ -369,13 +370,13 @@ class _Module:
                 ['sv.verbatim "`ifndef SYNTHESIS"', *body, 'sv.verbatim "`endif"'],
             )
 
+    def _read(self, node: Node, signed: bool) -> str:
+        name, kind = self.values[node], f"i{node.width}"
+        return self._define(f'sv.system "signed"({name}) : ({kind}) -> {kind}') if signed else name
+
     def _display(self, cell: Display) -> str:
         operands = [
-            self._define(
-                f'sv.system "signed"({self.values[node]}) : (i{node.width}) -> i{node.width}'
-            )
-            if style == "s"
-            else self.values[node]
+            self._read(node, signed=style == "s")
             for node, style in zip(cell.values, cell.formats, strict=True)
         ]
         template = _string(display_template(cell) + "\n")

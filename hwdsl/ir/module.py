@@ -264,6 +264,7 @@ class InlineVerilog:
     values: tuple[Node, ...]
     name: str = ""
     loc: Location | None = None
+    signed: tuple[int, ...] = ()  # the positions of the values that are signed
 
     def results(self) -> tuple[Node, ...]:
         return ()

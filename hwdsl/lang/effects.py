@@ -124,7 +124,7 @@ def inline_verilog(template: str, /, **names: Any) -> None:
         )
     visible = ChainMap(names, dict(frame.f_locals), frame.f_globals)
     formatter = string.Formatter()
-    texts, nodes = [""], []
+    texts, nodes, signed = [""], [], []
     braces = "Write {{ and }} for Verilog's own braces."
     try:
         pieces = list(formatter.parse(template))
@@ -144,9 +144,11 @@ def inline_verilog(template: str, /, **names: Any) -> None:
         if not isinstance(value, Value | IntSignal):
             texts[-1] += format(value, spec or "")
             continue
-        nodes.append(scope.node_of(_one_vector(value)))
+        vector = _one_vector(value)
+        nodes.append(scope.node_of(vector))
+        signed += [len(nodes) - 1] * vector._signed
         texts.append("")
         if not nodes[-1].width:
             raise KindError(f"{{{field}}} has no bits, so Verilog has no name for it")
-    cell = ir.InlineVerilog(tuple(texts), tuple(nodes), loc=here())
+    cell = ir.InlineVerilog(tuple(texts), tuple(nodes), loc=here(), signed=tuple(signed))
     scope.effects.append(lambda: cell)

@@ -164,6 +164,9 @@ class _Namer:
     def __init__(self, taken: Iterable[str]) -> None:
         self._counts = dict.fromkeys(taken, 0)
 
+    def is_free(self, name: str) -> bool:
+        return name not in self._counts
+
     def unique(self, wanted: str) -> str:
         name = wanted
         while name in self._counts:
@@ -185,9 +188,15 @@ def _instance_names(scope: Scope, claims: list[tuple[str, Any]]) -> dict[int, st
     names = {id(instance): name for name, instance in chosen.items()}
     namer = _Namer([*chosen, *scope.declared, *scope.parameters])
     fallbacks = ((f"{each._definition.name.lower()}_inst", each) for each in scope.instances)
+    wishes: dict[int, tuple[str, Instance]] = {}
     for name, item in (*claims, *fallbacks):
         if isinstance(item, Instance) and item._scope is scope and id(item) not in names:
-            names[id(item)] = item._name = namer.unique(name)
+            wishes.setdefault(id(item), (name, item))
+    # Free names go first, so that a numbered `x` does not take the name of the user's `x_1`.
+    for is_clash in (False, True):
+        for name, item in wishes.values():
+            if id(item) not in names and (is_clash or namer.is_free(name)):
+                names[id(item)] = item._name = namer.unique(name)
     return names
 
 

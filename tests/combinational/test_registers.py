@@ -415,3 +415,16 @@ def test_an_instance_is_not_copied():
 
         def __call__(self, x):
             return copy.copy(self.mem)[0]  # here
+
+
+def test_a_numbered_name_does_not_displace_the_users_own():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.x, self.x_1 = m.Register(Byte, init=1)(), m.Register(Byte, init=2)()
+
+        def __call__(self, x: Byte) -> Byte:
+            self.x, self.x_1 = x, self.x
+            return self.x_1.prev()
+
+    sim = simulate(Design())
+    assert (sim.peek("x_1"), sim.peek("x_2")) == (2, 1)

@@ -73,3 +73,17 @@ def test_a_bad_template_is_refused_with_its_line(mistake, words):
         class Top(m.Circuit):
             io = m.IO(x=m.In(U8))
             mistake(io.x)
+
+
+def test_inline_verilog_reads_each_signal_with_its_own_sign(capfd):
+    need("iverilog", "vvp")
+
+    class Top(m.Circuit):
+        io = m.IO(reg=m.In(U8), s=m.In(m.SInt[8])) + m.ClockIO()
+        shown = (io.reg, m.sint(io.reg), io.s, m.uint(io.s), m.sint(io.reg[:1]), m.SInt[4](-3))
+        arguments = ", ".join(f"{{shown[{index}]}}" for index in range(6))
+        m.inline_verilog(f'always @(posedge {{io.CLK}}) $display("{"%0d " * 6}", {arguments});')
+
+    with m.Simulator(Top, backend="icarus") as sim:
+        sim(reg=255, s=-2)
+    assert capfd.readouterr().out.split() == ["255", "-1", "-2", "254", "-1", "-3"]

@@ -388,6 +388,7 @@ class ModuleWriter:
         return ["`ifndef SYNTHESIS", *lines, "`endif"] if lines else []
 
     def _inline(self, cell: InlineVerilog) -> list[str]:
-        names = [*map(self.values.name, cell.values), ""]
+        signs = (index in cell.signed for index in range(len(cell.values)))
+        names = [*map(self.values.name_with_sign, cell.values, signs), ""]
         text = "".join(chain.from_iterable(zip(cell.texts, names, strict=True)))
         return [text.strip("\n") if "\n" in text else INDENT + text]

@@ -66,6 +66,17 @@ class Wires:
         text, binding, sign = self.texts[node]
         return text if binding == NAME else self.declare(node, text, sign)[0]
 
+    def name_with_sign(self, node: Node, signed: bool) -> str:
+        """Like `name`, for text in which the declared sign matters."""
+        name = self.name(node)
+        if bool(self.texts[node][2]) == signed:
+            return name
+        alias = self.scope.claim(name.strip("\\ ") + ("_signed" if signed else "_unsigned"))
+        self.lines.append(
+            f"{INDENT}wire {'signed ' * signed}[{node.width - 1}:0] {alias} = {name};"
+        )
+        return alias
+
     def declare(self, node: Node, text: str, sign: int) -> Text:
         """Gives a value a wire, which later readers use."""
         width = node.width
