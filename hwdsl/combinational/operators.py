@@ -14,7 +14,7 @@ from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError, KindError, RangeError
 from hwdsl.lang.bits import Digital, Number
 from hwdsl.lang.enums import Enum
-from hwdsl.lang.integers import IntSignal, within
+from hwdsl.lang.integers import IntSignal, integer, limits_of, range_of, within
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.value import Value, lift
 
@@ -59,6 +59,10 @@ def must_be_known(what: str) -> ControlFlowError:
 def python_type(value: Any) -> type:
     """The class that the value has in each cycle."""
     return (bool if value.is_bool else int) if isinstance(value, IntSignal) else type(value)
+
+
+def _are_plain_ints(*values: Any) -> bool:
+    return all(python_type(each) is int and not limits_of(each) for each in values)
 
 
 def _is_users_object(value: Any) -> bool:
@@ -115,6 +119,12 @@ class Operators:
         function = getattr(operator, f"__{name}__")
         if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
             return function(a, b)
+        # Python asks the right operand first only if it is of a subclass.
+        if _is_users_object(a) and (type(b) is type(a) or not isinstance(b, type(a))):
+            if users_own(a, f"__{name}__"):
+                result = self.callee(getattr(a, f"__{name}__"))(b)
+                if result is not NotImplemented:
+                    return result
         if _is_users_object(a) or _is_users_object(b):
             methods = (
                 getattr(type(a), f"__{name}__", None),
@@ -278,9 +288,15 @@ class Operators:
             candidate = (item, self.callee(key)(item) if key else item)
             if current is None:
                 return candidate
-            return branching.branch(
-                self.order(beats, candidate[1], current[1]), lambda: candidate, lambda: current
-            )
+            wins = self.order(beats, candidate[1], current[1])
+            if not key and _are_plain_ints(item, current[0]):  # as a clamp, it narrows the range
+                chosen = branching.branch(wins, lambda: item, lambda: current[0])
+                ends = zip(range_of(item), range_of(current[0]), strict=True)
+                low, high = map(min if beats == "lt" else max, ends)
+                if isinstance(chosen, IntSignal):
+                    chosen = integer(branching.scope, chosen._node, (low, high))
+                return chosen, chosen
+            return branching.branch(wins, lambda: candidate, lambda: current)
 
         for keep, item in _pairs(args[0] if len(args) == 1 else args):
             best = branching.branch(

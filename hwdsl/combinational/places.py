@@ -52,6 +52,8 @@ def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) ->
         declared = _declared(order[order.index(owner.__thisclass__) + 1 :], name)  # type: ignore[attr-defined]
     if isinstance(declared, property) and declared.fget and not is_opaque(declared.fget):
         return trace.callee(declared.fget)(instance)
+    if isinstance(declared, functools.cached_property) and name not in vars(instance):
+        trace.heap.blind_tests.check([declared], [instance])
     if users_own(declared, "__get__") and name not in getattr(owner, "__dict__", ()):
         return trace.callee(declared.__get__)(instance, type(instance))
     if isinstance(owner, ModuleType) and not is_opaque(owner):

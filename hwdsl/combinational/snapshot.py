@@ -133,6 +133,14 @@ def words_in(code: Any) -> set[str]:
     return {*_global_names(code), *code.co_freevars, *strings}
 
 
+def functions_of(descriptor: Any) -> tuple[Any, ...]:
+    if isinstance(descriptor, property):
+        return descriptor.fget, descriptor.fset
+    if isinstance(descriptor, functools.cached_property):
+        return (descriptor.func,)
+    return (descriptor.__func__,) if isinstance(descriptor, staticmethod | classmethod) else ()
+
+
 def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
     """What `owner` refers to, each with the nearest identifier."""
     items: Iterable[Any] = ()
@@ -154,10 +162,8 @@ def _parts(owner: Any, name: str, contents: Any) -> Iterator[tuple[str, Any]]:
         items = (owner.__self__, owner.__func__)
     elif isinstance(owner, BuiltinMethodType):
         items = (owner.__self__,)
-    elif isinstance(owner, property):
-        items = (owner.fget, owner.fset)
-    elif isinstance(owner, staticmethod | classmethod):
-        items = (owner.__func__,)
+    elif functions := functions_of(owner):
+        items = functions
     elif isinstance(owner, functools.partial):
         items = (owner.func, *owner.args, *owner.keywords.values())
     elif isinstance(owner, GeneratorType):

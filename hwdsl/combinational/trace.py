@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -27,7 +28,7 @@ from .choice import UNBOUND, Branching, Choice
 from .frame import Frame
 from .heap import Heap
 from .lasting import holds_signal, would_be_state
-from .operators import Operators
+from .operators import Operators, python_type
 from .places import load_attribute, store_attribute
 from .snapshot import Record, Snapshot
 from .tables import depends_on_signal, is_found_by_comparing, look_up
@@ -38,6 +39,7 @@ _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENER
 _READ_THEIR_CALLERS_FRAME = (locals, globals, dir, eval, exec, breakpoint)
 _MODULES_THAT_READ_FRAMES = ("pdb", "bdb", "inspect", "logging", "sys", "traceback", "_warnings")
 _STORE_THEIR_LAST_ARGUMENT = ("append", "appendleft", "insert", "__setitem__")
+_SINGLEDISPATCH = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 _TAKE_FUNCTIONS = (map, filter, functools.reduce, functools.partial, itertools.starmap)
 # Code objects that differ only in their file compare equal, so the file is a second key.
 _rewritten_code: WeakKeyDictionary[CodeType, dict[str, Rewritten]] = WeakKeyDictionary()
@@ -164,6 +166,12 @@ class Trace:
         for name, arg in kwargs.items():
             if isinstance(arg, Choice):
                 return arg._map_(lambda each: self._call(function, *args, **{**kwargs, name: each}))
+        if type(function) is functools.partial and not is_opaque(function.func):
+            return self.callee(function.func)(*function.args, *args, **function.keywords | kwargs)
+        if args and getattr(function, "__code__", None) is _SINGLEDISPATCH:
+            return self.callee(function.dispatch(python_type(args[0])))(*args, **kwargs)
+        if function is dataclasses.replace and args:
+            self.heap.blind_tests.check([type(args[0])], (*args, *kwargs.values()))
         if function is print:
             args = tuple(repr(each) if depends_on_signal(each) else each for each in args)
         elif any(function is each for each in _TAKE_FUNCTIONS) and args:
@@ -186,9 +194,9 @@ class Trace:
         if not is_users and (_is_language(function) or _is_language(receiver)):
             return function(*args, **kwargs)
         if is_users and self._can_rewrite(plain):
-            given = (function, *args, *kwargs.values())
+            heap, given = self.heap, (function, receiver, *args, *kwargs.values())
             # One that writes a register must then read back the register's type.
-            if self.heap.homes.are_within(*given) or self.heap.blind_tests.risk([plain], given):
+            if heap.homes.are_within(*given) or heap.blind_tests.is_at_risk(plain, given):
                 return runnable(self.rewritten(function, always=True))(*args, **kwargs)
         if (
             isinstance(function, FunctionType)

@@ -39,11 +39,14 @@ class IntSignal(Operand):
     def __repr__(self) -> str:
         return f"int from {self.low} to {self.high}"
 
+    def __deepcopy__(self, memo: object) -> IntSignal:
+        return self
+
     def __index__(self) -> int:
         self._not_a_number()
 
     def __format__(self, spec: str = "") -> str:
-        self._not_a_number()
+        self._not_a_text()
 
     __str__ = __format__
     __hash__ = Operand.__hash__

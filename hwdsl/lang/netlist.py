@@ -100,6 +100,13 @@ class Operand:
         assert self._netlist
         self._netlist.refuse(kind(what, fix))
 
+    def _not_a_text(self) -> NoReturn:
+        self._refuse(
+            KindError,
+            "a signal has no Python value to format while the circuit is being built",
+            "m.display prints it in simulation, and {x!r} gives its name and type.",
+        )
+
     def _not_a_number(self) -> NoReturn:
         self._refuse(
             KindError,

@@ -35,7 +35,13 @@ class TypeMeta(type):
     _shape: Shape
 
     def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
-        """With no value, or only a `name=`, makes a wire: drive it with `@=`."""
+        """With no value, or only a `name=`, makes a wire: drive it with `@=`.
+
+        A Product that has a default for every field needs the name, and is else a constant.
+        """
+        defaults = getattr(cls, "_defaults", None)
+        if defaults and not kwargs and len(defaults) == len(getattr(cls, "_types", ())):
+            return super().__call__(*args)
         if args or kwargs.keys() - {"name"} or (kwargs and "name" in getattr(cls, "_types", ())):
             return super().__call__(*args, **kwargs)
         from .scope import current_scope  # scopes hold values, and so stand above them
@@ -271,7 +277,9 @@ class Leaf(Operand, Value):
             if self._netlist is None
             else not getattr(self._netlist, "tracing", None)
         )
-        return repr(self) if is_name and not spec else format(self.__index__(), spec)
+        if is_name and not spec:
+            return repr(self)
+        return self._not_a_text() if self._netlist else format(self.__index__(), spec)
 
     __str__ = __format__
 

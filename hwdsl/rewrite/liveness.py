@@ -24,6 +24,7 @@ def unread_stores(function: ast.FunctionDef) -> set[ast.Name]:
     while analysis.is_unsettled:  # each round carries reads round one more level of loops
         analysis.is_unsettled = False
         analysis.unread.clear()
+        analysis.only_loses.clear()
         analysis.block(function.body, _NONE, exits)
     return analysis.unread
 
@@ -43,6 +44,7 @@ class _Liveness:
     def __init__(self) -> None:
         self.is_unsettled = True
         self.unread: set[ast.Name] = set()
+        self.only_loses: dict[ast.stmt, str] = {}  # statements that do nothing else, and the name
         self._next_turn: dict[ast.stmt, Names] = {}
 
     def block(self, statements: list[ast.stmt], live: Names, exits: _Exits) -> Names:
@@ -53,19 +55,23 @@ class _Liveness:
     def _statement(self, node: ast.stmt, live: Names, exits: _Exits) -> Names:
         match node:
             case ast.Assign(targets, value):
-                return self._store(targets, value, live, exits)
+                return self._store(node, targets, value, live, exits)
             case ast.AnnAssign(target, _, ast.expr() as value):
-                return self._store([target], value, live, exits)
+                return self._store(node, [target], value, live, exits)
             case ast.AugAssign(ast.Attribute() | ast.Subscript() as target, op, value):
                 if not isinstance(op, ast.MatMult):  # `@=` wires, and rebinds nothing
-                    return self._store([target], value, live, exits)
-            case ast.If(test, body, orelse):
-                arms = [self.block(each, live, exits) for each in (body, orelse)]
-                return _reads([test]).union(*arms)
-            case Chain():
-                arms = [self.block(arm.body, live, exits) for arm in node.arms]
-                tests = _reads(arm.test for arm in node.arms)
-                return tests.union(*arms, self.block(node.orelse, live, exits))
+                    return self._store(node, [target], value, live, exits)
+            case ast.If() | Chain():
+                arms = node.arms if isinstance(node, Chain) else [node]
+                blocks = [*(arm.body for arm in arms), node.orelse]
+                before = _NONE.union(*(self.block(each, live, exits) for each in blocks))
+                reads = _reads(arm.test for arm in arms)
+                # Tests that guard nothing but lost stores are lost with them.
+                lost = {self.only_loses.get(each) for block in blocks for each in block}
+                if len(lost) == 1 and (name := lost.pop()):
+                    self.only_loses[node] = name
+                    reads -= {name}
+                return before | reads
             case ast.For() | ast.While():
                 return self._loop(node, live, exits)
             case ast.With(items, body):  # it may swallow an exception
@@ -88,7 +94,7 @@ class _Liveness:
         known = self._next_turn.get(node, _NONE)
         turn = self.block(node.body, known, replace(exits, on_break=live, on_continue=known))
         if isinstance(node, ast.For):
-            turn = self._store([node.target], None, turn, exits)
+            turn = self._store(node, [node.target], None, turn, exits)
         else:
             turn |= _reads([node.test])
         turn |= self.block(node.orelse, live, exits)
@@ -97,7 +103,12 @@ class _Liveness:
         return turn | _reads([node.iter]) if isinstance(node, ast.For) else turn
 
     def _store(
-        self, targets: list[ast.expr], value: ast.expr | None, live: Names, exits: _Exits
+        self,
+        node: ast.stmt,
+        targets: list[ast.expr],
+        value: ast.expr | None,
+        live: Names,
+        exits: _Exits,
     ) -> Names:
         whole, parts = set(), set()
         pending = list(targets)
@@ -113,8 +124,9 @@ class _Liveness:
         self.unread |= unread
         reads = _reads([*targets, value] if value else targets)
         # In `e.n = e.n + 1`, a read that only feeds a lost store is lost with it.
-        if not whole and len({root.id for root in parts}) == 1:
-            reads -= {root.id for root in unread}
+        if unread and not whole and len({root.id for root in parts}) == 1:
+            self.only_loses[node] = unread.pop().id
+            reads -= {self.only_loses[node]}
         return live - whole | reads
 
 
@@ -125,7 +137,7 @@ def _root(target: ast.expr) -> ast.Name | None:
 
 
 def _reads(nodes: Iterable[ast.AST]) -> Names:
-    """The variables that code may read, without those of its lambdas and comprehensions."""
+    """The variables that code may read, other than those that its inner scopes bind."""
     found, pending = set(), [(node, _NONE) for node in nodes]
     while pending:
         node, hidden = pending.pop()
@@ -135,7 +147,7 @@ def _reads(nodes: Iterable[ast.AST]) -> Names:
             found.update({node.id} - hidden)
         elif isinstance(node, Untouched):
             pending.append((node.definition, hidden))
-        elif isinstance(node, ast.Lambda):
+        elif isinstance(node, ast.Lambda | ast.FunctionDef):
             pending.append((node.args, hidden))
             hidden |= {each.arg for each in node.args.args}
         elif isinstance(node, _COMPREHENSIONS):

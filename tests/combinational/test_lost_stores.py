@@ -141,3 +141,17 @@ def read_by_a_store_to_another_variable(x: Byte) -> Byte:
 )
 def test_a_store_that_is_read_is_kept(function, result):
     assert simulate(m.combinational2(function))(x=6) == result
+
+
+def test_a_test_that_guards_only_the_store_is_no_read():
+    @lost
+    class Design(Table):
+        def __call__(self, i):
+            def is_old(e):
+                return e > 9
+
+            e = self.mem[i]
+            for k in range(8):
+                if e[k]:
+                    e[k] = 0  # here
+            return is_old(self.mem[i])

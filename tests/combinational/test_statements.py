@@ -1,5 +1,6 @@
 """Assignments, closures and nested definitions."""
 
+import copy
 import functools
 import itertools
 
@@ -335,3 +336,19 @@ def test_a_bit_pattern_written_as_a_class_pattern_is_refused(i):
         case m.BitPattern("b1?"):  # here
             return 1
     return 0
+
+
+@like_python
+def test_min_and_max_clamp_the_range_of_an_int(x, y):
+    total, gap = min(int(x) * 30 + int(y), 255), max(int(x) - int(y), 0)
+    return total ^ gap ^ max(-3, min(int(x) - 5, 4)) + 3
+
+
+@like_python
+def test_an_exact_int_can_be_copied(i):
+    return copy.deepcopy([int(i) + 1])[0]
+
+
+@program(refused(m.KindError, "format", "m.display"))
+def test_a_signal_is_not_formatted(x):
+    return len(f"x is {x}")  # here

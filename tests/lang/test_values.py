@@ -52,6 +52,14 @@ def test_a_product_has_three_spellings_and_inherits_fields():
     assert Longer(1, -2, z=1).to_python() == {"x": 1, "y": -2, "z": 1}
 
 
+def test_a_product_with_a_default_for_every_field_needs_no_argument():
+    class Entry(m.Product):
+        valid: m.Bit = 1
+        age: U4 = 3
+
+    assert Entry().to_python() == {"valid": 1, "age": 3}
+
+
 def test_one_product_cannot_mix_two_spellings():
     with refused(m.KindError, "mixes `low = T` with `high: T`"):
 
