@@ -2,9 +2,9 @@
 
 Each seed gives a random program or a random netlist. A program's reference is its own text run as
 plain Python; a netlist's is the interpreter. Every case runs on the interpreter, the native
-simulator and lanes, and a sample also goes through the native simulator's optimising compiler,
-Icarus, Verilator, our Verilog imported again, and MPI. Starting a compiler costs more than a small
-case does, so cases run in batches, side by side in one design.
+simulator and lanes, and a sample also goes through the optimised code of both, Icarus, Verilator,
+our Verilog imported again, and MPI. Starting a compiler costs more than a small case does, so cases
+run in batches, side by side in one design.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from concurrent.futures import ProcessPoolExecutor
 import hwdsl as m
 from hwdsl import ir
 from hwdsl.passes import for_simulation
+from hwdsl.targets.lanes.host import CompiledVectors
 from hwdsl.targets.program import CompiledProgram
 from hwdsl.verilog_import.header import Library
 from tests.support import netlists, ranks
@@ -31,7 +32,14 @@ from tests.support.variants import open_variant
 
 BATCH = 20
 # One batch in this many takes each of the slow ways. They are prime, so both kinds get their turn.
-SAMPLED = {"optimized": 7, "icarus": 23, "imported": 101, "mpi": 211, "verilator": 307}
+SAMPLED = {
+    "optimized": 7,
+    "optimized lanes": 11,
+    "icarus": 23,
+    "imported": 101,
+    "mpi": 211,
+    "verilator": 307,
+}
 CYCLES = 16
 SHARED_KINDS = {ir.Kind.CLOCK, *ir.shape.RESET_KINDS}
 
@@ -67,7 +75,7 @@ class NetlistCase:
         }
         self.module = netlists.random_module(
             seed,
-            **(netlists.CONTROL if rng.random() < 0.25 else logic),
+            **rng.choice([logic, logic, logic, netlists.CONTROL, netlists.FIXED_POINT]),
             inputs=3,
             outputs=2,
             registers=rng.randrange(4),
@@ -107,6 +115,9 @@ def simulator(way, module):
     if way == "optimized":
         make_eager(CompiledProgram.of(module, lambda: for_simulation(module)))
         return m.Simulator(module)
+    if way == "optimized lanes":
+        CompiledVectors.of(module, lambda: for_simulation(module)).worth_optimizing = 0
+        return open_variant("lanes", module)
     return m.Simulator(module, mesh=m.Mesh(2)) if way == "mpi" else open_variant(way, module)
 
 

@@ -27,6 +27,8 @@ CONTROL = {
     "op_kinds": (*[Op.MUX] * 7, Op.EQ, Op.EQ, Op.ULT, Op.AND, Op.OR, Op.NOT, Op.UDIV, Op.SREM),
     "conditions": 3,
 }
+# Widen, compute, round, clamp and narrow: the shapes for which LLVM has special vector instructions.
+FIXED_POINT = {"ops": 6, "widths": (7, 8, 15, 16, 32), "fixed_point": True}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Recipe:
     widths: tuple = WIDTHS
     op_kinds: tuple = OPS
     conditions: int = 0  # if not 0, muxes choose their selects among this many
+    fixed_point: bool = False  # each op is a few, as in signal processing
     memories: int = 0
     depth: int = 0  # levels of instances; each child has a parameter and is used twice
     clocking: tuple = ()  # any of CLOCKINGS, beside CLK; "second" adds the input CLK2
@@ -162,9 +165,35 @@ class _Draft:
             return build.binary(op, a, self.pick(rng.choice([useful, useful, self.width()])))
         return build.binary(op, a, self.pick(a.width))
 
+    def fixed_point_op(self):
+        rng, build = self.rng, self.build
+        narrow, wide = self.width(), rng.choice([16, 17, 32, 33, 48, 64])
+        signed = rng.random() < 0.6
+
+        def operand():
+            return build.resize(self.pick(narrow), wide, signed=signed ^ (rng.random() < 0.1))
+
+        def term():
+            return build.binary(rng.choice([Op.MUL, Op.MUL, Op.ADD, Op.SUB]), operand(), operand())
+
+        value = term()
+        by = rng.choice([0, 1, narrow - 1, narrow, rng.randrange(wide)]) % wide
+        if rng.random() < 0.3:
+            value = build.binary(
+                Op.ADD, value, rng.choice([term(), build.const(wide, 1 << by >> 1)])
+            )
+        value = build.binary(rng.choice([Op.LSHR, Op.ASHR]), value, build.const(8, by))
+        width = min(wide, rng.choice([narrow, self.width()]))
+        if rng.random() < 0.3:
+            high = (1 << width - signed) - 1
+            low, high = build.const(wide, ~high * signed), build.const(wide, high)
+            value = build.mux(build.binary(Op.SLT, value, low), low, value)
+            value = build.mux(build.binary(Op.SLT, high, value), high, value)
+        return build.slice(value, 0, width)
+
     def grow(self, count):
         for _ in range(count):
-            node = self.random_op()
+            node = self.fixed_point_op() if self.recipe.fixed_point else self.random_op()
             self.pool.append(node)
             if self.rng.random() < 0.1:
                 self.name(f"w{len(self.signals)}", node)

@@ -139,9 +139,22 @@ class Instructions:
         if op in _WRAPPING and bits == 1:
             return self.binary("and" if op is Op.MUL else "xor", 1, *values)
         if op in _WRAPPING:
-            return self._masked(node, self.binary(_WRAPPING[op], bits, *values))
+            result = self.binary(_WRAPPING[op], bits, *values)
+            is_wide_product = op is Op.MUL and bits == 64 and self.vector
+            return self._masked(node, self._opaque(result) if is_wide_product else result)
         value: str = getattr(self, op.value)(node, bits, *values)
         return value
+
+    def _opaque(self, value: str) -> str:
+        """A vector of 64-bit words whose origin LLVM cannot see. It costs no instruction.
+
+        LLVM 22 takes 16 bits of a product of small numbers with `pmulhw`, and so drops the sign
+        above bit 31: https://github.com/llvm/llvm-project/pull/219996. Only floats have a fence.
+        """
+        ints, floats = self.type(64), f"<{self.vector} x double>"
+        value = self.emit(f"bitcast {ints} {value} to {floats}")
+        value = self.emit(f"call {floats} @llvm.arithmetic.fence({floats} {value})")
+        return self.emit(f"bitcast {floats} {value} to {ints}")
 
     def not_(self, node: Node, bits: int, a: str) -> str:
         return self.binary("xor", bits, a, ones(bits if node in self.loose else node.width))

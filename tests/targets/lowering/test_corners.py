@@ -139,3 +139,15 @@ def test_a_read_whose_result_is_unused_stays_within_its_memory():
     sim = Simulator(s.done(O=s.mux(fits, s.read(array, at), s.const(8, 5))))
     assert {sim(at=at) for at in range(height, 2 * height, height // 512)} == {5}
     assert [sim(at=3), sim(at=3)] == [0, 9]
+
+
+@pytest.mark.parametrize("low", [16, 17, 22, 31, 40])
+def test_lanes_keep_the_sign_bits_of_a_narrow_product(low):
+    s = Sketch()
+    a, b = s.port("a", 16), s.port("b", 16)
+    wide = (s.resize(s.binary(op, a, b), 64, signed=True) for op in (Op.ADD, Op.SUB))
+    part = s.slice(s.binary(Op.MUL, *wide), low, 16)
+    sim = Simulator(s.done(P=s.binary(Op.ADD, part, a)), lanes=4)
+    xs, ys = np.array([1, 3, 100, 16000]), np.array([3, 1, 16000, 100])
+    sim.poke(a=xs, b=ys)
+    assert sim.peek("P").tolist() == ((((xs + ys) * (xs - ys) >> low) + xs) % 65536).tolist()
