@@ -203,13 +203,17 @@ def main(argv=None):
     if options.child:
         return run_child(*options.child)
 
-    ours, memory = measure("hwdsl_netlist", 20_000, repeats=5)
+    # In turns, so that both meet the same changes in the machine's speed.
+    turns = [[measure(f"{name}_netlist", 20_000) for name in ("hwdsl", "pyrtl")] for _ in range(9)]
+    (ours, memory), pyrtl = map(min, zip(*turns, strict=True))
     print("| 20,000 ops and 1,000 registers | Seconds | Peak MB | Time against hwdsl |")
     print("|---|---|---|---|")
     print(f"| hwdsl | {ours:.3f} | {memory:.0f} | 1 |")
-    peers = [("pyrtl", 5, sys.executable), ("amaranth", 1, sys.executable)]
-    for name, repeats, python in peers + [("magma", 1, options.magma)] * bool(options.magma):
-        seconds, memory = measure(f"{name}_netlist", 20_000, repeats, python)
+    peers = [("pyrtl", sys.executable), ("amaranth", sys.executable)]
+    for name, python in peers + [("magma", options.magma)] * bool(options.magma):
+        seconds, memory = (
+            pyrtl if name == "pyrtl" else measure(f"{name}_netlist", 20_000, 1, python)
+        )
         package = name.replace("magma", "magma-lang")
         ask = f"import importlib.metadata as d; print(d.version({package!r}))"
         version = subprocess.check_output([python, "-c", ask], text=True).strip()

@@ -27,7 +27,7 @@ CONTROL = {
     "op_kinds": (*[Op.MUX] * 7, Op.EQ, Op.EQ, Op.ULT, Op.AND, Op.OR, Op.NOT, Op.UDIV, Op.SREM),
     "conditions": 3,
 }
-# Widen, compute, round, clamp and narrow: the shapes for which LLVM has special vector instructions.
+# Widen, compute, round, clamp and narrow: shapes for which LLVM has special vector instructions.
 FIXED_POINT = {"ops": 6, "widths": (7, 8, 15, 16, 32), "fixed_point": True}
 
 
