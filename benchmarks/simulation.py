@@ -182,7 +182,10 @@ def print_designs(names):
 
 
 def print_test():
-    ours, theirs = (in_a_new_process(sorting_test, each) for each in ("jit", "verilator"))
+    turns = [
+        [in_a_new_process(sorting_test, each) for each in ("jit", "verilator")] for _ in range(3)
+    ]
+    ours, theirs = map(min, zip(*turns, strict=True))
     print("| Cold start of a test | hwdsl (s) | Through Verilator (s) | Ratio |")
     print("|---|---:|---:|---:|")
     print(f"| The RISC-V core sorts | {ours:.2f} | {theirs:.1f} | {theirs / ours:.1f}x |\n")
