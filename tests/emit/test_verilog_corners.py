@@ -8,8 +8,10 @@ import pytest
 from hwdsl import ir
 from hwdsl.emit import to_verilog
 from hwdsl.ir import Kind, Op, Scalar, signed
+from hwdsl.sim import Simulator
 from tests.emit.tools import as_is
 from tests.support.modules import Sketch
+from tests.support.tools import need
 
 CORNERS = (0, 1, 2, 127, 128, 253, 255)
 
@@ -150,3 +152,14 @@ def test_a_foreign_parameter_past_32_bits_keeps_its_sign(value):
     theirs = ir.Module("Const", (port,), foreign=ir.Foreign((("K", value),), text=text))
     s = Sketch()
     assert outputs_of(s.done(**s.instance("u", theirs)), {}) == [value % 2**64]
+
+
+@pytest.mark.parametrize("op", [Op.ASHR, Op.SDIV])
+def test_a_signed_result_reaches_an_unsigned_port_in_verilator(op):
+    need("verilator", "g++")
+    inner, s = Sketch("Inner"), Sketch()
+    same = inner.done(o=inner.port("i", 8))
+    quarter = s.binary(op, s.port("a", 8), s.const(8, 2 if op is Op.ASHR else 4))
+    design = s.done(o=s.instance("u", same, i=quarter)["o"])
+    with Simulator(design, backend="verilator") as sim:
+        assert sim(a=-8 % 256) == -2 % 256

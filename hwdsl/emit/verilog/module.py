@@ -300,7 +300,8 @@ class ModuleWriter:
         parameters = [f".{escaped(name)}({value})" for name, value in chosen.items()]
         nodes = {**instance.inputs, **instance.outputs}
         connections = [
-            f".{escaped(theirs.ports[port.name])}({values.line(nodes[port.name], port.shape)})"
+            f".{escaped(theirs.ports[port.name])}"
+            f"({values.connection(nodes[port.name], port.shape)})"
             for port in module.ports
             if port.width
         ]

@@ -153,6 +153,10 @@ class Wires:
         """The same, on one line."""
         return self.name(node) if self.texts[node][1] == BLOCK else self.value(node, shape)
 
+    def connection(self, node: Node, shape: Scalar) -> str:
+        """The same, for an instance's port. Verilator 5.006 would give it the port's sign."""
+        return self.name(node) if self.texts[node][2] == FRAGILE else self.line(node, shape)
+
     def localparams(self) -> list[str]:
         order = {shape: index for index, shape in enumerate(self._members)}
         return [
