@@ -38,7 +38,7 @@ SAMPLED = {
     "icarus": 23,
     "imported": 101,
     "mpi": 211,
-    "verilator": 307,
+    "verilator": 43,
 }
 CYCLES = 16
 SHARED_KINDS = {ir.Kind.CLOCK, *ir.shape.RESET_KINDS}

@@ -163,3 +163,22 @@ def test_a_signed_result_reaches_an_unsigned_port_in_verilator(op):
     design = s.done(o=s.instance("u", same, i=quarter)["o"])
     with Simulator(design, backend="verilator") as sim:
         assert sim(a=-8 % 256) == -2 % 256
+
+
+def test_verilator_takes_a_wide_shift_amount_that_it_finds_constant():
+    need("verilator", "g++")
+    inner, s = Sketch("Inner"), Sketch()
+    shift = inner.done(o=inner.binary(Op.LSHR, inner.port("a", 8), inner.port("by", 41)))
+    design = s.done(o=s.instance("u", shift, a=s.port("a", 8), by=s.const(41, 1 << 40))["o"])
+    with Simulator(design, backend="verilator") as sim:
+        assert sim(a=200) == 0
+
+
+def test_verilator_cancels_a_bit_that_a_xor_has_twice():
+    need("verilator", "g++")
+    s = Sketch()
+    bit, is_zero = s.slice(s.port("a", 2), 0, 1), s.binary(Op.EQ, s.port("b", 32), s.const(32, 0))
+    design = s.done(o=s.binary(Op.XOR, s.binary(Op.XOR, s.not_(bit), bit), is_zero))
+    with Simulator(design, backend="verilator") as sim:
+        for a, b in itertools.product(range(4), (0, 1 << 31)):
+            assert sim(a=a, b=b) == (b != 0)

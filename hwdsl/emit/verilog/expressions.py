@@ -236,9 +236,9 @@ class Expressions(Operands):
         a, amount = node.args
         if amount.op is _CONST:
             by = str(min(amount.attr, node.width))
-        elif amount.width > _MACHINE_WORD:
+        elif amount.width > 32:
             kept = node.width.bit_length()
-            # Verilator 5.006 takes such an amount modulo 64.
+            # Verilator 5.006 drops the high bits of such an amount.
             high, low = self._bits(amount, kept, amount.width - kept), self._bits(amount, 0, kept)
             by = f"{{|{high[0]}, {low[0]}}}"
         else:

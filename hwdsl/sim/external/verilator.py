@@ -45,6 +45,7 @@ _VERILATOR_OPTIONS = [
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-MULTIDRIVEN", "-Wno-BLKANDNBLK"),
     *("--timescale", "1ns/1ps", "--x-assign", "0", "--x-initial", "0"),
     *("--max-num-width", str(1 << 24), "--output-split-cfuncs", "500", "--expand-limit", "4"),
+    "-fno-const-bit-op-tree",  # in 5.006 it gets some chains of XORs wrong
 ]
 _COMPILER_OPTIONS = ["-std=gnu++17", "-O1", "-w", "-pipe", "-pthread"]
 # Verilator divides in arrays of a fixed size, and does not check that the numbers fit.
