@@ -112,15 +112,16 @@ def _tests_in_code(code: CodeType) -> tuple[frozenset[str], frozenset[tuple[str,
             if step.opname != "IS_OP":
                 continue
             if before.opname == "LOAD_CONST":
-                tests.update([] if before.argval is None else [_IS_BOOL])
+                if before.argval is not None:
+                    tests.add(_IS_BOOL)
             elif path:
                 compared.add(path)
             else:
                 tests.add(_IS)
         if asks_class:
-            tests.update(
-                [_CLASS] if _INT_CLASSES.isdisjoint(inner.co_names) else [_CLASS, _INT_CLASS]
-            )
+            tests.add(_CLASS)
+            if not _INT_CLASSES.isdisjoint(inner.co_names):
+                tests.add(_INT_CLASS)
     return frozenset(tests), frozenset(compared)
 
 

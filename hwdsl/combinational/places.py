@@ -83,8 +83,7 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
             return load_item(trace, list(owner), key)  # one tree of muxes, and not one for each
         return owner._map_(lambda option: load_item(trace, option, key))
     if isinstance(owner, Value | HasPorts):
-        if isinstance(key, IntSignal) and isinstance(owner, Sized):
-            check_nothing_catches(trace, key, len(owner))
+        _check_index(trace, owner, key)
         return owner[key]  # type: ignore[index]
     if users_own(owner, "__getitem__"):
         return trace.callee(owner.__getitem__)(key)
@@ -101,6 +100,11 @@ def load_item(trace: Trace, owner: Any, key: Any) -> Any:
     if isinstance(key, slice):
         trace.heap.note_birth(value)
     return branching.resolved(value, "this item")
+
+
+def _check_index(trace: Trace, owner: Value | HasPorts, key: Any) -> None:
+    if isinstance(key, IntSignal) and isinstance(owner, Sized):
+        check_nothing_catches(trace, key, len(owner))
 
 
 class Place:
@@ -210,9 +214,8 @@ class _Part(Place):
     def _store(self, owner: Any, key: Any, value: Any) -> None:
         trace = self.trace
         trace.scope.loc = here()
-        if isinstance(key, IntSignal) and isinstance(owner, Value | HasPorts):
-            if isinstance(owner, Sized):
-                check_nothing_catches(trace, key, len(owner))
+        if isinstance(owner, Value | HasPorts):
+            _check_index(trace, owner, key)
         if isinstance(owner, Value):
             self.parent.set_after_part_changed(with_part(owner, key, value))
         elif isinstance(owner, HasPorts):

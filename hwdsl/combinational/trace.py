@@ -223,11 +223,11 @@ class Trace:
             raise ControlFlowError(what, "Drop the cache.")
         region = paths.begin()
         result = heap.call(function, args, kwargs)
-        if heap.lasting.holds(cache) and holds_signal(result):
+        is_lasting = heap.lasting.holds(cache)
+        if is_lasting and holds_signal(result):
             raise would_be_state(f"the cache of {function.__name__}", here())
-        if paths.conditional and not heap.lasting.holds(cache):
-            if cache not in self._read_by_caches:
-                self._read_by_caches[cache] = Snapshot().add(("", cache.__wrapped__))
+        if paths.conditional and not is_lasting and cache not in self._read_by_caches:
+            self._read_by_caches[cache] = Snapshot().add(("", cache.__wrapped__))
         if paths.conditional and any(slot.birth < region.opened for slot in region.journal):
             raise ControlFlowError(
                 "a cached function changes something under a signal", "Drop the cache."

@@ -225,6 +225,7 @@ class Tuple(Aggregate, metaclass=_AggregateMeta):
 
 class _ProductMeta(_AggregateMeta):
     _declared: dict[str, Declared]
+    _defaults: dict[str, Any]
 
     def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
         fields: dict[str, Any] = {}
@@ -266,6 +267,12 @@ class _ProductMeta(_AggregateMeta):
 
     def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:
         """`__new__` has declared the fields, with those of the bases."""
+
+    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        """With a default for every field, `T()` is that constant and not a wire."""
+        if not args and not kwargs and cls._defaults and len(cls._defaults) == len(cls._declared):
+            return type.__call__(cls)
+        return super().__call__(*args, **kwargs)
 
     def __getattr__(cls, name: str) -> Declared:
         if not name.startswith("_") and name in getattr(cls, "_declared", ()):

@@ -124,7 +124,8 @@ def inline_verilog(template: str, /, **names: Any) -> None:
         )
     visible = ChainMap(names, dict(frame.f_locals), frame.f_globals)
     formatter = string.Formatter()
-    texts, nodes, signed = [""], [], []
+    texts, signed = [""], []
+    nodes: list[Node] = []
     braces = "Write {{ and }} for Verilog's own braces."
     try:
         pieces = list(formatter.parse(template))
@@ -145,8 +146,9 @@ def inline_verilog(template: str, /, **names: Any) -> None:
             texts[-1] += format(value, spec or "")
             continue
         vector = _one_vector(value)
+        if vector._signed:
+            signed.append(len(nodes))
         nodes.append(scope.node_of(vector))
-        signed += [len(nodes) - 1] * vector._signed
         texts.append("")
         if not nodes[-1].width:
             raise KindError(f"{{{field}}} has no bits, so Verilog has no name for it")

@@ -35,13 +35,7 @@ class TypeMeta(type):
     _shape: Shape
 
     def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
-        """With no value, or only a `name=`, makes a wire: drive it with `@=`.
-
-        A Product that has a default for every field needs the name, and is else a constant.
-        """
-        defaults = getattr(cls, "_defaults", None)
-        if defaults and not kwargs and len(defaults) == len(getattr(cls, "_types", ())):
-            return super().__call__(*args)
+        """With no value, or only a `name=`, makes a wire: drive it with `@=`."""
         if args or kwargs.keys() - {"name"} or (kwargs and "name" in getattr(cls, "_types", ())):
             return super().__call__(*args, **kwargs)
         from .scope import current_scope  # scopes hold values, and so stand above them

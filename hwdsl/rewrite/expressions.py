@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from typing import Any
 
 from . import syntax
@@ -33,7 +34,7 @@ class Expressions(ast.NodeTransformer):
     def __init__(self, private_prefix: str) -> None:
         self.private_prefix = private_prefix
         self.in_message = False
-        self.loads: dict[str, list[ast.Name]] = {}
+        self.loads: Counter[str] = Counter()
 
     def mangled(self, identifier: str) -> str:
         private = identifier.startswith("__") and not identifier.endswith("__")
@@ -58,7 +59,7 @@ class Expressions(ast.NodeTransformer):
         node.id = self.mangled(node.id)
         if not isinstance(node.ctx, ast.Load):
             return node
-        self.loads.setdefault(node.id, []).append(node)
+        self.loads[node.id] += 1
         return hook(node, "load", node, node.id)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
@@ -90,7 +91,7 @@ class Expressions(ast.NodeTransformer):
             node.value = hook(node, "discarded", node.value)
         # Adding to a log does not read it, and so does not make it state.
         if appends and isinstance(receiver, ast.Name) and receiver.id in self.loads:
-            self.loads[receiver.id].remove(receiver)
+            self.loads[receiver.id] -= 1
         if appends and isinstance(receiver, ast.Name | ast.Attribute):
             loaded: Any = function.value  # type: ignore[union-attr]
             loaded.args.append(syntax.constant(node, False))

@@ -75,7 +75,7 @@ class Stores(Expressions):
                 no_arguments, syntax.tuple_of(place, [syntax.name(place, each) for each in names])
             ),
         )
-        read = tuple(identifier for identifier, loads in self.loads.items() if loads)
+        read = tuple(identifier for identifier, count in self.loads.items() if count)
         enter = syntax.call(
             place, syntax.name(place, syntax.ENTER), cells, read, function.has_closures
         )
@@ -171,7 +171,7 @@ class Stores(Expressions):
         target, wires = node.target, isinstance(node.op, ast.MatMult)
         if isinstance(target, ast.Name):
             load = syntax.name(target, target.id)
-            self.loads.setdefault(target.id, []).append(load)
+            self.loads[target.id] += 1
             place: ast.expr = hook(
                 target, "named", hook(target, "load", load, target.id), target.id
             )
@@ -226,7 +226,7 @@ class Stores(Expressions):
         load, function = node.args[0], self.functions[-1]
         call = hook(node, "named", node, load.id)
         if may_be_lost:
-            self.loads[load.id].remove(load)
+            self.loads[load.id] -= 1
             function.part_stores.append((call, load))
         return call
 
