@@ -122,7 +122,7 @@ class _Choices(Generic[T]):
 
 def _matches(key: object, path: str, module: Module) -> bool:
     if isinstance(key, str):
-        return key == path or (bool(path) and fnmatchcase(path, key))
+        return key == path or (bool(path) and fnmatchcase(path, key.replace("[", "[[]")))
     origin = module.origin
     if origin and origin.generator is key:
         return True

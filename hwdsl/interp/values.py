@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 import reprlib
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -37,6 +38,7 @@ def to_bits(name: str, scalar: Scalar, value: Any) -> int:
         if value not in members:
             raise UnknownNameError(f"{scalar} has no member {value!r}", suggestion(value, members))
         return members[value]
+    refuse_masked(name, value)
     try:
         # numpy's bool has no __index__.
         is_numpy = getattr(value, "shape", None) == ()
@@ -50,6 +52,16 @@ def to_bits(name: str, scalar: Scalar, value: Any) -> int:
             f"Give a value from {number_text(least)} to {number_text(greatest)}.",
         )
     return number & ones(scalar.width)
+
+
+def refuse_masked(name: str, value: object) -> None:
+    """numpy keeps a number under each masked cell, and most of its functions hand that on."""
+    masked = sys.modules.get("numpy.ma")  # slow to import; until it is, nothing can be masked
+    if masked and isinstance(value, masked.MaskedArray) and masked.is_masked(value):
+        raise RangeError(
+            f"the value for {name} is masked, in whole or in part",
+            "Say what the missing cells hold: values.filled(0)",
+        )
 
 
 def is_sequence(value: object) -> bool:

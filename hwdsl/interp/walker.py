@@ -97,6 +97,9 @@ class Walker(Generic[V]):
         self.semantics.before_step()
         for listener in self._listeners:
             listener.on_step()
+        self.check_unclocked()
+
+    def check_unclocked(self) -> None:
         for assertion in self._unclocked:
             self._check(assertion, self._high)
 

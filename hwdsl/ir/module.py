@@ -312,6 +312,9 @@ class Module:
     # One-bit inputs that, all low, keep the state as it is; empty if there are none such.
     hold_inputs: tuple[str, ...] = ()
     loc: Location | None = None
+    # The name of each cell that the user keeps in a list or a dict: `regs[1]` may be `regs_1_1`.
+    # None where that was not recorded, as in a binary of the first release.
+    elements: Mapping[str, str] | None = None
 
     def __repr__(self) -> str:
         return f"<module {self.name}: {len(self.nodes)} nodes, {len(self.cells)} cells>"

@@ -184,7 +184,20 @@ def _start_mpi() -> Any:
             ctypes.CDLL(MPI.__file__).MPI_Init_thread(None, None, MPI.THREAD_SERIALIZED, provided)
         finally:
             watchdog.cancel()
+        _set_error_handlers(MPI, os.environ.get("MPI4PY_RC_ERRORS", mpi4py.rc.errors))
     return MPI
+
+
+def _set_error_handlers(mpi: Any, policy: str) -> None:
+    """As mpi4py does when it is the one to start MPI: the user's own calls go by its option."""
+    handlers = {
+        "exception": mpi.ERRORS_RETURN,
+        "abort": mpi.ERRORS_ABORT or mpi.ERRORS_ARE_FATAL,  # null before MPI 4
+        "fatal": mpi.ERRORS_ARE_FATAL,
+    }
+    if policy != "default":
+        for communicator in (mpi.COMM_SELF, mpi.COMM_WORLD):
+            communicator.Set_errhandler(handlers.get(policy, mpi.ERRORS_RETURN))
 
 
 def _start_seconds() -> float:

@@ -37,7 +37,7 @@ def flatten(
     if should_inline is _always:
         _check_size(top)
     cells: list[Cell] = []
-    signals = dict(top.signals)
+    signals, elements = dict(top.signals), dict(top.elements or {})
     drivers: dict[Node, Node] = {}
     pending = list(reversed(top.cells))
     while pending:
@@ -49,10 +49,14 @@ def flatten(
         drivers.update((cell.outputs[name], node) for name, node in body.outputs.items())
         for name, signal in (port_signals(cell) | dict(body.signals)).items():
             signals.setdefault(dotted(cell.name, name), signal)
+        for element, name in (cell.module.elements or {}).items():
+            elements[dotted(cell.name, element)] = dotted(cell.name, name)
         pending.extend(
             replace(inner, name=dotted(cell.name, inner.name)) for inner in reversed(body.cells)
         )
-    return link(replace(top, cells=tuple(cells), signals=signals), drivers, builder)
+    recorded = None if top.elements is None else elements
+    draft = replace(top, cells=tuple(cells), signals=signals, elements=recorded)
+    return link(draft, drivers, builder)
 
 
 def bind_parameters(top: Module) -> Module:

@@ -50,6 +50,20 @@ def leaf_values(named: Named, value: Any, lanes: int | None) -> list[Value | Non
     return [bits if bits is None or bits.ndim else bits.item() for bits in found]
 
 
+def expected_values(
+    names: Names, given: Mapping[str, Any], lanes: int | None
+) -> dict[str, list[Value | None]]:
+    """The leaves of each name. An expectation that could not fail is an error."""
+    if not given:
+        raise KindError("expect() was given nothing to check", "Write: sim.expect(name=value)")
+    expected = {}
+    for name, value in given.items():
+        expected[name] = found = leaf_values(names.reader(name)[0], value, lanes)
+        if found and all(bits is None for bits in found):
+            raise KindError(f"expect() was given no field of {name} to check", "Give one or more.")
+    return expected
+
+
 def python_value(shape: Shape, bits: Sequence[Value], lanes: int | None) -> Any:
     if not lanes:
         return values.decode(shape, iter(bits))

@@ -17,27 +17,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from hwdsl.ir import Location
-from hwdsl.ir.errors import KindError, RangeError
+from hwdsl.ir.errors import KindError
 from hwdsl.ir.location import is_ours
 
 from .engine import Clocks
 from .errors import SimulationTimeout, is_users_fault
 from .timeline import Timeline
-from .traced import PERIOD, Traced
+from .times import PERIOD, Time, half
+from .traced import Traced
 
 __tracebackhide__ = is_users_fault
 
 Bench = Coroutine[Any, Any, Any]
 # Python's warning, as it reads for a coroutine that was made while origins were tracked.
 _NEVER_AWAITED = r"coroutine '(.*)' was never awaited\n.*\n *File \"(.*)\", line (\d+)"
-
-
-def picoseconds(nanoseconds: float, name: str, least: int) -> int:
-    if not isinstance(nanoseconds, int | float):
-        raise KindError(f"{name} is a number of nanoseconds, not {nanoseconds!r}")
-    if not least <= nanoseconds * 1000 < 1 << 63:
-        raise RangeError(f"{name} must be at least {least / 1000:g} ns, not {nanoseconds!r}")
-    return round(nanoseconds * 1000)
 
 
 @dataclass
@@ -53,7 +46,7 @@ class Wait:
     condition: Callable[[], object] | None = None
     sample: Callable[[], Any] = lambda: None
     on_timeout: Callable[[], BaseException] | None = None
-    deadline: int | None = None
+    deadline: Time | None = None
 
     def __await__(self) -> Generator[Wait, Any, Any]:
         return (yield self)
@@ -91,11 +84,13 @@ class _Task:
 class Scheduler:
     """Each clock starts low, and rises half a period later. With none, "" marks the cycles."""
 
-    def __init__(self, timeline: Timeline, clocks: Clocks, periods: Mapping[str, int]) -> None:
+    def __init__(self, timeline: Timeline, clocks: Clocks, periods: Mapping[str, Time]) -> None:
         self._timeline = timeline
         self.periods = {**dict.fromkeys(clocks, PERIOD), **periods} or {"": PERIOD}
         self._levels = dict.fromkeys(self.periods, 0)
-        self._next = {clock: timeline.time + each // 2 for clock, each in self.periods.items()}
+        self._halves = {clock: half(period) for clock, period in self.periods.items()}
+        self._next = {clock: timeline.time + each for clock, each in self._halves.items()}
+        self.is_check_due = False  # whether an `expect` has asked for the unclocked assertions
 
     def run(self, benches: Sequence[Bench], count: int, timeout: int) -> list[Any]:
         """Until the first `count` benches have finished; gives their results."""
@@ -109,6 +104,7 @@ class Scheduler:
         try:
             for task in tasks:
                 task.resume()
+            self._check()
             while any(task.wait for task in needed):
                 if timeline.cycle >= last_cycle:
                     what = f"the benches have not finished after {timeout} cycles"
@@ -123,6 +119,12 @@ class Scheduler:
         finally:
             self._keep_time(False)
         return [task.result for task in needed]
+
+    def _check(self) -> None:
+        """Only once every bench has made its pokes, so that their order does not matter."""
+        if self.is_check_due:
+            self.is_check_due = False
+            self._timeline.check()
 
     def _keep_time(self, keeps: bool) -> None:
         if isinstance(self._timeline.driven, Traced):
@@ -166,12 +168,12 @@ class Scheduler:
             self._change(changes)
         for task, value, error in woken:
             task.resume(value, error)
+        self._check()
 
     def _change(self, changes: Mapping[str, int]) -> None:
         timeline = self._timeline
         for clock, level in changes.items():
-            low = self.periods[clock] // 2
-            self._next[clock] += self.periods[clock] - low if level else low
+            self._next[clock] += self._halves[clock]
             (timeline.high.add if level else timeline.high.discard)(clock)
         self._levels.update(changes)
         values = {clock: level for clock, level in changes.items() if clock}

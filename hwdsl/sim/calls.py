@@ -25,8 +25,8 @@ def call({arguments}):
 {checks}
     try:
         [{results}] = engine_call({arguments})
-    except BaseException:
-        timeline.lose_history()
+    except BaseException as error:
+        timeline.cut_short(error)
         raise
     log((CALL, names, clocks, {arguments}))
     timeline.cycle = cycle = timeline.cycle + 1
@@ -82,7 +82,13 @@ def compile_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) ->
     # Under this file's name, so that errors look past it for the user's line.
     exec(compile(source, __file__ + ":call", "exec"), scope)
     call: Callable[..., Any] = scope.pop("call")
-    return call
+
+    def whole_call(*values: int) -> Any:
+        timeline.require_whole()
+        with timeline.uninterrupted():
+            return call(*values)
+
+    return whole_call if timeline.steps_in_python else call
 
 
 def general_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) -> Callable[..., Any]:
@@ -92,6 +98,7 @@ def general_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) ->
     readers = [(named.shape, Reader([named])) for named in names.outputs]
 
     def call(*given: Any) -> Any:
+        timeline.require_whole()
         timeline.poke(input_values(names, dict(zip(keys, given, strict=True)), lanes))
         engine = timeline.engine
         results = [python_value(shape, reader.read(engine), lanes) for shape, reader in readers]

@@ -125,7 +125,7 @@ def _shape_depth(shape: Shape) -> int:
 
 
 def _leaf_bits(name: str, scalar: Scalar, column: Any) -> Array:
-    array = _as_array(column)
+    array = _as_array(name, column)
     least, greatest = values.bounds(scalar)
     if array.dtype.kind in "iub" and scalar.width <= 64 and array.size:
         lowest = int(array.min()) if array.dtype.kind == "i" else 0
@@ -145,17 +145,18 @@ def _leaf_bits(name: str, scalar: Scalar, column: Any) -> Array:
     return np.array(checked, storage(scalar.width)).reshape(array.shape)
 
 
-def _as_array(column: Any) -> Array:
+def _as_array(name: str, column: Any) -> Array:
     if isinstance(column, np.ndarray):
-        return column
+        values.refuse_masked(name, column)
+        return np.asarray(column)
     if isinstance(column, bytes | bytearray):
         return np.frombuffer(column, np.uint8)
     if hasattr(column, "__array__"):
-        return np.asarray(column)
+        return _as_array(name, np.asanyarray(column))
     if not values.is_sequence(column):
         return np.fromiter([column], object).reshape(())
     if len(column) and all(map(values.is_sequence, (column[0], column[-1]))):
-        rows = [_as_array(row) for row in column]
+        rows = [_as_array(name, row) for row in column]
         if len({row.shape for row in rows}) > 1:
             raise KindError("the rows of an array are of unequal length")
         alike = len({row.dtype for row in rows}) == 1

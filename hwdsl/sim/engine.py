@@ -44,6 +44,8 @@ from hwdsl.ir.errors import UnsupportedError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.passes import for_simulation
 
+from . import interrupts
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -87,6 +89,10 @@ class Engine(ABC):
     replays = False
     # Whether this process prints lines and writes traces; of several ranks, only one does.
     speaks = True
+    # Whether a cycle takes many calls in Python, between any two of which Ctrl-C could come.
+    is_interpreted = False
+    # Whether a call may wait for another process, perhaps for ever: Ctrl-C is then never deferred.
+    may_hang = False
     # The steps taken by a call that an exception, such as Ctrl-C, cut short; `Simulator` zeroes it.
     uncounted_steps = 0
 
@@ -112,6 +118,10 @@ class Engine(ABC):
     def check(self) -> None:
         """Checks the assertions that have no clock."""
 
+    def begin_step(self) -> None:
+        """What comes before the clocks of a step rise."""
+        self.check()
+
     def probe(self, paths: Sequence[str]) -> Sequence[Sequence[Value]]:
         """For each of these keys of `flat.signals`, a value for each leaf (0 if it has no bits)."""
         raise self._unsupported("look inside the design")
@@ -124,7 +134,7 @@ class Engine(ABC):
 
     def step(self, clocks: Clocks, count: int) -> int:
         """Takes from 1 to `count` steps."""
-        self.check()
+        self.begin_step()
         self.poke(dict.fromkeys(clocks, 1))
         self.poke(dict.fromkeys(clocks, 0))
         return 1
@@ -162,7 +172,7 @@ class Engine(ABC):
                 raise
             for column, value in zip(outputs.values(), results, strict=True):
                 column[row] = value
-            if self.events:
+            if self.events or interrupts.is_pending():
                 return row + 1
         return count
 

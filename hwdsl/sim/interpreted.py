@@ -14,6 +14,8 @@ from .engine import Engine, Words, initial_inputs
 class InterpEngine(Engine):
     """`walker` runs the flattened `module`, with its inputs at `initial_inputs`."""
 
+    is_interpreted = True
+
     def __init__(self, module: Module, walker: Walker[Any], replays: bool) -> None:
         super().__init__(module)
         self.flat, self.events, self.replays = walker.module, walker.events, replays
@@ -35,6 +37,9 @@ class InterpEngine(Engine):
         return [inputs[name] if name in inputs else self._value(outputs[name]) for name in ports]
 
     def check(self) -> None:
+        self._walker.check_unclocked()
+
+    def begin_step(self) -> None:
         self._walker.check()
 
     def probe(self, paths: Sequence[str]) -> list[list[int]]:

@@ -7,10 +7,7 @@ to that one. So between calls, every lane is in the same cycle.
 
 from __future__ import annotations
 
-import signal
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -21,6 +18,7 @@ from hwdsl.targets.lanes.device import Buffer, Device, LaneEntry
 from hwdsl.targets.lanes.job import Job
 from hwdsl.targets.lowering import Field
 
+from . import interrupts
 from .engine import Array, Clocks, Engine, OscillationError, Value, Words
 from .lane_state import LaneState, joined, split
 from .native import oscillation, read_log
@@ -256,7 +254,7 @@ class LaneEngine(Engine):
 
     def _advance(self, job: Job) -> int:
         self._fresh.clear()
-        with _interrupts_deferred():
+        with interrupts.deferred():  # or lanes could be left in different cycles
             taken, needs_attention = self._take_steps(job)
             # After an event, the steps beyond it were wasted: so take fewer, until it is calm.
             calm = taken if needs_attention else self._calm_steps + taken
@@ -290,20 +288,3 @@ class LaneEngine(Engine):
             assert self._backup
             device.copy(state, self._backup)
             progress = self._launch(job._replace(limit=first))
-
-
-@contextmanager
-def _interrupts_deferred() -> Iterator[None]:
-    """Ctrl-C takes effect after the block, so that it cannot leave lanes in different cycles."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    heard = []
-    signal.signal(signal.SIGINT, lambda *arguments: heard.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    for arguments in heard[:1]:
-        handler(*arguments)

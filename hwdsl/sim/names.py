@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from hwdsl.ir import (
     Aggregate,
@@ -157,7 +158,7 @@ class Names:
 
     def memory(self, name: str) -> Memory:
         memories = self._memories()
-        for spelling in (name, _indexed(str(name), "_")):
+        for spelling in (name, self._cell_path(str(name))):
             if spelling in memories:
                 return memories[spelling]
         raise UnknownNameError(
@@ -218,10 +219,11 @@ class Names:
         return Named(name, signal.shape, path=name) if signal else None
 
     def _field_of(self, name: str, inside: bool) -> Named | None:
-        """`row[3]` is an element of the signal `row`; or, if there is none, the signal `row_3`."""
+        """`row[3]` is an element of the signal `row`; or, if there is none, of the list `row`."""
         ends = [mark.start() for mark in re.finditer(r"\.|\[|$", name)][::-1]
         heads = [(name[:end], end) for end in ends]
-        for head, end in heads + [(_indexed(head, "_"), end) for head, end in heads]:
+        listed = ((self._cell_path(head), end) for head, end in heads if inside)
+        for head, end in chain(heads, listed):
             if named := self._whole(head, inside):
                 unread, *keys = _indexed(name[end:], ".").split(".")
                 if unread:  # as in `x[7:4]`, which must not stand for all of `x`
@@ -233,6 +235,27 @@ class Names:
                     named = named and named.fields().get(key)
                 return named and replace(named, name=name)
         return None
+
+    def _cell_path(self, path: str) -> str:
+        """`path`, with each element of a list or a dict under the name that its cell was given."""
+        flat, found = self._engine.flat, ""
+        for part in path.split("."):
+            found += f".{part}" if found else part
+            if flat.elements is not None:
+                found = flat.elements.get(found, found)
+            elif "[" in part:
+                found = self._usual_name(found)
+        return found
+
+    def _usual_name(self, element: str) -> str:
+        """With no record of the elements, `r[1]` is `r_1`, unless two cells wanted that name."""
+        name, flat = _indexed(element, "_"), self._engine.flat
+        taken = (*flat.signals, *self._memories())
+        if any(f"{each}.".startswith(f"{name}_1.") for each in taken):
+            if any(f"{each}.".startswith(f"{name}.") for each in taken):
+                what = f"{element} may be {name} or {name}_1"
+                raise UnknownNameError(what, "Give one of those names.")
+        return name
 
     def _output_part(self, named: Named) -> Named | None:
         """A port without its inputs; a mixed one becomes a product of what is left."""

@@ -19,7 +19,7 @@ _OBJCOPY_ADDRESS = re.compile(r"@(?:[0-9A-F]{8}){1,2}")
 def read_hex(
     path: str | os.PathLike[str], width: int, height: int, start: int = 0
 ) -> list[tuple[int, list[int]]]:
-    """Each run of words, with its first address. `@` addresses count from `start`."""
+    """Each run of words, with its first address. Words go from `start` until an `@` moves them."""
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     runs: list[tuple[int, list[int]]] = [(start, [])]
 
@@ -36,8 +36,12 @@ def read_hex(
             raise RangeError(*_complaint(word), place(token))
         value = int(number[2].replace("_", ""), 16)
         address = runs[-1][0] + len(runs[-1][1])
+        if number[1] and value < start:
+            what = f"address {value:#x} is before start={start}"
+            fix = "An @ address counts from the memory's first word, as in $readmemh."
+            raise BoundsError(what, fix, place(token))
         if number[1]:
-            runs.append((start + value, []))
+            runs.append((value, []))
         elif value >> width:
             raise RangeError(f"{word[:40]} does not fit a word of {width} bits", "", place(token))
         elif address >= height:

@@ -29,8 +29,11 @@ class Sampled(Engine):
         return self._inner.peek(ports)
 
     def check(self) -> None:
-        self.samples.append(self._read(self._ports))
         self._inner.check()
+
+    def begin_step(self) -> None:
+        self.samples.append(self._read(self._ports))
+        self._inner.begin_step()
 
     def step(self, clocks: Clocks, count: int) -> int:
         unwatched = count - self._depth if count > _MOST_WATCHED_STEPS + self._depth else 1

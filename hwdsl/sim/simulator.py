@@ -18,12 +18,13 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from . import access
 from .access import whole_number
 from .backends import open_engine
-from .benches import Scheduler, Wait, all_awaited, picoseconds, started
+from .benches import Scheduler, Wait, all_awaited, started
 from .calls import compile_call, general_call
 from .engine import Array, Clocks
 from .errors import SimulationFailure, SimulationTimeout, is_users_fault
 from .readmem import read_hex, write_hex
 from .timeline import Timeline
+from .times import picoseconds
 from .waveform import Waveform
 
 if TYPE_CHECKING:
@@ -92,15 +93,15 @@ class Simulator:
     @property
     def cycle(self) -> int:
         """How many steps have been taken."""
-        return self._timeline.cycle
+        return self._open().cycle
 
     @property
     def time(self) -> float:
         """In nanoseconds; a step takes 10."""
-        return self._timeline.time / 1000
+        return float(self._open().time / 1000)
 
     def __repr__(self) -> str:
-        state = f"cycle {self.cycle}" if self._running else "closed"
+        state = f"cycle {self._running.cycle}" if self._running else "closed"
         return f"<Simulator of {self._names.design}: {state}>"
 
     # Values.
@@ -134,11 +135,19 @@ class Simulator:
         return access.python_value(named.shape, reader.read(engine), self._lanes)
 
     def expect(self, /, *values: Mapping[str, Any], **ports: Any) -> None:
-        """Raises SimulationFailure unless each port or path has its value."""
+        """Raises SimulationFailure unless each port or path has its value.
+
+        The assertions that have no clock must hold too.
+        """
         timeline, wrong, causes = self._timeline, [], []
-        for name, value in _merged("expect", values, ports).items():
+        given = _merged("expect", values, ports)
+        expected = access.expected_values(self._names, given, self._lanes)
+        if self._scheduler:
+            self._scheduler.is_check_due = True
+        else:
+            timeline.check()
+        for name, wanted in expected.items():
             named, reader = self._names.reader(name)
-            wanted = access.leaf_values(named, value, self._lanes)
             found = reader.read(timeline.engine)
             if differences := list(access.mismatches(named, found, wanted, self._lanes)):
                 wrong += differences
@@ -234,6 +243,9 @@ class Simulator:
         """
         with all_awaited(), ExitStack() as cleanup:
             coroutines = started([*benches, *background], self, cleanup)
+            if not benches:
+                fix = "The run lasts until the benches that are arguments have ended: give one."
+                raise KindError("run_benches() was given no bench to wait for", fix)
             timeline, clocks = self._ready(None)
             if not isinstance(periods, Mapping | None):
                 raise KindError("periods gives each clock's period", 'Write: periods={"CLK": 10}')
@@ -306,6 +318,7 @@ class Simulator:
         if not isinstance(snapshot, Snapshot) or snapshot._owner is not self._identity:
             raise KindError("restore() takes a snapshot that this simulator made")
         self._calls.clear()
+        self._open().is_torn = False
         self._idle().restore(snapshot._state)
 
     def waveform(self, *names: str, cycles: int | None = None) -> Waveform:
@@ -328,11 +341,17 @@ class Simulator:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @property
-    def _timeline(self) -> Timeline:
+    def _open(self) -> Timeline:
         if self._running is None:
             raise HardwareError(f"the simulator of {self._names.design} is closed")
         return self._running
+
+    @property
+    def _timeline(self) -> Timeline:
+        timeline = self._running or self._open()
+        if timeline.is_torn:
+            timeline.require_whole()
+        return timeline
 
     def _idle(self) -> Timeline:
         if self._scheduler:
@@ -421,4 +440,6 @@ def _merged(method: str, values: Sequence[Any], keywords: dict[str, Any]) -> Map
         return keywords
     if len(values) > 1 or not isinstance(values[0], Mapping):
         raise KindError(f"{method}() takes keywords or a dict", f"Write: sim.{method}(name=value)")
+    for name in values[0].keys() & keywords.keys():
+        raise KindError(f"{name} is given twice")
     return {**values[0], **keywords}

@@ -5,26 +5,32 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
+from hwdsl.interp.events import Event
 from hwdsl.interp.values import show
 from hwdsl.ir import Assertion, Kind, Module, Node, Op, Scalar, here
-from hwdsl.ir.errors import UnsupportedError
+from hwdsl.ir.errors import HardwareError, UnsupportedError
 
+from . import interrupts
 from .engine import Array, Clocks, Engine, Failure, Value, Words
 from .errors import Report, SimulationFailure, is_users_fault
 from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
 from .names import Named, Names, Reader
 from .sampled import Sampled
-from .traced import PERIOD, Traced
+from .times import PERIOD, Time
+from .traced import Traced
 from .waveform import Row, Waveform
 
 __tracebackhide__ = is_users_fault
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Report)
+# Fewer steps of machine code than this are over before Ctrl-C could have been deferred.
+_LONG_RUN = 100
+_AT_ONCE = nullcontext()
 _SHOWN_CYCLES = 8
 _SHOWN_ROWS = 20
 _SHOWN_CAUSES = 8
@@ -42,7 +48,7 @@ class Timeline:
         self.high: set[str] = set()  # the clocks that a poke may have left at 1
         self._checking = True
         self.lane = lane
-        self._extra_time = 0  # beyond a PERIOD for each cycle
+        self._extra_time: Time = 0  # beyond a PERIOD for each cycle
         self._depth = depth
         self._port_rows = [
             leaf
@@ -70,9 +76,12 @@ class Timeline:
             self._trace = VcdTrace(trace, engine, lane)
             self.driven = Traced(self.driven, self._trace)
         self.due = 0  # the cycle from which a compiled call has to call `finish`
+        self.steps_in_python = engine.is_interpreted or trace is not None
+        self._raised: tuple[int, set[object]] = 0, set()  # the cycle after a step's failures
+        self.is_torn = False  # whether Ctrl-C has stopped it in the middle of a cycle
 
     @property
-    def time(self) -> int:
+    def time(self) -> Time:
         """In picoseconds."""
         return self.cycle * PERIOD + self._extra_time
 
@@ -90,23 +99,45 @@ class Timeline:
         finally:
             self._checking = True
 
+    def uninterrupted(self, cycles: int = 1) -> AbstractContextManager[None]:
+        """For a change of up to so many cycles, and the counting of them."""
+        needed = self.steps_in_python or cycles >= _LONG_RUN
+        return interrupts.deferred() if needed and not self.engine.may_hang else _AT_ONCE
+
+    def require_whole(self) -> None:
+        if self.is_torn:
+            raise HardwareError(
+                f"the simulator of {self.names.design} was interrupted in the middle of a cycle",
+                "Restore a snapshot, or make a new one.",
+            )
+
+    def check(self) -> None:
+        """Raises if an assertion that has no clock fails now, unless the last step just said so."""
+        self.engine.check()
+        if events := self.engine.events:
+            cycle, raised = self._raised
+            events[:] = [each for each in events if cycle != self.cycle or _key(each) not in raised]
+            self._handle_events(stepped=False)
+
     # Changes.
 
     def poke(self, values: Mapping[str, Value]) -> None:
-        self._guarded(self.driven.poke, values)
-        self._keep((Did.POKE, values), values.values() if self.engine.lanes else ())
-        self.finish(stepped=False)
+        with self.uninterrupted():
+            self._guarded(self.driven.poke, values)
+            self._keep((Did.POKE, values), values.values() if self.engine.lanes else ())
+            self.finish(stepped=False)
 
     def rise(self, values: Mapping[str, Value]) -> None:
         """A cycle that is only an instant, in which some clocks rise."""
-        self.driven.check()
-        self._guarded(self.driven.poke, values)
-        self.log((Did.RISE, values))
-        self.cycle += 1
-        self._extra_time -= PERIOD
-        self.finish()
+        with self.uninterrupted():
+            self.driven.begin_step()
+            self._guarded(self.driven.poke, values)
+            self.log((Did.RISE, values))
+            self.cycle += 1
+            self._extra_time -= PERIOD
+            self.finish()
 
-    def pass_time(self, picoseconds: int) -> None:
+    def pass_time(self, picoseconds: Time) -> None:
         self._extra_time += picoseconds
         if isinstance(self.driven, Traced):
             self.driven.pass_time(picoseconds)
@@ -120,10 +151,11 @@ class Timeline:
     def step(self, clocks: Clocks, count: int, until: str | None = None) -> int:
         """Takes from 1 to `count` steps, as the engine's `step` or `run_until` does."""
         steps = self.driven.step if until is None else partial(self.driven.run_until, until)
-        taken = self._guarded(steps, clocks, min(count, LONGEST_STRIDE))
-        self.log((Did.STEPS, clocks, taken))
-        self.cycle += taken
-        self.finish()
+        with self.uninterrupted(count):
+            taken = self._guarded(steps, clocks, min(count, LONGEST_STRIDE))
+            self.log((Did.STEPS, clocks, taken))
+            self.cycle += taken
+            self.finish()
         return taken
 
     def run(
@@ -134,22 +166,25 @@ class Timeline:
             rows = slice(done, min(count, done + LONGEST_STRIDE))
             given = {name: column[rows] for name, column in inputs.items()}
             wanted = {name: column[rows] for name, column in outputs.items()}
-            taken = self._guarded(self.driven.run, given, wanted, clocks, rows.stop - done)
-            self._keep((Did.ROWS, given, clocks, taken), (each[:taken] for each in given.values()))
-            self.cycle += taken
-            done += taken
-            self.finish()
+            with self.uninterrupted(count):
+                taken = self._guarded(self.driven.run, given, wanted, clocks, rows.stop - done)
+                used = (each[:taken] for each in given.values())
+                self._keep((Did.ROWS, given, clocks, taken), used)
+                self.cycle += taken
+                done += taken
+                self.finish()
 
     def load(self, memory: str, start: int, words: Words) -> None:
-        self._guarded(self.driven.load, memory, start, words)
-        self._keep((Did.LOAD, memory, start, words), [words])
-        self.finish(stepped=False)
+        with self.uninterrupted():
+            self._guarded(self.driven.load, memory, start, words)
+            self._keep((Did.LOAD, memory, start, words), [words])
+            self.finish(stepped=False)
 
     def _guarded(self, change: Callable[..., T], *arguments: object) -> T:
         try:
             return change(*arguments)
-        except BaseException:
-            self.lose_history()
+        except BaseException as error:
+            self.cut_short(error)
             raise
 
     def _keep(self, entry: Entry, arrays: Iterable[Value]) -> None:
@@ -168,8 +203,9 @@ class Timeline:
             self._journal.restart(self.cycle)
         self.finish(stepped=False)
 
-    def lose_history(self) -> None:
-        """After a change that was cut short, which no replay could repeat."""
+    def cut_short(self, error: BaseException) -> None:
+        """After a change that did not end, which no replay could repeat."""
+        self.is_torn |= self.steps_in_python and isinstance(error, KeyboardInterrupt)
         self.cycle += self.engine.uncounted_steps
         self.engine.uncounted_steps = 0
         self.engine.events.clear()
@@ -180,6 +216,8 @@ class Timeline:
 
     def finish(self, stepped: bool = True) -> None:
         """What follows every change."""
+        if not stepped and self._raised[1]:
+            self._raised = 0, set()
         if self._trace:
             self._trace.flush()
         self.due = self.cycle + (0 if self._trace else LONGEST_STRIDE)
@@ -198,6 +236,8 @@ class Timeline:
             elif self.engine.speaks:
                 print(event.text if event.lane is None else f"[lane {event.lane}] {event.text}")
         if failures and self._checking:
+            if stepped:
+                self._raised = self.cycle, set(map(_key, failures))
             raise self._assertion_failure(failures, stepped)
 
     # Looking back.
@@ -272,6 +312,13 @@ def _shortened(waveform: Waveform, always: int) -> Waveform:
     rows = waveform.rows
     ranked = sorted(range(len(rows)), key=lambda at: at >= always and len(set(rows[at].bits)) == 1)
     return Waveform(waveform.cycles, [rows[at] for at in sorted(ranked[:_SHOWN_ROWS])])
+
+
+def _key(event: Event) -> object:
+    """Equal for two failures of one assertion; locations compare by identity."""
+    if isinstance(event, Failure):
+        return event.message, event.path, str(event.loc), event.lane
+    return event
 
 
 def _brief(failure: Failure) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .engine import Clocks, Engine, Value, Words
+from .times import PERIOD, Time
 
 if TYPE_CHECKING:
     from .vcd import VcdTrace
 
-PERIOD = 10_000  # of a step, in picoseconds
-_PAUSE = 1_000
+_PAUSE = 1_000  # in picoseconds
 
 
 class Traced(Engine):
@@ -22,7 +22,7 @@ class Traced(Engine):
         self._poked: set[str] = set()  # since time last passed
         self.keeps_time = False  # whether the caller says when time passes
 
-    def pass_time(self, picoseconds: int) -> None:
+    def pass_time(self, picoseconds: Time) -> None:
         self._trace.time += picoseconds
         self._poked.clear()
 
@@ -39,8 +39,11 @@ class Traced(Engine):
     def check(self) -> None:
         self._inner.check()
 
+    def begin_step(self) -> None:
+        self._inner.begin_step()
+
     def step(self, clocks: Clocks, count: int) -> int:
-        self.check()
+        self.begin_step()
         for level in (1, 0):
             self.pass_time(PERIOD // 2)
             self._inner.poke(dict.fromkeys(clocks, level))

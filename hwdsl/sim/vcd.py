@@ -15,14 +15,15 @@ from hwdsl.ir import Scalar
 
 from .engine import Engine
 from .names import Names, Reader
+from .times import Time
 
 
 class VcdTrace:
-    """`time` is in picoseconds. The file is complete after each `flush`."""
+    """`time` is in picoseconds, rounded when written. The file is complete after each `flush`."""
 
     def __init__(self, path: str | os.PathLike[str], engine: Engine, lane: int) -> None:
         names = Names(engine)
-        self.time = 0
+        self.time: Time = 0
         self._engine, self._lane = engine, lane
         self._reader = Reader([*names.ports, *names.signals()])
         self._last: list[int | None] = [None] * len(self._reader.leaves)
@@ -52,11 +53,11 @@ class VcdTrace:
             shape, bits = self._reader.leaves[index].shape, found[index]
             if isinstance(shape, Scalar) and shape.width:
                 value = _identifier(show(shape, bits)) if shape.members else bits
-                self._writer.change(self._variables[index], self.time, value)
+                self._writer.change(self._variables[index], round(self.time), value)
         self._last = list(found)
 
     def flush(self) -> None:
-        self._writer.flush(self.time)
+        self._writer.flush(round(self.time))
 
 
 def _close(writer: VCDWriter, file: IO[str]) -> None:

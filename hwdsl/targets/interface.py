@@ -43,6 +43,7 @@ class Interface:
     tile: int  # the lanes whose state lies together
     scratch: int  # in bytes, for one lane
     scalar_scratch: int | None = None  # None if there is no code for running without lanes
+    elements: Mapping[str, str] | None = None
 
     def body(self, header: Module) -> Module:
         """`header` with the names inside it, and no logic: what `Simulator` looks names up in."""
@@ -62,7 +63,7 @@ class Interface:
             for name in self.clocks
         )
         signals = {name: signal(shape) for name, shape in self.signals.items()}
-        return replace(header, cells=(*memories, *clocked), signals=signals)
+        return replace(header, cells=(*memories, *clocked), signals=signals, elements=self.elements)
 
 
 def symbol(number: int, lanes: bool) -> str:
@@ -125,6 +126,7 @@ def describe(
             for cell in flat.cells
             if isinstance(cell, Memory)
         },
+        "elements": None if flat.elements is None else dict(flat.elements),
         "sampling": _place(layout.sampling),
         "oscillating": _place(layout.oscillating),
         "suspects": [[name, _shipped(file), line] for name, file, line in layout.suspects],
@@ -170,6 +172,7 @@ def read(plain: Mapping[str, Any]) -> Interface:
         tile=plain["tile"],
         scratch=plain["scratch"],
         scalar_scratch=plain["scalar_scratch"],
+        elements=plain.get("elements"),
     )
 
 

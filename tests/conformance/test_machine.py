@@ -146,20 +146,23 @@ def test_a_failure_names_its_instance(sim):
         sim.poke(CLK=1)
 
 
-def test_an_assertion_with_no_clock_is_checked_only_before_a_step(sim):
+def test_an_assertion_with_no_clock_is_checked_before_a_step_and_by_expect(sim):
     sim.poke(alarm=1)
     sim.poke(alarm=0)
     sim.step()
     sim.poke(alarm=1)
     with pytest.raises(SimulationFailure, match=r"cycle 1\b.*: alarm"):
         sim.step(5)
-    sim.expect(ticks=2)
+    sim.expect(ticks=2)  # the step has told of this failure
+    sim.poke(alarm=1)
+    with pytest.raises(SimulationFailure, match=r"cycle 2\b.*: alarm"):
+        sim.expect(ticks=2)
 
 
 def test_reset_ignores_assertions(sim):
     sim.poke(alarm=1, limit=5)
     sim.reset(3)
-    sim.expect(ticks=3)
+    assert sim.peek("ticks") == 3
 
 
 def test_lines_are_printed_in_order(sim, capsys):

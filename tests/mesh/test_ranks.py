@@ -114,3 +114,17 @@ def test_nobody_waits_for_ever_for_a_rank_that_never_started(failing):
         HWDSL_MPI_TIMEOUT="0.5",
     )
     assert "not every rank has made its Mesh after 0.5 s" in errors
+
+
+@pytest.mark.parametrize(
+    ("setting", "handler"),
+    [("", "ERRORS_RETURN"), ("mpi4py.rc.errors = 'fatal'", "ERRORS_ARE_FATAL")],
+)
+def test_the_user_s_own_mpi_calls_fail_as_mpi4py_was_told(setting, handler):
+    script = f"""import mpi4py, hwdsl as m
+{setting}
+m.Mesh(1).rank
+from mpi4py import MPI
+print([each.Get_errhandler() == MPI.{handler} for each in (MPI.COMM_WORLD, MPI.COMM_SELF)])
+"""
+    assert launch(1, "-c", script, timeout=60).stdout == "[True, True]\n"

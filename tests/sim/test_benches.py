@@ -1,6 +1,8 @@
 """Testbenches written as coroutines."""
 
 import asyncio
+from decimal import Decimal
+from fractions import Fraction
 from itertools import permutations
 
 import pytest
@@ -166,3 +168,39 @@ def test_a_forgotten_await_is_an_error_that_names_its_line(sim, name, fails_late
     place = caught.value.where[0]
     assert (place.file, place.line) == (__file__, bench.__code__.co_firstlineno + 1)
     assert sim.run_benches(sim.edge("ticks")) == [0]
+
+
+@pytest.mark.parametrize(
+    ("fast", "slow", "ratio"),
+    [
+        (10 / 3, 10, 3),
+        (1 / 300e6 * 1e9, 10, 3),
+        (Fraction(10, 7), Decimal(10), 7),
+        (1000 / 14.31818 / 3, 1000 / 14.31818, 3),
+        (0.0025, 0.0125, 5),
+    ],
+)
+def test_clocks_in_a_ratio_keep_rising_together(fast, slow, ratio, tmp_path):
+    async def last_rise(sim, clock, cycles):
+        await sim.edge(clock=clock, cycles=cycles)
+        return sim.time
+
+    sim = Simulator(clocking(), trace=tmp_path / "run.vcd")
+    benches = last_rise(sim, "CLK", 50 * ratio + ratio // 2 + 1), last_rise(sim, "CLK2", 51)
+    first, second = sim.run_benches(*benches, periods={"CLK": fast, "CLK2": slow})
+    assert first == second == pytest.approx(50.5 * float(slow), rel=1e-14)
+    assert sim.cycle == 50 * ratio + ratio // 2 + 1  # no rise of the slow clock came alone
+
+
+def test_delays_add_up_exactly(sim):
+    async def bench(sim):
+        for _ in range(30):
+            await sim.delay(1 / 3)
+        return sim.time
+
+    assert sim.run_benches(bench) == [10]
+
+
+def test_a_run_of_background_benches_alone_is_refused(sim):
+    with pytest.raises(KindError, match="no bench to wait for"):
+        sim.run_benches(background=[forever])

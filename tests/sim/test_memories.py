@@ -55,6 +55,26 @@ def test_icarus_reads_our_files_as_we_do(sim, tmp_path):
     assert [int(word) for word in re.findall(r"word (\d+)", printed)] == LOADED
 
 
+def test_addresses_in_a_file_are_absolute_as_icarus_takes_them(sim, tmp_path):
+    need("iverilog", "vvp")
+    (tmp_path / "given.hex").write_text("7 @3 8 @2 9\n")
+    sim.load("store.small", [0] * 5)
+    sim.load("store.small", tmp_path / "given.hex", start=1)
+    (tmp_path / "t.v").write_text("""
+        module t; bit [7:0] m [0:4]; integer i;
+        initial begin
+          $readmemh("given.hex", m, 1);
+          for (i = 0; i < 5; i = i + 1) $display("word %0d", m[i]);
+        end endmodule""")
+    subprocess.run(["iverilog", "-g2012", "t.v"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output(["vvp", "a.out"], cwd=tmp_path, text=True)
+    words = [int(word) for word in re.findall(r"word (\d+)", printed)]
+    assert sim.dump("store.small") == words == [0, 7, 9, 8, 0]
+    with pytest.raises(HardwareError, match=r"0x2 is before start=3\n.*given.hex:1"):
+        sim.load("store.small", tmp_path / "given.hex", start=3)
+    assert sim.dump("store.small") == words
+
+
 def test_a_file_holds_the_bits_of_typed_words(sim, tmp_path):
     sim.load("store.points", [{"x": 1, "y": -1}, {"x": 2, "y": 3}])
     sim.dump("store.points", file=tmp_path / "points.hex")

@@ -27,6 +27,8 @@ _MOST_ROWS = 4096
 class MeshEngine(Engine):
     """Every method that needs another rank gives the same answer on all of them."""
 
+    may_hang = True
+
     def __init__(self, module: Module, mesh: object) -> None:
         super().__init__(module)
         if not isinstance(mesh, Mesh):

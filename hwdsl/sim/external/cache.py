@@ -7,6 +7,7 @@ import fcntl
 import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
@@ -26,29 +27,53 @@ def identity(program: str) -> str:
 
 
 def cached(kind: str, key: str, make: Callable[[Path], None]) -> Path:
-    """The folder for a key. If there is none, one process has `make` fill it while others wait."""
+    """The folder for a key. If it is missing or damaged, `make` fills it while others wait.
+
+    The entry's lock file holds the checksum of the folder as it was made.
+    """
     base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
     shelf = base / "hwdsl" / "verilator-1" / kind
     entry, partial = shelf / key, shelf / f"{key}.partial"
     try:
         shelf.mkdir(parents=True, exist_ok=True)
-        lock = (shelf / f"{key}.lock").open("w")  # which also marks the entry as recently used
+        lock_path = shelf / f"{key}.lock"
+        lock_path.touch()  # which marks the entry as recently used
+        lock = lock_path.open("a+b")
     except OSError as error:
         raise ToolError(
             f"cannot write to {shelf} ({error.strerror}): set XDG_CACHE_HOME to another folder"
         ) from None
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not entry.is_dir():
+        lock.seek(0)
+        if lock.read() != _checksum(entry):
             shutil.rmtree(partial, ignore_errors=True)  # of a process that was killed
             partial.mkdir()
             try:
                 make(partial)
+                shutil.rmtree(entry, ignore_errors=True)
+                entry.unlink(missing_ok=True)
                 partial.rename(entry)
+                lock.truncate(0)
+                lock.write(_checksum(entry) or b"")
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
             _evict(shelf, _MOST_ENTRIES[kind])
     return entry
+
+
+def _checksum(entry: Path) -> bytes | None:
+    """Of the names, modes and contents of an entry's files; None if they cannot be read."""
+    total = hashlib.sha256()
+    try:
+        for path in sorted(entry.iterdir()):
+            total.update(f"{path.name} {path.stat().st_mode & stat.S_IRWXU}".encode())
+            if path.is_file():
+                with path.open("rb") as file:
+                    total.update(hashlib.file_digest(file, "sha256").digest())
+    except OSError:
+        return None
+    return total.hexdigest().encode()
 
 
 def _evict(shelf: Path, most: int) -> None:

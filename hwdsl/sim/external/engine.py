@@ -33,6 +33,8 @@ Reply = Iterator[int]
 class ExternalEngine(Engine):
     """`command` starts a simulator of `bench`; `program` is its name in errors."""
 
+    may_hang = True
+
     def __init__(
         self, module: Module, bench: Bench, program: str, command: Sequence[str | Path]
     ) -> None:

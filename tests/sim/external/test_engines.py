@@ -225,6 +225,32 @@ def test_verilator_builds_a_design_once(monkeypatch):
         assert engine.peek(["o"]) == [0]
 
 
+DAMAGE = {
+    "truncated": lambda file: os.truncate(file, 2),
+    "changed": lambda file: file.write_text("worng"),
+    "removed": lambda file: file.unlink(),
+    "not executable": lambda file: file.chmod(0o644),
+    "no folder": lambda file: (file.unlink(), file.parent.rmdir(), file.parent.touch()),
+    "no checksum": lambda file: file.parent.with_suffix(".lock").write_bytes(b"\xff"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_entry_of_the_cache_is_built_again(damage, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    builds = []
+
+    def make(folder):
+        builds.append(folder)
+        (folder / "model").write_text("right")
+        (folder / "model").chmod(0o755)
+
+    damage(cache.cached("models", "key", make) / "model")
+    for _ in range(2):
+        model = cache.cached("models", "key", make) / "model"
+        assert (model.read_text(), os.access(model, os.X_OK), len(builds)) == ("right", True, 2)
+
+
 def test_the_cache_builds_once_for_all_and_keeps_no_failure(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     builds = []
