@@ -13,6 +13,12 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+_SIGNED_SHIFT = re.compile(r"^(  \S+ = shl(?: nuw)?) nsw", re.MULTILINE)
+_VARIABLE_SHIFT = re.compile(
+    r"^(?P<head>  \S+ = (?:shl|lshr)[a-z ]* i(?P<bits>16|32|64) [^,\n]+, )(?P<amount>%[^\s,]+)",
+    re.MULTILINE,
+)
+
 
 def machine_for(triple: str, chip: str, features: str, level: int = 2) -> Any:
     target = llvm.Target.from_triple(triple)
@@ -77,9 +83,28 @@ def compile_texts(
     module.verify()
     if optimize and level:
         _optimize(module, machine, level)
+    if triple.startswith("nvptx"):
+        module = _parsed(_with_safe_shifts(str(module)), machine)
     if stage == "machine":
         return bytes(machine.emit_object(module))
     return str(module if stage == "llvm" else machine.emit_assembly(module)).encode()
+
+
+def _with_safe_shifts(text: str) -> str:
+    """Keeps LLVM 22's NVPTX back end from two wrong rewrites, whichever pass made the shift.
+
+    It drops a test of a shift's amount, since PTX clamps that; but PTX reads only the low 32 bits.
+    And it widens `shl nsw` by the top bit's index as a product with a negative number. See pull
+    requests 201165 and 200924 at https://github.com/llvm/llvm-project.
+    """
+
+    def hide_amount(shift: re.Match[str]) -> str:
+        bits, copy = shift["bits"], f"%hwdsl.amount{shift.start()}"
+        register = {"16": "h", "32": "r", "64": "l"}[bits]
+        move = f'asm "mov.b{bits} $0, $1;", "={register},{register}"(i{bits} {shift["amount"]})'
+        return f"  {copy} = call i{bits} {move} nounwind memory(none)\n{shift['head']}{copy}"
+
+    return _VARIABLE_SHIFT.sub(hide_amount, _SIGNED_SHIFT.sub(r"\1", text))
 
 
 def _parsed(text: str, machine: Any) -> Any:

@@ -86,6 +86,6 @@ def test_a_random_design_agrees_with_the_interpreter(simulator):
 
 
 @pytest.mark.own_design
-@pytest.mark.parametrize("seed", range(1, 7))
+@pytest.mark.parametrize("seed", [*range(1, 7), 246])  # the last has a shift by 2**32 or more
 def test_more_random_designs_agree_with_the_interpreter(simulator, seed):
     agrees_with_the_interpreter(simulator, netlists.everything(seed), seed)

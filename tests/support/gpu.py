@@ -1,7 +1,7 @@
 """A stand-in for NVIDIA's driver, for machines that have no GPU.
 
-It is a library named libcuda.so.1, so the real cuda-bindings make their calls to it. For a PTX
-module it runs, on the CPU and a thread at a time, the optimised LLVM IR that the PTX was made from.
+It is a library named libcuda.so.1, so the real cuda-bindings make their calls to it. It runs the
+PTX that it is given on the CPU, a thread at a time, so a fault in LLVM's back end shows here too.
 Like the real driver, it refuses a call with no current context, or outside what was allocated.
 """
 
@@ -20,9 +20,8 @@ from pathlib import Path
 import numpy as np
 
 from hwdsl.ir.errors import ToolError
-from hwdsl.targets import llvm_child, llvm_target
 from hwdsl.targets.lanes.cuda import capability
-from hwdsl.targets.machine_code import Library, compile_for_host
+from tests.support.ptx import launcher
 from tests.support.tools import need, unavailable
 
 _SOURCE = """
@@ -33,31 +32,8 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, long fla
 }
 """
 
-_GRID = """
-@block = internal global i32 0
-@thread = internal global i32 0
-define void @launch(i32 %blocks, i32 %threads, ptr %pointers) {{
-start:
-{loads}
-  %total = mul i32 %blocks, %threads
-  br label %next
-next:
-  %left = phi i32 [%total, %start], [%index, %next]
-  %index = sub i32 %left, 1
-  %b = udiv i32 %index, %threads
-  %t = urem i32 %index, %threads
-  store i32 %b, ptr @block
-  store i32 %t, ptr @thread
-  call void @hwdsl_kernel({arguments})
-  %more = icmp ne i32 %index, 0
-  br i1 %more, label %next, label %done
-done:
-  ret void
-}}
-"""
-
 # From cuda.h.
-_INVALID_VALUE, _OUT_OF_MEMORY, _INVALID_CONTEXT, _INVALID_PTX, _UNKNOWN = 1, 2, 201, 218, 999
+_INVALID_VALUE, _OUT_OF_MEMORY, _INVALID_CONTEXT, _UNKNOWN = 1, 2, 201, 999
 _MAJOR, _MINOR = 75, 76
 _HOST, _DEVICE = 1, 2
 _CONTEXT = 0xC0
@@ -102,7 +78,7 @@ class StandIn:
         self.capability, self.room = 90, 1 << 30
         self.launches = 0
         self.allocations, self.modules = {}, {}
-        self._jobs, self._kernels, self._callbacks = {}, {}, {}
+        self._kernels, self._callbacks = {}, {}
         self._thread = threading.local()
 
     def install(self):
@@ -122,19 +98,6 @@ class StandIn:
             self._library = ctypes.CDLL(str(path))
         self._find = ctypes.CFUNCTYPE(c_void_p, ctypes.c_char_p)(self._address_of)
         c_void_p.in_dll(self._library, "find").value = ctypes.cast(self._find, c_void_p).value
-        ask_llvm = llvm_target.ask_llvm
-
-        def noting(task, **job):
-            result = ask_llvm(task, **job)
-            if job["triple"].startswith("nvptx"):
-                self._jobs[result] = job
-            return result
-
-        llvm_target.ask_llvm = noting
-
-    def learn(self, ptx, llvm_ir):
-        """For PTX that was not made in this process."""
-        self._kernels[ptx] = _on_the_cpu(llvm_ir.decode())
 
     def _address_of(self, name):
         method = getattr(self, name.decode(), None)
@@ -196,9 +159,7 @@ class StandIn:
     @_exported(ctypes.POINTER(c_void_p), ctypes.c_char_p)
     def cuModuleLoadData(self, module, ptx):
         if ptx not in self._kernels:
-            _require(ptx in self._jobs, _INVALID_PTX)
-            llvm_child.llvm.initialize_all_targets()
-            self.learn(ptx, llvm_child.compile_texts(**self._jobs[ptx] | {"stage": "llvm"}))
+            self._kernels[ptx] = launcher(ptx.decode())
         module[0] = handle = max(self.modules, default=0) + 1
         self.modules[handle] = ptx
 
@@ -224,8 +185,7 @@ class StandIn:
         table = (c_uint64 * (2 * ports)).from_address(columns)
         for address in (state, progress, *([columns, *table[::2]] if ports else [])):
             _require(self._is_on_device(address, 8))
-        launch = ctypes.CFUNCTYPE(None, c_uint, c_uint, c_void_p)
-        launch(self._kernels[ptx].address("launch"))(blocks, threads, values)
+        self._kernels[ptx](blocks, threads, values)
         self.launches += 1
         for block in list(self.allocations.values()):
             assert (block[-_MARGIN:] == _UNSET).all(), "the kernel wrote past an allocation"
@@ -271,22 +231,6 @@ class StandIn:
         for row in range(copy.height):
             starts = ((s.device if s.kind == _DEVICE else s.host) + row * s.pitch for s in sides)
             self._move(*starts, copy.width, [side.kind for side in sides])
-
-
-def _on_the_cpu(text):
-    text = re.sub(r"^(target |declare .*@llvm\.nvvm).*", "", text, flags=re.MULTILINE)
-    text = re.sub(r'ptx_kernel |"(target-cpu|target-features)"="[^"]*"', "", text)
-    for register, variable in (("ctaid", "block"), ("tid", "thread")):
-        call = rf"= [^=\n]*@llvm\.nvvm\.read\.ptx\.sreg\.{register}\.x\(\).*"
-        text = re.sub(call, f"= load volatile i32, ptr @{variable}", text)
-    count = re.search(r"@hwdsl_kernel\((.*)", text)[1].count("i64")
-    loads = "\n".join(
-        f"%at{i} = getelementptr ptr, ptr %pointers, i64 {i}\n"
-        f"%p{i} = load ptr, ptr %at{i}\n%v{i} = load i64, ptr %p{i}"
-        for i in range(count)
-    )
-    arguments = ", ".join(f"i64 %v{i}" for i in range(count))
-    return Library([compile_for_host(text + _GRID.format(loads=loads, arguments=arguments), 0)])
 
 
 @functools.cache

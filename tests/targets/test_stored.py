@@ -24,8 +24,8 @@ def binary(request):
 def sim(request, binary):
     if sys.platform != "linux":
         pytest.skip("the samples hold code only for Linux")
-    if request.param == "cuda" and (stand_in := need_gpu()):
-        stand_in.learn(*(each.data for each in binary.objects[2:]))
+    if request.param == "cuda":
+        need_gpu()
     if request.param == "scalar":
         return m.Simulator(binary)
     return EqualLanes(binary, lanes=35, target=request.param)
