@@ -20,6 +20,7 @@ class Failure:
     path: str = ""
     loc: Location | None = None
     lane: int | None = None
+    is_x: bool = False  # whether its condition was X, and not 0
 
 
 @dataclass(frozen=True, slots=True)

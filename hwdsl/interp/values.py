@@ -14,6 +14,8 @@ from typing import Any
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape, leaves, ones, signed
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
 
+from .x_value import XValue
+
 ABSENT: Any = object()  # stands for each leaf of a field that a dict leaves out
 _LONGEST_DECIMAL_BITS = 64
 
@@ -110,10 +112,13 @@ def encode(name: str, shape: Shape, value: Any) -> list[int]:
     return encoded
 
 
-def decode(shape: Shape, bits: Iterator[int]) -> Any:
+def decode(shape: Shape, bits: Iterator[int | XValue]) -> Any:
     """The Python value of the next leaves of `bits`."""
     if isinstance(shape, Scalar):
-        return signed(next(bits), shape.width) if shape.kind is Kind.SINT else next(bits)
+        leaf = next(bits)
+        if shape.kind is Kind.SINT and not isinstance(leaf, XValue):
+            return signed(leaf, shape.width)
+        return leaf
     if shape.kind == "product":
         return {key: decode(field, bits) for key, field in shape.fields}
     items = [decode(field, bits) for _, field in shape.fields]
@@ -134,8 +139,10 @@ def unpack(shape: Shape, word: Any) -> Iterator[Any]:
         word = word >> scalar.width
 
 
-def show(scalar: Scalar, bits: int) -> str:
+def show(scalar: Scalar, bits: int | XValue) -> str:
     """One leaf for people: a member's name, hex for plain bits, else the number."""
+    if isinstance(bits, XValue):
+        return repr(bits)
     for member, value in scalar.members:
         if value == bits:
             return member

@@ -1,6 +1,7 @@
 """The simulator: one face over every engine."""
 
 from hwdsl.interp.events import OscillationError
+from hwdsl.interp.x_value import XValue
 
 from .errors import SimulationFailure, SimulationTimeout
 from .simulator import Simulator, Snapshot
@@ -13,4 +14,5 @@ __all__ = [
     "Simulator",
     "Snapshot",
     "Waveform",
+    "XValue",
 ]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hwdsl.interp import values
+from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Kind, Memory, Scalar, Shape, signed
 from hwdsl.ir.errors import BoundsError, KindError, RangeError
 
@@ -132,7 +133,11 @@ def output_rows(names: Names, count: int, lanes: int | None) -> dict[str, Array]
     from .columns import storage
 
     ports = [names.flat_ports[port] for named in names.outputs for port in named.ports]
-    return {p.name: np.empty(_axes(count, lanes), storage(p.width)) for p in ports if p.width}
+    return {
+        port.name: np.empty(_axes(count, lanes), object if names.has_x else storage(port.width))
+        for port in ports
+        if port.width
+    }
 
 
 def python_rows(
@@ -172,6 +177,8 @@ def memory_words(memory: Memory, given: Any, lanes: int | None, packed: bool = F
 
 
 def python_words(memory: Memory, words: Any, lanes: int | None) -> Any:
+    if isinstance(words, list) and XValue in set(map(type, words)):
+        return [values.decode(memory.shape, values.unpack(memory.shape, word)) for word in words]
     if isinstance(words, list) and not lanes and isinstance(memory.shape, Scalar):
         is_signed, width = memory.shape.kind is Kind.SINT, memory.shape.width
         return [signed(word, width) for word in words] if is_signed else words
@@ -210,7 +217,8 @@ def mismatches(
         if got != want:
             assert isinstance(leaf.shape, Scalar)
             shown = [values.show(leaf.shape, bits) for bits in (got, want)]
-            if max(got, want) >> 16:  # digests and instructions are known by their hex digits
+            # Digests and instructions are known by their hex digits.
+            if not isinstance(got, XValue) and max(got, want) >> 16:
                 shown = [f"{shown[0]} ({got:#x})", f"{shown[1]} ({want:#x})"]
             where = "" if lane is None else f" in lane {lane}"
             yield lane, f"{leaf.name} is {shown[0]}{where}, expected {shown[1]}"

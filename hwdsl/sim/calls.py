@@ -65,7 +65,7 @@ def compile_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) ->
     returned = []
     for index, named in enumerate(outputs):
         bits = [results.get(port, "0") for port in named.ports]
-        if not isinstance(named.shape, Scalar):
+        if not isinstance(named.shape, Scalar) or timeline.engine.has_x:
             scope[f"shape{index}"] = named.shape
             returned.append(f"decode(shape{index}, iter([{', '.join(bits)}]))")
         elif named.shape.kind is Kind.SINT:

@@ -12,6 +12,7 @@ import numpy as np
 
 from hwdsl.interp import values
 from hwdsl.interp.values import ABSENT
+from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape, leaves, ones
 from hwdsl.ir.errors import HardwareError, KindError
 
@@ -22,6 +23,13 @@ from .engine import Array
 def storage(width: int) -> type:
     """The dtype in which an engine takes and gives values of this width."""
     return np.uint64 if width <= 64 else object
+
+
+def holds_x(column: object) -> bool:
+    """Whether this is an array with an `XValue` in it."""
+    if not isinstance(column, np.ndarray) or column.dtype != object:
+        return False
+    return XValue in set(map(type, column.flat))
 
 
 def encode(name: str, shape: Shape, value: Any) -> list[Array | None]:
@@ -44,7 +52,7 @@ def decode(shape: Shape, columns: Sequence[Any], axes: tuple[int, ...]) -> Array
     """One array, whose `tolist()` holds the Python values. A leaf with no bits may be just 0."""
     scalars = [scalar for _, scalar in leaves("", shape)]
     arrays = [
-        spread(np.asarray(column, storage(scalar.width)), axes)
+        spread(np.asarray(column, object if holds_x(column) else storage(scalar.width)), axes)
         for scalar, column in zip(scalars, columns, strict=True)
     ]
     inner = _array_axes(shape)
@@ -70,6 +78,9 @@ def _array_axes(shape: Shape) -> tuple[int, ...] | None:
 
 def _numbers(scalar: Scalar, bits: Array) -> Array:
     """int64 wherever it will do, so that the user's arithmetic does not wrap at 0."""
+    if holds_x(bits):
+        numbers = (values.decode(scalar, iter([each])) for each in bits.flat)
+        return np.fromiter(numbers, object, bits.size).reshape(bits.shape)
     if scalar.kind is Kind.SINT and scalar.width:
         sign = 1 << scalar.width - 1
         bits = (bits ^ sign) - sign

@@ -89,6 +89,8 @@ class Engine(ABC):
     replays = False
     # Whether this process prints lines and writes traces; of several ranks, only one does.
     speaks = True
+    # Whether a value that it gives may be an `XValue`. The arrays that it fills then hold objects.
+    has_x = False
     # Whether a cycle takes many calls in Python, between any two of which Ctrl-C could come.
     is_interpreted = False
     # Whether a call may wait for another process, perhaps for ever: Ctrl-C is then never deferred.

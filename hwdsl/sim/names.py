@@ -93,7 +93,7 @@ class Names:
     def __init__(self, engine: Engine) -> None:
         module = engine.module
         self._engine = engine
-        self.design = module.name
+        self.design, self.has_x = module.name, engine.has_x
         self.flat_ports = {port.name: port for port in module.ports}
         self.ports = list(whole_ports(module))
         self._known = {
@@ -177,7 +177,7 @@ class Names:
         """The Clock inputs. Verilog has no such type: there, the inputs that clock cells."""
         if self.clocks or not (self._engine.module.cells or self._engine.module.foreign):
             return self.clocks
-        pending = [clock for cell in self._engine.flat.cells for clock in _clocks_of(cell)]
+        pending = [clock for cell in self._engine.flat.cells for clock in clocks_of(cell)]
         found = set()
         while pending:
             node = pending.pop()
@@ -283,7 +283,7 @@ def whole_ports(module: Module) -> Iterator[Named]:
             yield named
 
 
-def _clocks_of(cell: Cell) -> list[Node]:
+def clocks_of(cell: Cell) -> list[Node]:
     if isinstance(cell, Memory):
         return [port.clock for port in cell.writes]
     clock = getattr(cell, "clock", None)

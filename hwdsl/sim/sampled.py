@@ -66,7 +66,7 @@ class Sampled(Engine):
         taken = self._inner.run(inputs, outputs, clocks, count)
         steady, columns = self._read(self._inputs), {**inputs, **outputs}
         for row in range(taken)[-self._depth :]:
-            self.samples.append(steady | {name: int(rows[row]) for name, rows in columns.items()})
+            self.samples.append(steady | {name: rows.item(row) for name, rows in columns.items()})
         return taken
 
     def load(self, memory: str, start: int, words: Words) -> None:

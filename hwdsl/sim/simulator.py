@@ -11,6 +11,7 @@ from inspect import iscoroutinefunction
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
+from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Scalar, here
 from hwdsl.ir.errors import HardwareError, KindError, RangeError, UnknownNameError, suggestion
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
@@ -422,7 +423,17 @@ class Simulator:
         engine = self._timeline.engine
         if self._lanes and named.shape.width:
             return lambda: reader.read(engine)[0].all()
+        if engine.has_x:
+            return partial(self._known_value, condition)
         return lambda: reader.read(engine)[0]
+
+    def _known_value(self, name: str) -> object:
+        value = self.peek(name)
+        if isinstance(value, XValue):
+            what = f"in cycle {self.cycle}, {name} is {value!r}, and so neither true nor false"
+            error = SimulationFailure(what, "Reset the design before you wait for it.")
+            raise self._timeline.illustrated(error, [self._names.find(name)])
+        return value
 
     def _timed_out(self, condition: Condition, cycles: int, where: Any) -> SimulationTimeout:
         named = [self._names.find(condition)] if isinstance(condition, str) else []

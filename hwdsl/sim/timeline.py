@@ -93,6 +93,8 @@ class Timeline:
     @contextmanager
     def unchecked(self) -> Iterator[None]:
         """Inside the block, the design's assertions may fail unreported."""
+        if self.engine.events:  # of power-up, such as an `initial` block's check of a parameter
+            self._handle_events(stepped=False)
         self._checking = False
         try:
             yield
@@ -294,11 +296,12 @@ class Timeline:
         what += "" if first.lane is None else f", lane {first.lane}"
         what += f", in {first.path}" if first.path else ""
         what += f": {first.message}" if first.message else ""
-        notes = []
+        notes = ["its condition is X"] if first.is_x else []
         wanted = {leaf.name for named in causes for leaf in named.leaves()}
         # After a poke of the clock, the values that the assertion saw are gone.
         rows = error.waveform.rows if error.waveform and stepped else ()
-        if found := [f"{r.name} = {show(r.shape, r.bits[-1])}" for r in rows if r.name in wanted]:
+        last = [(row, row.bits[-1]) for row in rows if row.name in wanted]
+        if found := [f"{r.name} = {show(r.shape, bits)}" for r, bits in last if bits is not None]:
             notes.append(f"where {', '.join(found)}")
         if len(failures) > 1:
             others = failures[1 : 1 + _SHOWN_CAUSES]

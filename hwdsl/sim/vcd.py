@@ -11,9 +11,10 @@ from typing import IO, Any
 from vcd import VCDWriter
 
 from hwdsl.interp.values import show
+from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Scalar
 
-from .engine import Engine
+from .engine import Engine, Value
 from .names import Names, Reader
 from .times import Time
 
@@ -48,11 +49,12 @@ class VcdTrace:
 
     def record(self) -> None:
         """Writes what has changed, at the present time."""
-        found = self._reader.read_lane(self._engine, self._lane)
+        found: list[Value] = self._reader.read_lane(self._engine, self._lane)
         for index in [index for index, old in enumerate(self._last) if old != found[index]]:
             shape, bits = self._reader.leaves[index].shape, found[index]
             if isinstance(shape, Scalar) and shape.width:
-                value = _identifier(show(shape, bits)) if shape.members else bits
+                value = bits.digits if isinstance(bits, XValue) else bits
+                value = _identifier(show(shape, bits)) if shape.members else value
                 self._writer.change(self._variables[index], round(self.time), value)
         self._last = list(found)
 

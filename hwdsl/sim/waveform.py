@@ -8,27 +8,35 @@ from html import escape
 from itertools import groupby
 
 from hwdsl.interp.values import decode, show
+from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Scalar
 
 _LONGEST_TEXT = 20
 _CHARACTER, _ROW, _LEVEL = 8, 26, 16  # in pixels
+Sample = int | XValue | None
 
 
 @dataclass(frozen=True)
 class Row:
+    """`bits` has None for a cycle in which the value was not recorded."""
+
     name: str
     shape: Scalar
-    bits: Sequence[int]
+    bits: Sequence[Sample]
 
     def is_wire(self) -> bool:
-        return self.shape.width == 1 and not self.shape.members
+        """Whether it can be drawn as a line with two levels."""
+        is_bit = self.shape.width == 1 and not self.shape.members
+        return is_bit and all(isinstance(bits, int) for bits in self.bits)
 
-    def runs(self) -> Iterator[tuple[int, int]]:
+    def runs(self) -> Iterator[tuple[Sample, int]]:
         """Each value, with the number of cycles for which it stays."""
-        return ((bits, len(list(same))) for bits, same in groupby(self.bits))
+        for _, same in groupby(self.bits, lambda b: b.digits if isinstance(b, XValue) else b):
+            first, *others = same
+            yield first, 1 + len(others)
 
-    def text(self, bits: int) -> str:
-        text = _printable(show(self.shape, bits))
+    def text(self, bits: Sample) -> str:
+        text = "?" if bits is None else _printable(show(self.shape, bits))
         half = _LONGEST_TEXT // 2
         return text if len(text) <= _LONGEST_TEXT else f"{text[: half - 1]}…{text[-half:]}"
 
@@ -40,18 +48,18 @@ class Waveform:
     cycles: range
     rows: Sequence[Row]
 
-    def __getitem__(self, name: str) -> list[int]:
+    def __getitem__(self, name: str) -> list[Sample]:
         """One row's values."""
         row = {row.name: row for row in self.rows}[name]
-        return [decode(row.shape, iter([bits])) for bits in row.bits]
+        return [None if bits is None else decode(row.shape, iter([bits])) for bits in row.bits]
 
     def __str__(self) -> str:
         margin, column = self._sizes()
         lines = ["cycle".ljust(margin) + "".join(f" {n}".ljust(column) for n in self.cycles)]
         for row in self.rows:
-            drawn = ""
+            drawn, is_wire = "", row.is_wire()
             for bits, count in row.runs():
-                if row.is_wire():
+                if is_wire and isinstance(bits, int):
                     edge = "\\/"[bits] if drawn else "_‾"[bits]
                     drawn += edge.ljust(count * column, "_‾"[bits])
                 else:
@@ -89,10 +97,10 @@ class Waveform:
 def _drawn(row: Row, index: int, x: int, column: int) -> Iterator[str]:
     top = index * _ROW + (_ROW - _LEVEL) // 2
     middle, bottom = top + _LEVEL // 2, top + _LEVEL
-    outline = ""
+    outline, is_wire = "", row.is_wire()
     for bits, count in row.runs():
         end = x + count * column
-        if row.is_wire():
+        if is_wire:
             outline += f"{'L' if outline else 'M'}{x} {top if bits else bottom}H{end}"
         else:
             outline += f"M{x} {middle}L{x + 3} {top}H{end - 3}L{end} {middle}"

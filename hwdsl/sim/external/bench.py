@@ -3,19 +3,25 @@
 Commands and replies are hexadecimal numbers between spaces. The bench does one thing each time that
 its `request` input changes, and the simulator's own main loop lets the design settle in between.
 Replies share the standard output with whatever foreign Verilog prints, and so carry a mark.
+In a design that may have X or Z, the values in them are binary.
+
+`errors` counts the calls of `$error`, if the simulator can: a step in which it rises is the last.
 """
 
 from __future__ import annotations
 
+import string
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 
 from hwdsl.emit.names import escaped
 from hwdsl.emit.verilog.syntax import number, parameter_value, select
+from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Assertion, Direction, ones
+from hwdsl.ir.errors import InternalError
 
 from ..engine import initial_inputs
-from .layout import BENCH, Layout, Net
+from .layout import BENCH, Layout, Net, Write
 
 MARK = "@hwdsl@"
 _CHUNK = 1024  # bits in one number: Verilator limits what it scans and prints at once
@@ -40,9 +46,14 @@ def encode(value: int, width: int) -> str:
     return " ".join(f"{value >> low & ones(_CHUNK):x}" for low in range(0, width, _CHUNK))
 
 
-def decode(numbers: Iterator[int], width: int) -> int:
+def decode(numbers: Iterator[str], width: int, has_x: bool) -> int | XValue:
+    chunks = {low: next(numbers) for low in range(0, width, _CHUNK)}
+    if has_x:
+        return XValue.parse("".join(reversed(chunks.values())))
+    if any(chunk.strip(string.hexdigits) for chunk in chunks.values()):
+        raise InternalError("the simulator found an X in Verilog that should have none")
     # Verilator may print stray bits above the width.
-    return sum(next(numbers) << low for low in range(0, width, _CHUNK)) & ones(width)
+    return sum(int(chunk, 16) << low for low, chunk in chunks.items()) & ones(width)
 
 
 def _chunks(name: str, width: int) -> list[str]:
@@ -58,9 +69,14 @@ def _scan(name: str, width: int = 32) -> str:
     return " ".join(f"{_scan('chunk')} {each} = chunk;" for each in _chunks(name, width))
 
 
-def _write(nets: Iterable[Net]) -> str:
-    chunks = [chunk for net in nets for chunk in _chunks(*net)]
-    return f'$write("{" %h" * len(chunks)}", {", ".join(chunks)});' if chunks else ""
+def _spoil(write: Write) -> str:
+    """Verilog drops a write whose enable or address is X. The words that it may reach become X."""
+    memory, height, _, enable, address, lane = write
+    every = f"for (spoilt = 0; spoilt < {height}; spoilt = spoilt + 1)"
+    return (
+        f"if ({enable} !== 1'b0 && ^{address} === 1'bx) {every} {memory}[spoilt]{lane} <= 'bx; "
+        f"else if (^{enable} === 1'bx && {address} < {height}) {memory}[{address}]{lane} <= 'bx;"
+    )
 
 
 def _case(subject: str, arms: Iterable[str], start: int = 0) -> str:
@@ -101,6 +117,11 @@ class Bench:
             self.groups.append(new[start : start + _GROUP])
         return list(range(first, len(self.groups)))
 
+    def _write(self, nets: Iterable[Net]) -> str:
+        chunks = [chunk for net in nets for chunk in _chunks(*net)]
+        formats = (" %b" if self.layout.has_x else " %h") * len(chunks)
+        return f'$write("{formats}", {", ".join(chunks)});' if chunks else ""
+
     def text(self) -> str:
         layout = self.layout
         memories = [net for net, _ in layout.memories.values()]
@@ -113,24 +134,24 @@ class Bench:
 
         writes = (" ".join(map(store, self.groups[group])) for group in self.state_groups)
         words = [Net(f"{net.name}[address]", net.width) for net in memories]
-        watches = (f"if ({net.name} != 0) steps = 0;" for net in self.outputs.values())
+        watches = (f"if ({net.name} !== 0) steps = 0;" for net in self.outputs.values())
         reports = self._reports()
         clocked = "".join(
             f"  always @(posedge {clock}) {layout.settle}if (live) begin\n    {body}\n  end\n"
-            for clock, body in reports.items()
+            for clock, body in [*reports.items(), *((w.clock, _spoil(w)) for w in layout.writes)]
             if clock
         )
         return f"""\
-module {BENCH} (input wire request);
+module {BENCH} (input wire request, input wire [31:0] errors);
   localparam [31:0] STDIN = 32'h8000_0000;
   reg [{self.width - 1}:0] inputs = {number(self.width, self.initial)};
   reg [{self.width - 1}:0] poked, clocks;
   reg [{widest - 1}:0] word;
   reg [{_CHUNK - 1}:0] chunk;
   reg live = 0, waking = 0, failed = 0, halted = 0, high = 0, stepped = 0;
-  reg [31:0] command, index, address, count, watched, steps = 0, taken = 0;
+  reg [31:0] command, index, address, count, watched, steps = 0, taken = 0, seen = 0;
   reg [63:0] round = 0, edges = 0;
-  integer found;
+  integer found, spoilt;
 {self._instance()}
 {clocked}
   task check;
@@ -146,7 +167,7 @@ module {BENCH} (input wire request);
       else if (command == {Command.SYNC}) begin
         $display("{MARK}s %h", taken);
         $fflush;
-        taken = 0; halted = 0; failed <= 0;
+        taken = 0; halted = 0; failed <= 0; seen = errors;
       end else if (command == {Command.POKE}) begin
         {_scan("poked", self.width)}
         if (!halted) inputs <= poked;
@@ -161,7 +182,7 @@ module {BENCH} (input wire request);
           waking <= index == 1; live <= index == 2;
         end else if (command == {Command.READ}) begin
           $write("{MARK}v");
-          {_case("index", map(_write, self.groups))}
+          {_case("index", map(self._write, self.groups))}
           $write("\\n");
         end else if (command == {Command.WRITE}) begin
           {_case("index", writes)}
@@ -172,7 +193,7 @@ module {BENCH} (input wire request);
           {_scan("address")} {_scan("count")}
           $write("{MARK}v");
           for (count = address + count; address < count; address = address + 1)
-            {_case("index", (_write([word]) for word in words))}
+            {_case("index", (self._write([word]) for word in words))}
           $write("\\n");
         end
       end
@@ -186,8 +207,8 @@ module {BENCH} (input wire request);
       high = 0; stepped = 1;
     end else begin
       if (stepped) begin
-        stepped = 0; halted = failed; taken = taken + 1;
-        steps = failed ? 0 : steps - 1;
+        stepped = 0; halted = failed || errors != seen; taken = taken + 1;
+        steps = halted ? 0 : steps - 1;
         if (watched != 0) {_case("watched", watches, 1)}
       end
       if (steps == 0) obey;
@@ -228,6 +249,6 @@ endmodule
             fail = "failed <= 1;" * isinstance(effect.cell, Assertion)
             by_clock.setdefault(effect.clock, []).append(
                 f'if ({effect.trigger}) begin $write("{MARK}e %h {index:x}", round); '
-                f'{_write(effect.values)} $write("\\n"); round <= round + 1; {fail} end'
+                f'{self._write(effect.values)} $write("\\n"); round <= round + 1; {fail} end'
             )
         return {clock: "\n    ".join(reports) for clock, reports in by_clock.items()}

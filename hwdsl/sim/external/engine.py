@@ -11,29 +11,30 @@ from pathlib import Path
 from typing import Any
 
 from hwdsl.interp.events import Event, format_line, format_value
+from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Assertion, Module, ones
-from hwdsl.ir.errors import InternalError, ToolError, UnsupportedError
+from hwdsl.ir.errors import ToolError, UnsupportedError
 
-from ..engine import Array, Clocks, Engine, Failure, OscillationError, Printed, Words
+from ..engine import Array, Clocks, Engine, Failure, OscillationError, Printed, Value, Words
 from . import programs
 from .bench import MARK, Bench, Command, decode, encode
 from .layout import Net
 
 # Less than a pipe holds, so that writing a batch never waits for its replies to be read.
 _BATCH_BYTES = 4000
-_MOST_STEPS = 20_000  # of one exchange, so that what the design prints is not held up for long
 _MOST_REPLAYED_VALUES = 4096
-_UNKNOWN_AS_ZERO = str.maketrans("xXzZ", "0000")
-# How Icarus and Verilator print `$error`.
-_FOREIGN_ERROR = re.compile(r"ERROR: |\[\d+\] %Error: ")
+# How Icarus and Verilator print `$error`, perhaps after a `$write`; and Verilator `$stop`.
+_FOREIGN_ERROR = re.compile(r"^ERROR: |ERROR: .*:\d+: |\[\d+\] %(Error|Fatal): ")
+_STOP = re.compile(r"-Info: (.*:\d+): Verilog \$stop, ignored")
 
-Reply = Iterator[int]
+Reply = Iterator[str]
 
 
 class ExternalEngine(Engine):
     """`command` starts a simulator of `bench`; `program` is its name in errors."""
 
     may_hang = True
+    most_steps = 20_000  # of one exchange, so that what the design prints is not held up for long
 
     def __init__(
         self, module: Module, bench: Bench, program: str, command: Sequence[str | Path]
@@ -41,7 +42,7 @@ class ExternalEngine(Engine):
         super().__init__(module)
         self._bench, self._layout, self._program = bench, bench.layout, program
         self._widths = {port.name: port.width for port in module.ports}
-        self._inputs = bench.initial
+        self._inputs, self.has_x = bench.initial, bench.layout.has_x
         self._last_lines: deque[str] = deque(maxlen=10)
         size = len(self._layout.state) + sum(height for _, height in self._layout.memories.values())
         self.replays = not self._layout.has_other_verilog and size <= _MOST_REPLAYED_VALUES
@@ -93,7 +94,8 @@ class ExternalEngine(Engine):
     ) -> int:
         groups = self._groups(map(self._bench.outputs.get, outputs))
         rest = " ".join([*_reads(groups), self._step(clocks, 1)])
-        count = min(count, max(1, _BATCH_BYTES // (len(rest) + self._bench.width // 3 + 8)))
+        fitting = _BATCH_BYTES // (len(rest) + self._bench.width // 3 + 8)
+        count = min(count, self.most_steps, max(1, fitting))
         commands, levels = [], []
         for row in range(count):
             commands += [self._poke((name, int(each[row])) for name, each in inputs.items()), rest]
@@ -110,11 +112,11 @@ class ExternalEngine(Engine):
     def load(self, memory: str, start: int, words: Words) -> None:
         self._send(self._loads(memory, start, map(int, words)))
 
-    def dump(self, memory: str, start: int, count: int) -> list[int]:
+    def dump(self, memory: str, start: int, count: int) -> list[Value]:
         index = list(self._layout.memories).index(memory)
         _, (reply,) = self._exchange([f"{Command.DUMP} {index:x} {start:x} {count:x}"])
         width = self._layout.memories[memory][0].width
-        return [decode(reply, width) for _ in range(count)]
+        return [decode(reply, width, self.has_x) for _ in range(count)]
 
     def snapshot(self) -> object:
         if self._layout.foreign:
@@ -145,7 +147,7 @@ class ExternalEngine(Engine):
 
     def _step(self, clocks: Clocks, count: int, watched: int = 0) -> str:
         mask = encode(sum(1 << self._bench.offsets[c] for c in set(clocks)), self._bench.width)
-        return f"{Command.STEP} {min(count, _MOST_STEPS):x} {watched:x} {mask}"
+        return f"{Command.STEP} {min(count, self.most_steps):x} {watched:x} {mask}"
 
     def _loads(self, memory: str, start: int, words: Iterable[int]) -> Iterator[str]:
         index = list(self._layout.memories).index(memory)
@@ -156,12 +158,12 @@ class ExternalEngine(Engine):
     def _groups(self, nets: Iterable[Net | None]) -> list[int]:
         return sorted({self._bench.group_of[net] for net in nets if net and net.width})
 
-    def _read(self, groups: Sequence[int]) -> dict[Net, int]:
+    def _read(self, groups: Sequence[int]) -> dict[Net, Value]:
         return self._decode(groups, iter(self._send(_reads(groups))))
 
-    def _decode(self, groups: Sequence[int], replies: Iterator[Reply]) -> dict[Net, int]:
+    def _decode(self, groups: Sequence[int], replies: Iterator[Reply]) -> dict[Net, Value]:
         return {
-            net: decode(reply, net.width)
+            net: decode(reply, net.width, self.has_x)
             for group, reply in zip(groups, replies, strict=False)
             for net in self._bench.groups[group]
         }
@@ -210,40 +212,43 @@ class ExternalEngine(Engine):
             text, mark, reply = line.decode(errors="replace").rstrip("\n").partition(MARK)
             if text or not mark:
                 self._last_lines.append(text)
-                event = Failure(text) if _FOREIGN_ERROR.match(text) else Printed(text)
-                events.append((events[-1][0] if events else 0, len(self._layout.effects), event))
+                when, _, previous = events[-1] if events else (0, 0, None)
+                if event := _foreign_event(text, previous):
+                    events.append((when, len(self._layout.effects), event))
             if not mark:
                 continue
-            numbers = iter(self._numbers(reply[1:]))
+            numbers = iter(reply[1:].split())
             if reply[0] == "v":
                 replies.append(numbers)
             elif reply[0] == "e":
-                when, index = next(numbers), next(numbers)
+                when, index = int(next(numbers), 16), int(next(numbers), 16)
                 events.append((when, index, self._event(index, numbers)))
             elif reply[0] == "s":
                 self.events += [event for *_, event in sorted(events, key=lambda each: each[:2])]
-                return next(numbers), replies
+                return int(next(numbers), 16), replies
             else:
                 raise OscillationError.among()
         if any("did not converge" in line for line in self._last_lines):
             raise OscillationError.among()
         raise programs.failure(self._program, self._process.wait(), self._last_lines)
 
-    def _numbers(self, text: str) -> list[int]:
-        known = text.translate(_UNKNOWN_AS_ZERO)
-        if known != text and not self._layout.has_other_verilog:
-            raise InternalError(f"{self._program} found an X in Verilog that should have none")
-        return [int(digits, 16) for digits in known.split()]
-
     def _event(self, index: int, numbers: Reply) -> Event:
         cell, path, _, _, nets = self._layout.effects[index]
+        values = [decode(numbers, net.width, self.has_x) for net in nets]
         if isinstance(cell, Assertion):
-            return Failure(cell.message, path, cell.loc)
-        values = (
-            format_value(decode(numbers, net.width), net.width, style)
-            for net, style in zip(nets, cell.formats, strict=True)
+            return Failure(cell.message, path, cell.loc, is_x=isinstance(values[0], XValue))
+        texts = (
+            repr(value) if isinstance(value, XValue) else format_value(value, net.width, style)
+            for value, net, style in zip(values, nets, cell.formats, strict=True)
         )
-        return Printed(format_line(cell.texts, values))
+        return Printed(format_line(cell.texts, texts))
+
+
+def _foreign_event(line: str, previous: Event | None) -> Event | None:
+    """What a line that is not the bench's own means."""
+    if stop := _STOP.search(line):  # it follows each $error too
+        return None if isinstance(previous, Failure) else Failure(f"{stop[1]}: $stop was called")
+    return Failure(line) if _FOREIGN_ERROR.search(line) else Printed(line)
 
 
 def _reads(groups: Iterable[int]) -> list[str]:

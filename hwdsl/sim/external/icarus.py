@@ -19,7 +19,7 @@ _MAIN = """\
 `timescale 1ns/1ps
 module hwdsl_main;
   reg request;  // X until power-up is over
-  {bench} {bench} (.request(request));
+  {bench} {bench} (.request(request), .errors(32'd0));
   initial begin
     #1000 request = 0;
     forever #1000 request = !request;
@@ -36,7 +36,7 @@ endmodule
 class IcarusEngine(ExternalEngine):
     def __init__(self, module: Module) -> None:
         iverilog, vvp = (programs.find(program, "iverilog") for program in ("iverilog", "vvp"))
-        layout = lay_out(module, races=True)
+        layout = lay_out(module, races=True, four_state=True)
         bench = Bench(layout)
         options, sources = programs.foreign_options(layout.foreign)
         options.append("-g2012" if layout.has_other_verilog else "-g2005")
@@ -50,3 +50,6 @@ class IcarusEngine(ExternalEngine):
                 iverilog, *options, "-s", "hwdsl_main", "-o", compiled, ours, *sources, design
             )
             super().__init__(module, bench, "vvp", [vvp, "-n", compiled])
+            # vvp only prints an $error, so the bench cannot stop at one.
+            if b'"$error"' in compiled.read_bytes():
+                self.most_steps = 1

@@ -3,19 +3,25 @@
 The text differs from that of `to_verilog` in two ways. Every named value has a wire. And clocked
 blocks and latches obey the bench, which hides from them the edges that Verilog sees at power-up
 (from X to a level) and those that restoring a snapshot makes.
+
+Where foreign Verilog may give an X, it differs in a third. Verilog's `if` takes X for false, so
+there each register is assigned one `?:` expression, which hands the X on.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 from hwdsl.emit.names import escaped
 from hwdsl.emit.verilog import Interface, ModuleWriter, Verilog, write_design
+from hwdsl.emit.verilog.syntax import select
 from hwdsl.ir import (
     Assertion,
+    Builder,
+    Cell,
     Display,
     Foreign,
     InlineVerilog,
@@ -25,10 +31,14 @@ from hwdsl.ir import (
     Node,
     Op,
     Register,
+    Signal,
     hierarchy,
     leaves,
+    map_hierarchy,
 )
-from hwdsl.passes import for_output
+from hwdsl.passes import for_output, link
+
+from ..names import clocks_of
 
 BENCH = "hwdsl_bench"
 _MOST_CHAINED_LATCHES = 4
@@ -51,6 +61,17 @@ class Effect(NamedTuple):
     values: tuple[Net, ...]
 
 
+class Write(NamedTuple):
+    """A write port of a memory. `lane` selects the bits of a word that it writes."""
+
+    memory: str
+    height: int
+    clock: str
+    enable: str
+    address: str
+    lane: str
+
+
 @dataclass
 class Layout:
     verilog: Verilog
@@ -62,18 +83,24 @@ class Layout:
     effects: list[Effect] = field(default_factory=list)
     foreign: list[Foreign] = field(default_factory=list)
     has_other_verilog: bool = False
+    has_x: bool = False
+    writes: list[Write] = field(default_factory=list)  # only those that an X may reach
 
 
 class _Writer(ModuleWriter):
-    def __init__(self, module: Module, interfaces: Mapping[Module, Interface], settle: str) -> None:
+    def __init__(
+        self, module: Module, interfaces: Mapping[Module, Interface], settle: str, has_x: bool
+    ) -> None:
         super().__init__(module, interfaces)
-        self._settle = settle
+        self._settle, self._has_x = settle, has_x
 
     def observed(self) -> Iterator[Node]:
         for signal in self.module.signals.values():
             yield from (node for node in signal.nodes if node.width)
         for cell in self.module.cells:
             if isinstance(cell, Assertion | Display):
+                yield from cell.operands()
+            elif self._has_x and isinstance(cell, Memory):
                 yield from cell.operands()
 
     def always(self, events: str, reset: str, body: list[str]) -> list[str]:
@@ -96,16 +123,19 @@ class _Writer(ModuleWriter):
         return []
 
 
-def lay_out(module: Module, races: bool) -> Layout:
+def lay_out(module: Module, races: bool, four_state: bool) -> Layout:
     """`races` is for a simulator that may run a clocked block before the logic has settled.
 
     Its blocks then wait with `#0`, which picks one of the orders that Verilog allows.
     """
     top = for_output(module, keep_signals=True)
+    has_x = four_state and any(each.foreign for each in hierarchy(top))
+    top = map_hierarchy(top, _with_controls_as_muxes) if has_x else top
     modules = hierarchy(top)
     latches = sum(node.op is Op.LATCH for each in modules for node in each.nodes)
     settle = "#0 " * (1 + min(latches, _MOST_CHAINED_LATCHES)) if races else ""
-    layout = Layout(write_design(top, partial(_Writer, settle=settle)), settle)
+    layout = Layout(write_design(top, partial(_Writer, settle=settle, has_x=has_x)), settle)
+    layout.has_x = has_x
     layout.foreign = [each.foreign for each in modules if each.foreign]
     layout.has_other_verilog = bool(layout.foreign) or any(
         isinstance(cell, InlineVerilog) for each in modules for cell in each.cells
@@ -118,6 +148,36 @@ def lay_out(module: Module, races: bool) -> Layout:
         else:
             walks.pop()
     return layout
+
+
+def _with_controls_as_muxes(module: Module) -> Module:
+    def changed(cell: Cell) -> Cell:
+        if not isinstance(cell, Register):
+            return cell
+        value, width = cell.next, cell.state.width
+        if cell.enable:
+            value = Node(Op.MUX, width, (cell.enable, value, cell.state))
+        if cell.reset:
+            value = Node(Op.MUX, width, (cell.reset, cell.reset_value or cell.init, value))
+        if cell.async_reset:
+            return replace(cell, next=value, enable=None)
+        return replace(cell, next=value, enable=None, reset=None, reset_value=None)
+
+    if module.foreign:
+        return module
+    # Verilog takes a change from 0 to X for a rising edge.
+    checks = (
+        Assertion(Node(Op.EQ, 1, (clock, clock)), "a clock is X", clock, loc=cell.loc)
+        for clock, cell in {c: cell for cell in module.cells for c in clocks_of(cell)}.items()
+    )
+    cells = (*map(changed, module.cells), *checks)
+    # A mux that has a name does not become an `if`. No name of the user's has a space.
+    named = {
+        f"{cell.name} next": Signal(cell.shape, (cell.next,))
+        for cell in cells
+        if isinstance(cell, Register)
+    }
+    return link(replace(module, cells=cells, signals={**module.signals, **named}), {}, Builder())
 
 
 def _walk(
@@ -155,12 +215,19 @@ def _walk(
             layout.state.append(net(cell.state))
         elif isinstance(cell, Memory):
             layout.memories[dotted(cell.name)] = (net(cell.array), cell.height)
+            for write in cell.writes if layout.has_x else ():
+                edge, enable, address = (net(each).name for each in write.operands()[:3])
+                is_whole = write.data.width == cell.array.width
+                lane = "" if is_whole else select(write.low, write.data.width)
+                array = net(cell.array).name
+                layout.writes.append(Write(array, cell.height, edge, enable, address, lane))
         elif isinstance(cell, Instance):
             yield cell.module, dotted(cell.name), f"{scope}.{writer.names[cell]}"
         elif isinstance(cell, Assertion):
             clock = net(cell.clock).name if cell.clock else None
-            failing = f"!{net(cell.holds).name}"
-            layout.effects.append(Effect(cell, dotted(cell.name), clock, failing, ()))
+            holds = net(cell.holds)
+            failing = f"{holds.name} !== 1'b1"
+            layout.effects.append(Effect(cell, dotted(cell.name), clock, failing, (holds,)))
         elif isinstance(cell, Display):
             clock, enable = net(cell.clock).name, net(cell.enable).name
             values = tuple(map(net, cell.values))

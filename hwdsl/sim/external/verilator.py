@@ -21,6 +21,8 @@ from .engine import ExternalEngine
 from .layout import BENCH, lay_out
 
 _MAIN = """\
+#include <climits>
+
 #include "Vbench.h"
 
 double sc_time_stamp() { return 0; }
@@ -29,11 +31,13 @@ int main() {
     VerilatedContext context;
     context.threads(1);
     context.fatalOnError(false);  // an $error is reported like any failed assertion
+    context.errorLimit(INT_MAX);
     Vbench bench{&context};
     bench.request = 0;
     bench.eval();
     while (!context.gotFinish()) {
         context.timeInc(1);
+        bench.errors = context.errorCount();
         bench.request = !bench.request;
         bench.eval();
     }
@@ -61,7 +65,7 @@ _RUNTIME_PARTS = ("verilated.cpp", "verilated_threads.cpp")
 
 class VerilatorEngine(ExternalEngine):
     def __init__(self, module: Module) -> None:
-        bench = Bench(lay_out(module, races=False))
+        bench = Bench(lay_out(module, races=False, four_state=False))
         for node in (node for each in bench.layout.verilog.writers for node in each.nodes):
             if node.width > _WIDEST_DIVISION and node.op in (Op.UDIV, Op.UREM, Op.SDIV, Op.SREM):
                 raise UnsupportedError(
