@@ -257,7 +257,7 @@ class Display:
 class InlineVerilog:
     """The user's own Verilog: `texts[0]`, the name of `values[0]`, `texts[1]`, ...
 
-    It can read signals but drive none, so the simulators that do not read Verilog skip it.
+    It can read signals but drive none.
     """
 
     texts: tuple[str, ...]
@@ -314,7 +314,7 @@ class Module:
     loc: Location | None = None
     # The name of each cell that the user keeps in a list or a dict: `regs[1]` may be `regs_1_1`.
     # None where that was not recorded, as in a binary of the first release.
-    elements: Mapping[str, str] | None = None
+    elements: Mapping[str, str] | None = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<module {self.name}: {len(self.nodes)} nodes, {len(self.cells)} cells>"

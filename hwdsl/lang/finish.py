@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
@@ -70,6 +71,11 @@ def finish(
             ir.Parameter(name, default._shape, default._node.attr)
             for name, default in scope.parameters.items()
         ),
+        elements={
+            path: instance_names[id(item)]
+            for path, item in reversed(claims)
+            if "[" in path and id(item) in instance_names
+        },
         origin=origin,
         loc=scope.made_at,
         **traits,
@@ -128,7 +134,7 @@ def _local_names(scope: Scope) -> Iterator[tuple[str, Any]]:
 
 
 def _names_within(names: Mapping[str, Any], into_objects: bool) -> Iterator[tuple[str, Any]]:
-    """Values under their own names, and instances also inside containers: `regs_0`."""
+    """Values under their own names, and instances also inside containers: `regs[0]`."""
     pending = deque(
         (name.lstrip("_"), item) for name, item in names.items() if name.strip("_").isidentifier()
     )
@@ -148,7 +154,7 @@ def _names_within(names: Mapping[str, Any], into_objects: bool) -> Iterator[tupl
         if parts and id(item) not in seen:
             seen.add(id(item))
             pending.extend(
-                (f"{name}_{_as_word(key)}", part)
+                (f"{name}[{key if isinstance(key, int) else _as_word(key)}]", part)
                 for key, part in parts
                 if not isinstance(part, Value | int | str)
             )
@@ -191,7 +197,7 @@ def _instance_names(scope: Scope, claims: list[tuple[str, Any]]) -> dict[int, st
     wishes: dict[int, tuple[str, Instance]] = {}
     for name, item in (*claims, *fallbacks):
         if isinstance(item, Instance) and item._scope is scope and id(item) not in names:
-            wishes.setdefault(id(item), (name, item))
+            wishes.setdefault(id(item), (re.sub(r"\[-?(\w*)]", r"_\1", name), item))
     # Free names go first, so that a numbered `x` does not take the name of the user's `x_1`.
     for is_clash in (False, True):
         for name, item in wishes.values():

@@ -54,8 +54,7 @@ def flatten(
         pending.extend(
             replace(inner, name=dotted(cell.name, inner.name)) for inner in reversed(body.cells)
         )
-    recorded = None if top.elements is None else elements
-    draft = replace(top, cells=tuple(cells), signals=signals, elements=recorded)
+    draft = replace(top, cells=tuple(cells), signals=signals, elements=elements)
     return link(draft, drivers, builder)
 
 

@@ -126,7 +126,7 @@ def describe(
             for cell in flat.cells
             if isinstance(cell, Memory)
         },
-        "elements": None if flat.elements is None else dict(flat.elements),
+        "elements": dict(flat.elements or {}),
         "sampling": _place(layout.sampling),
         "oscillating": _place(layout.oscillating),
         "suspects": [[name, _shipped(file), line] for name, file, line in layout.suspects],
