@@ -43,7 +43,7 @@ def elaborate(
     listeners: Sequence[Listener],
     with_body: Callable[[Module], Module],
 ) -> Walker[Any]:
-    """A walker for `top`. `with_body` reads a foreign module's sources, if it has any."""
+    """A walker for `top`. `with_body` imports the Verilog that one module holds, if any."""
     given = semantics if isinstance(semantics, Mapping) else {"": semantics or TwoState}
     chosen = _Choices({key: _semantics(each) for key, each in given.items()}, "semantics")
     if not isinstance(models, Mapping) or not all(map(callable, models.values())):
@@ -56,7 +56,7 @@ def elaborate(
     found_models: dict[str, Callable[..., Any]] = {}
     if top_model := modelled.find("", top):
         top, modelled = _wrapped(top), _Choices({top.name: top_model}, "model")
-    elif top.foreign:
+    else:
         body = with_body(top)
         top = _wrapped(top) if body.foreign else body
 
@@ -69,7 +69,7 @@ def elaborate(
             if model := modelled.find(inner, child):
                 found_models[inner] = model
             else:
-                copies.append((inner, with_body(child) if child.foreign else child))
+                copies.append((inner, with_body(child)))
     chosen.check_all_used(list(parts))
     modelled.check_all_used(list(parts))
     for path, part in parts.items():

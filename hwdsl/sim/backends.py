@@ -9,11 +9,12 @@ from typing import Any
 from hwdsl import collector
 from hwdsl.interp import Listener, TwoState, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
-from hwdsl.ir import module_of
+from hwdsl.ir import Module, map_hierarchy, module_of
 from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
 from hwdsl.ir.module import is_circuit
 from hwdsl.passes import for_simulation
 from hwdsl.verilog_import import with_bodies
+from hwdsl.verilog_import.inline import with_inline, without_inline
 
 from .engine import Engine, initial_inputs
 from .interpreted import InterpEngine
@@ -32,6 +33,7 @@ def open_engine(
     semantics: SemanticsChoice | None,
     models: Mapping[Any, Callable[..., Any]] | None,
     listeners: Sequence[Listener],
+    skips_inline: bool,
 ) -> Engine:
     if backend is not None and backend not in BACKENDS:
         raise RangeError(f"there is no back end {backend!r}", backend_suggestion(backend, BACKENDS))
@@ -47,16 +49,24 @@ def open_engine(
     if is_binary:
         return _start("lanes", "open_binary", design, lanes, target)
     module = module_of(design)
+
+    def imported(each: Module) -> Module:
+        if each.foreign:
+            return with_bodies(each)
+        return without_inline(each) if skips_inline else with_inline(each)
+
     if backend == "interp" and needs:
         inputs = initial_inputs(module)
-        walker = elaborate(module, inputs, semantics, models or {}, list(listeners), with_bodies)
+        walker = elaborate(module, inputs, semantics, models or {}, list(listeners), imported)
         # The user's own code would hear every replayed cycle twice.
         return InterpEngine(module, walker, replays=False)
+    if skips_inline:
+        module = map_hierarchy(module, without_inline)
     if backend == "icarus":
         return _start("external.icarus", "IcarusEngine", module)
     if backend == "verilator":
         return _start("external.verilator", "VerilatorEngine", module)
-    module = with_bodies(module)
+    module = map_hierarchy(module, imported)
     if module.foreign:
         raise UnsupportedError(
             f"cannot run {module.name}: it is a black box",

@@ -55,6 +55,7 @@ class Simulator:
     `history` is how many cycles are remembered for waveforms. `lanes` runs that many copies on
     `target`, of which `trace_lane` is the one that is traced and drawn; `mesh` spreads one copy
     over MPI ranks. `semantics`, `models` and `listeners` change and watch the interpreter.
+    `skip_inline_verilog` leaves out all `inline_verilog`, and any checks in it.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Simulator:
         semantics: SemanticsChoice | None = None,
         models: Mapping[Any, Callable[..., Any]] | None = None,
         listeners: Sequence[Listener] = (),
+        skip_inline_verilog: bool = False,
     ) -> None:
         if not isinstance(trace, str | os.PathLike | None):
             raise KindError(f"trace is a file's path, not {trace!r}", 'Write: trace="run.vcd"')
@@ -79,7 +81,9 @@ class Simulator:
         lanes = None if lanes is None else whole_number(lanes, "lanes", least=1)
         if whole_number(trace_lane, "trace_lane") >= (lanes or 1):
             raise RangeError(f"trace_lane is {trace_lane}, but the last lane is {(lanes or 1) - 1}")
-        engine = open_engine(design, backend, lanes, target, mesh, semantics, models, listeners)
+        engine = open_engine(
+            design, backend, lanes, target, mesh, semantics, models, listeners, skip_inline_verilog
+        )
         with ExitStack() as on_failure:
             on_failure.callback(engine.close)
             self._running: Timeline | None = Timeline(engine, history, trace, trace_lane)

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hwdsl.ir import module_of
+from hwdsl.ir import map_hierarchy, module_of
 from hwdsl.ir.errors import KindError, RangeError, ToolError, UnsupportedError, suggestion
 from hwdsl.passes import for_simulation
 from hwdsl.verilog_import import with_bodies
+from hwdsl.verilog_import.inline import with_inline
 
 from .black_boxes import LinkedDesign
 from .target import Target
@@ -71,7 +72,7 @@ def check_texts(**options: object) -> None:
 
 
 def linked_design(top: object) -> LinkedDesign:
-    module = with_bodies(module_of(top))
+    module = map_hierarchy(with_bodies(module_of(top)), with_inline)
     if module.foreign:
         what = f"cannot compile {module.name}: it is a black box"
         raise UnsupportedError(what, "Give its Verilog source, or use it inside a circuit.")
