@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from hwdsl import ir
@@ -12,8 +14,8 @@ from hwdsl.sequential.fifo import FIFO, AsyncFIFO
 from hwdsl.sim.access import whole_number
 from hwdsl.verify import Verdict
 from hwdsl.verify.conditions import add_conditions, add_output_conditions
-from hwdsl.verify.miter import without_assertions
 from hwdsl.verify.ports import flat_outputs
+from hwdsl.verify.power_up import Storage
 from hwdsl.verify.problem import Match
 from hwdsl.verify.prover import prove_module
 from hwdsl.verilog_import import with_bodies
@@ -39,50 +41,100 @@ def check(
     reset_cycles: int = 1,
     read_latency: int | None = None,
     patience: int = 8,
+    power_up: bool = True,
 ) -> Verdict:
     """Whether `rule` may swap `circuit`, for all inputs after `reset_cycles` of reset.
 
-    Of several rules, or a file of them, the first that matches `circuit` is checked.
+    Of several rules, or a file of them, each that could swap `circuit` somewhere is checked.
 
     In "cycle" mode every mapped output must equal the default body's in every cycle out of reset,
     but for a FIFO's `O` while it is empty. In "stream" mode a FIFO must only lose, repeat and
     reorder nothing, give a word `read_latency` cycles after its read (by default, as the circuit
     does), and within `patience` cycles show a waiting word, and offer room up to its depth.
+    In both, no assertion of the module may fail, unless one of the default body's does.
+
+    With `power_up` false, the design is trusted not to count on the first values of the circuit's
+    memories and unreset registers, so that the module may lack them.
 
     `depth`, `timeout`, `assume` and `when` are as in `verify.equivalent`.
     """
     default = ir.module_of(circuit)
     c = arguments_of(default)
-    rule = _matching(listed_rules(rule), c)
+    rules = _matching(listed_rules(rule), c)
     _check_request(c, mode, when, read_latency)
-    foreign = without_assertions(with_bodies(swapped_whole(rule, c)))
-    monitor = Monitor("check", default)
-    theirs = monitor.place("foreign", foreign, monitor.inputs)
-    if mode == "cycle":
-        ours = monitor.place("default", without_assertions(with_bodies(default)), monitor.inputs)
-        ports = monitor.inputs | ours
-        conditions = add_output_conditions(monitor, when, circuit, ports)
-        goals = _cycle_goals(monitor, c, ours, theirs, conditions)
-    else:
-        ports = monitor.inputs | theirs
-        needed = {"full", "empty", *flat_outputs(default, "O")} & default.outputs.keys()
-        for name in sorted(needed - theirs.keys()):
-            raise RangeError(f"a stream cannot be checked with {name} left out", "Map it in ports.")
-        latency = (
-            _read_latency(c) if read_latency is None else whole_number(read_latency, "read_latency")
+    for each in rules:
+        monitor = Monitor("check", default)
+        foreign = swapped_whole(each, c)
+        theirs = monitor.place("foreign", foreign, monitor.inputs)
+        ours: dict[str, Node] = {}
+        if mode == "cycle":
+            ours = monitor.place("default", default, monitor.inputs)
+            ports = monitor.inputs | ours
+            conditions = add_output_conditions(monitor, when, circuit, ports)
+            goals = _cycle_goals(monitor, c, ours, theirs, conditions)
+        else:
+            ports = monitor.inputs | theirs
+            goals = _stream_goals(monitor, c, foreign, ports, read_latency, patience)
+        assumed = add_conditions(monitor, assume, circuit, ports)
+        hides_words = bool(ours) and is_fifo(default) and not _conditions_read_o(monitor, c, ours)
+        verdict = prove_module(
+            monitor.finish(),
+            matches=goals,
+            assume=assumed,
+            reset_cycles=reset_cycles if monitor.resets else 0,
+            depth=depth,
+            timeout=timeout,
+            reference="default",
+            joint_resets=is_fifo(default) and len(monitor.resets) > 1,
+            asserts_in_reset=True,
+            starts_alike=partial(_starts_alike, power_up, hides_words),
         )
-        patience = whole_number(patience, "patience", least=1)
-        goals = stream_goals(monitor, foreign, ports, c.depth, latency, patience)
-    assumed = add_conditions(monitor, assume, circuit, ports)
-    if len(monitor.resets) > 1:  # nothing is promised if only one side is reset
-        assumed.append(monitor.output("stays_out_of_reset", monitor.running))
-    return prove_module(
-        monitor.finish(),
-        matches=goals,
-        assume=assumed,
-        reset_cycles=reset_cycles if monitor.resets else 0,
-        depth=depth,
-        timeout=timeout,
+        if not verdict:
+            culprit = f"for the rule at {each._loc}, " if len(rules) > 1 else ""
+            return replace(verdict, reason=culprit + verdict.reason)
+    return verdict
+
+
+def _starts_alike(power_up: bool, hides_words: bool, cell: Storage) -> bool:
+    """Whether this state of the default body may as well start as the module's does.
+
+    A FIFO never shows a word that was not written. Starting its memory so changes nothing that is
+    compared, and leaves the two memories equal, which is easier to prove than which words count.
+    """
+    if cell.name.partition(".")[0] != "default":
+        return False
+    if isinstance(cell, ir.Memory):
+        return (hides_words or not power_up) and bool(cell.writes) and not cell.init
+    return not power_up and cell.reset is None
+
+
+def _conditions_read_o(monitor: Monitor, c: Arguments, ours: Mapping[str, Node]) -> bool:
+    word = {ours[name] for name in flat_outputs(c._module, "O") if name in ours}
+    conditions = (cell for cell in monitor.cells if isinstance(cell, ir.Instance))
+    return any(not word.isdisjoint(cell.inputs.values()) for cell in conditions)
+
+
+def _stream_goals(
+    monitor: Monitor,
+    c: Arguments,
+    foreign: ir.Module,
+    ports: Mapping[str, Node],
+    read_latency: int | None,
+    patience: int,
+) -> list[Match]:
+    needed = {"full", "empty", *flat_outputs(c._module, "O")} & c._module.outputs.keys()
+    for name in sorted(needed - ports.keys()):
+        raise RangeError(f"a stream cannot be checked with {name} left out", "Map it in ports.")
+    if read_latency is None:
+        read_latency = _read_latency(c)
+    return stream_goals(
+        monitor,
+        with_bodies(foreign),
+        ports,
+        c.depth,
+        whole_number(read_latency, "read_latency"),
+        whole_number(patience, "patience", least=1),
+        {name: c._values[name] for name in ("almost_full", "almost_empty") if name in ports},
     )
 
 
@@ -94,11 +146,16 @@ def _read_latency(c: Arguments) -> int:
     return int(c._values.get("read_latency", 0))
 
 
-def _matching(rules: list[Rule], c: Arguments) -> Rule:
-    origin = c._module.origin
+def _matching(rules: list[Rule], c: Arguments) -> list[Rule]:
+    """A rule with a `path` leaves other instances to later rules."""
+    origin, found = c._module.origin, []
     for rule in rules:
         if origin and rule._names(origin) and rule._accepts(c):
-            return rule
+            found.append(rule)
+            if rule._patterns is None:
+                break
+    if found:
+        return found
     what = f"no rule matches {c!r}"
     if len(rules) == 1:
         what = f"the rule for {rules[0]._target_name()} does not match {c!r}"

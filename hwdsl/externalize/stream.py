@@ -22,8 +22,12 @@ def stream_goals(
     capacity: int,
     read_latency: int,
     patience: int,
+    thresholds: Mapping[str, int],
 ) -> list[Match]:
-    """`ports` are those of `fifo`, which is placed in `monitor`."""
+    """`ports` are those of `fifo`, which is placed in `monitor`.
+
+    `thresholds` are those of its `almost_` flags. A flag may clear late, and never rise late.
+    """
     build = monitor.build
     write_clock, read_clock = monitor.clocks[0], monitor.clocks[-1]
     one_clock = write_clock is read_clock
@@ -66,9 +70,6 @@ def stream_goals(
     hidden = build.and_(ports["empty"], build.nonzero(held))
     refusing = build.and_(ports["full"], fewer_than(capacity))
     goals = {
-        "words come out as they went in": build.or_(
-            build.not_(due), build.binary(Op.EQ, word, word_out)
-        ),
         "no word comes out that did not go in": build.or_(ports["empty"], available),
         "no more words go in than it can store": fewer_than(most + 1),
         f"a word that went in shows within {patience} cycles": promptly(
@@ -76,10 +77,25 @@ def stream_goals(
         ),
         f"there is room for {capacity} words": promptly("refusing", refusing, write_clock),
     }
+    for flag, level in thresholds.items():
+        is_due = build.not_(fewer_than(level)) if flag == "almost_full" else fewer_than(level + 1)
+        words = f"{level} words or {'more' if flag == 'almost_full' else 'fewer'}"
+        goals[f"{flag} is high with {words}"] = build.or_(ports[flag], build.not_(is_due))
+        goals[f"{flag} clears within {patience} cycles"] = promptly(
+            f"{flag}_lingering", build.and_(ports[flag], build.not_(is_due)), write_clock
+        )
     running = monitor.output("running", monitor.running)
+    in_order = Match(
+        '"words come out as they went in"',
+        monitor.output("same_word", build.binary(Op.EQ, word, word_out)),
+        when=monitor.output("word_is_due", build.and_(monitor.running, due)),
+    )
     return [
-        Match(f'"{label}"', monitor.output(f"goal{number}", holds), when=running)
-        for number, (label, holds) in enumerate(goals.items())
+        in_order,
+        *(
+            Match(f'"{label}"', monitor.output(f"goal{number}", holds), when=running)
+            for number, (label, holds) in enumerate(goals.items())
+        ),
     ]
 
 

@@ -53,6 +53,7 @@ class Op(Enum):
     SLICE = "slice"  # attr: the lowest bit taken
     SEXT = "sext"  # sign extension to a larger width
     READ = "read"  # (array, address); the address is of any width; out of range reads 0
+    # In a proof, one that may start at any value has as attr its name and its first bit's index.
     LATCH = "latch"  # (enable, data): data while enable is 1, else its own last value; starts at 0
 
     # Enum hashes its name in Python code, which shows when every new node is looked up by op.

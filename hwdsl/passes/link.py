@@ -147,6 +147,9 @@ class _Cycle:
     def _make(self, bit: _Bit, operands: list[Node]) -> Node:
         node, index = bit
         op, build = node.op, self.build
+        if op is Op.LATCH and node.attr:
+            name, low = node.attr
+            return build.make(op, 1, tuple(operands), (name, low + index))
         if op in BITWISE or op in (Op.MUX, Op.LATCH):
             return build.make(op, 1, tuple(operands))
         if len(operands) < 2 and op is not Op.PARITY:  # the bit is only routed

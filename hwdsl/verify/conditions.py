@@ -14,7 +14,7 @@ from hwdsl.lang.bits import Bit
 from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import In
 
-from .miter import Harness, is_design, without_assertions
+from .miter import Harness, is_design
 from .ports import flat_outputs, inputs_of, outputs_of
 
 
@@ -58,7 +58,7 @@ def _add_condition(
                 f"but the design's has {ports[port.name].width} bits"
             )
     name = f"condition{len(harness.cells)}"
-    (result,) = harness.place(name, without_assertions(module), ports).values()
+    (result,) = harness.place(name, module, ports).values()
     return harness.output(f"{name}.holds", result)
 
 

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from hwdsl.ir import module_of
 from hwdsl.ir.errors import RangeError
-from hwdsl.verilog_import import with_bodies
 
 from .conditions import add_conditions, add_output_conditions
-from .miter import Harness, without_assertions
+from .miter import Harness
 from .ports import check_same_ports, outputs_of
 from .problem import Match
 from .prover import prove_module
@@ -44,7 +43,7 @@ def equivalent(
         raise RangeError(f"there is nothing to compare: {first.name} has no outputs")
     harness = Harness("equivalence", first, second)
     left, right = (
-        harness.place(name, without_assertions(with_bodies(module)), harness.inputs)
+        harness.place(name, module, harness.inputs)
         for name, module in (("a", first), ("b", second))
     )
     ports = harness.inputs | left
@@ -68,6 +67,7 @@ def equivalent(
         depth=depth,
         timeout=timeout,
         within_cycle=within_cycle,
+        unasserted=("a", "b"),
     )
 
 

@@ -2,11 +2,11 @@
 
 A `Case` is a set of states in which certain bits are constant, equal or opposite, certain words
 stay under a bound and certain memories are alike. It starts as one state, and is loosened to take
-in each state that can follow it: first by simulation, which is cheap, and then by the solver, until
-no cycle leads out. One case for the whole machine finds the registers that two versions of a design
-have in common. A case for each value of the control registers also finds facts such as "when the
-read pointer is 2, word 2 here is word 0 there", which hold between designs that are built
-differently.
+in every first state and all that can follow: first by simulation, which is cheap, and then by the
+solver, until no cycle leads out. One case for the whole machine finds the registers that two
+versions of a design have in common. A case for each value of the control registers also finds facts
+such as "when the read pointer is 2, word 2 here is word 0 there", which hold between designs that
+are built differently.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ class Layout:
         self.size = self.offsets[-1]
         self.word_at = np.repeat(np.arange(-1, len(self.widths)), [1, *self.widths])
         self.bounds = _likely_bounds(machine)
-        self.kinds = _firsts((m.array.width, m.height, m.init) for m in machine.memories)
+        self.kinds = _firsts((m.array.width, m.height, m.init, m.name) for m in machine.memories)
 
     def row(self, words: Sequence[int]) -> NDArray[Any]:
         text = "".join([f"{w:0{n}b}" for w, n in zip(words[::-1], self.widths[::-1], strict=True)])
@@ -159,14 +159,15 @@ class Invariant:
         self._to_solve: dict[Case, None] = {}
         self._failed = False
         self._changes = 0
-        self.whole = self._admit(bench.concrete.start().words, layout.kinds)
+        self._first = bench.random_start(plain=True)[1].words
+        self.whole = self._admit(self._first, layout.kinds)
 
     def free(self, groups: Sequence[Sequence[int]]) -> None:
         """Gives up all facts about these words, except that those of one group are equal.
 
         In a large design, that saves learning one at a time that each of them is false.
         """
-        rng, words = self.bench.rng, list(self.bench.concrete.start().words)
+        rng, words = self.bench.rng, list(self._first)
         # Enough states that two bits are unlikely to agree in all of them.
         for turn in range(2 * self.layout.size.bit_length() + 4):
             for group in groups:
@@ -178,19 +179,41 @@ class Invariant:
 
     def close(self) -> Generator[None, None, bool]:
         """Works in short turns. With `control`, it is True only if no case can fail."""
+        yield from self._admit_starts()
         for state in self.bench.seen:
             self._admit(state, self.layout.kinds)
-        while self._to_solve:
+        while self._to_solve and not self._is_lost():
             if self._to_simulate:
                 case = next(iter(self._to_simulate))
                 del self._to_simulate[case]
                 yield from self._simulate(case)
             else:
                 yield from self._solve(self._to_solve.popitem()[0])
-            if self._is_lost():
-                return False
             yield
-        return True
+        return not self._is_lost()
+
+    def _admit_starts(self) -> Iterator[None]:
+        """Admits every state that unset bits, and the first reset, can leave the machine in."""
+        bench, kinds, idle = self.bench, self.layout.kinds, 0
+        if not (
+            bench.has_unknowns or (bench.machine.memories and bench.machine.problem.reset_cycles)
+        ):
+            return
+        while idle < _PATIENCE and not self._is_lost():
+            before = self._changes
+            self._admit(bench.random_start()[1].words, kinds)
+            idle = idle + 1 if self._changes == before else 0
+            yield
+        start, solver = bench.any_start, Solver(bench.symbolic)
+        probes = self._probes(start)
+        admitted = list(self.cases.values())
+        while not self._is_lost():
+            solver.require(bench.none(case.holds(bench, start, probes) for case in admitted))
+            if not (yield from bench.ask(solver)):
+                return
+            twins = _firsts(zip(kinds, map(solver.value, probes), strict=True))
+            admitted = [self._admit(list(map(solver.value, start.words)), twins)]
+            yield
 
     def _admit(self, words: Sequence[int], twins: Sequence[int], after: Case | None = None) -> Case:
         key = tuple([words[index] for index in self.control])

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Semantics, Walker
-from hwdsl.ir import Memory, Node, Op, Scalar
+from hwdsl.ir import Memory, Node, Op, Register, Scalar, ones
 from hwdsl.passes import FoldingBuilder
 
-from .problem import Cycle, Moment, Problem
+from .power_up import Place, paths_of
+from .problem import Cycle, Problem
 from .recorder import Log, Recorder
 
 V = TypeVar("V")
 
 
 class Word(NamedTuple):
-    """A register, a latch, a word of a short memory, or the last value of an input."""
+    """A register, a latch, a word of a short memory, or the last value of an input.
+
+    It powers up as `start`, but for the bits in `unset`, which are those of a value for `place`.
+    """
 
     state: Node
     next: Node
     start: int
     name: str
+    unset: int = 0
+    place: Place = ("", 0)
 
 
 class State(NamedTuple, Generic[V]):
@@ -41,8 +47,12 @@ class Outcome(NamedTuple, Generic[V]):
 
 @dataclass(frozen=True)
 class Machine:
-    """Only what can affect a goal or an assumption. All of a memory's ports write in each cycle."""
+    """Only what can affect a goal or an assumption. All of a memory's ports write in each cycle.
 
+    A memory has a name only if it is unset: the path whose words it starts with.
+    """
+
+    problem: Problem
     nodes: list[Node]
     stimulus: Cycle[Node]
     words: list[Word]
@@ -54,15 +64,28 @@ class Machine:
     def inputs(self) -> list[Node]:
         return [node for node in self.nodes if node.op is Op.INPUT]
 
-    def cycle(self, inputs: Sequence[int], idle: Mapping[str, int]) -> Cycle[int]:
+    @property
+    def has_unset_state(self) -> bool:
+        return any(word.unset for word in self.words) or any(each.name for each in self.memories)
+
+    def reset_inputs(self) -> list[int | None]:
+        """A value for each of `inputs` in a cycle of the first reset; None for an X."""
+        cycle, stimulus = self.problem.reset_cycle, self.stimulus
+        values: dict[Node, int | None] = dict.fromkeys(stimulus.ticks.values(), 1)
+        for name, node in (*stimulus.inputs.items(), *stimulus.late.items()):
+            values[node] = None if name in self.problem.x_inputs else cycle.inputs[name]
+        return [values.get(node, 0) for node in self.inputs]
+
+    def cycle(self, inputs: Sequence[int], usual: Mapping[str, int]) -> Cycle[int]:
         """The stimulus with these values of `self.inputs`; the others do not matter."""
-        known = dict(zip(self.inputs, inputs, strict=True))
-        early, ticks, late = self.stimulus.inputs, self.stimulus.ticks, self.stimulus.late
-        first = {name: known.get(node, idle[name]) for name, node in early.items()}
+        known, stimulus = dict(zip(self.inputs, inputs, strict=True)), self.stimulus
+        first = {name: known.get(node, usual[name]) for name, node in stimulus.inputs.items()}
+        ticks = {name: known.get(node, 1) for name, node in stimulus.ticks.items()}
         return Cycle(
             first,
-            {name: known.get(node, 1) for name, node in ticks.items()},
-            {name: known.get(node, first[name]) for name, node in late.items()},
+            ticks,
+            {name: known.get(node, first[name]) for name, node in stimulus.late.items()},
+            {name: known.get(node, 0) & ticks[name] for name, node in stimulus.held.items()},
         )
 
 
@@ -85,67 +108,144 @@ class Runner(Generic[V]):
         self._sources = [slot[node] for node in (*states, *arrays, *machine.inputs)]
         self._next = [slot[word.next] for word in machine.words]
 
-    def start(self) -> State[V]:
-        machine, semantics = self.machine, self.semantics
-        words = [semantics.from_int(word.start, word.state.width) for word in machine.words]
-        return State(words, [semantics.array(memory) for memory in machine.memories])
+    def start(
+        self,
+        value: Callable[[Place, int], V],
+        array: Callable[[Memory], Any],
+        resets: Sequence[Sequence[V]] = (),
+    ) -> State[V]:
+        """The state after a cycle with each of these inputs, whatever fails in them.
 
-    def step(self, state: State[V], inputs: Sequence[V]) -> Outcome[V]:
-        """The semantics may change the state's arrays in place, unless the run cannot go on."""
-        values, slot, machine = list(self._constants), self._slot, self.machine
+        `value` gives the bits at a place, by their number, and `array` an unset memory.
+        """
+        machine, semantics = self.machine, self.semantics
+
+        def first(word: Word) -> V:
+            width = word.state.width
+            start = semantics.from_int(word.start, width)
+            if not word.unset:
+                return start
+            either, both = (semantics.operation(Node(op, width)) for op in (Op.OR, Op.AND))
+            drawn = value(word.place, width)
+            if word.unset == ones(width):
+                return drawn
+            return either(start, both(drawn, semantics.from_int(word.unset, width)))
+
+        arrays = [array(each) if each.name else semantics.array(each) for each in machine.memories]
+        state = State([first(word) for word in machine.words], arrays)
+        for inputs in resets:
+            state = self.step(state, inputs, regardless=True).after
+        return state
+
+    def values(self, state: State[V], inputs: Sequence[V]) -> Callable[[Node], V]:
+        """The value of each node in a cycle."""
+        values = self._evaluated(state, inputs)
+        return lambda node: values[self._slot[node]]
+
+    def _evaluated(self, state: State[V], inputs: Sequence[V]) -> list[V]:
+        values = list(self._constants)
         for index, value in zip(self._sources, (*state.words, *state.arrays, *inputs), strict=True):
             values[index] = value
         value_at = values.__getitem__
         for index, function, operands in self._program:
             values[index] = function(*map(value_at, operands))
+        return values
+
+    def step(self, state: State[V], inputs: Sequence[V], regardless: bool = False) -> Outcome[V]:
+        """The semantics may change the state's arrays in place, unless the run cannot go on."""
+        values, slot, machine = self._evaluated(state, inputs), self._slot, self.machine
         goes_on, arrays = values[slot[machine.goes_on]], []
-        stops = self.semantics.truth(goes_on) is False
+        stops = not regardless and self.semantics.truth(goes_on) is False
         for memory, array in zip(machine.memories, state.arrays, strict=True):
             for port in () if stops else memory.writes:
                 written = [values[slot[node]] for node in (port.enable, port.address, port.data)]
                 array = self.semantics.write(memory, port, array, *written)
             arrays.append(array)
-        after = State(list(map(value_at, self._next)), arrays)
+        after = State([values[index] for index in self._next], arrays)
         return Outcome(after, values[slot[machine.fails]], goes_on)
 
 
-def machine_for(problem: Problem, start: Walker[int], deadline: float) -> Machine:
-    """Records one cycle from any state. The machine starts in the state that `start` is in."""
-    module, recorder = problem.module, Recorder(deadline)
-    build = recorder.build
-    # An input's last value matters where it reaches a latch, a clock or an asynchronous reset.
-    earlier = {
-        name: recorder.unknown(node)
-        for name, node in start.inputs.items()
-        if name not in problem.clocks
-    }
-    walker = Walker(module, recorder, earlier)
-    stimulus = _free_cycle(problem, build)
-    assumed = _any(build, stimulus.ticks.values()) if problem.clocks else build.const(1, 1)
-    fails = build.const(1, 0)
-    for moment in problem.drive(walker, stimulus):
-        allowed = build.const(1, 1)
-        for name in problem.assume:
-            allowed = build.and_(allowed, walker.value(module.outputs[name]))
-        # A failure counts if the inputs up to it were allowed, whatever comes later in the cycle.
-        if moment.new_inputs:
-            assumed = build.and_(assumed, allowed)
-        differs = build.and_(allowed, _any(build, _mismatches(problem, walker, build, moment)))
-        failed = _any(build, [differs, *(bit for _, bit in recorder.failures)])
-        recorder.failures.clear()
-        fails = build.or_(fails, build.and_(assumed, failed))
-    goes_on = build.and_(assumed, build.not_(fails))
+class Recording:
+    """One cycle of a problem from any state, as logic.
 
-    words, memories = _state(recorder, walker, start)
-    live = _influences([fails, goes_on], words, memories)
-    return Machine(
-        [node for node in build.nodes if node in live],
-        stimulus,
-        [word for word in words if word.state in live],
-        [memory for memory in memories if memory.array in live],
-        fails,
-        goes_on,
-    )
+    `assumed` is 1 if the cycle's inputs are allowed, and `fails` if a goal fails. For each match
+    that has a condition, `compared` is 1 if it is checked in the cycle.
+    """
+
+    def __init__(self, problem: Problem, deadline: float) -> None:
+        module, recorder = problem.module, Recorder(deadline)
+        self.problem, self.build = problem, recorder.build
+        # An input's last value matters where it reaches a latch, a clock or an asynchronous reset.
+        earlier = {
+            node.attr: recorder.unknown(node)
+            for node in module.nodes
+            if node.op is Op.INPUT and (problem.pulses_overlap or node.attr not in problem.clocks)
+        }
+        walker = Walker(module, recorder, earlier)
+        self.stimulus = stimulus = _free_cycle(problem, self.build)
+        both = (*stimulus.inputs.items(), *stimulus.late.items())
+        self.x_inputs = {node for name, node in both if name in problem.x_inputs}
+        self.assumed = self._possible_clocking(earlier)
+        self.fails = self.build.const(1, 0)
+        self.compared = {match.label: self.fails for match in problem.matches if match.when}
+        self._follow(walker, recorder)
+        self._words, self._memories = _state(problem, recorder, walker)
+
+    def _possible_clocking(self, earlier: Mapping[str, Node]) -> Node:
+        build, problem, ticks = self.build, self.problem, self.stimulus.ticks
+        possible = _any(build, ticks.values()) if ticks else build.const(1, 1)
+        if not problem.joint_resets:
+            return possible
+        active = [
+            build.binary(Op.XOR, self.stimulus.inputs[name], build.const(1, problem.idle[name]))
+            for name in problem.resets
+        ]
+        high = [earlier[name] for name in ticks if name in earlier]
+        missing = _any(build, [*high, *map(build.not_, (*active, *ticks.values()))])
+        return build.and_(possible, build.not_(build.and_(_any(build, active), missing)))
+
+    def _follow(self, walker: Walker[Node], recorder: Recorder) -> None:
+        build, problem, stimulus = self.build, self.problem, self.stimulus
+
+        def value(output: str | None) -> Node:
+            return walker.value(problem.module.outputs[output]) if output else build.const(1, 1)
+
+        held = {name: build.and_(bit, stimulus.ticks[name]) for name, bit in stimulus.held.items()}
+        excused = build.const(1, 0)
+        for moment in problem.drive(walker, replace(stimulus, held=held)):
+            allowed = reduce(build.and_, map(value, problem.assume), build.const(1, 1))
+            # A failure counts if the inputs up to it were allowed, whatever comes later on.
+            if moment.new_inputs:
+                self.assumed = build.and_(self.assumed, allowed)
+            failed: list[Node] = []
+            for match in problem.matches if moment.compared else ():
+                compared = build.and_(allowed, value(match.when))
+                equal = build.binary(Op.EQ, value(match.left), value(match.right))
+                failed.append(build.and_(compared, build.not_(equal)))
+                if match.when:
+                    now = build.and_(self.assumed, compared)
+                    self.compared[match.label] = build.or_(self.compared[match.label], now)
+            for assertion, bit in recorder.failures:
+                if problem.is_reference(assertion.name):
+                    excused = build.or_(excused, bit)
+            failed += (build.and_(bit, build.not_(excused)) for _, bit in recorder.failures)
+            recorder.failures.clear()
+            self.fails = build.or_(self.fails, build.and_(self.assumed, _any(build, failed)))
+
+    def machine(self, fails: Node | None = None) -> Machine:
+        """The machine for the problem's goals, or for the goal that another bit is never 1."""
+        build, fails = self.build, fails or self.fails
+        goes_on = build.and_(self.assumed, build.not_(fails))
+        live = _influences([fails, goes_on, self.assumed], self._words, self._memories)
+        return Machine(
+            self.problem,
+            [node for node in build.nodes if node in live],
+            self.stimulus,
+            [word for word in self._words if word.state in live],
+            [memory for memory in self._memories if memory.array in live],
+            fails,
+            goes_on,
+        )
 
 
 def _free_cycle(problem: Problem, build: FoldingBuilder) -> Cycle[Node]:
@@ -157,6 +257,7 @@ def _free_cycle(problem: Problem, build: FoldingBuilder) -> Cycle[Node]:
             for name in problem.clocks
         },
         {port.name: build.input(f"late {port.name}", port.width) for port in problem.late_inputs},
+        {name: build.input(f"held {name}", 1) for name in problem.clocks if problem.pulses_overlap},
     )
 
 
@@ -164,37 +265,31 @@ def _any(build: FoldingBuilder, bits: Iterable[Node]) -> Node:
     return reduce(build.or_, bits, build.const(1, 0))
 
 
-def _mismatches(
-    problem: Problem, walker: Walker[Node], build: FoldingBuilder, moment: Moment
-) -> Iterable[Node]:
-    def value(output: str) -> Node:
-        return walker.value(problem.module.outputs[output])
-
-    for match in problem.matches if moment.compared else ():
-        wanted = value(match.right) if match.right else build.const(1, 1)
-        differs = build.not_(build.binary(Op.EQ, value(match.left), wanted))
-        yield build.and_(differs, value(match.when)) if match.when else differs
-
-
 def _state(
-    recorder: Recorder, walker: Walker[Node], start: Walker[int]
+    problem: Problem, recorder: Recorder, walker: Walker[Node]
 ) -> tuple[list[Word], list[Memory]]:
     words: list[Word] = []
     memories = []
-    names = {node: cell.name for cell in walker.module.cells for node in cell.results()}
+    module = problem.module
+    paths = paths_of(module)
+    inits = {cell.state: cell.init.attr for cell in module.cells if isinstance(cell, Register)}
+    inits |= {cell.array: cell.init for cell in module.cells if isinstance(cell, Memory)}
+    inits |= {node: problem.idle[name] for name, node in walker.inputs.items()}
     for node, before in recorder.start_of.items():
         after: Any = walker.value(node)
-        first: Any = start.value(node)
+        path, init = paths.get(node, ""), inits.get(node, 0)
+        source, unset = problem.unset.source(path)
+        unset &= ones(node.width)
         if isinstance(before, Log):
-            last = max((index for index, word in first.items() if word), default=-1)
-            init = tuple(first.get(index, 0) for index in range(last + 1))
-            memories.append(Memory("", Scalar(node.width), before.array, after.writes, init))
+            last = max((index for index, word in enumerate(init) if word), default=-1)
+            name, init = (source, ()) if unset else ("", tuple(init[: last + 1]))
+            memories.append(Memory(name, Scalar(node.width), before.array, after.writes, init))
         elif isinstance(before, tuple):
-            starts = (first.get(index, 0) for index in range(len(before)))
-            labels = (f"{names[node]}[{index}]" for index in range(len(before)))
-            words += map(Word, before, after, starts, labels)
+            for at, (state, later) in enumerate(zip(before, after, strict=True)):
+                start = init[at] & ~unset if at < len(init) else 0
+                words.append(Word(state, later, start, f"{path}[{at}]", unset, (source, at)))
         else:
-            words.append(Word(before, after, first, names.get(node, "")))
+            words.append(Word(before, after, init & ~unset, path, unset, (source, 0)))
     return words, memories
 
 

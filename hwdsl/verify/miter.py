@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import replace
 
 from hwdsl import ir
-from hwdsl.ir import Assertion, Direction, Instance, Module, Node, Op, Port, Scalar
+from hwdsl.ir import Direction, Instance, Module, Node, Op, Port, Scalar
 
 from .ports import outputs_of, shared_inputs
 
@@ -50,11 +49,3 @@ def is_design(candidate: object) -> bool:
     """Whether it is meant as a circuit, even one that will fail to build, or a generator."""
     has_module = inspect.getattr_static(candidate, "_module_", None) is not None
     return has_module or isinstance(candidate, Module | type)
-
-
-def without_assertions(top: Module) -> Module:
-    def strip(module: Module) -> Module:
-        cells = tuple(cell for cell in module.cells if not isinstance(cell, Assertion))
-        return module if len(cells) == len(module.cells) else replace(module, cells=cells)
-
-    return ir.map_hierarchy(top, strip)

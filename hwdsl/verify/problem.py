@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Walker
 from hwdsl.ir import Memory, Module, Op, Port, Register, cone
 from hwdsl.ir.shape import RESET_KINDS
+from hwdsl.sim.engine import initial_inputs
 
 from .ports import clocks_of, inputs_of
+from .power_up import Unset
 
 V = TypeVar("V")
 
@@ -33,12 +35,14 @@ class Match:
 class Cycle(Generic[V]):
     """One step's stimulus, by flat names: `inputs` are applied, and the `ticks` that are 1 pulse.
 
-    `late` are applied while the clocks are high.
+    `late` are applied while the clocks are high. The clocks that are 1 in `held` then stay high
+    into the next cycle, where they fall unless they are among its `ticks`.
     """
 
     inputs: Mapping[str, V]
     ticks: Mapping[str, V]
     late: Mapping[str, V]
+    held: Mapping[str, V] = field(default_factory=dict)
 
 
 class Moment(NamedTuple):
@@ -57,13 +61,23 @@ BETWEEN = Moment("", False, False)
 
 @dataclass(frozen=True)
 class Problem:
-    """A flat module, whose assertions and `matches` must hold while its `assume` outputs are 1."""
+    """A flat module, whose assertions and `matches` must hold while its `assume` outputs are 1.
+
+    The assertions of the top instance named `reference` are no goals: in a cycle in which one has
+    failed, the others may fail too. With `joint_resets`, resets are active all at once or not at
+    all, and every clock ticks then.
+    """
 
     module: Module
     traced: Module  # the same, with the signals that no goal depends on
     matches: Sequence[Match] = ()
     assume: Sequence[str] = ()
     within_cycle: bool = False
+    reset_cycles: int = 0
+    x_inputs: Sequence[str] = ()  # the inputs that stand for an X of foreign Verilog
+    unset: Unset = field(default_factory=Unset)
+    reference: str | None = None
+    joint_resets: bool = False
 
     @cached_property
     def clocks(self) -> list[str]:
@@ -79,6 +93,28 @@ class Problem:
             return []
         return [port for port in self.inputs if port.shape.kind not in RESET_KINDS]
 
+    @cached_property
+    def pulses_overlap(self) -> bool:
+        """Whether one clock may tick while another is high."""
+        return self.within_cycle and len(self.clocks) > 1
+
+    @cached_property
+    def idle(self) -> dict[str, int]:
+        return initial_inputs(self.module)
+
+    @cached_property
+    def resets(self) -> list[str]:
+        return [port.name for port in self.inputs if port.shape.kind in RESET_KINDS]
+
+    @cached_property
+    def reset_cycle(self) -> Cycle[int]:
+        """Every reset is active, and every other input 0."""
+        inputs = {p.name: self.idle[p.name] ^ (p.name in self.resets) for p in self.inputs}
+        return Cycle(inputs, dict.fromkeys(self.clocks, 1), {})
+
+    def is_reference(self, path: str) -> bool:
+        return path.partition(".")[0] == self.reference
+
     def drive(self, walker: Walker[V], cycle: Cycle[V]) -> Iterator[Moment]:
         """Takes the walker through one cycle, pausing at each moment."""
         walker.poke(cycle.inputs)
@@ -89,7 +125,7 @@ class Problem:
             yield AFTER_EDGE
             walker.poke(cycle.late)
             yield LATE
-        walker.poke(dict.fromkeys(cycle.ticks, walker.semantics.from_int(0, 1)))
+        walker.poke({**dict.fromkeys(cycle.ticks, walker.semantics.from_int(0, 1)), **cycle.held})
         yield BETWEEN
 
 

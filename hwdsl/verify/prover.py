@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from hwdsl.interp import TwoState, Walker
 from hwdsl.interp.events import OscillationError
 from hwdsl.interp.symbolic import Symbolic
 from hwdsl.ir import Assertion, Direction, Display, InlineVerilog, Module
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
-from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.passes import for_simulation, prune, watching
 from hwdsl.sim.access import whole_number
-from hwdsl.sim.engine import initial_inputs
-from hwdsl.verilog_import import with_bodies
+from hwdsl.verilog_import import OpenDesign, with_unknowns
 
-from .counterexample import confirmed
-from .machine import machine_for
-from .problem import Cycle, Match, Problem, is_plainly_clocked
+from .counterexample import Counterexample, confirmed, first_failure
+from .machine import Machine, Recording
+from .power_up import Storage, Unset, paired
+from .problem import Match, Problem, is_plainly_clocked
 from .recorder import Unsettled
 from .search import Search
+from .vacuity import doubts
 from .verdict import Verdict
-from .workbench import Workbench
+from .workbench import Trace, Workbench
 
 
 def prove_module(
@@ -35,17 +35,25 @@ def prove_module(
     depth: int = 20,
     timeout: float = 60.0,
     within_cycle: bool | None = None,
+    unasserted: Sequence[str] = (),
+    reference: str | None = None,
+    joint_resets: bool = False,
+    asserts_in_reset: bool = False,
+    starts_alike: Callable[[Storage], bool] = lambda cell: False,
 ) -> Verdict:
-    """The goals are `matches` and every assertion under `module`; `assume` names one-bit outputs.
+    """The goals are `matches` and the assertions under `module`; `assume` names one-bit outputs.
 
-    The other arguments are those of `equivalent`.
+    The assertions of the top instances in `unasserted` are left out. With `asserts_in_reset`, the
+    others must also hold in a simulation of the first reset. Each register or memory that
+    `starts_alike` powers up as unset foreign state of its size does, if there is any. `reference`
+    and `joint_resets` are as in `Problem`, and the other arguments are those of `equivalent`.
     """
     depth = whole_number(depth, "depth", least=1)
     reset_cycles = whole_number(reset_cycles, "reset_cycles")
     if not isinstance(timeout, int | float) or not timeout > 0:
         raise RangeError(f"timeout must be a positive number of seconds, not {timeout!r}")
     deadline = time.monotonic() + timeout
-    traced = _flat(module)
+    traced, x_inputs, unset = _flat(module, unasserted)
     flat = prune(traced)
     if not matches and not any(isinstance(cell, Assertion) for cell in flat.cells):
         raise RangeError(
@@ -54,21 +62,22 @@ def prove_module(
         )
     if within_cycle is None:
         within_cycle = not is_plainly_clocked(flat)
-    problem = Problem(flat, traced, matches, assume, within_cycle)
-
-    idle = initial_inputs(flat)
-    resets = {
-        port.name: idle[port.name] for port in problem.inputs if port.shape.kind in RESET_KINDS
-    }
-    if reset_cycles and not resets:
+    problem = Problem(
+        flat,
+        traced,
+        matches,
+        assume,
+        within_cycle,
+        reset_cycles,
+        x_inputs,
+        Unset(unset, paired(flat, unset, starts_alike)),
+        reference,
+        joint_resets,
+    )
+    if reset_cycles and not problem.resets:
         raise RangeError(f"reset_cycles is {reset_cycles}, but there is no reset input")
-    held = {port.name: idle[port.name] ^ (port.name in resets) for port in problem.inputs}
-    preamble = [Cycle(held, dict.fromkeys(problem.clocks, 1), {})] * reset_cycles
-    start = Walker(flat, TwoState(), idle)
-    for cycle in preamble:
-        list(problem.drive(start, cycle))
     try:
-        machine = machine_for(problem, start, deadline)
+        recording = Recording(problem, deadline)
     except (Unsettled, OscillationError):
         return Verdict(
             "unknown",
@@ -78,20 +87,45 @@ def prove_module(
     except TimeoutError:
         return Verdict("unknown", f"the time limit of {timeout:g} s ran out", 0)
 
-    search = Search(Workbench(machine, resets, deadline, Symbolic()), depth)
+    if asserts_in_reset:
+        assertions = replace(problem, matches=(), assume=())
+        if found := first_failure(assertions, {}, [problem.reset_cycle] * reset_cycles, 0):
+            return Verdict("different", str(found), 0, found)
+    search = Search(Workbench(recording.machine(), deadline, Symbolic()), depth)
     search.run()
     if search.trace:
-        cycles = [machine.cycle(inputs, idle) for inputs in search.trace]
-        found = confirmed(problem, preamble, cycles)
-        if not found:
-            raise InternalError("the interpreter does not confirm the solver's counterexample")
+        found = _counterexample(search, search.trace)
         return Verdict("different", str(found), search.safe_cycles, found)
-    return _verdict(search, depth, timeout)
+    verdict = _verdict(search, depth, timeout)
+    for doubt in doubts(recording, deadline, depth, bool(verdict)):
+        if verdict or doubt.is_certain:
+            return Verdict("unknown", doubt.reason, 0)
+    return verdict
 
 
-def _flat(module: Module) -> Module:
+def _counterexample(search: Search, trace: Trace) -> Counterexample:
+    """If it can be had, one that needs no unknown value, so that a simulator can replay it."""
+    found = _confirmed(search.bench.machine, trace)
+    with suppress(TimeoutError):
+        if found.unknowns and (plain := search.plain_trace()):
+            return _confirmed(search.bench.machine, plain)
+    return found
+
+
+def _confirmed(machine: Machine, trace: Trace) -> Counterexample:
+    problem = machine.problem
+    cycles = [machine.cycle(inputs, problem.reset_cycle.inputs) for inputs in trace.resets]
+    cycles += (machine.cycle(inputs, problem.idle) for inputs in trace.cycles)
+    found = confirmed(problem, dict(trace.power_up), cycles)
+    if not found:
+        raise InternalError("the interpreter does not confirm the solver's counterexample")
+    return found
+
+
+def _flat(module: Module, unasserted: Sequence[str]) -> OpenDesign:
     with watching(None):
-        flat = for_simulation(with_bodies(module))
+        design = with_unknowns(for_simulation(module))
+    flat = design.module
     for instance in flat.instances():
         raise UnsupportedError(
             f"cannot prove anything of {instance.name}: {instance.module.name} is a black box",
@@ -101,15 +135,18 @@ def _flat(module: Module) -> Module:
     for port in flat.ports:
         if port.direction is Direction.INOUT:
             raise UnsupportedError(f"cannot prove anything of the inout port {port.name}")
-    cells = tuple(cell for cell in flat.cells if not isinstance(cell, Display | InlineVerilog))
+    cells = tuple(
+        cell
+        for cell in flat.cells
+        if not isinstance(cell, Display | InlineVerilog)
+        if not (isinstance(cell, Assertion) and cell.name.partition(".")[0] in unasserted)
+    )
     ports = {port.name for port in flat.ports}
     signals = {name: signal for name, signal in flat.signals.items() if name not in ports}
-    return replace(flat, cells=cells, signals=signals)
+    return design._replace(module=replace(flat, cells=cells, signals=signals))
 
 
 def _verdict(search: Search, depth: int, timeout: float) -> Verdict:
-    if search.vacuous:
-        return Verdict("unknown", "no inputs meet the assumptions, even in the first cycle", 0)
     if search.proof:
         return Verdict("proved", search.proof)
     safe, limit = search.safe_cycles, f"the time limit of {timeout:g} s ran out"

@@ -6,47 +6,59 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 
-from hwdsl.interp.symbolic import Solver
+from hwdsl.interp.symbolic import Solver, Term
 
 from .invariants import Invariant, Layout, control_choices, namesakes
 from .opaque import Opaque, is_hard
 from .workbench import Trace, Workbench
 
 _SHORTENING_SECONDS = 10
+_FIRST_WANDER = 500  # cycles
 
 
 class Search:
     """After `run`, `trace` fails, or `proof` says how it was shown that none can, or neither.
 
-    In any case nothing fails in the first `safe_cycles`.
+    In any case nothing fails in the first `safe_cycles`. With `any_trace`, none is shortened.
     """
 
-    def __init__(self, bench: Workbench, depth: int) -> None:
-        self.bench, self.depth = bench, depth
+    def __init__(self, bench: Workbench, depth: int, any_trace: bool = False) -> None:
+        self.bench, self.depth, self._any_trace = bench, depth, any_trace
         self.trace: Trace | None = None
         self.proof = ""
         self.safe_cycles = 0
         self.timed_out = False
-        self.vacuous = False
         self._inductive_at = math.inf  # the proof needs this many safe cycles to start from
 
-    def run(self) -> None:
+    def run(self, wander: bool = False) -> None:
+        """With `wander`, ever longer random runs go on until something is decided."""
+        bench = self.bench
         try:
-            self._run()
+            self.trace = bench.simulate()
+            if not self.trace:
+                self._race(self._strategies() | ({self._wander(): 2} if wander else {}))
+            elif not self._any_trace:  # only a shorter one is of interest now
+                bench.deadline = min(bench.deadline, time.monotonic() + _SHORTENING_SECONDS)
+                self.depth = min(self.depth, len(self.trace.cycles) - 1)
+                self._race({self._unroll(): 1})
         except TimeoutError:
             self.timed_out = True
 
-    def _run(self) -> None:
+    def plain_trace(self) -> Trace | None:
+        """A failure as early as `trace`'s in which all that is unknown is 0, if one is found."""
+        assert self.trace
         bench = self.bench
-        self.trace = bench.simulate()
-        if self.trace:  # only a shorter one is of interest now
-            bench.deadline = min(bench.deadline, time.monotonic() + _SHORTENING_SECONDS)
-            self.depth = min(self.depth, len(self.trace) - 1)
-            self._race({self._unroll(): 1})
-        elif not bench.seen and not self._can_start():
-            self.vacuous = True
-        else:
-            self._race(self._strategies())
+        deadline = min(bench.deadline, time.monotonic() + _SHORTENING_SECONDS)
+        solver, state = Solver(bench.symbolic, deadline), bench.plain_start()
+        inputs = [bench.plain(bench.new_inputs()) for _ in self.trace.cycles]
+        for cycle in inputs:
+            bench.check_time()
+            state, fails, goes_on = bench.formulas.step(state, cycle)
+            solver.require(fails if cycle is inputs[-1] else goes_on)
+        if not solver.possible():
+            return None
+        cycles = [list(map(solver.value, cycle)) for cycle in inputs]
+        return bench.random_start(plain=True)[0]._replace(cycles=cycles)
 
     def _strategies(self) -> dict[Iterator[None], int]:
         """Each with its share of the time."""
@@ -73,21 +85,23 @@ class Search:
             if self._inductive_at <= self.safe_cycles:
                 self.proof = "by induction"
 
-    def _can_start(self) -> bool:
-        bench = self.bench
-        outcome = bench.formulas.step(bench.formulas.start(), bench.any_inputs)
-        allowed = bench.any([outcome.fails, outcome.goes_on])
-        return Solver(bench.symbolic, bench.deadline).possible(allowed)
+    def _wander(self) -> Iterator[None]:
+        length = _FIRST_WANDER
+        while True:
+            for found in self.bench.random_run(length):
+                self.trace = found
+                yield
+            length += length // 2
 
     def _unroll(self) -> Iterator[None]:
         """Looks for a failure in each cycle in turn, so the first found is the shortest."""
         bench = self.bench
-        solver, state, inputs = Solver(bench.symbolic), bench.formulas.start(), []
+        solver, state, inputs = Solver(bench.symbolic), bench.any_start, list[list[Term]]()
         while self.safe_cycles < self.depth:
             inputs.append(bench.new_inputs())
             state, fails, goes_on = bench.formulas.step(state, inputs[-1])
             if (yield from bench.ask(solver, fails)):
-                self.trace = [list(map(solver.value, cycle)) for cycle in inputs]
+                self.trace = bench.solved_trace(solver, inputs)
                 return
             solver.require(goes_on)
             self.safe_cycles += 1

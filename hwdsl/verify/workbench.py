@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from hwdsl.interp import TwoState
-from hwdsl.interp.symbolic import Solver, Symbolic, Term
-from hwdsl.ir import Node
+from hwdsl.interp.symbolic import Solver, Symbolic, Term, Words
+from hwdsl.ir import Memory, Node
+from hwdsl.ir.module import address_width
 
 from .machine import Machine, Runner, State
+from .power_up import Place, PowerUp, UnsetWords
 from .stimulus import random_value
 
-Trace = list[list[int]]  # for each cycle, a value for each of the machine's inputs
 _FIRST_TURN = 0.5  # seconds
 _RUNS = 12
 _SHORTEST_RUN = 8
@@ -21,43 +24,148 @@ _MOST_CYCLES = 3000
 _MOST_OPS = 500_000
 
 
-class Workbench:
-    """`resets` gives the idle level of each reset input; random inputs mostly keep to it."""
+class Trace(NamedTuple):
+    """A run. Each cycle, of the first reset or after it, has a value for each machine input."""
 
-    def __init__(
-        self, machine: Machine, resets: Mapping[str, int], deadline: float, symbolic: Symbolic
-    ) -> None:
-        self.machine, self.resets = machine, resets
+    power_up: Mapping[Place, int]
+    resets: list[list[int]]
+    cycles: list[list[int]]
+
+
+class Workbench:
+    """Random inputs mostly keep each reset at its idle level."""
+
+    def __init__(self, machine: Machine, deadline: float, symbolic: Symbolic) -> None:
+        self.machine, problem = machine, machine.problem
         self.deadline, self.symbolic = deadline, symbolic
         self.concrete, self.formulas = Runner(machine, TwoState()), Runner(machine, symbolic)
         self.rng = random.Random(0)
         self.seen: list[Sequence[int]] = []  # the words of states that simulation has reached
         self.inputs = machine.inputs
-        self._resets = {machine.stimulus.inputs[name]: idle for name, idle in resets.items()}
+        early, late = machine.stimulus.inputs, machine.stimulus.late
+        self._resets = {early[name]: problem.idle[name] for name in problem.resets}
+        self._xs = {node for name in problem.x_inputs for node in (early[name], late.get(name))}
+        self._reset_inputs = [machine.reset_inputs()] * problem.reset_cycles
+        self._unset_words: dict[Place, Term] = {}
+        self._unset_arrays: dict[str, Words] = {}
+        self._any_resets = [
+            [
+                symbolic.variable(node.width)
+                if bits is None
+                else symbolic.from_int(bits, node.width)
+                for node, bits in zip(self.inputs, cycle, strict=True)
+            ]
+            for cycle in self._reset_inputs
+        ]
         self.any_inputs = self.new_inputs()
         self.any_state = State(
             [symbolic.variable(word.state.width) for word in machine.words],
             [
-                symbolic.unknown_array(memory) if memory.writes else symbolic.array(memory)
+                symbolic.unknown_array(memory)
+                if memory.writes or memory.name
+                else symbolic.array(memory)
                 for memory in machine.memories
             ],
         )
 
     def under(self, symbolic: Symbolic) -> Workbench:
         """The same, with formulas of another kind."""
-        other = Workbench(self.machine, self.resets, self.deadline, symbolic)
+        other = Workbench(self.machine, self.deadline, symbolic)
         other.seen = self.seen
         return other
+
+    @property
+    def has_unknowns(self) -> bool:
+        return self.machine.has_unset_state or not self._xs.isdisjoint(self.inputs)
+
+    # Where runs start. What is unknown is 0 in a "plain" run, as it is in a simulation.
+
+    @cached_property
+    def any_start(self) -> State[Term]:
+        """Stands for every state that the machine may be in after power-up and the first reset."""
+        symbolic, words, arrays = self.symbolic, self._unset_words, self._unset_arrays
+        return self.formulas.start(
+            lambda place, width: words.setdefault(place, symbolic.variable(width)),
+            lambda memory: arrays.setdefault(memory.name, symbolic.unknown_array(memory)),
+            self._any_resets,
+        )
+
+    def plain_start(self) -> State[Term]:
+        symbolic = self.symbolic
+        resets = [self.plain(cycle) for cycle in self._any_resets]
+        return self.formulas.start(
+            lambda _, width: symbolic.from_int(0, width), symbolic.array, resets
+        )
+
+    def plain(self, inputs: Sequence[Term]) -> list[Term]:
+        pairs = zip(self.inputs, inputs, strict=True)
+        return [self.symbolic.from_int(0, n.width) if n in self._xs else term for n, term in pairs]
+
+    def random_start(self, plain: bool = False) -> tuple[Trace, State[int]]:
+        """A run that has no cycles yet, and its state."""
+
+        def draw(width: int) -> int:
+            return 0 if plain else self.rng.getrandbits(width)
+
+        resets = [
+            [
+                draw(n.width) if bits is None else bits
+                for n, bits in zip(self.inputs, row, strict=True)
+            ]
+            for row in self._reset_inputs
+        ]
+        power_up = PowerUp(lambda _, width: draw(width))
+        return Trace(power_up, resets, []), self._start(power_up, resets)
+
+    def _start(self, power_up: PowerUp, resets: list[list[int]]) -> State[int]:
+        def array(memory: Memory) -> UnsetWords:
+            return UnsetWords(memory, memory.name, power_up)
+
+        return self.concrete.start(power_up.value, array, resets)
+
+    def solved_trace(self, solver: Solver, inputs: Sequence[Sequence[Term]]) -> Trace:
+        """The run from `any_start` in the solver's last answer."""
+        symbolic = self.symbolic
+
+        def draw(place: Place, width: int) -> int:
+            if place in self._unset_words:
+                return solver.value(self._unset_words[place])
+            array = self._unset_arrays[place[0]]
+            address = symbolic.from_int(place[1], address_width(array.height))
+            return solver.value(symbolic.apply("ARRAY_SELECT", array.changes, address))
+
+        resets, cycles = (
+            [list(map(solver.value, cycle)) for cycle in part]
+            for part in (self._any_resets, inputs)
+        )
+        power_up = PowerUp(draw)
+        state = self._start(power_up, resets)
+        for cycle in cycles:  # to find the words of memories that the run reads
+            state = self.concrete.step(state, cycle).after
+        return Trace(dict(power_up), resets, cycles)
+
+    def last_values(self, trace: Trace) -> Callable[[Node], int]:
+        """The value of each node in a run's last cycle."""
+        state = self._start(PowerUp(lambda place, _: trace.power_up.get(place, 0)), trace.resets)
+        for inputs in trace.cycles[:-1]:
+            state = self.concrete.step(state, inputs).after
+        return self.concrete.values(state, trace.cycles[-1])
+
+    # Inputs and runs.
 
     def new_inputs(self) -> list[Term]:
         return [self.symbolic.variable(node.width) for node in self.inputs]
 
-    def random_inputs(self, odds: Mapping[Node, float] | None = None) -> list[int]:
-        """`odds` gives the chance that a one-bit input is 1."""
+    def random_inputs(
+        self, odds: Mapping[Node, float] | None = None, plain: bool = False
+    ) -> list[int]:
+        """`odds` gives the chance that a one-bit input is 1, or that a reset is active."""
         rng, values = self.rng, []
         for node in self.inputs:
             if node in self._resets:
-                values.append(self._resets[node] ^ (rng.random() < 0.002))
+                values.append(self._resets[node] ^ (rng.random() < (odds or {}).get(node, 0.002)))
+            elif plain and node in self._xs:
+                values.append(0)
             elif odds and node.width == 1:
                 values.append(int(rng.random() < odds[node]))
             else:
@@ -68,22 +176,33 @@ class Workbench:
         """A few random runs from the start, and the first that fails, if any."""
         cycles = max(_SHORTEST_RUN, min(_MOST_CYCLES, _MOST_OPS // len(self.machine.nodes)))
         length = max(_SHORTEST_RUN, cycles // _RUNS)
-        for _ in range(cycles // length if self.machine.words or self.machine.memories else 1):
-            # Lopsided odds fill a queue or run a counter up, which even ones hardly would.
-            odds = {node: self.rng.choice((0.1, 0.5, 0.5, 0.9)) for node in self.inputs}
-            state = self.concrete.start()
-            trace: Trace = []
-            for _ in range(length):
-                self.check_time()
-                inputs = self.random_inputs(odds)
-                outcome = self.concrete.step(state, inputs)
-                if outcome.fails:
-                    return [*trace, inputs]
-                if outcome.goes_on:
-                    state = outcome.after
-                    trace.append(inputs)
-                    self.seen.append(state.words)
+        for turn in range(cycles // length if self.machine.words or self.machine.memories else 1):
+            for found in self.random_run(length, plain=turn % 2 == 0, seen=self.seen):
+                if found:
+                    return found
         return None
+
+    def random_run(
+        self, length: int, plain: bool = False, seen: list[Sequence[int]] | None = None
+    ) -> Iterator[Trace | None]:
+        """Gives None after each cycle, and ends with the run if it fails."""
+        # Lopsided odds fill a queue or run a counter up, which even ones hardly would.
+        odds = {node: self.rng.choice((0.1, 0.5, 0.5, 0.9)) for node in self.inputs}
+        odds |= dict.fromkeys(self._resets, min(0.002, 0.5 / length))
+        trace, state = self.random_start(plain)
+        for _ in range(length):
+            self.check_time()
+            inputs = self.random_inputs(odds, plain)
+            outcome = self.concrete.step(state, inputs)
+            if outcome.fails:
+                yield trace._replace(cycles=[*trace.cycles, inputs])
+                return
+            if outcome.goes_on:
+                state = outcome.after
+                trace.cycles.append(inputs)
+                if seen is not None:
+                    seen.append(state.words)
+            yield None
 
     def ask(self, solver: Solver, *bits: Term) -> Generator[None, None, bool]:
         """`solver.possible`, with pauses so that one hard question does not hold up the others."""

@@ -7,9 +7,11 @@ from typing import Any
 from pyslang import SVInt, ast
 
 from .errors import refusal
+from .listing import FAILING_TASKS
+from .resets import resets_of
 from .triggers import changes_a_variable, check_triggers
 from .unit import Unit
-from .walk import find, is_edge, sensitivity, visit
+from .walk import find, image_loads, is_edge, sensitivity, visit
 
 _Kind = ast.SymbolKind
 _LOGIC = (
@@ -20,6 +22,7 @@ _LOGIC = (
     _Kind.UninstantiatedDef,
 )
 _DELAYS = (ast.TimingControlKind.Delay, ast.TimingControlKind.Delay3)
+_ASSERTIONS = (ast.StatementKind.ImmediateAssertion, ast.StatementKind.ConcurrentAssertion)
 _PULLED_NETS = ("tri0", "tri1", "trireg")
 _PLAIN_GATES = ("and", "nand", "or", "nor", "xor", "xnor", "buf", "not")
 _LOGICAL = (ast.BinaryOperator.LogicalAnd, ast.BinaryOperator.LogicalOr)
@@ -59,10 +62,11 @@ def audit(unit: Unit, top: Any) -> None:
     for path in find(top, _Kind.TimingPath):
         raise refusal("a path delay in a specify block", unit.place(path.location))
     for block in find(top, _Kind.ProceduralBlock):
-        _check_reset_is_plain(unit, block)
+        _check_resets_are_plain(unit, block)
     check_triggers(unit, top)
     _check_images(unit, top)
     _check_skipped_operands(unit, top)
+    _check_assertion_actions(unit, top)
 
 
 def _check_timing_controls(unit: Unit, top: Any) -> None:
@@ -131,25 +135,53 @@ def _check_nothing_floats(unit: Unit, top: Any) -> None:
     visit(top, handlers)
 
 
-def _check_reset_is_plain(unit: Unit, block: Any) -> None:
+def _check_resets_are_plain(unit: Unit, block: Any) -> None:
     """The listing must see each assignment of an asynchronous reset, and a task hides its own."""
     events, body = sensitivity(block)
-    tests = find(body, ast.StatementKind.Conditional) if sum(map(is_edge, events)) > 1 else []
-    for statement in find(tests[0].ifTrue, ast.StatementKind.ExpressionStatement) if tests else []:
-        call = statement.expr
-        if call.kind == ast.ExpressionKind.Call and not call.isSystemCall:
-            what = f"a call of {call.subroutineName} in an asynchronous reset"
-            raise refusal(what, unit.place(call.sourceRange.start))
+    edges = sum(map(is_edge, events))
+    resets = resets_of(block.syntax) if edges > 1 else None
+    if edges > 2 and not resets:
+        what = "a block that does not end in an if-else chain on the levels of its sets and resets"
+        raise refusal(what, unit.place(block.location))
+    if not resets:
+        return
+    for event in events if resets.clock else []:
+        if event.expr.type.bitWidth > 1:
+            raise refusal("an edge of a vector", unit.place(event.sourceRange.start))
+    for test in find(body, ast.StatementKind.Conditional):
+        if not any(test.syntax is each for each in resets.tests):
+            continue
+        for call in (e.expr for e in find(test.ifTrue, ast.StatementKind.ExpressionStatement)):
+            if call.kind == ast.ExpressionKind.Call and not call.isSystemCall:
+                what = f"a call of {call.subroutineName} in an asynchronous reset"
+                raise refusal(what, unit.place(call.sourceRange.start))
+
+
+def _check_assertion_actions(unit: Unit, top: Any) -> None:
+    """Yosys leaves out final blocks and an assertion's actions. A failure stops the run anyway."""
+    for block in find(top, _Kind.ProceduralBlock):
+        if block.procedureKind == ast.ProceduralBlockKind.Final and _can_fail(block):
+            raise refusal("a check in a final block", unit.place(block.location))
+    for assertion in find(top, *_ASSERTIONS):
+        if (action := assertion.ifTrue) and (changes_a_variable(action) or _can_fail(action)):
+            what = "an assertion that stops the run or changes a variable when it passes"
+            raise refusal(what, unit.place(assertion.sourceRange.start))
+
+
+def _can_fail(code: Any) -> bool:
+    """Any call of the module's own tasks and functions counts."""
+    calls = find(code, ast.ExpressionKind.Call)
+    stops = (call.subroutineName in FAILING_TASKS or not call.isSystemCall for call in calls)
+    return any(stops) or bool(find(code, *_ASSERTIONS))
 
 
 def _check_images(unit: Unit, top: Any) -> None:
     """Yosys would take each number in the file for a whole row."""
-    for call in find(top, ast.ExpressionKind.Call):
-        if call.isSystemCall and call.subroutineName in ("$readmemh", "$readmemb"):
-            array = call.arguments[1].type.canonicalType
-            if array.isUnpackedArray and array.elementType.isUnpackedArray:
-                what = f"{call.subroutineName} into an array with several dimensions"
-                raise refusal(what, unit.place(call.sourceRange.start))
+    for call in image_loads(top):
+        array = call.arguments[1].type.canonicalType
+        if array.isUnpackedArray and array.elementType.isUnpackedArray:
+            what = f"{call.subroutineName} into an array with several dimensions"
+            raise refusal(what, unit.place(call.sourceRange.start))
 
 
 def _check_skipped_operands(unit: Unit, top: Any) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyslang import ast
 
@@ -16,28 +16,29 @@ from hwdsl.passes import link
 from .audit import audit
 from .effects import EFFECTS, effect
 from .errors import refusal
-from .listing import Listing
+from .listing import Lines, Listing
+from .memories import MEMORY_CHANGES, MEMORY_READS, Memories
 from .nets import Cell, Nets
 from .operators import LOWERINGS
-from .state import (
-    FLIP_FLOPS,
-    MEMORY_CHANGES,
-    MEMORY_READS,
-    Memories,
-    Storage,
-    merged_latches,
-    vector,
-)
+from .state import FLIP_FLOPS, Storage, merged_latches, vector
 from .unit import Unit
-from .walk import ambiguous_indices, find
+from .walk import ambiguous_indices, find, image_files
 from .yosys import elaborate
 
 _COMBINATIONAL = frozenset({*LOWERINGS, *MEMORY_READS, "$dlatch"})
 _KNOWN = frozenset({*_COMBINATIONAL, *FLIP_FLOPS, *MEMORY_CHANGES, *EFFECTS, "input"})
 
 
-def import_body(module: Module) -> Module:
-    """`module` with the same name, ports and origin, and a body in place of its sources."""
+class Netlist(NamedTuple):
+    """What Yosys made of a module. `signed` names its signed nets, and `files` all that it read."""
+
+    json: dict[str, Any]
+    lines: Lines
+    signed: set[str]
+    files: set[str]
+
+
+def read_netlist(module: Module) -> Netlist:
     assert module.foreign
     unit = Unit(module.foreign)
     compilation = unit.elaborate(module.name, module.foreign.parameters)
@@ -51,7 +52,8 @@ def import_body(module: Module) -> Module:
         for symbol in find(top, ast.SymbolKind.Net, ast.SymbolKind.Variable)
         if symbol.type.isSigned
     }
-    return _lower(module, elaborate(module, listing), listing, signed)
+    files = {*unit.files(), *image_files(top)}
+    return Netlist(elaborate(module, listing), listing.lines, signed, files)
 
 
 def _check_ports(module: Module, top: Any) -> None:
@@ -61,8 +63,14 @@ def _check_ports(module: Module, top: Any) -> None:
         raise WiringError(what, "If its file has changed, read it again.", [module.loc])
 
 
-def _lower(module: Module, netlist: dict[str, Any], listing: Listing, signed: set[str]) -> Module:
-    nets = Nets(netlist, listing)
+def lower(module: Module, read: Netlist, path: str | None = None) -> tuple[Module, dict[str, int]]:
+    """`module` with the same name and origin, and a body in place of its sources.
+
+    Given an instance's `path`, it is for a proof: it gains an input for each X, and comes with the
+    bits of state that have no initial value. Otherwise all of those are 0.
+    """
+    netlist = read.json
+    nets = Nets(netlist, read.lines, path)
     for cell in nets.cells:
         if cell.type not in _KNOWN:
             raise refusal(f"a {cell.type} cell", cell.loc)
@@ -94,7 +102,7 @@ def _lower(module: Module, netlist: dict[str, Any], listing: Listing, signed: se
     effects = [cell for cell in nets.cells if cell.type in EFFECTS]
     for cell in sorted(effects, key=lambda cell: -cell.number("PRIORITY")):
         build.loc = cell.loc
-        cells += filter(None, [effect(nets, cell, listing, module.name)])
+        cells += filter(None, [effect(nets, cell, read.lines, module.name)])
 
     build.loc = module.loc
     outputs = {
@@ -102,9 +110,9 @@ def _lower(module: Module, netlist: dict[str, Any], listing: Listing, signed: se
         for port in module.ports
         if port.direction is Direction.OUTPUT
     }
-    signals = _signals(module, nets, signed)
+    signals = _signals(module, nets, read.signed)
     draft = replace(module, foreign=None, outputs=outputs, cells=tuple(cells), signals=signals)
-    return link(draft, nets.forward)
+    return nets.unknowns.finish(link(draft, nets.forward)), nets.unknowns.unset
 
 
 def _in_order(nets: Nets, cells: list[Cell]) -> Iterator[Cell]:
@@ -122,7 +130,7 @@ def _signals(module: Module, nets: Nets, signed: set[str]) -> dict[str, Signal]:
     ports = {port.name for port in module.ports}
     signals = {}
     for name in sorted(nets.names, key=lambda name: name.count(".")):
-        node = nets.value(nets.resolved(nets.names[name]))
+        node = nets.value(nets.resolved(nets.names[name]), x_as_0=True)
         if node.args and node.hint is None:
             node.hint = name
         if name not in ports:

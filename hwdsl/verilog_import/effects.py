@@ -8,7 +8,7 @@ import warnings
 from hwdsl.ir import Assertion, Display, Node
 
 from .errors import refusal
-from .listing import Listing
+from .listing import Lines
 from .nets import Cell, Nets
 from .yosys import WRAPPER
 
@@ -18,13 +18,15 @@ _FIELD = re.compile(r"\{\{|\}\}|\{(\d+):[<>=].\d*([a-zA-Z])[^{}]*?(s?)\}")
 _FORMATS = {"d": "d", "h": "x", "H": "x", "b": "b", "c": "c"}
 
 
-def effect(nets: Nets, cell: Cell, listing: Listing, top: str) -> Assertion | Display | None:
+def effect(nets: Nets, cell: Cell, lines: Lines, top: str) -> Assertion | Display | None:
     edges = cell.width("TRG") if cell.number("TRG_ENABLE") else 0
     clock = nets.level(cell, "TRG") if edges == 1 else None
     enable = nets.value(cell.pins["EN"])
     if enable is nets.build.const(1, 0):
         return None
     if cell.type == "$print":
+        if nets.unknowns.are_kept:  # a proof prints nothing
+            return None
         display = _display(nets, cell, clock, enable, top) if clock else None
         if not display and cell.loc:
             message = "this print is left out: only whole lines of numbers, at a clock edge, import"
@@ -35,7 +37,7 @@ def effect(nets: Nets, cell: Cell, listing: Listing, top: str) -> Assertion | Di
     if edges > 1:
         raise refusal("an assertion that runs on several edges", cell.loc)
     holds = nets.build.or_(nets.build.not_(enable), nets.value(cell.pins["A"]))
-    message = listing.messages.get(cell.line, "assertion failed")
+    message = lines.messages.get(cell.line, "assertion failed")
     return Assertion(holds, message, clock, loc=cell.loc)
 
 

@@ -2,12 +2,12 @@
 
 Synthesis hints (attributes, `unique`, `priority`) are left out, so that Yosys keeps the behaviour
 that a simulator has. Yosys rejects `$error` and its kin, which become assertions, and supply nets,
-which become wires.
+which become wires. It takes one asynchronous load for a block, so several are made into one.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyslang import ast, parsing, syntax
 
@@ -15,13 +15,14 @@ from hwdsl.ir import Location
 
 from .errors import refusal
 from .literals import escaped
+from .resets import Resets, resets_of
 from .unit import Unit
 
 _Syntax, _Token = syntax.SyntaxKind, parsing.TokenKind
 _SKIP = ast.VisitAction.Skip
 _HINTS = (_Token.UniqueKeyword, _Token.Unique0Keyword, _Token.PriorityKeyword)
 _SUPPLIES = {_Token.Supply0Keyword: 0, _Token.Supply1Keyword: 1}
-_FAILING_TASKS = ("$error", "$fatal", "$finish", "$stop")
+FAILING_TASKS = ("$error", "$fatal", "$finish", "$stop")
 _PRINTING_TASKS = ("$warning", "$info")
 _ASSERTIONS = (
     _Syntax.ImmediateAssertStatement,
@@ -30,20 +31,30 @@ _ASSERTIONS = (
     _Syntax.AssumePropertyStatement,
 )
 _ASSIGNMENTS = (_Syntax.NonblockingAssignmentExpression, _Syntax.AssignmentExpression)
-_LITERALS = (_Syntax.IntegerVectorExpression, _Syntax.UnbasedUnsizedLiteralExpression)
-_PATTERN_MATCHES = (
-    _Syntax.CaseEqualityExpression,
-    _Syntax.CaseInequalityExpression,
-    _Syntax.WildcardEqualityExpression,
-    _Syntax.WildcardInequalityExpression,
-    _Syntax.InsideExpression,
+_PROCESSES = (_Syntax.AlwaysBlock, _Syntax.AlwaysFFBlock)
+_GENERATE_BRANCHES = (
+    _Syntax.IfGenerate,
+    _Syntax.ElseClause,
+    _Syntax.LoopGenerate,
+    _Syntax.StandardCaseItem,
+    _Syntax.DefaultCaseItem,
 )
-_X_TO_0 = str.maketrans("xX", "00")
+LOAD = "hwdsl_load$"  # how the names of the wires that are added begin
 _MOST_NESTED_IFS = 16
 
 
+class Lines(NamedTuple):
+    """Where each line of a listing came from, and by line the messages of its assertions."""
+
+    places: list[Location]
+    messages: dict[int, str]
+
+    def place(self, line: int) -> Location | None:
+        return self.places[line - 1] if 0 < line <= len(self.places) else None
+
+
 class Listing:
-    """`text` has a line for each entry of `places`; `messages` are those of its assertions.
+    """The `text` for Yosys, and its `lines`.
 
     Of the unit's modules it holds only those named, as a cell library may have thousands. The
     expressions in `widened` are extended to 32 bits, each by its own sign.
@@ -52,19 +63,15 @@ class Listing:
     def __init__(self, unit: Unit, modules: set[str], widened: list[Any]) -> None:
         self._modules = modules
         self._widened = {id(node): node for node in widened}
-        self.places: list[Location] = []
-        self.messages: dict[int, str] = {}
+        self.lines = Lines([], {})
         self._unit = unit
         self._parts: list[str] = []
         self._last: tuple[str, int] | None = None
         self._adjoins: object = None
-        self._reset: Any = None
-        self._before_reset: list[Any] = []
+        self._resets: Resets | None = None
+        self._load = ""
         unit.tree.root.visit(self._visit)
         self.text = "".join(self._parts).removeprefix("\n") + "\n"
-
-    def place(self, line: int) -> Location | None:
-        return self.places[line - 1] if 0 < line <= len(self.places) else None
 
     def _visit(self, node: Any) -> ast.VisitAction | None:
         kind = node.kind
@@ -83,7 +90,7 @@ class Listing:
             self._start_assertion(node.getFirstToken(), node.action, "assertion failed")
         elif kind == _Syntax.ExpressionStatement:
             first = node.getFirstToken()
-            if first.kind == _Token.SystemIdentifier and first.valueText in _FAILING_TASKS:
+            if first.kind == _Token.SystemIdentifier and first.valueText in FAILING_TASKS:
                 self._start_assertion(first, node, f"{first.valueText} was called")
                 self._insert("begin assert (0); end")
                 return _SKIP
@@ -95,29 +102,63 @@ class Listing:
                     each.visit(self._visit)
                     self._insert(f"= '{_SUPPLIES[node.netType.kind]};")
             return _SKIP
-        elif kind == _Syntax.TimingControlStatement:
-            self._reset, self._before_reset = _reset_test(node)
-        elif kind == _Syntax.ElseClause and node.parent is self._reset:
-            # Yosys drops a bit that only an asynchronous reset assigns, so each gets `q <= q` here.
-            self._insert("else begin")
-            self._reset.statement.visit(self._visit_as_hold)
-            self._repeat_defaults()
-            node.clause.visit(self._visit)
-            self._insert("end")
+        elif kind in _PROCESSES:
+            self._resets = resets_of(node)
+            if self._resets and self._resets.clock:
+                self._write_with_one_load(node, self._resets)
+                return _SKIP
+        elif self._resets and node is self._resets.tests[0]:
+            self._write_resets(self._resets)
             return _SKIP
         elif kind == _Syntax.ElseClause and len(chain := _else_ifs(node)) > _MOST_NESTED_IFS:
             self._write_as_case(chain)
             return _SKIP
-        elif kind in _LITERALS and _is_assigned_x(node):
-            # After this, an X in the netlist is Yosys's own, for a value that is never used.
-            self._write(_literal_text(node).translate(_X_TO_0), node.getFirstToken())
-            return _SKIP
         return None
 
-    def _repeat_defaults(self) -> None:
+    def _write_with_one_load(self, block: Any, resets: Resets) -> None:
+        """The block runs on its clock, and on a new wire that is high while any reset is."""
+        is_alone = block.parent.kind in _GENERATE_BRANCHES
+        self._load = f"{LOAD}{len(self._parts)}"
+        self._write(f"{'begin ' * is_alone}wire {self._load} = 1'b0", block.keyword)
+        for test in resets.tests:
+            self._insert("|| (")
+            test.predicate.visit(self._visit)
+            self._insert(")")
+        self._insert(f"; {block.keyword.rawText} @(posedge {self._load} or")
+        resets.clock.visit(self._visit)
+        self._insert(")")
+        block.statement.statement.visit(self._visit)
+        self._insert("end" * is_alone)
+
+    def _write_resets(self, resets: Resets) -> None:
+        *earlier, last = resets.tests
+        self._write("if (", resets.tests[0].ifKeyword)
+        if resets.clock:
+            self._insert(self._load)
+        else:
+            last.predicate.visit(self._visit)
+        self._insert(") begin")
+        for test in earlier:
+            self._insert("if (")
+            test.predicate.visit(self._visit)
+            self._insert(") begin")
+            test.statement.visit(self._visit)
+            self._insert("end else")
+        last.statement.visit(self._visit)
+        # Yosys drops a bit that only an asynchronous reset assigns, so each gets `q <= q` here.
+        self._insert("end else begin")
+        for test in resets.tests:
+            test.statement.visit(self._visit_as_hold)
+        self._repeat_defaults(resets)
+        if last.elseClause:
+            last.elseClause.clause.visit(self._visit)
+        self._insert("end")
+
+    def _repeat_defaults(self, resets: Resets) -> None:
         """Writes again what is assigned before the reset's `if`, where a hold has undone it."""
-        held, is_repeating = _deferred(self._reset.statement), False
-        for statement in self._before_reset:
+        held = {name for test in resets.tests for name in _deferred(test.statement)}
+        is_repeating = False
+        for statement in resets.before:
             if _deferred(statement) & held:
                 is_repeating = True
                 statement.visit(self._visit)
@@ -170,7 +211,8 @@ class Listing:
         action.visit(lookup_table={_Syntax.StringLiteralExpression: strings.append})
         self._last = None
         self._write("", first)
-        self.messages[len(self.places)] = _value(strings[-1].literal) if strings else default
+        message = _value(strings[-1].literal) if strings else default
+        self.lines.messages[len(self.lines.places)] = message
 
     def _write_token(self, token: Any) -> None:
         if token.kind == _Token.Identifier:
@@ -184,28 +226,15 @@ class Listing:
         if (place.file, place.line) != self._last:
             self._last = (place.file, place.line)
             self._parts.append("\n")
-            self.places.append(place)
+            self.lines.places.append(place)
         elif token.location != self._adjoins:
             self._parts.append(" ")
         self._adjoins = token.range.end
         self._parts.append(text)
-        self.places += [place] * text.count("\n")
+        self.lines.places.extend([place] * text.count("\n"))
 
     def _insert(self, text: str) -> None:
         self._parts.append(f" {text} ")
-
-
-def _reset_test(process: Any) -> tuple[Any, list[Any]]:
-    """In `@(posedge clock or posedge reset)`, the reset's `if` or None, and what precedes it."""
-    events: list[Any] = []
-    process.timingControl.visit(lookup_table={_Syntax.SignalEventExpression: events.append})
-    if len(events) != 2 or not all(event.edge for event in events):
-        return None, []
-    last, before = process.statement, []
-    while last.kind == _Syntax.SequentialBlockStatement and len(last.items):
-        *others, last = last.items
-        before += others
-    return last if last.kind == _Syntax.ConditionalStatement else None, before
 
 
 def _deferred(statement: Any) -> set[str]:
@@ -225,22 +254,6 @@ def _else_ifs(clause: Any) -> list[Any]:
         chain.append(clause.clause)
         clause = clause.clause.elseClause
     return chain
-
-
-def _literal_text(literal: Any) -> str:
-    return "".join(token.rawText for token in literal if token)
-
-
-def _is_assigned_x(literal: Any) -> bool:
-    """Whether a number has an X, and is part of an assigned value and not of a pattern."""
-    if "x" not in _literal_text(literal).lower():
-        return False
-    node = literal.parent
-    while node and node.kind not in _PATTERN_MATCHES:
-        if node.kind in _ASSIGNMENTS or node.kind == _Syntax.ReturnStatement:
-            return True
-        node = node.parent
-    return False
 
 
 def _raw_text(token: Any) -> str:

@@ -13,7 +13,8 @@ from hwdsl.ir import Location, Node, Op, components
 from hwdsl.passes import FoldingBuilder
 
 from .errors import refusal
-from .listing import Listing
+from .listing import LOAD, Lines
+from .unknowns import Unknowns
 from .yosys import INSTANCE
 
 Bit = int | str  # a net, or one of "0", "1", "x" and "z"
@@ -54,7 +55,8 @@ class Cell:
 def user_name(name: str) -> str | None:
     """A net's or memory's path from the imported module; None for one that Yosys made up."""
     path = name.lstrip("\\").removeprefix(INSTANCE + ".")
-    return None if path == name.lstrip("\\") else re.sub(r"\\(\S+) ", r"\1", path)
+    is_made_up = path == name.lstrip("\\") or LOAD in path
+    return None if is_made_up else re.sub(r"\\(\S+) ", r"\1", path)
 
 
 def _listing_line(item: dict[str, Any]) -> int:
@@ -64,10 +66,11 @@ def _listing_line(item: dict[str, Any]) -> int:
 
 
 class Nets:
-    """Knows the driver of each bit. Buffers are seen through, and undriven bits are 0."""
+    """Knows the driver of each bit. Buffers are seen through, and undriven bits are X."""
 
-    def __init__(self, netlist: dict[str, Any], listing: Listing) -> None:
+    def __init__(self, netlist: dict[str, Any], lines: Lines, instance: str | None) -> None:
         self.build = FoldingBuilder()
+        self.unknowns = Unknowns(self.build, instance)
         self.forward: dict[Node, Node] = {}  # the driver of each WIRE node
         self.names: dict[str, list[Bit]] = {}  # the user's nets, as declared
         self.driver: dict[Bit, tuple[Cell, int]] = {}
@@ -77,8 +80,8 @@ class Nets:
         for name, net in netlist["netnames"].items():
             if not net["hide_name"] and (path := user_name(name)):
                 self.names[path] = net["bits"]
-                self._places[path] = listing.place(_listing_line(net))
-        cells = self._without_shared_scratch(list(_cells(netlist, listing)), netlist["ports"])
+                self._places[path] = lines.place(_listing_line(net))
+        cells = self._without_shared_scratch(list(_cells(netlist, lines)), netlist["ports"])
         for cell in cells:
             self._claim(cell)
         self._origins = self._see_through_buffers()
@@ -142,8 +145,11 @@ class Nets:
             self.forward[self._results[cell]] = result
         self._results[cell] = result
 
-    def value(self, bits: Sequence[Bit]) -> Node:
-        """The word made of resolved bits: slices, constants, and repeats of a sign bit."""
+    def is_unknown(self, bit: Bit) -> bool:
+        return bit not in self.driver and bit not in ("0", "1")
+
+    def value(self, bits: Sequence[Bit], x_as_0: bool = False) -> Node:
+        """The word made of resolved bits: slices, constants, Xs, and repeats of a sign bit."""
         build, driver = self.build, self.driver
         parts: list[Node] = []
         start = 0
@@ -161,7 +167,11 @@ class Nets:
             else:
                 while stop < len(bits) and bits[stop] not in driver:
                     stop += 1
-                parts.append(build.const(stop - start, constant(bits[start:stop])))
+                part = build.const(stop - start, constant(bits[start:stop]))
+                open_bits = constant(["01"[self.is_unknown(bit)] for bit in bits[start:stop]])
+                if open_bits and not x_as_0:
+                    part = self.unknowns.where(build.const(part.width, open_bits), part)
+                parts.append(part)
             start = stop
         return build.concat(parts) if parts else build.const(0, 0)
 
@@ -191,23 +201,40 @@ class Nets:
         known = self._single_bits
 
         def arms(bit: Bit) -> list[Bit]:
-            cell, index = self.driver.get(bit, (None, 0))
-            if bit in known or not cell or cell.type not in ("$mux", "$pmux"):
-                return []
-            return [cell.pins["A"][index], *cell.pins["B"][index :: cell.width("Y")]]
+            return [] if bit in known else self._arms(bit)
 
         for group in components([bit], arms):
             for each in group:
                 choices = arms(each)
                 if choices and all(choice in known for choice in choices):
-                    node = known[choices[0]]
-                    selects = self.driver[each][0].pins["S"]
-                    for select, choice in zip(selects, choices[1:], strict=True):
-                        node = self.build.mux(self.value([select]), known[choice], node)
-                    known[each] = node
+                    known[each] = self._chosen(each, [known[choice] for choice in choices])
                 elif each not in known:
                     known[each] = self.value([each])
         return known[bit]
+
+    def without_hold(self, bit: Bit, held: Bit) -> tuple[Node, Node]:
+        """For a tree of muxes that may choose `held`: whether it chooses another bit, and which."""
+        low, high = self.build.const(1, 0), self.build.const(1, 1)
+        holding = {held: (low, low)}
+        for each in (each for group in components([bit], self._arms) for each in group):
+            if any(arm in holding for arm in self._arms(each)):
+                arms = [holding.get(arm) or (high, self.value([arm])) for arm in self._arms(each)]
+                changes, values = zip(*arms, strict=True)
+                holding[each] = self._chosen(each, changes), self._chosen(each, values)
+        return holding.get(bit) or (high, self.value([bit]))
+
+    def _arms(self, bit: Bit) -> list[Bit]:
+        """What a bit is chosen from, the default first; nothing if no mux drives it."""
+        cell, index = self.driver.get(bit, (None, 0))
+        if not cell or cell.type not in ("$mux", "$pmux"):
+            return []
+        return [cell.pins["A"][index], *cell.pins["B"][index :: cell.width("Y")]]
+
+    def _chosen(self, bit: Bit, arms: Sequence[Node]) -> Node:
+        node = arms[0]
+        for select, arm in zip(self.driver[bit][0].pins["S"], arms[1:], strict=True):
+            node = self.build.mux(self.value([select]), arm, node)
+        return node
 
 
 def constant(bits: Sequence[Bit]) -> int:
@@ -222,11 +249,11 @@ def _bit_by_bit(cell: Cell) -> list[Cell]:
     return [replace(cell, pins={"A": [source], "Y": [copy]}) for source, copy in pairs]
 
 
-def _cells(netlist: dict[str, Any], listing: Listing) -> Iterator[Cell]:
+def _cells(netlist: dict[str, Any], lines: Lines) -> Iterator[Cell]:
     for name, port in netlist["ports"].items():
         if port["direction"] == "input":
             yield Cell(name, "input", {}, {"Y": port["bits"]}, 0, None)
     for name, cell in netlist["cells"].items():
         line = _listing_line(cell)
         pins = cell["connections"]
-        yield Cell(name, cell["type"], cell["parameters"], pins, line, listing.place(line))
+        yield Cell(name, cell["type"], cell["parameters"], pins, line, lines.place(line))

@@ -1,4 +1,4 @@
-"""Yosys's combinational cells as IR ops. Where Verilog gives X, these give 0."""
+"""Yosys's combinational cells as IR ops. Where Verilog gives X, so do these."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from functools import partial
 
 from hwdsl.ir import Builder, Node, Op
 
+from .errors import refusal
 from .nets import Cell, Nets
 
 Lowering = Callable[[Nets, Cell], Node]
@@ -42,7 +43,8 @@ def _dividing(unsigned: Op, signed: Op, nets: Nets, cell: Cell) -> Node:
     a, b = _operands(nets, cell, max(map(cell.width, "ABY")))
     zero = build.const(b.width, 0)
     result = build.binary(signed if _both_signed(cell) else unsigned, a, b)
-    return build.mux(build.binary(Op.EQ, b, zero), zero, result)
+    by_zero = build.binary(Op.EQ, b, zero)
+    return nets.unknowns.where(by_zero, build.mux(by_zero, zero, result))
 
 
 def _power(nets: Nets, cell: Cell) -> Node:
@@ -61,7 +63,8 @@ def _power(nets: Nets, cell: Cell) -> Node:
     if cell.number("A_SIGNED"):
         survives = build.or_(survives, build.binary(Op.EQ, base, const(-1)))
     vanishes = build.and_(_sign(build, exponent), build.not_(survives))
-    return build.mux(vanishes, const(0), result)
+    by_zero = build.and_(vanishes, build.binary(Op.EQ, base, const(0)))
+    return nets.unknowns.where(by_zero, build.mux(vanishes, const(0), result))
 
 
 def _sign(build: Builder, a: Node) -> Node:
@@ -73,8 +76,11 @@ def _equal(nets: Nets, cell: Cell) -> Node:
 
 
 def _identical(nets: Nets, cell: Cell) -> Node:
-    """`===`. No signal is ever X or Z, so none is identical to a constant that has such a bit."""
-    if any(bit in ("x", "z") for pin in "AB" for bit in cell.pins[pin]):
+    """`===`. No driven signal is ever X or Z, so none is identical to what has such a bit."""
+    has_unknowns = [any(map(nets.is_unknown, cell.pins[pin])) for pin in "AB"]
+    if all(has_unknowns):
+        raise refusal("a test of whether a constant or an undriven net is X or Z", cell.loc)
+    if any(has_unknowns):
         return nets.build.const(1, 0)
     return _equal(nets, cell)
 
@@ -121,23 +127,27 @@ def _shift_either_way(nets: Nets, cell: Cell) -> Node:
     """Right, or left for a negative amount: a part select with a variable index."""
     build, amount = nets.build, nets.value(cell.pins["B"])
     signed = cell.type == "$shift" and bool(cell.number("A_SIGNED"))
-    value = build.resize(nets.value(cell.pins["A"]), max(map(cell.width, "AY")), signed)
-    right = build.binary(Op.LSHR, value, amount)
-    if not cell.number("B_SIGNED"):
-        return right
-    left = build.binary(Op.SHL, value, _negated(build, amount))
-    return build.mux(_sign(build, amount), left, right)
+
+    def shifted(word: Node) -> Node:
+        word = build.resize(word, max(map(cell.width, "AY")), signed)
+        result = build.binary(Op.LSHR, word, amount)
+        if cell.number("B_SIGNED"):
+            left = build.binary(Op.SHL, word, _negated(build, amount))
+            result = build.mux(_sign(build, amount), left, result)
+        return build.resize(result, cell.width("Y"))
+
+    result = shifted(nets.value(cell.pins["A"]))
+    if cell.type == "$shift":
+        return result
+    return nets.unknowns.where(build.not_(shifted(build.const(cell.width("A"), -1))), result)
 
 
 def _mux(nets: Nets, cell: Cell) -> Node:
     """`$mux`, and `$pmux`, which has a select and a part of B for each arm of a `case`."""
     width, bits = cell.width("Y"), cell.pins["B"]
-    arms = [cell.pins["A"], *(bits[low : low + width] for low in range(0, len(bits), width))]
-    choices = list(zip(["1", *cell.pins["S"]], arms, strict=True))
-    if "$procmux" in cell.name:  # it has an arm of Xs for each branch in which nothing reads it
-        choices = [each for each in choices if set(each[1]) != {"x"}] or choices
-    result = nets.value(choices[0][1])
-    for select, arm in choices[1:]:
+    arms = (bits[low : low + width] for low in range(0, len(bits), width))
+    result = nets.value(cell.pins["A"])
+    for select, arm in zip(cell.pins["S"], arms, strict=True):
         result = nets.build.mux(nets.value([select]), nets.value(arm), result)
     return result
 

@@ -130,6 +130,11 @@ class Unit:
     def has_includes(self) -> bool:
         return bool(self.tree.getIncludeDirectives())
 
+    def files(self) -> list[str]:
+        """The sources, and the files that they include."""
+        included = (each.buffer.id for each in self.tree.getIncludeDirectives())
+        return [*self.foreign.sources, *(str(self.manager.getFullPath(each)) for each in included)]
+
     def require(self, name: str) -> Any:
         """The syntax of a module."""
         if name not in self.modules:

@@ -49,6 +49,19 @@ def ambiguous_indices(root: Any) -> list[Any]:
     ]
 
 
+def image_loads(root: Any) -> list[Any]:
+    """Each call of `$readmemh` or `$readmemb`."""
+    calls = (call for call in find(root, ast.ExpressionKind.Call) if call.isSystemCall)
+    return [call for call in calls if call.subroutineName in ("$readmemh", "$readmemb")]
+
+
+def image_files(root: Any) -> list[str]:
+    """The files that memories are loaded from, as far as their names are constants."""
+    context = ast.EvalContext(root)
+    names = (call.arguments[0].eval(context) for call in image_loads(root))
+    return [name.convertToStr().value for name in names if name]
+
+
 def is_edge(event: Any) -> bool:
     return event.edge in (ast.EdgeKind.PosEdge, ast.EdgeKind.NegEdge, ast.EdgeKind.BothEdges)
 

@@ -53,19 +53,10 @@ def elaborate(module: Module, listing: Listing) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="hwdsl-") as folder:
         source, result = Path(folder, _FILE), Path(folder, "netlist.json")
         source.write_bytes((listing.text + _wrapper(module)).encode(errors="surrogateescape"))
-        write = ["write_json", str(result)]
-        first = last = _run(["read_slang", *_OPTIONS, "--top", WRAPPER, str(source)], write)
-        if first.returncode and "multiple asynchronous loads" in first.stderr:
-            # Only Yosys's older reader takes a flip-flop with both a set and a reset.
-            last = _run(
-                ["read_verilog", "-sv", "-defer", "-nosynthesis", str(source)],
-                ["hierarchy", "-check", "-top", WRAPPER],
-                ["proc", "-noopt"],
-                ["flatten", "-noscopeinfo"],
-                write,
-            )
-        if last.returncode:
-            raise _failure(module, listing, first)
+        read = ["read_slang", *_OPTIONS, "--top", WRAPPER, str(source)]
+        run = _run(read, ["write_json", str(result)])
+        if run.returncode:
+            raise _failure(module, listing, run)
         netlist = json.loads(result.read_text(encoding="utf-8", errors="replace"))
     wrapper: dict[str, Any] = netlist["modules"][WRAPPER]
     return wrapper
@@ -98,7 +89,7 @@ def _run(*commands: list[str]) -> subprocess.CompletedProcess[str]:
 def _failure(module: Module, listing: Listing, run: subprocess.CompletedProcess[str]) -> Exception:
     if placed := _PLACED_ERROR.search(run.stderr):
         what = re.sub(r" \([^()]*'--[^()]*\)", "", placed[2])  # advice on Yosys's own options
-        where = listing.place(int(placed[1])) or module.loc
+        where = listing.lines.place(int(placed[1])) or module.loc
         if what.startswith("failed to open file"):
             fix = "Its path starts at the working folder."
             return MissingFileError(f"{module.name} {what}", fix, [where])

@@ -156,7 +156,8 @@ def test_a_fifo_with_two_clocks_is_checked_as_a_stream_at_any_ratio(tmp_path):
 def test_conditions_narrow_what_is_tried_and_compared():
     assert check(vendor.push_pop("lose"), FIFO, assume=lambda I: I != 0xA7).status == "proved"
     rule = vendor.push_pop("repeat")
-    assert check(rule, FIFO, when={"O": lambda empty: empty}).status == "proved"
+    assert check(rule, FIFO, when={"O": lambda full: not full}).status == "different"
+    assert "O is never checked" in check(rule, FIFO, when={"O": lambda empty: empty}).reason
 
 
 @pytest.mark.parametrize(

@@ -107,9 +107,8 @@ def test_a_stream_s_fields_may_face_both_ways():
         equivalent(Stage(0), Stage(1), when={"o": lambda o: o.valid}).counterexample.port
         == "o_data"
     )
-    assert equivalent(
-        Stage(0), Stage(1), when={"o": lambda o: o.valid}, assume=lambda i: not i.valid
-    )
+    assert equivalent(Stage(0), Stage(1), when={"o_data": lambda o: o.valid}).status == "different"
+    assert equivalent(Stage(1), Stage(1), when={"o": lambda o: o.valid})
 
 
 def test_when_names_an_output():

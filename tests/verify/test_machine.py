@@ -11,7 +11,7 @@ from hwdsl.interp import TwoState, Walker
 from hwdsl.ir import Direction, Op, Port, Scalar
 from hwdsl.sim.engine import initial_inputs
 from hwdsl.verify import recorder
-from hwdsl.verify.machine import Runner, machine_for
+from hwdsl.verify.machine import Recording, Runner
 from hwdsl.verify.problem import Cycle, Match, Problem
 from tests.support.netlists import everything, random_value
 
@@ -37,9 +37,9 @@ def test_it_follows_every_kind_of_clock_latch_reset_and_memory(seed, monkeypatch
     flat = with_guess(passes.for_simulation(design))
     problem = Problem(flat, flat, [Match("", "real", "guessed")], (), within_cycle)
     walker = Walker(flat, TwoState(), initial_inputs(flat))
-    machine = machine_for(problem, walker, math.inf)
+    machine = Recording(problem, math.inf).machine()
     runner = Runner(machine, TwoState())
-    state, verdicts = runner.start(), set()
+    state, verdicts = runner.start(None, None), set()
 
     def values(ports):
         return {
@@ -55,7 +55,8 @@ def test_it_follows_every_kind_of_clock_latch_reset_and_memory(seed, monkeypatch
 
     for _ in range(40):
         ticks = dict(zip(problem.clocks, rng.choice([(0, 1), (1, 0), (1, 1)]), strict=True))
-        cycle = Cycle(values(problem.inputs), ticks, values(problem.late_inputs))
+        held = {name: ticks[name] & rng.getrandbits(1) for name in machine.stimulus.held}
+        cycle = Cycle(values(problem.inputs), ticks, values(problem.late_inputs), held)
         seen = outputs_in(cycle)
         # The guesses are right before the edge and at the end, unless one is spoilt.
         spoilt = rng.random() < 0.2

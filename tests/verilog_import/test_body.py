@@ -169,6 +169,123 @@ def test_a_flip_flop_with_both_a_set_and_a_reset():
     )
 
 
+def test_sets_and_resets_in_any_spelling_and_with_bits_that_only_some_assign():
+    assert_same_as_icarus(
+        """module dut(input clk, rst, set_, input [3:0] d,
+            output reg [3:0] some, low, either, three, unclocked, partly, output [1:0] made);
+          initial {some, low, either, three, unclocked, partly} = 0;
+          // No two are active at once, as simulators miss the end of the first.
+          wire [1:0] pick = d[3:2];
+          reg [1:0] picked = 0;
+          always @(negedge set_) picked <= pick;
+          wire go = set_;
+          wire r = go && picked == 0, s = go && picked == 1, t = go && picked == 2;
+          wire [1:0] n = ~{s, r};
+          always @(posedge clk or posedge r or posedge s)
+            if (r) some[2:0] <= 2; else if (s) some[1:0] <= 1; else some <= some + d;
+          always_ff @(negedge n[0], negedge n[1], posedge clk) begin
+            if (n[1] == 1'b0) begin low <= 12; end
+            else begin if (~(n[0])) low <= 1; else if (rst) low <= d; end
+          end
+          always @(posedge clk or posedge r or negedge n[1])
+            if (r || !n[1]) either <= 5; else either <= d;
+          always @(posedge t or posedge s or posedge clk or posedge r)
+            if (r) three <= 1; else if (s != 0) three <= 2; else if (t) three <= 4; else three <= d;
+          always @(posedge clk or posedge r or posedge s)
+            if (r) unclocked <= 3; else if (s) unclocked <= 8;
+          always @(posedge clk or posedge go)
+            if (go) begin if (picked[0]) partly[1:0] <= 2; end else partly <= d;
+          reg [1:0] flops = 0;
+          assign made = flops;
+          for (genvar i = 0; i < 2; i++)
+            always @(posedge clk or posedge r or posedge s)
+              if (r) flops[i] <= i; else if (s) flops[i] <= !i; else flops[i] <= d[i];
+        endmodule"""
+    )
+
+
+def test_a_set_acts_when_the_reset_that_overrode_it_ends():
+    module = header(
+        """module dut(input clk, r, s, output reg q);
+          always @(posedge clk, posedge r, posedge s) if (r) q <= 0; else if (s) q <= 1;
+        endmodule"""
+    )
+    sim, seen = Simulator(module, backend="interp"), []
+    for r, s in (1, 0), (1, 1), (0, 1), (0, 0), (1, 1), (0, 0):
+        sim.poke(r=r, s=s)
+        seen.append(sim.peek("q"))
+    assert seen == [0, 0, 1, 1, 0, 0]
+
+
+def test_a_set_and_reset_flip_flop_changes_nothing_else(tmp_path):
+    (tmp_path / "rom.hex").write_text("11 22 33\n")
+    assert_same_as_icarus(
+        """module dut(input clk, rst, set_, input [3:0] a, d, output reg q = 0,
+            output [7:0] word, output [3:0] stored, part, output reg [3:0] total = 0);
+          wire set = set_ & !rst;
+          always @(posedge clk or posedge rst or posedge set)
+            if (rst) q <= 0; else if (set) q <= 1; else q <= a[0];
+          reg [7:0] rom[0:15];
+          initial begin for (int i = 0; i < 16; i++) rom[i] = 0; $readmemh("rom.hex", rom); end
+          reg [3:0] short_[0:3];
+          always @(posedge clk) short_[a] <= d;
+          wire [0:7] rising = {a, d};
+          function [3:0] running(input [3:0] x);
+            reg [3:0] last;
+            begin running = x == 0 ? 0 : last; last = x; end
+          endfunction
+          always @(posedge clk) total <= running(d);
+          assign word = rom[a], stored = short_[d], part = rising[a -: 4];
+        endmodule"""
+    )
+
+
+def test_an_x_is_0_wherever_it_comes_from():
+    assert_same_as_icarus(
+        """module dut(input [3:0] a, output reg [3:0] named, undriven, output [3:0] returned);
+          localparam OPEN = 4'bx;
+          reg [3:0] never;
+          function automatic [3:0] odd(input [3:0] x); if (x[0]) odd = x; endfunction
+          always @* begin named = OPEN; if (a[1]) named = a; end
+          always @* if (a[2]) undriven = never; else undriven = a;
+          assign returned = odd(a);
+        endmodule""",
+        40,
+    )
+
+
+def test_nested_branches_leave_no_mux_for_when_they_are_not_taken():
+    module = header(
+        """module dut(input s, t, input [3:0] a, b, output reg [3:0] y);
+          always @* begin y = a; if (s) begin if (t) y = b; y = y + 1; end end
+        endmodule"""
+    )
+    assert sum(node.op is ir.Op.MUX for node in with_bodies(module).nodes) == 2
+
+
+def test_a_body_is_read_again_when_a_source_an_include_or_an_image_changes(tmp_path):
+    text = """module dut(output [7:0] y);
+      `include "step.vh"
+      localparam IMAGE = "rom.hex";
+      reg [7:0] rom[0:1];
+      initial $readmemh(IMAGE, rom);
+      assign y = rom[0] + STEP;
+    endmodule"""
+    (tmp_path / "step.vh").write_text("localparam STEP = 1;")
+    (tmp_path / "rom.hex").write_text("2")
+    module = header(text)
+    seen = [Simulator(module, backend="interp")()]
+    changes = {
+        "rom.hex": "10",
+        "step.vh": "localparam STEP = 10;",
+        "dut.sv": text.replace("+", "*1-"),
+    }
+    for name, changed in changes.items():
+        (tmp_path / name).write_text(changed)
+        seen.append(Simulator(module, backend="interp")())
+    assert seen == [3, 17, 26, 6]
+
+
 def test_bits_that_only_an_asynchronous_reset_assigns_keep_their_value():
     assert_same_as_icarus(
         """module dut(input clk, rst, input [3:0] d, output reg [3:0] whole, part, looped, unreset);
@@ -439,6 +556,26 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
             "always @(posedge e or posedge d) if (d) clear; else q <= 1;",
             "a call of clear in an asynchronous reset",
         ),
+        (
+            "reg q, c; task set; q <= 1; endtask always @(posedge c, posedge e, posedge d) "
+            "if (d) q <= 0; else if (e) set; else q <= 1;",
+            "a call of set in an asynchronous reset",
+        ),
+        (
+            "reg q, c; always @(posedge c, negedge e, posedge d) "
+            "if (d) q <= 0; else if (e) q <= 1; else q <= 0;",
+            "on the levels of its sets and resets",
+        ),
+        (
+            "reg q; reg [1:0] v; always @(posedge v, posedge e, posedge d) "
+            "if (v) q <= 0; else if (e) q <= 1; else q <= 0;",
+            "an edge of a vector",
+        ),
+        ("reg q; always @(posedge e) assert (d) q <= 1;", "changes a variable when it passes"),
+        ("wire open; assign y = open === 1'bz;", "an undriven net is X or Z"),
+        ('always @(posedge e) assert (d) $error("no else");', "stops the run"),
+        ("final assert (d);", "a check in a final block"),
+        ('final if (d) $error("left over");', "a check in a final block"),
         ("assign y = undeclared + 1;", "undeclared"),
     ],
 )

@@ -1,0 +1,102 @@
+"""State with no initial value, and the values that one run gives it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from hwdsl.interp import TwoState
+from hwdsl.ir import Memory, Module, Node, Op, Register, ones
+from hwdsl.verilog_import import latch_name
+
+Place = tuple[str, int]  # the path of a register, latch or memory, and an address or 0
+Storage = Register | Memory
+
+
+@dataclass(frozen=True)
+class Unset:
+    """`bits` has, by path, those that may start at any value; for a memory, in every word.
+
+    State in `copies` starts as the unset state that it is mapped to does.
+    """
+
+    bits: Mapping[str, int] = field(default_factory=dict)
+    copies: Mapping[str, str] = field(default_factory=dict)
+
+    def source(self, path: str) -> tuple[str, int]:
+        """The path whose value this one starts with, and in which bits."""
+        source = self.copies.get(path, path)
+        return source, self.bits.get(source, 0)
+
+
+def paired(
+    flat: Module, bits: Mapping[str, int], may_copy: Callable[[Storage], bool]
+) -> dict[str, str]:
+    """Maps each cell that may copy to the next unset one of its size, while there is one."""
+    storage = [cell for cell in flat.cells if isinstance(cell, Storage)]
+
+    def size(cell: Storage) -> tuple[int, int | None]:
+        return cell.results()[0].width, cell.height if isinstance(cell, Memory) else None
+
+    spare: defaultdict[tuple[int, int | None], list[str]] = defaultdict(list)
+    for cell in storage:
+        if cell.name in bits:
+            spare[size(cell)].append(cell.name)
+    takers = (cell for cell in storage if cell.name not in bits and may_copy(cell))
+    return {cell.name: spare[size(cell)].pop(0) for cell in takers if spare[size(cell)]}
+
+
+def paths_of(flat: Module) -> dict[Node, str]:
+    """The path of each register's and memory's node, and of each latch that has one."""
+    latches = {node: latch_name(node) for node in flat.nodes if node.op is Op.LATCH and node.attr}
+    return latches | {node: cell.name for cell in flat.cells for node in cell.results()}
+
+
+class PowerUp(dict[Place, int]):
+    """Draws each value when it is first needed, as a run reads few words of a tall memory."""
+
+    def __init__(self, draw: Callable[[Place, int], int]) -> None:
+        self._draw = draw
+
+    def value(self, place: Place, width: int) -> int:
+        if place not in self:
+            self[place] = self._draw(place, width)
+        return self[place]
+
+
+class UnsetWords(dict[int, int]):
+    """A memory for `TwoState`, whose unwritten words are those of `power_up`."""
+
+    def __init__(self, memory: Memory, path: str, power_up: PowerUp) -> None:
+        self._memory, self._path, self._power_up = memory, path, power_up
+
+    def get(self, address: int, default: object = None) -> int:
+        if address in self:
+            return self[address]
+        if address >= self._memory.height:
+            return 0
+        return self._power_up.value((self._path, address), self._memory.array.width)
+
+
+class PoweredUp(TwoState):
+    """The interpreter's semantics, with unset state starting at these values, or else at 0."""
+
+    def __init__(self, unset: Unset, values: Mapping[Place, int]) -> None:
+        self._unset, self._values = unset, values
+
+    def _first(self, path: str, init: int) -> int:
+        source, bits = self._unset.source(path)
+        return init & ~bits | self._values.get((source, 0), 0) & bits
+
+    def power_up(self, register: Register, init: int) -> int:
+        return self._first(register.name, init)
+
+    def latch_power_up(self, node: Node) -> int:
+        return self._first(latch_name(node), 0) & ones(node.width) if node.attr else 0
+
+    def array(self, memory: Memory) -> dict[int, int]:
+        source, bits = self._unset.source(memory.name)
+        if not bits:
+            return super().array(memory)
+        return {at: value for (path, at), value in self._values.items() if path == source}
