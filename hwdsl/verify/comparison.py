@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,18 @@ from hwdsl.interp import values
 from hwdsl.ir import Kind, Module, Port, module_of
 from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
-from hwdsl.sim import Simulator
+from hwdsl.sim import SimulationFailure, Simulator, XValue
 from hwdsl.sim.access import input_rows, whole_number
-from hwdsl.sim.engine import Array
-from hwdsl.sim.flat import lanes_in, module_in, names_in, run_bits
+from hwdsl.sim.columns import decode, holds_x
+from hwdsl.sim.engine import Array, Clocks
+from hwdsl.sim.flat import clocks_in, lanes_in, module_in, names_in, run_bits
 from hwdsl.sim.history import state_bytes
 from hwdsl.sim.names import Names
 
 from .miter import is_design
 from .model import arguments_of, run_model
 from .ports import check_same_ports, flat_outputs, outputs_of, shared_inputs
-from .stimulus import random_column
+from .stimulus import random_column, random_ticks
 
 _DEFAULT_CYCLES = 1000
 _DEFAULT_LANES = 32
@@ -32,6 +34,7 @@ _DEFAULT_LANES = 32
 _LONGEST_WITH_LANES = 10_000
 _LARGEST_STATE_WITH_LANES = 1 << 20
 Columns = dict[str, Array]
+_Difference = tuple[int, int, int, str, tuple[Any, ...]]  # cycle, lane, order, port, values
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Comparison:
     """True if no output differed by more than its tolerance in `cycles` cycles of `lanes` runs.
 
     If one did, `cycle`, `port` and `values` tell of the first, and `inputs` are those of its run,
-    up to that cycle, as `Simulator.run` takes them. `largest_errors` covers each output that has
-    a tolerance.
+    up to that cycle, as `compare` takes them. If an assertion failed first, there is a `failure` in
+    place of `port` and `values`. `largest_errors` covers each output that has a tolerance.
     """
 
     cycles: int
@@ -50,14 +53,17 @@ class Comparison:
     values: tuple[Any, ...] = ()
     inputs: Mapping[str, list[int]] = field(default_factory=dict, repr=False)
     largest_errors: Mapping[str, float] = field(default_factory=dict)
+    failure: SimulationFailure | None = None
 
     def __bool__(self) -> bool:
-        return self.port is None
+        return self.cycle is None
 
     def __str__(self) -> str:
         if self:
             runs = f" of {self.lanes} runs" if self.lanes > 1 else ""
             return f"no difference in {self.cycles} cycles{runs}"
+        if self.failure:
+            return str(self.failure)
         given = ", ".join(f"{name}={column[-1]}" for name, column in self.inputs.items())
         first, second = self.values
         what = (
@@ -76,14 +82,16 @@ def compare(
     tolerance: Mapping[str, float] | None = None,
     backends: Sequence[str] | None = None,
     lanes: int | None = None,
+    assertions: bool = True,
 ) -> Comparison:
     """Simulates `a` beside `b`, or beside itself on two `backends`.
 
     Each is a circuit or a `Simulator`. `b` may also be a Python function, which is called once a
     cycle with the inputs that it names, and returns what `sim(...)` would, or None for an output
     that does not matter. `stimulus` gives inputs as `Simulator.run` takes them; the others are
-    random. `tolerance` is how far an output may be off. `lanes` is the number of random runs that
-    go side by side.
+    random. Of several clocks, each is an input too: 1 in the cycles in which it ticks. `tolerance`
+    is how far an output may be off. `lanes` is the number of random runs that go side by side.
+    The designs' own `assertions` must hold too, unless that is False.
     """
     if b is None and backends is None:
         raise KindError("there is nothing to compare with", "Give a second design, or backends=.")
@@ -113,19 +121,39 @@ def compare(
         sims = [
             side
             if isinstance(side, Simulator)
-            else opened.enter_context(Simulator(side, backend, lanes=lanes, history=0))
+            else opened.enter_context(Simulator(side, backend, lanes=lanes))
             for side, backend in zip(sides, backends or (None, None), strict=False)
         ]
         names = names_in(sims[0])
-        ports = [p for p in shared_inputs(*modules).values() if p.shape.kind is not Kind.CLOCK]
+        clocks = tuple(dict.fromkeys(clock for sim in sims for clock in clocks_in(sim)))
+        apart = clocks if any(len(clocks_in(sim)) > 1 for sim in sims) else ()
+        ports = [
+            port
+            for name, port in shared_inputs(*modules).items()
+            if name in apart or not (name in clocks or port.shape.kind is Kind.CLOCK)
+        ]
         read = arguments_of(model, names) if model else None
-        inputs, cycles = _inputs(names, ports, stimulus or {}, cycles, lanes, seed, read)
-        results = [run_bits(sim, inputs, cycles) for sim in sims]
+        inputs, cycles = _inputs(names, ports, apart, stimulus or {}, cycles, lanes, seed, read)
+        ticks = _ticks(inputs, apart) if apart else [clocks] * cycles
+        data = {name: column for name, column in inputs.items() if name not in apart}
+        runs = [run_bits(sim, data, ticks, assertions) for sim in sims]
     outputs = outputs_of(modules[0])
-    results = [_as_numbers(outputs, each) for each in results]
+    results = [_as_numbers(outputs, bits) for bits, _ in runs]
     if read is not None:
         results.append(run_model(model, read, names, inputs, cycles))
-    return _judged(ports, inputs, outputs, results, allowed, (cycles, lanes or 1))
+    # A side stops where an assertion fails, and what it gave in that cycle is unspecified.
+    stops = [(len(bits[outputs[0].name]) - 1, failure) for bits, failure in runs if failure]
+    sound, failure = min(stops, key=lambda stop: stop[0], default=(cycles, None))
+    first, largest = _first_difference(outputs, results, allowed, sound)
+    if first:
+        (cycle, lane, _, name, shown), failure = first, None
+    elif failure:
+        cycle, lane, name, shown = sound, failure.lane or 0, None, ()
+    else:
+        return Comparison(cycles, lanes or 1, largest_errors=largest)
+    run = {key: column.reshape(cycles, -1)[: cycle + 1, lane] for key, column in inputs.items()}
+    given = {key: column.tolist() for key, column in _as_numbers(ports, run).items()}
+    return Comparison(cycles, lanes or 1, cycle, name, shown, given, largest, failure)
 
 
 def _tolerances(module: Module, given: Mapping[str, float]) -> dict[str, float]:
@@ -138,13 +166,14 @@ def _tolerances(module: Module, given: Mapping[str, float]) -> dict[str, float]:
 def _inputs(
     names: Names,
     ports: Sequence[Port],
+    clocks: Clocks,
     stimulus: Mapping[str, Any],
     cycles: int | None,
     lanes: int | None,
     seed: int,
     read: Sequence[str] | None,
 ) -> tuple[Columns, int]:
-    """A reset is random only if nothing is given, and any model reads it."""
+    """A reset is random only if nothing but clocks is given, and any model reads it."""
     if not isinstance(stimulus, Mapping):
         raise KindError("stimulus is a dict of inputs, each with a value for every cycle")
     if cycles is None and not any(map(values.is_sequence, stimulus.values())):
@@ -155,11 +184,21 @@ def _inputs(
     for name in inputs.keys() - {port.name for port in ports}:
         raise KindError(f"{name} is a clock, which each cycle drives", "Leave it out.")
     rng, axes = np.random.default_rng(seed), (cycles, lanes) if lanes else (cycles,)
+    if missing := [clock for clock in clocks if clock not in inputs]:
+        if read is not None and set(read).isdisjoint(clocks):
+            raise KindError(
+                f"{names.design} has several clocks, and the function is not told which ones tick",
+                f"Give it parameters of their names; or tick them together: "
+                f"stimulus={dict.fromkeys(clocks, 1)}",
+            )
+        for clock, ticks in zip(clocks, random_ticks(rng, len(clocks), cycles), strict=True):
+            if clock in missing:
+                inputs[clock] = np.broadcast_to(ticks, axes[::-1]).T
     for port in ports:
         if port.name in inputs:
             continue
         if port.shape.kind in RESET_KINDS:
-            is_random = not stimulus and (read is None or port.name in read)
+            is_random = stimulus.keys() <= set(clocks) and (read is None or port.name in read)
             active = rng.random(axes) < (2 / max(cycles, 20) if is_random else 0)
             inputs[port.name] = (active ^ (port.shape.kind in ACTIVE_LOW_KINDS)).astype(np.uint64)
         else:
@@ -167,42 +206,54 @@ def _inputs(
     return inputs, cycles
 
 
+def _ticks(inputs: Columns, clocks: Clocks) -> list[Clocks]:
+    """The clocks that tick in each cycle."""
+    columns = np.array([inputs[clock].reshape(len(inputs[clock]), -1) for clock in clocks])
+    if (columns != columns[..., :1]).any():
+        raise RangeError("a clock ticks in all lanes or in none")
+    if not columns.any():
+        raise RangeError("no clock ticks in any cycle", "A clock ticks where its stimulus is 1.")
+    return [tuple(compress(clocks, row)) for row in columns[..., 0].T.tolist()]
+
+
 def _as_numbers(ports: Sequence[Port], bits: Columns) -> Columns:
     """Negative for SInt, and of a type in which differences cannot wrap."""
     converted = {}
     for port in ports:
+        column = bits[port.name]
+        if holds_x(column):
+            converted[port.name] = decode(port.shape, [column], column.shape)
+            continue
         sign = 1 << (port.width - 1) if port.shape.kind is Kind.SINT else 0
-        roomy = bits[port.name].astype(np.int64 if port.width < 63 else object)
-        converted[port.name] = (roomy ^ sign) - sign
+        converted[port.name] = (
+            column.astype(np.int64 if port.width < 63 else object) ^ sign
+        ) - sign
     return converted
 
 
-def _judged(
-    ports: Sequence[Port],
-    inputs: Columns,
-    outputs: Sequence[Port],
-    results: Sequence[Columns],
-    allowed: Mapping[str, float],
-    axes: tuple[int, int],
-) -> Comparison:
+def _first_difference(
+    outputs: Sequence[Port], results: Sequence[Columns], allowed: Mapping[str, float], cycles: int
+) -> tuple[_Difference | None, dict[str, float]]:
+    """In so many cycles; and the largest error of each output that has a tolerance."""
     largest, differences = {}, []
-    for order, port in enumerate(outputs):
-        one, other = (each[port.name].reshape(axes) for each in results)
+    for order, port in enumerate(outputs if cycles else ()):
+        one, other = (each[port.name][:cycles].reshape(cycles, -1) for each in results)
         if other.dtype == object:
-            other = np.where(other == None, one, other)  # noqa: E711
+            is_free = other == None  # noqa: E711
+            one, other = np.where(is_free, 0, one), np.where(is_free, 0, other)
         wrong = one != other
         if port.name in allowed:
-            errors = np.abs(one - other)
-            with np.errstate(invalid="ignore"):  # a model's NaN is within no tolerance
+            with np.errstate(invalid="ignore"):  # a NaN is within no tolerance
+                errors = np.abs(_x_as_nan(one) - _x_as_nan(other))
                 largest[port.name] = errors.item(errors.argmax())
                 wrong = ~(errors <= allowed[port.name])
         if wrong.any():
-            cycle, lane = map(int, np.unravel_index(wrong.argmax(), axes))
+            cycle, lane = map(int, np.unravel_index(wrong.argmax(), wrong.shape))
             pair = one.item(cycle, lane), other.item(cycle, lane)
             differences.append((cycle, lane, order, port.name, pair))
-    if not differences:
-        return Comparison(*axes, largest_errors=largest)
-    cycle, lane, _, name, shown = min(differences)
-    run = {port.name: inputs[port.name].reshape(axes)[: cycle + 1, lane] for port in ports}
-    given = {name: column.tolist() for name, column in _as_numbers(ports, run).items()}
-    return Comparison(*axes, cycle, name, shown, given, largest)
+    return min(differences, default=None), largest
+
+
+def _x_as_nan(column: Array) -> Array:
+    as_number = np.frompyfunc(lambda each: np.nan if isinstance(each, XValue) else each, 1, 1)
+    return np.asarray(as_number(column)) if holds_x(column) else column

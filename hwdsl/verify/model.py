@@ -19,7 +19,7 @@ from hwdsl.sim.names import Names
 def arguments_of(model: Any, names: Names) -> list[str]:
     """The inputs that the model's parameters stand for: by name, or else in order."""
     usual = names.arguments(names.clocks)
-    known = [*usual, *(port.name for port in names.resets)]
+    known = [*usual, *(port.name for port in names.resets), *names.clocks]
     try:
         parameters = list(inspect.signature(model).parameters.values())
     except ValueError:  # some built-in functions do not say

@@ -40,3 +40,13 @@ def random_column(rng: np.random.Generator, shape: Scalar, axes: tuple[int, ...]
         column |= part.astype(dtype) << low
     edge_cases = rng.choice(np.array(_edge_cases(width), dtype), axes)
     return np.where(rng.random(axes) < _EDGE_CASES, edge_cases, column)
+
+
+def random_ticks(rng: np.random.Generator, clocks: int, cycles: int) -> Array:
+    """[clock, cycle] of 0 and 1. One clock ticks, or all: each set of clocks has its own code."""
+    choices = np.vstack([np.eye(clocks, dtype=np.uint64), np.ones(clocks, np.uint64)])
+    # The odds change, so that each clock is the fast one for a while.
+    stretches = rng.dirichlet(np.ones(clocks + 1), cycles // 32 + 1)
+    chosen = np.concatenate([rng.choice(clocks + 1, 32, p=odds) for odds in stretches])
+    ticks: Array = choices[chosen[:cycles]].T
+    return ticks

@@ -23,7 +23,6 @@ class Total(m.Generator2):
         self.total = m.Register(m.SInt[width], reset_type=m.ResetN)()
 
     def __call__(self, x):
-        assert x != 0, "no part of a comparison"
         if self.slips_at is None or x != self.slips_at:
             self.total += x
         return self.total
@@ -164,6 +163,88 @@ def test_one_circuit_on_two_back_ends(backend):
 def test_a_wrong_request_is_an_error(arguments, options, message):
     with pytest.raises(m.HardwareError, match=message):
         compare(product, *arguments, **options)
+
+
+@m.combinational2
+def small(x: m.UInt[8]) -> m.UInt[8]:
+    assert x < 200, "too large"
+    return x
+
+
+@m.combinational2
+def same(x: m.UInt[8]) -> m.UInt[8]:
+    return x
+
+
+@pytest.mark.parametrize("sides", [(small, lambda x: x), (same, small), (small, small)])
+def test_an_assertion_of_either_design_must_hold(sides):
+    found = compare(*sides)
+    assert not found and "too large" in str(found) and found.failure.cycle == found.cycle
+    assert [x >= 200 for x in found.inputs["x"]] == [False] * found.cycle + [True]
+    assert compare(*sides, {"x": range(200)}) and compare(*sides, assertions=False)
+
+
+def test_the_earlier_of_a_difference_and_a_failure_is_reported():
+    assert compare(small, lambda x: x | 1, {"x": [1, 2, 200]}).port == "O"
+    found = compare(small, lambda x: x | 1, {"x": [1, 200, 2]})
+    assert (found.cycle, found.port) == (1, None)
+
+
+def counter_on(clock):
+    class Counter(m.Circuit):
+        io = m.IO(A=m.In(m.Clock), B=m.In(m.Clock), O=m.Out(m.UInt[8]))
+        count = m.Register(m.UInt[8])()
+        count.CLK @= getattr(io, clock)
+        io.O @= count(count.O + 1)
+
+    return Counter
+
+
+@pytest.mark.parametrize("options", [{}, {"backends": ("interp", "jit")}])
+def test_a_register_on_the_wrong_clock_is_found(options):
+    a, b = counter_on("A"), counter_on("B")
+    assert compare(a, a, **options) and compare(a, b, {"A": 1, "B": 1}, **options)
+    found = compare(a, b, **options)
+    assert found.values == (sum(found.inputs["A"][:-1]), sum(found.inputs["B"][:-1]))
+    assert compare(a, b, found.inputs).cycle == found.cycle
+
+
+def test_a_function_is_told_which_clocks_tick():
+    ticks = []
+
+    def model(A):
+        ticks.append(A)
+        return sum(ticks[:-1]) % 256
+
+    assert compare(counter_on("A"), model, cycles=200) and set(ticks) == {0, 1}
+    ticks.clear()
+    assert not compare(counter_on("B"), model)
+    with pytest.raises(m.HardwareError, match="not told which ones tick"):
+        compare(counter_on("A"), lambda: 0)
+    with pytest.raises(m.HardwareError, match="no clock ticks"):
+        compare(counter_on("A"), counter_on("B"), {"A": 0, "B": 0})
+
+
+def test_single_clocks_of_different_names_tick_together():
+    pytest.importorskip("pyosys")
+    text = (
+        "module c(input {0}, output reg [7:0] O = 0); always @(posedge {0}) O <= O + 1; endmodule"
+    )
+    a, b = (m.externalize.define_from_verilog(text.format(name))[0] for name in ("clk", "ck"))
+    assert compare(a, b)
+
+
+@pytest.mark.parametrize("tolerance", [None, {"O": 1000}])
+def test_an_x_differs_from_everything_that_matters(tolerance):
+    need("iverilog", "vvp")
+    (late,) = m.externalize.define_from_verilog(
+        "module late(input c, output reg signed [7:0] O); always @(posedge c) O <= -1; endmodule"
+    )
+    for first, holds in ((0, False), (None, True)):
+        model = iter([first, -1, -1]).__next__
+        with m.Simulator(late, "icarus") as sim:
+            found = compare(sim, model, cycles=3, tolerance=tolerance)
+        assert bool(found) == holds and (holds or "O is X on one side" in str(found))
 
 
 def test_the_passes_change_nothing():
