@@ -82,6 +82,11 @@ class Walker(Generic[V]):
         value: V = self._values[self._slot[node]]
         return value
 
+    def frozen(self) -> Callable[[Node], V]:
+        """What `value` gives now, for later; but arrays go on changing."""
+        values = list(self._values)
+        return lambda node: values[self._slot[node]]
+
     def poke(self, inputs: Mapping[str, V]) -> None:
         """Changes inputs in one instant. Those that nothing reads are ignored."""
         self.force({self.inputs[name]: inputs[name] for name in inputs if name in self.inputs})

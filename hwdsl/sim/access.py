@@ -202,8 +202,8 @@ def check_addresses(memory: Memory, start: int, count: int) -> None:
 
 def mismatches(
     named: Named, found: Sequence[Value], wanted: Sequence[Value | None], lanes: int | None
-) -> Iterator[tuple[int | None, str]]:
-    """For each leaf that differs, the first lane in which it does, and both values."""
+) -> Iterator[tuple[Named, int | None, str]]:
+    """Each leaf that differs, the first lane in which it does, and both values."""
     for leaf, got, want in zip(named.leaves(), found, wanted, strict=True):
         if want is None:
             continue
@@ -221,7 +221,7 @@ def mismatches(
             if not isinstance(got, XValue) and max(got, want) >> 16:
                 shown = [f"{shown[0]} ({got:#x})", f"{shown[1]} ({want:#x})"]
             where = "" if lane is None else f" in lane {lane}"
-            yield lane, f"{leaf.name} is {shown[0]}{where}, expected {shown[1]}"
+            yield leaf, lane, f"{leaf.name} is {shown[0]}{where}, expected {shown[1]}"
 
 
 def _axes(count: int, lanes: int | None) -> tuple[int, ...]:

@@ -50,11 +50,13 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 __all__ = [
+    "RECENT_STEPS",
     "SPARE_ROUNDS",
     "Array",
     "Clocks",
     "Engine",
     "Failure",
+    "Key",
     "OscillationError",
     "Printed",
     "Value",
@@ -66,6 +68,8 @@ Value: TypeAlias = Any  # an int, or an array over the lanes
 Array: TypeAlias = "NDArray[Any]"
 Words: TypeAlias = "Array | list[int]"  # with lanes, always an array
 Clocks = tuple[str, ...]
+Key = str | tuple[str, int]  # a flat port; or a signal's path, and the number of a leaf
+RECENT_STEPS = 8
 
 
 def initial_inputs(module: Module) -> dict[str, int]:
@@ -127,6 +131,10 @@ class Engine(ABC):
     def probe(self, paths: Sequence[str]) -> Sequence[Sequence[Value]]:
         """For each of these keys of `flat.signals`, a value for each leaf (0 if it has no bits)."""
         raise self._unsupported("look inside the design")
+
+    def recent(self, count: int) -> list[dict[Key, Value]]:
+        """If it cannot replay, what it kept from before each of up to `RECENT_STEPS` steps."""
+        return [{} for _ in range(count)]
 
     def read_lane(
         self, ports: Sequence[str], paths: Sequence[str], lane: int

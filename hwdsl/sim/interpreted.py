@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hwdsl.interp import Walker
 from hwdsl.ir import Memory, Module, Node, Op, WritePort
 
-from .engine import Engine, Words, initial_inputs
+from .engine import RECENT_STEPS, Engine, Key, Words, initial_inputs
 
 
 class InterpEngine(Engine):
@@ -23,6 +24,7 @@ class InterpEngine(Engine):
         self._inputs = initial_inputs(module)
         self._widths = {port.name: port.width for port in module.ports}
         self._memories = {cell.name: cell for cell in self.flat.cells if isinstance(cell, Memory)}
+        self._recent: deque[Callable[[Node], Any]] = deque(maxlen=RECENT_STEPS)
 
     def _value(self, node: Node) -> int:
         return self._semantics.to_int(self._walker.value(node))
@@ -40,7 +42,19 @@ class InterpEngine(Engine):
         self._walker.check_unclocked()
 
     def begin_step(self) -> None:
+        if not self.replays:
+            self._recent.append(self._walker.frozen())
         self._walker.check()
+
+    def recent(self, count: int) -> list[dict[Key, int]]:
+        return [
+            {
+                (path, index): self._semantics.to_int(value(node))
+                for path, signal in self.flat.signals.items()
+                for index, node in enumerate(signal.nodes)
+            }
+            for value in list(self._recent)[len(self._recent) - count :]
+        ] or super().recent(count)
 
     def probe(self, paths: Sequence[str]) -> list[list[int]]:
         return [[self._value(node) for node in self.flat.signals[path].nodes] for path in paths]

@@ -23,7 +23,7 @@ from hwdsl.ir import (
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.ir.shape import RESET_KINDS, dotted_leaves
 
-from .engine import Clocks, Engine, Value
+from .engine import Clocks, Engine, Key, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,11 @@ class Named:
     ports: tuple[str, ...] = ()
     path: str | None = None
     first: int = 0
+
+    @property
+    def key(self) -> Key:
+        """Of one leaf."""
+        return self.ports[0] if self.path is None else (self.path, self.first)
 
     def scalars(self) -> list[Scalar]:
         return [scalar for _, scalar in leaves("", self.shape)]

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .engine import Array, Clocks, Engine, Value, Words, initial_inputs
+from .engine import Array, Clocks, Engine, Key, Value, Words, initial_inputs
 
 # Reading the ports between steps is slow, so of more steps than this only the last are read.
 _MOST_WATCHED_STEPS = 1000
@@ -18,7 +18,7 @@ class Sampled(Engine):
     def __init__(self, inner: Engine, ports: Sequence[str], depth: int) -> None:
         super().__init__(inner.module)
         self.events = inner.events
-        self.samples: deque[dict[str, int]] = deque(maxlen=depth)
+        self.samples: deque[dict[Key, Value]] = deque(maxlen=depth)
         self._inner, self._ports, self._depth = inner, ports, depth
         self._inputs = sorted(initial_inputs(inner.module).keys() & ports)
 
@@ -76,7 +76,7 @@ class Sampled(Engine):
         self._inner.restore(snapshot)
         self.samples.clear()
 
-    def _read(self, ports: Sequence[str]) -> dict[str, int]:
+    def _read(self, ports: Sequence[str]) -> dict[Key, Value]:
         return dict(zip(ports, self._inner.peek(ports) if ports else (), strict=True))
 
     def _covers(self, outputs: Sequence[str]) -> bool:

@@ -23,6 +23,7 @@ from .benches import Scheduler, Wait, all_awaited, started
 from .calls import compile_call, general_call
 from .engine import Array, Clocks
 from .errors import SimulationFailure, SimulationTimeout, is_users_fault
+from .names import Named
 from .readmem import read_hex, write_hex
 from .timeline import Timeline
 from .times import picoseconds
@@ -144,7 +145,7 @@ class Simulator:
 
         The assertions that have no clock must hold too.
         """
-        timeline, wrong, causes = self._timeline, [], []
+        timeline, wrong = self._timeline, list[tuple[Named, int | None, str]]()
         given = _merged("expect", values, ports)
         expected = access.expected_values(self._names, given, self._lanes)
         if self._scheduler:
@@ -154,12 +155,11 @@ class Simulator:
         for name, wanted in expected.items():
             named, reader = self._names.reader(name)
             found = reader.read(timeline.engine)
-            if differences := list(access.mismatches(named, found, wanted, self._lanes)):
-                wrong += differences
-                causes.append(named)
+            wrong += access.mismatches(named, found, wanted, self._lanes)
         if wrong:
-            what = f"in cycle {timeline.cycle}, {'; '.join(text for _, text in wrong[:8])}"
-            raise timeline.illustrated(SimulationFailure(what), causes, lane=wrong[0][0])
+            leaves, lanes, texts = zip(*wrong[:8], strict=True)
+            what = f"in cycle {timeline.cycle}, {'; '.join(texts)}"
+            raise timeline.illustrated(SimulationFailure(what), leaves, lanes[0])
 
     # Time.
 
@@ -331,7 +331,7 @@ class Simulator:
         timeline = self._timeline
         count = timeline.cycle if cycles is None else whole_number(cycles, "cycles")
         named = [self._names.find(name) for name in names]
-        return timeline.waveform(named, count, timeline.lane, now=False)
+        return timeline.waveform(named, count, timeline.lane)
 
     def close(self) -> None:
         """Ends any outside process and the trace. Dropping the simulator does so too."""

@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from hwdsl.interp.events import Event
 from hwdsl.interp.values import show
-from hwdsl.ir import Assertion, Kind, Module, Node, Op, Scalar, here
-from hwdsl.ir.errors import HardwareError, UnsupportedError
+from hwdsl.ir import Kind, Scalar, here
+from hwdsl.ir.errors import HardwareError, LimitError, UnsupportedError
 
 from . import interrupts
-from .engine import Array, Clocks, Engine, Failure, Value, Words
+from .causes import Causes
+from .engine import RECENT_STEPS, Array, Clocks, Engine, Failure, Key, Value, Words
 from .errors import Report, SimulationFailure, is_users_fault
 from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
 from .names import Named, Names, Reader
@@ -31,7 +32,6 @@ R = TypeVar("R", bound=Report)
 # Fewer steps of machine code than this are over before Ctrl-C could have been deferred.
 _LONG_RUN = 100
 _AT_ONCE = nullcontext()
-_SHOWN_CYCLES = 8
 _SHOWN_ROWS = 20
 _SHOWN_CAUSES = 8
 
@@ -59,7 +59,7 @@ class Timeline:
         ]
         self.driven = engine  # changes go through this, and reads straight to `engine`
         self._journal: Journal | None = None
-        self._samples: deque[dict[str, int]] = deque()
+        self._samples: deque[dict[Key, Value]] = deque()
         size = state_bytes(engine.module) * (engine.lanes or 1)
         if depth and engine.replays and size <= LARGEST_STATE_BYTES:
             self._journal = Journal(engine, depth, size)
@@ -78,6 +78,7 @@ class Timeline:
         self.due = 0  # the cycle from which a compiled call has to call `finish`
         self.steps_in_python = engine.is_interpreted or trace is not None
         self._raised: tuple[int, set[object]] = 0, set()  # the cycle after a step's failures
+        self._unbroken_since = 0  # the cycle of the last restore, or change that was cut short
         self.is_torn = False  # whether Ctrl-C has stopped it in the middle of a cycle
 
     @property
@@ -119,7 +120,7 @@ class Timeline:
         if events := self.engine.events:
             cycle, raised = self._raised
             events[:] = [each for each in events if cycle != self.cycle or _key(each) not in raised]
-            self._handle_events(stepped=False)
+            self._handle_events(stepped=False, poked=False)
 
     # Changes.
 
@@ -199,7 +200,7 @@ class Timeline:
 
     def restore(self, snapshot: tuple[Any, ...]) -> None:
         state, self.cycle, self._extra_time, high = snapshot
-        self.high = set(high)
+        self.high, self._unbroken_since = set(high), self.cycle
         self.driven.restore(state)
         if self._journal:
             self._journal.restart(self.cycle)
@@ -209,7 +210,7 @@ class Timeline:
         """After a change that did not end, which no replay could repeat."""
         self.is_torn |= self.steps_in_python and isinstance(error, KeyboardInterrupt)
         self.cycle += self.engine.uncounted_steps
-        self.engine.uncounted_steps = 0
+        self.engine.uncounted_steps, self._unbroken_since = 0, self.cycle
         self.engine.events.clear()
         self._samples.clear()
         if self._journal:
@@ -228,7 +229,7 @@ class Timeline:
         if self.engine.events:
             self._handle_events(stepped)
 
-    def _handle_events(self, stepped: bool) -> None:
+    def _handle_events(self, stepped: bool, poked: bool = True) -> None:
         events = list(self.engine.events)
         self.engine.events.clear()
         failures = []
@@ -240,66 +241,88 @@ class Timeline:
         if failures and self._checking:
             if stepped:
                 self._raised = self.cycle, set(map(_key, failures))
-            raise self._assertion_failure(failures, stepped)
+            raise self._assertion_failure(failures, stepped, poked and not stepped)
 
     # Looking back.
 
-    def waveform(self, named: Sequence[Named], count: int, lane: int, now: bool) -> Waveform:
-        """Up to `count` past cycles, and with `now` the present one."""
-        reader = Reader(named or self._port_rows)
-        count = min(count, self._depth)
+    def waveform(self, named: Sequence[Named], count: int, lane: int) -> Waveform:
+        """Up to `count` past cycles."""
+        reader, count = Reader(named or self._port_rows), min(count, self._depth)
         if self._journal:
-            samples = self._journal.recall(reader, lane, self.cycle - count)
-        else:
-            samples = self._recall_ports(reader, count)
-        if now:
-            samples.append(reader.read_lane(self.engine, lane))
-        stop = self.cycle + now
+            return self._drawn(reader, self._journal.recall(reader, lane, self.cycle - count))
+        kept = list(self._samples)[len(self._samples) - min(count, len(self._samples)) :]
+        for leaf in reader.leaves:
+            if kept and leaf.key not in kept[0]:
+                raise UnsupportedError(
+                    f"this simulator remembers only its data ports, and not {leaf.name}",
+                    'Write a trace instead: Simulator(..., trace="run.vcd")',
+                )
+        return self._drawn(reader, [[each[leaf.key] for leaf in reader.leaves] for each in kept])
+
+    def _drawn(self, reader: Reader, samples: Sequence[Sequence[Value]], now: int = 0) -> Waveform:
         rows = [
             Row(leaf.name, leaf.shape, [sample[index] for sample in samples])
             for index, leaf in enumerate(reader.leaves)
             if isinstance(leaf.shape, Scalar)
         ]
-        return Waveform(range(stop - len(samples), stop), rows)
+        return Waveform(range(self.cycle + now - len(samples), self.cycle + now), rows)
 
-    def _recall_ports(self, reader: Reader, count: int) -> list[list[int]]:
-        kept = list(self._samples)[len(self._samples) - min(count, len(self._samples)) :]
-        for leaf in reader.leaves:
-            if kept and not (leaf.ports and leaf.ports[0] in kept[0]):
-                raise UnsupportedError(
-                    f"this simulator remembers only its data ports, and not {leaf.name}",
-                    'Write a trace instead: Simulator(..., trace="run.vcd")',
-                )
-        return [[sample[leaf.ports[0]] for leaf in reader.leaves] for sample in kept]
+    def _last_cycles(self, reader: Reader, lane: int, now: bool) -> Waveform:
+        """For a failure. With `now` they end with the present one. What was not kept is None."""
+        count = min(RECENT_STEPS - now, self._depth, self.cycle - self._unbroken_since)
+        samples: list[list[Value]]
+        if self._journal:
+            samples = self._journal.recall(reader, lane, self.cycle - count)
+        else:
+            kept = self.engine.recent(count)
+            for values, ports in zip(reversed(kept), reversed(self._samples), strict=False):
+                values |= ports
+            samples = [[each.get(leaf.key) for leaf in reader.leaves] for each in kept if each]
+        if now:
+            samples.append(reader.read_lane(self.engine, lane))
+        return self._drawn(reader, samples, now)
 
     def illustrated(
-        self, error: R, causes: Sequence[Named], lane: int | None = None, now: bool = True
+        self,
+        error: R,
+        leaves: Sequence[Named],
+        lane: int | None = None,
+        now: bool = True,
+        behind: Sequence[Named] | None = None,
     ) -> R:
-        """`error`, with the last cycles of its causes and of the ports."""
+        """`error`, with the last cycles of some leaves, of the ports, and of what is `behind`."""
         error.cycle, error.lane = self.cycle - (not now), lane
-        leaves = [leaf for named in causes for leaf in named.leaves()]
-        if not self._journal:
-            remembered = {leaf.ports for leaf in self._port_rows}
-            leaves = [leaf for leaf in leaves if leaf.ports in remembered]
-        shown, always = {leaf.ports for leaf in leaves}, len(leaves)
-        leaves += [leaf for leaf in self._port_rows if leaf.ports not in shown]
-        waveform = self.waveform(leaves, _SHOWN_CYCLES - now, lane or 0, now)
+        if behind is None and leaves:
+            with suppress(LimitError):  # a design that is too large to flatten
+                causes = Causes(self.engine.flat)
+                behind = causes.behind(causes.nodes(leaves), _SHOWN_CAUSES)
+        rows: dict[Key, Named] = {}
+        for leaf in (*leaves, *(behind or ())):
+            rows.setdefault(leaf.key, leaf)
+        always = len(rows)
+        for leaf in self._port_rows:
+            rows.setdefault(leaf.key, leaf)
+        waveform = self._last_cycles(Reader(rows.values()), lane or 0, now)
         if waveform.rows and waveform.cycles:
             error.waveform = _shortened(waveform, always)
         return error
 
-    def _assertion_failure(self, failures: list[Failure], stepped: bool) -> SimulationFailure:
+    def _assertion_failure(
+        self, failures: list[Failure], stepped: bool, poked: bool
+    ) -> SimulationFailure:
         first = failures[0]
-        causes = _causes(self.engine.flat, first, self.names)
-        error = self.illustrated(SimulationFailure(""), causes, first.lane, now=not stepped)
+        causes = Causes(self.engine.flat, first.path)
+        conditions = causes.conditions(first)
+        nearest, behind = causes.nearest(conditions), causes.behind(conditions, _SHOWN_CAUSES)
+        error = self.illustrated(SimulationFailure(""), nearest, first.lane, not stepped, behind)
         what = f"assertion failed in cycle {error.cycle}"
         what += "" if first.lane is None else f", lane {first.lane}"
         what += f", in {first.path}" if first.path else ""
         what += f": {first.message}" if first.message else ""
         notes = ["its condition is X"] if first.is_x else []
-        wanted = {leaf.name for named in causes for leaf in named.leaves()}
+        wanted = {leaf.name for leaf in nearest}
         # After a poke of the clock, the values that the assertion saw are gone.
-        rows = error.waveform.rows if error.waveform and stepped else ()
+        rows = error.waveform.rows if error.waveform and not poked else ()
         last = [(row, row.bits[-1]) for row in rows if row.name in wanted]
         if found := [f"{r.name} = {show(r.shape, bits)}" for r, bits in last if bits is not None]:
             notes.append(f"where {', '.join(found)}")
@@ -327,37 +350,3 @@ def _key(event: Event) -> object:
 def _brief(failure: Failure) -> str:
     lane = "" if failure.lane is None else f"lane {failure.lane} "
     return f"{lane}{failure.path} {failure.message!r}".replace("  ", " ").strip()
-
-
-def _causes(flat: Module, failure: Failure, names: Names) -> list[Named]:
-    """The nearest inputs and named signals from which a failed assertion was worked out."""
-    pending = deque(
-        cell.holds
-        for cell in flat.cells
-        if isinstance(cell, Assertion)
-        and (cell.message, cell.name) == (failure.message, failure.path)
-        if str(cell.loc) == str(failure.loc)
-    )
-    named: dict[Node, Named] = {}
-    # Of a node's names, the assertion's author knows those of that module, and a register's best.
-    prefix = f"{failure.path}." if failure.path else ""
-    cells = {cell.name for cell in flat.cells}
-
-    def strangeness(signal: Named) -> tuple[bool, int, bool]:
-        return not signal.name.startswith(prefix), signal.name.count("."), signal.name not in cells
-
-    for signal in sorted(names.signals(), key=strangeness):
-        for leaf, node in zip(signal.leaves(), flat.signals[signal.name].nodes, strict=True):
-            named.setdefault(node, leaf)
-    causes: list[Named] = []
-    seen = set(pending)
-    while pending and len(causes) < _SHOWN_CAUSES:
-        node = pending.popleft()
-        if node.op is Op.INPUT and not (prefix and node in named):
-            causes.append(names.find(node.attr))
-        elif node in named and node.op is not Op.CONST and (node.width > 1 or not node.args):
-            causes.append(named[node])
-        else:
-            pending.extend(arg for arg in node.args if arg not in seen)
-            seen.update(node.args)
-    return causes

@@ -12,20 +12,25 @@ from __future__ import annotations
 
 import string
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from enum import IntEnum
 
 from hwdsl.emit.names import escaped
 from hwdsl.emit.verilog.syntax import number, parameter_value, select
 from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Assertion, Direction, ones
-from hwdsl.ir.errors import InternalError
+from hwdsl.ir.errors import InternalError, LimitError
+from hwdsl.passes import for_simulation
 
-from ..engine import initial_inputs
+from ..causes import Causes
+from ..engine import RECENT_STEPS, Key, initial_inputs
 from .layout import BENCH, Layout, Net, Write
 
 MARK = "@hwdsl@"
 _CHUNK = 1024  # bits in one number: Verilator limits what it scans and prints at once
 _GROUP = 32  # nets that are read or written together
+_MOST_REPLAYED_VALUES = 4096
+_MOST_RECORDED = 16  # of the signals behind the assertions, and of those behind the outputs
 
 
 class Command(IntEnum):
@@ -38,6 +43,8 @@ class Command(IntEnum):
     LOAD = 6  # a memory, an address and a word
     DUMP = 7  # a memory, an address and a count; replies "v"
     MODE = 8  # 0 is frozen; in 1, latches and asynchronous resets act; 2 is live
+    BEGIN = 9  # what comes before a step: records the recent values, and checks
+    RECENT = 10  # replies "v" for each record, oldest first
 
 
 def encode(value: int, width: int) -> str:
@@ -84,8 +91,24 @@ def _case(subject: str, arms: Iterable[str], start: int = 0) -> str:
     return f"case ({subject})\n{items}        default: ;\n      endcase"
 
 
+def _worth_recording(layout: Layout) -> dict[Key, Net]:
+    top = layout.verilog.top
+    nets: dict[Key, Net] = {
+        port.name: Net(f"port{index}", port.width) for index, port in enumerate(top.ports)
+    }
+    with suppress(LimitError):  # too large to flatten
+        causes = Causes(flat := for_simulation(top))
+        for roots in (causes.conditions(), list(flat.outputs.values())):
+            leaves = (*causes.nearest(roots), *causes.behind(roots, _MOST_RECORDED))
+            nets |= {e.key: layout.signals[e.path][e.first] for e in leaves if e.path is not None}
+    return {key: net for key, net in nets.items() if net.width}
+
+
 class Bench:
-    """The bench for one design, and the numbers by which commands name its parts."""
+    """The bench for one design, and the numbers by which commands name its parts.
+
+    A design that cannot be replayed has its ports and nearest signals recorded before each step.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -102,6 +125,10 @@ class Bench:
             if port.width and port.direction is not Direction.INPUT:
                 self.outputs[port.name] = Net(f"port{index}", port.width)
         self.width = max(self.width, 2)  # so that it is a vector
+
+        size = len(layout.state) + sum(height for _, height in layout.memories.values())
+        self.replays = not layout.has_other_verilog and size <= _MOST_REPLAYED_VALUES
+        self.recorded = {} if self.replays else _worth_recording(layout)
 
         self.groups: list[Sequence[Net]] = []
         self.group_of: dict[Net, int] = {}
@@ -136,6 +163,13 @@ class Bench:
         words = [Net(f"{net.name}[address]", net.width) for net in memories]
         watches = (f"if ({net.name} !== 0) steps = 0;" for net in self.outputs.values())
         reports = self._reports()
+        recorded = list(self.recorded.values())
+        rings = "".join(
+            f"  reg [{net.width - 1}:0] ring{at} [0:{RECENT_STEPS - 1}];\n"
+            for at, net in enumerate(recorded)
+        )
+        slots = [Net(f"ring{at}[slot]", net.width) for at, net in enumerate(recorded)]
+        record = (f"{slot.name} = {net.name};" for slot, net in zip(slots, recorded, strict=True))
         clocked = "".join(
             f"  always @(posedge {clock}) {layout.settle}if (live) begin\n    {body}\n  end\n"
             for clock, body in [*reports.items(), *((w.clock, _spoil(w)) for w in layout.writes)]
@@ -151,12 +185,20 @@ module {BENCH} (input wire request, input wire [31:0] errors);
   reg live = 0, waking = 0, failed = 0, halted = 0, high = 0, stepped = 0;
   reg [31:0] command, index, address, count, watched, steps = 0, taken = 0, seen = 0;
   reg [63:0] round = 0, edges = 0;
-  integer found, spoilt;
-{self._instance()}
+  integer found, spoilt, slot = 0;
+{rings}{self._instance()}
 {clocked}
   task check;
     begin
       {reports[None]}
+    end
+  endtask
+
+  task begin_step;
+    begin
+      {" ".join(record)}
+      slot = (slot + 1) % {RECENT_STEPS};
+      check;
     end
   endtask
 
@@ -176,6 +218,13 @@ module {BENCH} (input wire request, input wire [31:0] errors);
         if (halted) steps = 0;
       end else if (command == {Command.CHECK}) begin
         check;
+      end else if (command == {Command.BEGIN}) begin
+        begin_step;
+      end else if (command == {Command.RECENT}) begin
+        repeat ({RECENT_STEPS}) begin
+          $write("{MARK}v"); {self._write(slots)} $write("\\n");
+          slot = (slot + 1) % {RECENT_STEPS};
+        end
       end else begin
         {_scan("index")}
         if (command == {Command.MODE}) begin
@@ -213,7 +262,7 @@ module {BENCH} (input wire request, input wire [31:0] errors);
       end
       if (steps == 0) obey;
       if (steps != 0) begin
-        check;
+        begin_step;
         inputs <= inputs | clocks;
         high = 1;
       end

@@ -15,14 +15,24 @@ from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Assertion, Module, ones
 from hwdsl.ir.errors import ToolError, UnsupportedError
 
-from ..engine import Array, Clocks, Engine, Failure, OscillationError, Printed, Value, Words
+from ..engine import (
+    RECENT_STEPS,
+    Array,
+    Clocks,
+    Engine,
+    Failure,
+    Key,
+    OscillationError,
+    Printed,
+    Value,
+    Words,
+)
 from . import programs
 from .bench import MARK, Bench, Command, decode, encode
 from .layout import Net
 
 # Less than a pipe holds, so that writing a batch never waits for its replies to be read.
 _BATCH_BYTES = 4000
-_MOST_REPLAYED_VALUES = 4096
 # How Icarus and Verilator print `$error`, perhaps after a `$write`; and Verilator `$stop`.
 _FOREIGN_ERROR = re.compile(r"^ERROR: |ERROR: .*:\d+: |\[\d+\] %(Error|Fatal): ")
 _STOP = re.compile(r"-Info: (.*:\d+): Verilog \$stop, ignored")
@@ -44,8 +54,7 @@ class ExternalEngine(Engine):
         self._widths = {port.name: port.width for port in module.ports}
         self._inputs, self.has_x = bench.initial, bench.layout.has_x
         self._last_lines: deque[str] = deque(maxlen=10)
-        size = len(self._layout.state) + sum(height for _, height in self._layout.memories.values())
-        self.replays = not self._layout.has_other_verilog and size <= _MOST_REPLAYED_VALUES
+        self.replays = bench.replays
         self._process = programs.start(command)
         self._stop = weakref.finalize(self, programs.stop, self._process)
         self._exchange([f"{Command.MODE} 1", f"{Command.MODE} 2"])
@@ -62,6 +71,16 @@ class ExternalEngine(Engine):
 
     def check(self) -> None:
         self._exchange([f"{Command.CHECK}"])
+
+    def begin_step(self) -> None:
+        self._exchange([f"{Command.BEGIN:x}"])
+
+    def recent(self, count: int) -> list[dict[Key, Value]]:
+        nets, replies = self._bench.recorded.items(), self._send([f"{Command.RECENT:x}"])
+        return [
+            {key: decode(reply, net.width, self.has_x) for key, net in nets}
+            for reply in replies[RECENT_STEPS - count :]
+        ]
 
     def probe(self, paths: Sequence[str]) -> Sequence[Sequence[int]]:
         signals = [self._layout.signals[path] for path in paths]
