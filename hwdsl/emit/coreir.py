@@ -21,6 +21,7 @@ from hwdsl.ir import (
     Op,
     Port,
     Register,
+    Sized,
     hierarchy,
     map_hierarchy,
     module_of,
@@ -32,7 +33,7 @@ from hwdsl.passes import for_output
 
 from .lowering import lower, specialise
 from .names import Namespace, module_symbols, plain
-from .verilog.syntax import string
+from .verilog.syntax import parameter_value, string
 
 Json = Any
 _REFUSED = {Assertion: "an assertion", Display: "a display", InlineVerilog: "inline Verilog"}
@@ -116,14 +117,15 @@ def _bits(width: int, value: int) -> Json:
 def _foreign_parameters(module: Module) -> dict[str, Json]:
     parameters: dict[str, Json] = {}
     for name, value in module.foreign.parameters if module.foreign else ():
+        sized = Sized.needed_for(value)
         if isinstance(value, str):  # CoreIR puts it between quotes as it is
             parameters[name] = ["String", string(value)[1:-1]]
-        elif isinstance(value, float) or value < -(1 << 31):
-            raise _refusal(f"the parameter {name} = {value}", module, None)
-        elif value < 1 << 31:
+        elif sized is not None and not sized.is_signed:
+            parameters[name] = _bits(sized.width, sized)
+        elif isinstance(value, int) and (sized is None or sized.width == 32 or value == -(1 << 31)):
             parameters[name] = ["Int", int(value)]
         else:
-            parameters[name] = _bits((value.bit_length() + 31) // 32 * 32, value)
+            raise _refusal(f"the parameter {name} = {parameter_value(value)}", module, None)
     return parameters
 
 

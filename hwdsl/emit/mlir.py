@@ -20,6 +20,7 @@ from hwdsl.ir import (
     Op,
     Port,
     Register,
+    Sized,
     hierarchy,
     map_hierarchy,
     module_of,
@@ -29,7 +30,7 @@ from hwdsl.passes import for_output
 
 from .lowering import lower
 from .names import Namespace, module_symbols, parameter_names, plain, port_names
-from .verilog.blocks import display_template, failure_message
+from .verilog.blocks import SETTLE, display_template, failure_message
 from .verilog.syntax import parameter_value, string
 
 _COMB = {
@@ -76,10 +77,11 @@ def _verbatim(texts: Iterable[str]) -> str:
     return _string("".join(marked) + spaced[-1])
 
 
-def _error(cell: Assertion) -> str:
-    """As text, since CIRCT has renamed its op for `$error`. Braces must not mark an operand."""
-    message = string(failure_message(cell)).replace("{{", r"\173\173")
-    return f"sv.verbatim {_string(f'$error({message});')}"
+def _assertion(cell: Assertion, holds: str) -> str:
+    """As text, since CIRCT renames its ops for this. X fails too, once time 0 is past."""
+    message = string(failure_message(cell)).replace("{{", r"\173\173")  # braces mark an operand
+    test = "({{0}}) === 1'b0 || (({{0}}) !== 1'b1 && $realtime > 0)"
+    return f"sv.verbatim {_string(f'if ({test}) $fatal(1, {message});')}({holds}) : i1"
 
 
 def _types(nodes: Iterable[Node]) -> str:
@@ -102,7 +104,7 @@ def _region(head: str, body: Iterable[str]) -> list[str]:
 def _foreign_parameters(module: Module) -> Iterator[tuple[str, str]]:
     """Each parameter with its type, and its value."""
     for name, value in module.foreign.parameters if module.foreign else ():
-        if isinstance(value, int) and 0 <= value < 1 << 31:
+        if isinstance(value, int) and not isinstance(value, Sized) and 0 <= value < 1 << 31:
             yield f"{_name(name)}: i32", str(int(value))
         elif isinstance(value, str):
             yield f"{_name(name)}: none", _string(value)
@@ -356,15 +358,17 @@ class _Module:
         by_clock: dict[Node | None, list[str]] = {}
         for cell in self.module.cells:
             if isinstance(cell, Assertion):
-                test, action = self._not(cell.holds), _error(cell)
+                lines = [_assertion(cell, self.values[cell.holds])]
             elif isinstance(cell, Display):
-                test, action = self.values[cell.enable], self._display(cell)
+                lines = _region(f"sv.if {self.values[cell.enable]}", [self._display(cell)])
             else:
                 continue
-            by_clock.setdefault(cell.clock, []).extend(_region(f"sv.if {test}", [action]))
+            by_clock.setdefault(cell.clock, []).extend(lines)
         # No spelling of `sv.ifdef` suits both old and new CIRCT. The guards go inside each block,
         # since CIRCT may merge it with another of the same clock.
         for clock, body in by_clock.items():
+            if not clock:
+                body[:0] = (f"sv.verbatim {_string(line.strip())}" for line in SETTLE)
             self.lines += _region(
                 f"sv.always posedge {self.values[clock]}" if clock else "sv.always",
                 ['sv.verbatim "`ifndef SYNTHESIS"', *body, 'sv.verbatim "`endif"'],

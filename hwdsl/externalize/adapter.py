@@ -31,6 +31,7 @@ class Swap:
     rule: Rule
     arguments: Arguments
     foreign: ir.Module
+    path: str  # of the first instance that it was wired for
 
     @property
     def default(self) -> ir.Module:
@@ -64,7 +65,7 @@ def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Modu
                 if not is_driven(leaf):
                     undriven.add(flat)
                     leaf @= zero(type(leaf))
-        origin = ir.Origin(Swap(rule, c, foreign._module_))
+        origin = ir.Origin(Swap(rule, c, foreign._module_, path))
         owner = SimpleNamespace(swapped=cell)
         module = finish(scope, io, owner, origin, hold_inputs=original.hold_inputs)._module_
     _check_inputs_are_used(rule, c, module, foreign._module_)

@@ -14,6 +14,7 @@ from typing import Any
 
 from hwdsl.ir import Location
 from hwdsl.ir.errors import suggestion
+from hwdsl.lang.bits import Bits
 from hwdsl.verilog_import.errors import SourceError
 
 _LONGEST = 500  # characters; it also bounds the nesting
@@ -23,6 +24,7 @@ _CONSTANTS = {"true": True, "false": False}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "width": lambda value: (value if hasattr(value, "flat_length") else type(value)).flat_length(),
     "clog2": lambda number: max(operator.index(number) - 1, 0).bit_length(),
+    "bits": lambda width, value: Bits[width](value),
     "min": min,
     "max": max,
 }
@@ -59,7 +61,7 @@ _ALLOWED = {
 }
 _GRAMMAR = (
     "Use the generator's arguments, numbers, 'text', + - * // % ** << >> & | ^, comparisons, "
-    "and, or, not, if-else, width(T), clog2, min and max."
+    "and, or, not, if-else, width(T), bits(width, value), clog2, min and max."
 )
 
 

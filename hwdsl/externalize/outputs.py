@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,6 @@ from .adapter import Swap, swap_of
 from .arguments import generator_name, shown_value
 
 REPORT_VERSION = 1
-_TESTED_MACRO = re.compile(r"`(?:ifdef|ifndef|elsif)\s+([\w$]+)")
 
 
 def file_list_text(top: ir.Module, own_file: Path) -> str:
@@ -32,8 +33,7 @@ def file_list_text(top: ir.Module, own_file: Path) -> str:
                     "One file list can give a macro only one value.",
                     [first.loc, module.loc],
                 )
-    for module in modules:
-        _check_macros_stay_unset(module, macros)
+    _check_sources_read_alike(modules, {name: text for name, (text, _) in macros.items()})
     lines = [f"+incdir+{_word(folder)}" for each in foreign for folder in each.include_dirs]
     lines += [f"+define+{name}={text}" for name, (text, _) in macros.items()]
     lines += [_word(path) for each in foreign for path in each.sources]
@@ -41,20 +41,32 @@ def file_list_text(top: ir.Module, own_file: Path) -> str:
     return "".join(line + "\n" for line in dict.fromkeys(lines))
 
 
-def _check_macros_stay_unset(module: ir.Module, macros: dict[str, tuple[str, ir.Module]]) -> None:
-    """A list's macros reach all of its files, also those that were read and proved without them."""
-    assert module.foreign
-    others = macros.keys() - dict(module.foreign.defines).keys()
-    for path in module.foreign.sources if others else ():
-        text = Path(path).read_text(encoding="utf-8", errors="replace")
-        for name in sorted(others.intersection(_TESTED_MACRO.findall(text))):
-            first = macros[name][1]
-            raise WiringError(
-                f"{name} is defined for {first.name} and not for {module.name}, "
-                f"whose {Path(path).name} tests it",
-                "One file list defines a macro for every file: give it to both, or to neither.",
-                [first.loc, module.loc],
-            )
+def _check_sources_read_alike(modules: list[ir.Module], macros: dict[str, str]) -> None:
+    """Each module was read and proved alone, but in a list one's macros reach the others' files."""
+    apart = {replace(each.foreign, parameters=()): each for each in modules if each.foreign}
+    apart = {each: module for each, module in apart.items() if each.sources or each.text}
+    if len(apart) < 2:
+        return
+    from hwdsl.verilog_import.unit import Unit  # loads slang
+
+    together = Unit(
+        ir.Foreign(
+            sources=tuple(dict.fromkeys(path for each in apart for path in each.sources)),
+            include_dirs=tuple(folder for each in apart for folder in each.include_dirs),
+            defines=tuple(macros.items()),
+            text="\n".join(dict.fromkeys(each.text for each in apart)),
+        )
+    )
+    for foreign, module in apart.items():
+        alone = Unit(foreign)
+        for name in alone.modules:
+            for ours, theirs in zip_longest(alone.tokens(name), together.tokens(name)):
+                if not (ours and theirs and ours.rawText == theirs.rawText):
+                    raise WiringError(
+                        f"in one file list, another module's macros or includes change {name}",
+                        "Give the modules the same defines and include_dirs, or `undef the macro.",
+                        [ours and alone.place(ours.location), module.loc],
+                    )
 
 
 def _word(path: str) -> str:

@@ -28,7 +28,8 @@ class Rule:
     arguments, as `when` is. With no `source`, the module is a black box. `ports` maps the circuit's
     ports to the module's: "name", "~name" to invert, a list of those, or None for no counterpart.
     `path` is a pattern, or several, for dotted instance paths. In `instance_name`, `{name}` stands
-    for the instance's own.
+    for the instance's own. A target or a pattern that names nothing in the design is an error,
+    unless the rule is `optional`.
 
     For more than that, subclass it and override `declare` or `connect`.
     """
@@ -47,6 +48,7 @@ class Rule:
         instance_name: str | None = None,
         include_dirs: Paths = (),
         defines: Mapping[str, object] | None = None,
+        optional: bool = False,
     ) -> None:
         self._circuit = getattr(target, "_module_", None)
         if not (self._circuit or isinstance(target, str | type)):
@@ -57,7 +59,9 @@ class Rule:
             raise KindError(f"when is {when!r}", "Give a function: when=lambda c: c.depth >= 4")
         if not isinstance(instance_name, str | None):
             raise KindError(f"instance_name is {instance_name!r}", 'Give text: "u_{name}"')
-        self.target = target
+        if not isinstance(optional, bool):
+            raise KindError(f"optional is {optional!r}", "Give True or False.")
+        self.target, self._optional = target, optional
         self._module, self._source, self._parameters = module, source, parameters
         self._ports, self._tie, self._when = ports, tie, when
         self._patterns = None if path is None else [path] if isinstance(path, str) else list(path)
@@ -136,10 +140,7 @@ class Rule:
         return self._when is None or bool(self._when(c))
 
     def _covers(self, path: str) -> bool:
-        return self._patterns is None or bool(self._patterns_for(path))
-
-    def _patterns_for(self, path: str) -> list[str]:
-        return [each for each in self._patterns or () if fnmatchcase(path, each)]
+        return self._patterns is None or any(fnmatchcase(path, each) for each in self._patterns)
 
     @property
     def _wires_each_instance(self) -> bool:

@@ -20,7 +20,8 @@ from .rule import Rule
 VERSION = 1
 Rules = Rule | str | os.PathLike[str] | Iterable[Rule | str | os.PathLike[str]]
 
-_TEXT, _TEXTS, _TABLE = "text", "text or a list of texts", "a table"
+_TEXT, _TEXTS, _TABLE, _FLAG = "text", "text or a list of texts", "a table", "true or false"
+_TYPES = {_TEXT: str, _TEXTS: str, _TABLE: dict, _FLAG: bool}
 _KEYS = {
     "target": _TEXT,
     "module": _TEXT,
@@ -33,6 +34,7 @@ _KEYS = {
     "when": _TEXT,
     "path": _TEXTS,
     "instance_name": _TEXT,
+    "optional": _FLAG,
 }
 _USE_SLASHES = "Write a path with / and not \\."
 _RULE_HEADER = re.compile(r"\s*\[\[\s*rule\s*\]\]")
@@ -118,7 +120,7 @@ class _Table:
                 what = f"unknown key {key!r} in a rule"
                 raise SourceError(what, suggestion(key, _KEYS), [self.place(key)])
             items = value if _KEYS[key] == _TEXTS and isinstance(value, list) else [value]
-            if not all(isinstance(each, dict if _KEYS[key] == _TABLE else str) for each in items):
+            if not all(isinstance(each, _TYPES[_KEYS[key]]) for each in items):
                 raise SourceError(f"{key} must be {_KEYS[key]}", "", [self.place(key)])
         for key in ("target", "module"):
             if key not in self._values:
@@ -142,6 +144,7 @@ class _Table:
             instance_name=values.get("instance_name"),
             include_dirs=self._paths("include_dirs"),
             defines=values.get("defines"),
+            optional=values.get("optional", False),
         )
         rule._folder, rule._loc = self._file.parent, self.place()
         return rule

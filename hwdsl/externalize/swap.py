@@ -5,10 +5,17 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from hwdsl import ir
 from hwdsl.ir import Op
-from hwdsl.ir.errors import ControlFlowError, UnsupportedError, WiringError, suggestion
+from hwdsl.ir.errors import (
+    ControlFlowError,
+    UnknownNameError,
+    UnsupportedError,
+    WiringError,
+    suggestion,
+)
 from hwdsl.lang.definition import Definition, definition_of, with_module
 from hwdsl.sequential.register import Register
 
@@ -26,12 +33,12 @@ _Place = tuple[ir.Module, str | None]
 def apply(top: object, rules: Rules) -> Definition:
     """A new circuit, in which each instance is swapped by the first rule that matches it.
 
-    `rules` are `Rule`s and paths of rules files. A rule that swaps nothing gives a warning.
+    `rules` are `Rule`s and paths of rules files. Each must name something, or be `optional`.
     """
     module = ir.module_of(top)
     swapper = _Swapper(listed(rules), module)
     swapped = swapper.swap_top() or swapper.swap_inside()
-    swapper.warn_of_idle_rules()
+    swapper.check_rules()
     if isinstance(top, Definition) and (swapped.name, swapped.ports) == (module.name, module.ports):
         return with_module(top, swapped)
     return definition_of(swapped)
@@ -59,8 +66,7 @@ def arguments_of(module: ir.Module, instance: ir.Instance | None = None) -> Argu
         bits = each.default
         if instance and each.name in instance.parameters:
             bits = instance.parameters[each.name].attr
-        is_signed = each.shape.kind is ir.Kind.SINT
-        values[each.name] = ir.signed(bits, each.shape.width) if is_signed else bits
+        values[each.name] = ir.Sized.of(bits, each.shape)
     return Arguments(module, values)
 
 
@@ -68,7 +74,6 @@ class _Swapper:
     def __init__(self, rules: Sequence[Rule], top: ir.Module) -> None:
         self._rules, self._top = rules, top
         self._used: set[Rule] = set()
-        self._matched: set[tuple[Rule, str]] = set()  # the patterns that name some instance
         self._naming: dict[ir.Origin, list[Rule]] = {}
         self._groups: dict[Hashable, tuple[Arguments, list[Rule]]] = {}
         self._declared: dict[Hashable, Definition] = {}
@@ -77,7 +82,7 @@ class _Swapper:
         self._relevant: set[ir.Module] = set()  # those with a target somewhere below
         self._by_path: set[ir.Module] = set()
         for module in ir.hierarchy(top):
-            rules = [rule for cell in module.cells for rule in self._rules_for(_origin(cell))]
+            rules = [rule for cell in module.cells for rule in self._rules_naming(cell)]
             children = {instance.module for instance in module.instances()}
             if (rules or children & self._relevant) and not swap_of(module):
                 self._relevant.add(module)
@@ -91,6 +96,12 @@ class _Swapper:
         if origin not in self._naming:
             self._naming[origin] = [rule for rule in self._rules if rule._names(origin)]
         return self._naming[origin]
+
+    def _rules_naming(self, cell: ir.Cell) -> list[Rule]:
+        original = _before_growing(cell)
+        return self._rules_for(_origin(cell)) + self._rules_for(
+            original.origin if original else None
+        )
 
     def swap_top(self) -> ir.Module | None:
         c = arguments_of(self._top)
@@ -129,12 +140,20 @@ class _Swapper:
         for cell in module.cells:
             inner_path = f"{path}.{cell.name}" if path else cell.name
             rules = [rule for rule in self._rules_for(_origin(cell)) if rule._covers(inner_path)]
-            self._matched.update((r, each) for r in rules for each in r._patterns_for(inner_path))
             if rules and isinstance(cell, ir.Register | ir.Instance):
                 instance = cell if isinstance(cell, ir.Instance) else as_instance(cell)
                 if swapped := self._swap(instance, rules, inner_path):
                     yield cell, swapped
                     continue
+            if original := _before_growing(cell):
+                for rule in self._rules_for(original.origin):
+                    if rule._covers(inner_path) and rule._accepts(arguments_of(original)):
+                        raise WiringError(
+                            f"{inner_path} cannot be swapped: it is used more than once a cycle, "
+                            "and so has become a MultiportMemory",
+                            "Add a rule for m.MultiportMemory, or exclude it by `when` or `path`.",
+                            [cell.loc, rule._loc],
+                        )
             if isinstance(cell, ir.Instance) and cell.module in self._relevant:
                 yield cell, (cell.module, inner_path if cell.module in self._by_path else None)
 
@@ -161,34 +180,57 @@ class _Swapper:
             if key not in self._adapters:
                 self._adapters[key] = adapter(rule, c, self._declared[group], path)
             name = rule._renamed(instance.name)
-            return replace(instance, name=name, module=self._adapters[key], parameters={})
+            swapped = self._adapters[key]
+            return replace(instance, name=name, module=swapped, parameters={}, replaces=module)
         return None
 
-    def warn_of_idle_rules(self) -> None:
-        for rule in self._rules:
-            if rule in self._used:
-                for pattern in rule._patterns or ():
-                    if (rule, pattern) not in self._matched:
-                        _warn(rule, f"swaps nothing at {pattern!r}: no instance has such a path")
-                continue
-            if any(rule in rules for rules in self._naming.values()):
-                why = "its `when` or `path`, or an earlier rule, leaves it no instance"
-            else:
+    def check_rules(self) -> None:
+        """A misspelt target or path must not leave the default body in the design."""
+        for rule in (rule for rule in self._rules if not rule._optional):
+            target = rule._target_name()
+            if not any(rule in rules for rules in self._naming.values()):
                 names = sorted({generator_name(each.generator) for each in self._naming})
-                fix = suggestion(rule._target_name(), names)
-                why = f"{self._top.name} has no instance of it. {fix}"
-            _warn(rule, f"swaps nothing: {why}")
+                fix = suggestion(target, names)
+                if target in names:
+                    fix = f"Its {target} has other arguments, or comes from another definition."
+                raise _names_nothing(rule, f"{self._top.name} has no instance of it", fix)
+            paths = list(self._paths(rule)) if rule._patterns is not None else []
+            for pattern in () if rule._patterns is None else rule._patterns or [""]:
+                if not any(fnmatchcase(path, pattern) for path in paths):
+                    what = f"no instance of it has the path {pattern!r}"
+                    raise _names_nothing(rule, what, suggestion(pattern, paths))
+            if rule not in self._used:
+                why = "its `when`, or another rule, leaves it no instance"
+                message = f"the rule for {target} swaps nothing: {why}"
+                warnings.warn_explicit(message, UserWarning, rule._loc.file, rule._loc.line)
+
+    def _paths(self, rule: Rule) -> Iterator[str]:
+        """Where the rule's target is, also inside what is swapped."""
+        pending = [("", self._top)]
+        for prefix, module in pending:
+            for cell in module.cells:
+                if rule in self._rules_naming(cell):
+                    yield prefix + cell.name
+                if isinstance(cell, ir.Instance) and cell.module in self._by_path:
+                    pending.append((f"{prefix}{cell.name}.", cell.module))
 
 
-def _warn(rule: Rule, what: str) -> None:
-    message = f"the rule for {rule._target_name()} {what}"
-    warnings.warn_explicit(message, UserWarning, rule._loc.file, rule._loc.line)
+def _names_nothing(rule: Rule, what: str, fix: str) -> UnknownNameError:
+    return UnknownNameError(
+        f"in the rule for {rule._target_name()}: {what}",
+        f"{fix}\nIf the rule is for other designs too, set its `optional` to true.",
+        [rule._loc],
+    )
 
 
 def _origin(cell: ir.Cell) -> ir.Origin | None:
     if isinstance(cell, ir.Instance):
         return None if swap_of(cell.module) else cell.module.origin
     return cell.origin if isinstance(cell, ir.Register) else None
+
+
+def _before_growing(cell: ir.Cell) -> ir.Module | None:
+    return cell.replaces if isinstance(cell, ir.Instance) and not swap_of(cell.module) else None
 
 
 def _check_parameters(rule: Rule, instance: ir.Instance) -> None:

@@ -14,6 +14,7 @@ from hwdsl.ir.errors import KindError, UnknownNameError, WidthError, WiringError
 from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import Declared, Directed, undirected
 from hwdsl.lang.scope import port_leaves
+from hwdsl.lang.value import Leaf, lift
 from hwdsl.verilog_import.file_list import Paths, existing
 from hwdsl.verilog_import.literals import check_identifier, parameter_values
 
@@ -37,7 +38,7 @@ def from_verilog(
     An input whose edges run an `always` block is a `Clock`; `type_map` gives ports other types.
     """
     library = _library(sources, include_dirs, defines)
-    module = library.header(top, parameters)
+    module = library.header(top, _sized(parameters))
     _check_type_map(type_map, [module])
     return _ForeignCircuit(module, type_map, library)
 
@@ -59,7 +60,7 @@ def flat_black_box(
 ) -> Definition:
     for each in (name, *(port.name for port in ports)):
         check_identifier(each, where)
-    foreign = ir.Foreign(parameter_values(parameters))
+    foreign = ir.Foreign(parameter_values(_sized(parameters)))
     return _ForeignCircuit(ir.Module(name, ports, foreign=foreign, loc=where))
 
 
@@ -97,6 +98,18 @@ def define_from_verilog(
 ) -> list[Definition]:
     """A circuit for each module in a text, which is copied into our Verilog."""
     return _circuits(_library(text=source), target_modules, type_map)
+
+
+def _sized(parameters: Any) -> Any:
+    """A typed constant keeps its width and its sign."""
+    if not isinstance(parameters, Mapping):
+        return parameters
+    lifted = {name: lift(value) for name, value in parameters.items()}
+    return lifted | {
+        name: ir.Sized.of(value._node.attr, value._shape)
+        for name, value in lifted.items()
+        if isinstance(value, Leaf) and value._node.op is ir.Op.CONST
+    }
 
 
 def _library(*arguments: Any, **keywords: Any) -> Library:
@@ -173,12 +186,14 @@ class _ForeignCircuit(Definition):
             return super().__call__(name)
         module, own = self._module_, self._module_.foreign
         assert own
-        values = parameter_values({**dict(own.parameters), **parameters})
-        key = repr(values)  # 1 and 1.0 are equal, and different parameters
+        values = parameter_values(dict(own.parameters) | _sized(parameters))
+        key = repr(ir.Foreign(values).spelt())
         if key not in self._variants:
             header = self._library.header(self.name, dict(values)) if self._library else module
             kept = replace(header.foreign or own, sources=own.sources, text=own.text)
-            variant = replace(header, foreign=replace(kept, parameters=values))
+            variant = replace(
+                header, foreign=kept if self._library else replace(kept, parameters=values)
+            )
             self._variants[key] = _ForeignCircuit(variant, self._type_map, self._library, self)
         return self._variants[key](name)
 

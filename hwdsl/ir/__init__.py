@@ -20,6 +20,7 @@ from .module import (
     Port,
     Register,
     Signal,
+    Sized,
     WritePort,
     module_of,
 )
@@ -51,6 +52,7 @@ __all__ = [
     "Scalar",
     "Shape",
     "Signal",
+    "Sized",
     "WritePort",
     "components",
     "cone",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from .graph import hierarchy
 from .module import Module, WritePort
@@ -45,7 +45,7 @@ def module_lines(module: Module, label: Callable[[Module], str]) -> Iterator[str
     for parameter in module.parameters:
         yield f"  parameter {parameter.name}: {parameter.shape} = {show(parameter.default)}"
     if module.foreign:
-        yield f"  {module.foreign}"
+        yield f"  {replace(module.foreign, parameters=())} {module.foreign.spelt()}"
     for node in module.nodes:
         operands = [*node.args] if node.attr is None else [*node.args, node.attr]
         text = f"{node.op.name.lower()} {', '.join(map(show, operands))}".rstrip()

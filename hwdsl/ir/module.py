@@ -15,8 +15,9 @@ from typing import Any, Self
 
 from .errors import KindError
 from .location import Location
+from .meaning import signed
 from .ops import Node
-from .shape import Scalar, Shape
+from .shape import Kind, Scalar, Shape
 
 NodeMap = Callable[[Node], Node]
 
@@ -60,6 +61,34 @@ class Origin:
     held: bool = False
 
 
+class Sized(int):
+    """A foreign module's parameter with a width and a sign, which an untyped one takes from it."""
+
+    width: int
+    is_signed: bool
+
+    @classmethod
+    def of(cls, bits: int, shape: Scalar) -> Sized:
+        is_signed = shape.kind is Kind.SINT
+        made = cls(signed(bits, shape.width) if is_signed else bits)
+        made.width, made.is_signed = max(shape.width, 1), is_signed
+        return made
+
+    @classmethod
+    def needed_for(cls, value: object) -> Sized | None:
+        """None for all that Verilog spells with no width: text, reals, and ints of 32 bits."""
+        if isinstance(value, Sized):
+            return value
+        if not isinstance(value, int) or abs(value) < 1 << 31:
+            return None
+        width = (value.bit_length() + (value < 0) + 31) // 32 * 32
+        return cls.of(value % (1 << width), Scalar(width, Kind.SINT if value < 0 else Kind.BITS))
+
+    @property
+    def literal(self) -> str:
+        return f"{self.width}'{'s' * self.is_signed}h{self % (1 << self.width):x}"
+
+
 @dataclass(frozen=True, slots=True)
 class Foreign:
     """What stands for the body of a module that is written in somebody else's Verilog.
@@ -72,6 +101,13 @@ class Foreign:
     include_dirs: tuple[str, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
     text: str = ""
+
+    def spelt(self) -> list[tuple[str, str]]:
+        """The parameters as text, which tells apart equal numbers of different types."""
+        return [
+            (name, value.literal if isinstance(value, Sized) else repr(value))
+            for name, value in self.parameters
+        ]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -187,6 +223,8 @@ class Instance:
     outputs: Mapping[str, Node]
     parameters: Mapping[str, Node] = field(default_factory=dict)
     loc: Location | None = None
+    # What the user instantiated, if it was swapped by a rule or is a memory that gained ports.
+    replaces: Module | None = None
 
     def results(self) -> tuple[Node, ...]:
         return tuple(self.outputs.values())

@@ -248,6 +248,7 @@ class MemoryInstance(Instance):
         ]
         # A late read changes the port's register, so one that is not reached must hold it.
         has_read_enable = shape.has_read_enable or bool(sometimes)
+        original = self._definition._module_
         for suffix in readers if has_read_enable else ():
             if "RE" + suffix not in self._ports:
                 self._add_port("RE" + suffix, In(Enable))
@@ -261,7 +262,11 @@ class MemoryInstance(Instance):
             shape.has_read_enable,
         ):
             self._grow(readers, has_read_enable)
-        return super()._cells(name)
+        grew = (readers, self._writers) != (shape.readers, shape.writers)
+        return [
+            replace(cell, replaces=original) if grew and isinstance(cell, ir.Instance) else cell
+            for cell in super()._cells(name)
+        ]
 
     def _grow(self, readers: list[str], has_read_enable: bool) -> None:
         self._connect_calls()

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pyslang import Diags, ast
+from pyslang import Diags, ast, syntax
 
-from hwdsl.ir import Direction, Foreign, Kind, Module, Port, Scalar, here
+from hwdsl.ir import Direction, Foreign, Kind, Module, Port, Scalar, Sized, here
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, UnsupportedError, suggestion
 
 from .clocks import clock_ports, has_edges
@@ -70,6 +70,7 @@ class Library:
         top = self._only_top() if top is None else top
         where = unit.place(unit.require(top).header.name.location)
         _check_names(unit, top, dict(values))
+        values = tuple((name, _widened(unit, top, dict(values), name)) for name, _ in values)
         compilation = unit.elaborate(top, values)
         (instance,) = compilation.getRoot().topInstances
         errors = [each for each in compilation.getAllDiagnostics() if each.isError()]
@@ -150,6 +151,22 @@ def _check_names(unit: Unit, top: str, given: Mapping[str, Value]) -> None:
             where = [here(), unit.place(each.location)]
             fix = "Give it a value in parameters."
             raise KindError(f"parameter {name} of {top} has no default", fix, where)
+
+
+def _widened(unit: Unit, top: str, given: dict[str, Value], name: str) -> Value:
+    """An int for `parameter INIT = 256'h0` has 256 bits: Verilog would give it 32, and X above."""
+    value = given.pop(name)
+    if type(value) is not int:
+        return value
+    compilation = unit.elaborate(top, given.items())
+    default = compilation.getRoot().topInstances[0].body.find(name)
+    declared = default.declaredType.typeSyntax
+    is_untyped = declared.kind == syntax.SyntaxKind.ImplicitType and not len(declared.dimensions)
+    width = default.type.bitWidth if is_untyped and default.type.isIntegral else 0
+    if width <= max(32, value.bit_length()):
+        return value
+    is_signed = default.type.isSigned or value < 0
+    return Sized.of(value % (1 << width), Scalar(width, Kind.SINT if is_signed else Kind.BITS))
 
 
 def _check_value(unit: Unit, parameter: Any, value: Value) -> None:

@@ -8,14 +8,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hwdsl.ir import Location, here
+from hwdsl.ir import Location, Sized, here
 from hwdsl.ir.errors import KindError, RangeError
 
 Value = int | float | str
 
 
 def parameter_values(parameters: Mapping[str, Any] | None) -> tuple[tuple[str, Value], ...]:
-    """The user's parameters as plain ints, floats and strings."""
+    """The user's parameters as ints, floats and strings."""
     if not isinstance(parameters, Mapping | None):
         raise KindError(f"parameters must be a dict of names and values, not {parameters!r}")
     return tuple((name, _plain(name, value)) for name, value in (parameters or {}).items())
@@ -33,10 +33,14 @@ def _plain(name: str, value: Any) -> Value:
     if isinstance(value, str):
         if re.fullmatch(r"\d*'s?[bodh][\da-f_]+", value, re.IGNORECASE):
             what = f"the parameter {name} would be the text {value!r}, and not that number"
-            raise KindError(what, "Give an int, such as 0xFF.")
+            raise KindError(
+                what, "Give an int, such as 0xFF, or a constant, such as m.Bits[8](0xFF)."
+            )
         return str(value)
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
+    if isinstance(value, Sized):
+        return value
     if hasattr(value, "__index__"):
         return int(operator.index(value))
     raise KindError(f"parameter {name} is {value!r}", "Give an int, a finite float or a string.")
@@ -46,11 +50,8 @@ def literal(value: Value) -> str:
     if isinstance(value, str):
         plain = set(range(32, 127)) - set(b'"\\')
         return '"' + "".join(chr(c) if c in plain else f"\\{c:03o}" for c in value.encode()) + '"'
-    if isinstance(value, float) or abs(value) < 1 << 31:
-        return repr(value)
-    # As wide as the Verilog back end writes it: an untyped parameter takes its literal's width.
-    width = (value.bit_length() + (value < 0) + 31) // 32 * 32
-    return f"-{width}'sh{-value:x}" if value < 0 else f"{width}'h{value:x}"
+    sized = Sized.needed_for(value)
+    return repr(value) if sized is None else sized.literal
 
 
 def escaped(name: str) -> str:

@@ -144,6 +144,13 @@ class Unit:
             raise UnknownNameError(f"no module {name!r} in {files}{more}", fix)
         return self.modules[name]
 
+    def tokens(self, name: str) -> list[Any]:
+        """Those of a module, with its macros expanded."""
+        found: list[Any] = []
+        if name in self.modules:
+            self.modules[name].visit(found.append)
+        return [each for each in found if isinstance(each, parsing.Token)]
+
     def elaborate(self, top: str, parameters: Iterable[tuple[str, Value]]) -> Any:
         """A compilation with one top instance. It owns its symbols: keep it while they are used."""
         self.require(top)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -122,11 +123,52 @@ def test_a_black_box_is_undecided(hwdsl, rules):
     assert status == 3 and "black box" in out
 
 
-@pytest.mark.filterwarnings("default")
 def test_a_check_of_nothing_does_not_pass(hwdsl, rules):
+    rules("rules.toml", "[[rule]]", "[[rule]]\noptional = true")
     status, _, err = hwdsl("check", *SUM, "-r", "rules.toml")
-    assert status == 2
-    assert err.startswith("warning: ") and "nothing was checked" in err
+    assert status == 2 and "nothing was checked" in err
+
+
+def test_a_misspelt_target_writes_nothing(hwdsl, rules):
+    rules("rules.toml", '"FIFO"', '"fifo"')
+    status, _, err = hwdsl("compile", *SWAPPED, "-o", "top.v")
+    assert status == 2 and "Did you mean 'FIFO'?" in err and not Path("top.v").exists()
+
+
+IDS = """
+import hwdsl as m
+class Id(m.Circuit):
+    io = m.IO(O=m.Out(m.UInt[8]))
+    io.O @= m.Parameter(m.UInt[8], "ID", 1)
+class Top(m.Circuit):
+    io = m.IO(O=m.Out(m.UInt[8]))
+    io.O @= Id(name="a").O + Id(name="b").O + Id(name="c", ID=2).O
+class ByPath(m.externalize.Rule):
+    def connect(self, c, io, cell, path):
+        io.O @= m.uint(cell.O) + int(path == "b")
+settings = {"module": "id", "source": "id.v"}
+right = m.externalize.Rule(Id, parameters=lambda c: {"ID": c.ID}, **settings)
+forgetful = m.externalize.Rule(Id, **settings)
+by_path = ByPath(Id, parameters=lambda c: {"ID": c.ID}, **settings)
+"""
+
+
+@pytest.mark.parametrize(
+    ("rule", "verdicts"),
+    [
+        ("right", "proved proved"),
+        ("forgetful", "proved different"),
+        ("by_path", "proved different proved"),
+    ],
+)
+def test_check_proves_each_instance_as_it_was_swapped(hwdsl, rule, verdicts):
+    Path("ids.py").write_text(IDS)
+    Path("id.v").write_text(
+        "module id #(parameter ID = 1) (output [7:0] O); assign O = ID; endmodule"
+    )
+    status, out, _ = hwdsl("check", "ids.py:Top", "-r", f"ids.py:{rule}")
+    assert re.findall(r"^  (proved|different)", out, re.MULTILINE) == verdicts.split()
+    assert status == ("different" in verdicts)
 
 
 def test_crossings(hwdsl):

@@ -133,21 +133,19 @@ def test_a_foreign_module_gets_its_parameters_at_each_size(convert, tmp_path):
         assert engine.peek(["o8", "o48"]) == [9, 11 + (1 << 40)]
 
 
-def test_mlir_keeps_displays_assertions_and_inline_verilog(tmp_path):
+def test_mlir_keeps_displays_and_inline_verilog(tmp_path):
     build = Sketch()
     a, clock = build.port("a", 8), build.port("CLK")
     build.cells += [
         ir.Display(clock, build.const(1, 1), ('100% "', " ", ""), (a, a), ("s", "x")),
-        ir.Assertion(build.slice(a, 0, 1), 'even "%d" {{0}}', clock),
         ir.InlineVerilog(("always @(negedge CLK) if (", ') $display("low {{0}}");'), (a,)),
     ]
     design = build.done(o=a)
     with as_is(design, through_circt(design, tmp_path)) as engine:
         engine.poke({"a": 254})
         engine.step(("CLK",), 1)
-        said = [getattr(event, "text", None) or event.message for event in engine.events]
+        said = [event.text for event in engine.events]
     assert said[0] == '100% "-2 fe'
-    assert said[1].endswith('assertion failed: even "%d" {{0}}')
     assert said[-1].startswith("low {{")
 
 

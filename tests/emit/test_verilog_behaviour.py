@@ -8,9 +8,8 @@ import pytest
 from hwdsl import ir
 from hwdsl.emit import to_verilog
 from hwdsl.ir import Op, Scalar
-from hwdsl.ir.errors import ToolError
 from tests.emit.designs import half_signed, random_machine, side_by_side
-from tests.emit.tools import as_is, assert_simulates, run
+from tests.emit.tools import assert_simulates, run
 from tests.support.modules import Sketch
 from tests.support.netlists import NARROW, WIDTHS, everything, random_module
 from tests.support.tools import need
@@ -139,7 +138,7 @@ def test_a_constant_too_long_for_one_token():
     assert_simulates(design, to_verilog(design), cycles=2)
 
 
-def test_the_users_text_stays_text():
+def test_the_users_text_stays_text(tmp_path):
     text = '%d\\ "*/ `define größe\t//'
     build = Sketch()
     a, clock = build.port("a", 16), build.port("CLK")
@@ -149,12 +148,10 @@ def test_the_users_text_stays_text():
         ),
         ir.Assertion(build.slice(a, 1, 1), text + "\nend", clock, loc=ir.Location("/a/b.py", 3)),
     ]
-    design = build.done(o=a)
-    with as_is(design, to_verilog(design, source_lines=True)) as engine:
-        engine.poke({"a": 0x8041})
-        with pytest.raises(ToolError) as stopped:
-            engine.step(("CLK",), 1)
-    printed, failure, rest = str(stopped.value).split("\n  ")[1:4]
+    bench = "module bench; reg c = 0; Top top(.a(16'h8041), .CLK(c)); initial #1 c = 1; endmodule"
+    (tmp_path / "d.v").write_text(to_verilog(build.done(o=a), source_lines=True) + bench)
+    run("iverilog", "d.v", cwd=tmp_path)
+    printed, failure, rest = run("vvp", "a.out", cwd=tmp_path, check=False).split("\n")[:3]
     assert printed == f"{text}32833 -32703 8041 1000000001000001 A"
     assert failure.endswith(f"assertion failed at b.py:3: {text}")
     assert rest == "end"

@@ -115,5 +115,35 @@ def test_a_macro_may_not_reach_a_module_that_was_read_without_it(tmp_path):
         io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit))
         io.O @= m.from_verilog("other.v")()(m.from_verilog("one.v", defines={"INVERT": 1})()(io.I))
 
-    with pytest.raises(m.HardwareError, match="INVERT is defined for one and not for other"):
+    with pytest.raises(m.HardwareError, match="macros or includes change other"):
         m.compile("both", Both, file_list=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "included", "changes"),
+    [
+        ("`define INVERT", "`ifdef INVERT\n!\n`endif", True),
+        ("`define OP !", "`ifndef OP\n`define OP\n`endif\n`OP", True),
+        ("`define INVERT\n`undef INVERT", "`ifdef INVERT\n!\n`endif", False),
+    ],
+)
+def test_a_macro_of_one_source_may_not_change_a_later_one(tmp_path, first, included, changes):
+    (tmp_path / "one.v").write_text(
+        f"{first}\nmodule one(input a, output y); assign y = a; endmodule"
+    )
+    (tmp_path / "op.vh").write_text(included + "\n")
+    (tmp_path / "other.v").write_text(
+        'module other(input a, output y); assign y =\n`include "op.vh"\na; endmodule'
+    )
+
+    class Both(m.Circuit):
+        io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit))
+        one = m.from_verilog("one.v")()
+        io.O @= m.from_verilog("other.v")()(one(io.I))
+
+    if changes:
+        with pytest.raises(m.WiringError, match="macros or includes change other"):
+            m.compile("both", Both, file_list=True)
+    else:
+        m.compile("both", Both, file_list=True)
+    assert (tmp_path / "both.f").exists() != changes

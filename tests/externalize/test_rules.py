@@ -345,19 +345,54 @@ def test_a_misspelt_argument_is_an_error_at_the_users_line():
     assert "c.dept > 2" in error
 
 
-def test_a_rule_that_swaps_nothing_warns_at_its_line():
-    rules = [box("first"), box("second"), Rule("FIF0", "third")]
+@pytest.mark.parametrize(
+    ("target", "path", "words"),
+    [
+        ("fifo", None, "Did you mean 'FIFO'?"),
+        (m.ClockGate, None, "Pair has no instance of it"),
+        (m.FIFO(Byte, 3), None, "Its FIFO has other arguments"),
+        (m.FIFO, "left.ql", "Did you mean 'left.q1'?"),
+        (m.FIFO, ["left.*", "rihgt.*"], "no instance of it has the path 'rihgt.*'"),
+        (m.FIFO, "left", "no instance of it has the path 'left'"),
+        (m.FIFO, [], "no instance of it has the path"),
+    ],
+)
+def test_a_rule_that_names_nothing_is_an_error_unless_it_is_optional(target, path, words):
+    design = Pair(Queues(2, 2))
+    error = error_of(design, [Rule(target, "typo", path=path), box("box")])
+    assert words in error and 'Rule(target, "typo"' in error
+    swapped = apply(design, [box("box"), Rule(target, "typo", path=path, optional=True)])
+    assert [name for name, _ in swaps(swapped).values()] == ["box"] * 4
+
+
+@pytest.mark.parametrize(
+    ("target", "settings"),
+    [(m.FIFO, {}), (m.FIFO, {"when": lambda c: c.depth > 9}), (m.Memory, {"path": "q0.words"})],
+)
+def test_a_rule_that_names_something_and_swaps_nothing_warns_at_its_line(target, settings):
     with pytest.warns(UserWarning, match="swaps nothing") as caught:
-        apply(Queues(4), rules)
-    assert "an earlier rule" in str(caught[0].message)
-    assert "Did you mean 'FIFO'?" in str(caught[1].message)
-    assert [each.filename for each in caught] == [__file__] * 2
+        apply(Queues(4), [box("first"), Rule(target, "second", **settings)])
+    assert [each.filename for each in caught] == [__file__]
 
 
-def test_a_misspelt_path_among_right_ones_warns():
-    with pytest.warns(UserWarning, match="swaps nothing at 'ql'") as caught:
-        apply(Queues(2, 2), box("box", path=["q0", "ql"]))
-    assert len(caught) == 1
+def test_a_memory_that_gained_ports_does_not_slip_past_its_rule():
+    class Tables(m.Generator2):
+        def __init__(self):
+            self.once, self.twice = m.Memory(4, Byte)(), m.Memory(8, Byte)()
+
+        def __call__(self, a: m.UInt[2], x: Byte) -> Byte:
+            self.once[a] = self.twice[1] + self.twice[2]
+            self.twice[a] = x
+            return self.once.read(a)
+
+    rule = Rule(m.Memory, "sram")
+    assert "twice cannot be swapped" in error_of(Tables(), rule)
+    assert list(swaps(apply(Tables(), [rule, Rule(m.MultiportMemory, "file")]))) == [
+        "once",
+        "twice",
+    ]
+    for settings in ({"path": "once"}, {"when": lambda c: c.height < 8}):
+        assert list(swaps(apply(Tables(), Rule(m.Memory, "sram", **settings)))) == ["once"]
 
 
 def test_a_circuit_that_is_called_under_a_condition_cannot_be_swapped():

@@ -150,3 +150,18 @@ def test_comparing_a_type_with_a_plain_value_is_an_error(save, test):
     rules = f'version = 1\n[[rule]]\ntarget = "FIFO"\nmodule = "box"\nparameters.SYNC = "{test}"\n'
     with pytest.raises(m.HardwareError, match=r"(?s)can never equal.*rules.toml:5"):
         apply(Top(), save(rules))
+
+
+def test_a_shared_file_marks_the_rules_that_a_design_may_lack(save):
+    gate = '[[rule]]\ntarget = "ClockGate"\nmodule = "icg"\n'
+    with pytest.raises(m.UnknownNameError, match=r"(?s)Top has no instance of it.*rules.toml:"):
+        apply(Top(), save(RULES + gate))
+    assert "tiny_2x8" in m.to_verilog(apply(Top(), save(RULES + gate + "optional = true")))
+    with pytest.raises(m.HardwareError, match="optional must be true or false"):
+        load_rules(save(RULES + gate + 'optional = "false"'))
+
+
+def test_bits_gives_a_black_box_s_parameter_and_tie_their_widths(save):
+    typed = 'parameters = { INIT = "bits(256, depth)" }\ntie = { mode = "bits(3, 1)" }'
+    verilog = m.to_verilog(apply(Top(), save(RULES + typed)))
+    assert ".INIT(256'd2)" in verilog and ".mode(3'd1)" in verilog

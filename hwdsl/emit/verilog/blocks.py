@@ -12,6 +12,28 @@ from .syntax import INDENT, assignment, filled, string
 from .wires import place
 
 _FORMATS = {"d": "%0d", "s": "%0d", "x": "%0h", "b": "%0b", "c": "%c"}
+# Verilog-2005 has no way to fail a run. Verilator's $stop does, and it knows $fatal only in
+# SystemVerilog. The importer and other two-state readers must not see $realtime.
+ASSERTION_MACROS = """\
+// A failed assertion ends the run with an error, unless HWDSL_FAIL is defined as something else.
+`ifndef HWDSL_FAIL
+`ifdef VERILATOR
+`define HWDSL_FAIL $stop
+`else
+`define HWDSL_FAIL $fatal
+`endif
+`endif
+// X fails too; in Icarus not at time 0, when inputs are still on their way.
+`ifndef HWDSL_FAILS
+`ifdef __ICARUS__
+`define HWDSL_FAILS(holds) ((holds) === 1'b0 || ((holds) !== 1'b1 && $realtime > 0))
+`else
+`define HWDSL_FAILS(holds) ((holds) !== 1'b1)
+`endif
+`endif
+
+"""
+SETTLE = ("`ifdef __ICARUS__", f"{INDENT * 2}#0;  // lets the logic settle", "`endif")
 
 
 def block(values: Expressions, statements: Sequence[Statement], indent: str) -> list[str]:
@@ -91,9 +113,11 @@ def _case(values: Expressions, statement: Case, indent: str) -> list[str]:
 def effect(values: Expressions, cell: Assertion | Display, indent: str) -> list[str]:
     """The statement that reports a failed assertion, or prints a line."""
     if isinstance(cell, Assertion):
-        test = values.test(cell.holds, negated=True)
+        holds = values.line(cell.holds)
+        # A macro's argument loses the space that ends an escaped name.
+        test = f"`HWDSL_FAILS(({holds}))" if "\\" in holds else f"`HWDSL_FAILS({holds})"
         report = string(f"ERROR: %m: {failure_message(cell)}")
-        actions = [f"$display({report});", "$stop;"]  # Verilog-2005 has no $error
+        actions = [f"$display({report});", "`HWDSL_FAIL;"]
     else:
         arguments = [
             string(display_template(cell)),

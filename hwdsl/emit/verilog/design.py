@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from hwdsl import collector
-from hwdsl.ir import Module, hierarchy, module_of
+from hwdsl.ir import Assertion, Module, hierarchy, module_of
 from hwdsl.passes import for_output
 
 from ..names import module_names, parameter_names, port_names
+from .blocks import ASSERTION_MACROS
 from .module import Interface, ModuleWriter
 
 
@@ -27,7 +28,9 @@ class Verilog:
 def to_verilog(design: object, *, source_lines: bool = False) -> str:
     """The design as Verilog-2005. `source_lines` adds comments that name the Python lines."""
     writer = partial(ModuleWriter, source_lines=source_lines)
-    return write_design(for_output(module_of(design)), writer).text
+    written = write_design(for_output(module_of(design)), writer)
+    asserts = any(each.cells(Assertion) for each in written.writers.values())
+    return ASSERTION_MACROS * asserts + written.text
 
 
 @collector.slowed()

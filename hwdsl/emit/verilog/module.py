@@ -29,7 +29,7 @@ from hwdsl.ir import (
 from hwdsl.ir.shape import ASYNC_KINDS
 
 from ..names import Namespace, escaped
-from .blocks import block, branches, conditional_arms, effect
+from .blocks import SETTLE, block, branches, conditional_arms, effect
 from .expressions import Expressions
 from .statements import Assign, Condition, If, Planner, Statement, condition, operands
 from .syntax import (
@@ -381,6 +381,7 @@ class ModuleWriter:
             else:
                 checked = (cell.holds for cell in self.cells(Assertion) if not cell.clock)
                 head = "initial" if all(n.op is Op.CONST for n in checked) else "always @*"
+                body[:0] = SETTLE
             lines += [f"{INDENT}{head} begin", *body, f"{INDENT}end"]
         if lines and any(port.shape.kind in ASYNC_KINDS for port in self.module.ports):
             # Checks sample the reset, as no flip-flop does.

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from hwdsl.ir import Kind, Scalar, ones, signed
+from hwdsl.ir import Kind, Scalar, Sized, ones, signed
 from hwdsl.ir.errors import UnsupportedError
 
 INDENT = "  "
@@ -56,10 +56,10 @@ def parameter_value(value: int | float | str) -> str:
         if not math.isfinite(value):
             raise UnsupportedError(f"Verilog has no literal for the parameter value {value}")
         return repr(value)
-    if abs(value) < 1 << 31:
+    sized = Sized.needed_for(value)
+    if sized is None:
         return str(int(value))
-    width = (value.bit_length() + (value < 0) + 31) // 32 * 32
-    return number(width, value) if value > 0 else signed_number(width, value & ones(width))
+    return (signed_number if sized.is_signed else number)(sized.width, sized & ones(sized.width))
 
 
 def is_signed(shape: Scalar) -> bool:
