@@ -35,8 +35,9 @@ def check_swaps(design: Any, options: Namespace, output: TextIO) -> Exit:
         if is_fifo(circuit) and (options.stream or options.read_latency is not None):
             settings |= {"mode": "stream", "read_latency": options.read_latency}
         with progress(f"checking {swap.foreign.name}, {number} of {len(distinct)}", options.quiet):
-            verdict = check(rule, circuit, **settings)
-        print(f"{title}\n  {verdict}", file=output, flush=True)
+            verdict = check(rule, circuit, power_up=not options.no_power_up, **settings)
+        text = str(verdict).replace("power_up=False", "--no-power-up")
+        print(f"{title}\n  {text}", file=output, flush=True)
         if verdict.counterexample and options.vcd and "different" not in statuses:
             verdict.counterexample.write_vcd(options.vcd)
         statuses.add(verdict.status)

@@ -114,6 +114,7 @@ def _info(add: Add) -> None:
 
 def _check(add: Add) -> None:
     add("--stream", help="ask of FIFOs only that they lose, repeat and reorder nothing", **_FLAG)
+    add("--no-power-up", help="the design never counts on a memory's first words", **_FLAG)
     add(
         "--read-latency",
         type=_at_least(0),

@@ -7,7 +7,7 @@ from functools import reduce
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Node, Op
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS, ASYNC_KINDS, RESET_KINDS
 from hwdsl.verify.miter import Harness
 
 
@@ -45,6 +45,7 @@ class Monitor(Harness):
             None,
             self.build.not_(self.running),
             zero,
+            async_reset=any(port.shape.kind in ASYNC_KINDS for port in self.resets),
         )
         return state
 

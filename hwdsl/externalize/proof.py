@@ -28,6 +28,8 @@ from .rules_file import listed as listed_rules
 from .stream import stream_goals
 from .swap import arguments_of, swapped_whole
 
+_POWER_UP_HINT = "\n  If the design never counts on first values here, pass power_up=False."
+
 
 def check(
     rule: Rules,
@@ -86,12 +88,18 @@ def check(
             timeout=timeout,
             reference="default",
             joint_resets=is_fifo(default) and len(monitor.resets) > 1,
-            asserts_in_reset=True,
             starts_alike=partial(_starts_alike, power_up, hides_words),
+            hidden=hides_words,
         )
         if not verdict:
             culprit = f"for the rule at {each._loc}, " if len(rules) > 1 else ""
-            return replace(verdict, reason=culprit + verdict.reason)
+            found = verdict.counterexample
+            hint = (
+                _POWER_UP_HINT
+                if power_up and found and found.unknowns and not is_fifo(default)
+                else ""
+            )
+            return replace(verdict, reason=culprit + verdict.reason + hint)
     return verdict
 
 

@@ -18,7 +18,7 @@ from hwdsl.sim import SimulationFailure, Simulator
 from hwdsl.sim.flat import module_in, poke_bits
 
 from .power_up import Place, PoweredUp
-from .problem import AFTER_EDGE, BEFORE_EDGE, Cycle, Match, Moment, Problem
+from .problem import AFTER_EDGE, BEFORE_EDGE, LATE, Cycle, Match, Moment, Problem
 
 _SHOWN_CYCLES = 12
 _SHOWN_UNKNOWNS = 8
@@ -105,7 +105,7 @@ class Counterexample:
             is_checked = index >= self._problem.reset_cycles and not self._problem.reference
             with nullcontext() if is_checked else suppress(SimulationFailure):
                 _take(sim, cycle, by_levels)
-        if isinstance(self._failed, Failure):
+        if isinstance(self._failed, Failure) and self._moment is not LATE:
             _take(sim, last, by_levels)
             return
         poke_bits(sim, last.inputs)
@@ -113,6 +113,8 @@ class Counterexample:
             poke_bits(sim, last.ticks)
             if self._moment is not AFTER_EDGE:
                 poke_bits(sim, last.late)
+        if isinstance(self._failed, Failure):
+            sim.step(clock=())
 
     def write_vcd(self, path: str | os.PathLike[str]) -> None:
         """A trace of the run, with the insides of each design in a scope of its own."""
@@ -155,7 +157,7 @@ class Counterexample:
             return ">".join(show(shape, bits) for bits in both)
 
         rows: list[list[Any]] = [["cycle", *range(first, len(self._cycles))]]
-        for name in problem.clocks if len(problem.clocks) > 1 else ():
+        for name in problem.clocks if len(problem.clocks) > 1 or problem.async_resets else ():
             rows.append([name, *("high" if c.held.get(name) else c.ticks[name] for c in shown)])
         rows += ([p.name, *(cell(p.name, p.shape, c) for c in shown)] for p in self._real_inputs())
         widths = [max(len(str(text)) for text in column) for column in zip(*rows, strict=True)]
@@ -179,11 +181,11 @@ def _take(sim: Simulator, cycle: Cycle[int], by_levels: bool) -> None:
         sim.step(clock=clocks)
 
 
-def first_failure(
-    problem: Problem, power_up: Mapping[Place, int], cycles: Sequence[Cycle[int]], unchecked: int
+def _first_failure(
+    problem: Problem, power_up: Mapping[Place, int], cycles: Sequence[Cycle[int]]
 ) -> Counterexample | None:
-    """Runs the interpreter until a goal or an assumption fails, after `unchecked` cycles."""
-    module = problem.module
+    """Runs the interpreter until a goal or an assumption fails, after the first reset."""
+    module, unchecked = problem.module, problem.reset_cycles
     walker = Walker(module, PoweredUp(problem.unset, power_up), problem.idle)
 
     def value(output: str | None) -> int:
@@ -214,7 +216,7 @@ def confirmed(
 ) -> Counterexample | None:
     """The failure as the interpreter sees it, with as few oddities in its stimulus as will do."""
     for calmer in _calmer(cycles):
-        if found := first_failure(problem, power_up, calmer, problem.reset_cycles):
+        if found := _first_failure(problem, power_up, calmer):
             return _with_fewer_unknowns(found)
     return None
 
@@ -247,7 +249,7 @@ def _with_fewer_unknowns(found: Counterexample) -> Counterexample:
             for at, cycle in enumerate(found._cycles)
         ]
         power_up = {place: v for place, v in found._power_up.items() if place not in zeroed}
-        if simpler := first_failure(problem, power_up, cycles, problem.reset_cycles):
+        if simpler := _first_failure(problem, power_up, cycles):
             found = simpler
         elif len(group) > 1:
             groups += (group[: len(group) // 2], group[len(group) // 2 :])

@@ -195,9 +195,7 @@ class Invariant:
     def _admit_starts(self) -> Iterator[None]:
         """Admits every state that unset bits, and the first reset, can leave the machine in."""
         bench, kinds, idle = self.bench, self.layout.kinds, 0
-        if not (
-            bench.has_unknowns or (bench.machine.memories and bench.machine.problem.reset_cycles)
-        ):
+        if not (bench.machine.has_unset_state or bench.machine.problem.reset_cycles):
             return
         while idle < _PATIENCE and not self._is_lost():
             before = self._changes

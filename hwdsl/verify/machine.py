@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -49,7 +50,8 @@ class Outcome(NamedTuple, Generic[V]):
 class Machine:
     """Only what can affect a goal or an assumption. All of a memory's ports write in each cycle.
 
-    A memory has a name only if it is unset: the path whose words it starts with.
+    A memory has a name only if it is unset: the path whose words it starts with. `copies`
+    maps each word and memory that takes another's value after the first reset to that one.
     """
 
     problem: Problem
@@ -57,6 +59,8 @@ class Machine:
     stimulus: Cycle[Node]
     words: list[Word]
     memories: list[Memory]
+    copies: dict[Node, Node]
+    assumed: Node
     fails: Node
     goes_on: Node
 
@@ -67,14 +71,6 @@ class Machine:
     @property
     def has_unset_state(self) -> bool:
         return any(word.unset for word in self.words) or any(each.name for each in self.memories)
-
-    def reset_inputs(self) -> list[int | None]:
-        """A value for each of `inputs` in a cycle of the first reset; None for an X."""
-        cycle, stimulus = self.problem.reset_cycle, self.stimulus
-        values: dict[Node, int | None] = dict.fromkeys(stimulus.ticks.values(), 1)
-        for name, node in (*stimulus.inputs.items(), *stimulus.late.items()):
-            values[node] = None if name in self.problem.x_inputs else cycle.inputs[name]
-        return [values.get(node, 0) for node in self.inputs]
 
     def cycle(self, inputs: Sequence[int], usual: Mapping[str, int]) -> Cycle[int]:
         """The stimulus with these values of `self.inputs`; the others do not matter."""
@@ -112,9 +108,9 @@ class Runner(Generic[V]):
         self,
         value: Callable[[Place, int], V],
         array: Callable[[Memory], Any],
-        resets: Sequence[Sequence[V]] = (),
+        resets: Sequence[list[V]] = (),
     ) -> State[V]:
-        """The state after a cycle with each of these inputs, whatever fails in them.
+        """The state after `reset` with each of these inputs.
 
         `value` gives the bits at a place, by their number, and `array` an unset memory.
         """
@@ -134,8 +130,35 @@ class Runner(Generic[V]):
         arrays = [array(each) if each.name else semantics.array(each) for each in machine.memories]
         state = State([first(word) for word in machine.words], arrays)
         for inputs in resets:
-            state = self.step(state, inputs, regardless=True).after
-        return state
+            state = self.reset(state, inputs).after
+        words = dict(zip((word.state for word in machine.words), state.words, strict=True))
+        held = dict(zip((each.array for each in machine.memories), state.arrays, strict=True))
+        source = machine.copies
+        return State(
+            [words[source.get(node, node)] for node in words],
+            [copy(held[source.get(node, node)]) for node in held],
+        )
+
+    def reset(self, state: State[V], inputs: list[V]) -> Outcome[V]:
+        """A cycle of the first reset, whatever fails in it. `inputs` are changed to fit one.
+
+        Every reset is active and every clock ticks. The other inputs stay if they then meet the
+        assumptions, and are otherwise 0: an assumption may well rule out any reset.
+        """
+        machine, semantics = self.machine, self.semantics
+        problem, stimulus = machine.problem, machine.stimulus
+        fixed = dict.fromkeys(stimulus.ticks.values(), 1) | dict.fromkeys(stimulus.held.values(), 0)
+        fixed |= {node: 1 - problem.idle[name] for node, name in stimulus.among(problem.resets)}
+        xs, nodes = dict(stimulus.among(problem.x_inputs)), machine.inputs
+        for index, node in enumerate(nodes):
+            if node in fixed:
+                inputs[index] = semantics.from_int(fixed[node], 1)
+        allowed = self.values(state, inputs)(machine.assumed)
+        for index, node in enumerate(nodes):
+            if problem.assume and node not in fixed and node not in xs:
+                zero = semantics.from_int(0, node.width)
+                inputs[index] = semantics.select(allowed, inputs[index], zero)
+        return self.step(state, inputs, regardless=True)
 
     def values(self, state: State[V], inputs: Sequence[V]) -> Callable[[Node], V]:
         """The value of each node in a cycle."""
@@ -168,8 +191,9 @@ class Runner(Generic[V]):
 class Recording:
     """One cycle of a problem from any state, as logic.
 
-    `assumed` is 1 if the cycle's inputs are allowed, and `fails` if a goal fails. For each match
-    that has a condition, `compared` is 1 if it is checked in the cycle.
+    `assumed` is 1 if the cycle's inputs are allowed, `fails` if a goal then fails, and `stops` if
+    an assertion does, allowed or not. For each match that has a condition, `compared` is 1 if it is
+    checked in the cycle.
     """
 
     def __init__(self, problem: Problem, deadline: float) -> None:
@@ -182,27 +206,31 @@ class Recording:
             if node.op is Op.INPUT and (problem.pulses_overlap or node.attr not in problem.clocks)
         }
         walker = Walker(module, recorder, earlier)
-        self.stimulus = stimulus = _free_cycle(problem, self.build)
-        both = (*stimulus.inputs.items(), *stimulus.late.items())
-        self.x_inputs = {node for name, node in both if name in problem.x_inputs}
+        self.stimulus = _free_cycle(problem, self.build)
         self.assumed = self._possible_clocking(earlier)
-        self.fails = self.build.const(1, 0)
+        self.fails = self.stops = self.build.const(1, 0)
         self.compared = {match.label: self.fails for match in problem.matches if match.when}
         self._follow(walker, recorder)
         self._words, self._memories = _state(problem, recorder, walker)
+        self._copies = _hidden_copies(problem, recorder) if problem.unset.hidden else {}
 
     def _possible_clocking(self, earlier: Mapping[str, Node]) -> Node:
         build, problem, ticks = self.build, self.problem, self.stimulus.ticks
-        possible = _any(build, ticks.values()) if ticks else build.const(1, 1)
+        active = {
+            name: build.binary(Op.XOR, self.stimulus.inputs[name], build.const(1, idle))
+            for name, idle in problem.idle.items()
+            if name in problem.resets
+        }
+        events = [*ticks.values(), *(active[name] for name in problem.async_resets)]
+        possible = _any(build, events) if ticks else build.const(1, 1)
         if not problem.joint_resets:
             return possible
-        active = [
-            build.binary(Op.XOR, self.stimulus.inputs[name], build.const(1, problem.idle[name]))
-            for name in problem.resets
-        ]
-        high = [earlier[name] for name in ticks if name in earlier]
-        missing = _any(build, [*high, *map(build.not_, (*active, *ticks.values()))])
-        return build.and_(possible, build.not_(build.and_(_any(build, active), missing)))
+        missing = list(map(build.not_, active.values()))
+        if not problem.async_resets:
+            missing += map(build.not_, ticks.values())
+            missing += (earlier[name] for name in ticks if name in earlier)
+        partial = build.and_(_any(build, active.values()), _any(build, missing))
+        return build.and_(possible, build.not_(partial))
 
     def _follow(self, walker: Walker[Node], recorder: Recorder) -> None:
         build, problem, stimulus = self.build, self.problem, self.stimulus
@@ -228,9 +256,11 @@ class Recording:
             for assertion, bit in recorder.failures:
                 if problem.is_reference(assertion.name):
                     excused = build.or_(excused, bit)
-            failed += (build.and_(bit, build.not_(excused)) for _, bit in recorder.failures)
+            stops = build.and_(_any(build, (b for _, b in recorder.failures)), build.not_(excused))
             recorder.failures.clear()
-            self.fails = build.or_(self.fails, build.and_(self.assumed, _any(build, failed)))
+            self.stops = build.or_(self.stops, stops)
+            fails = build.and_(self.assumed, _any(build, [*failed, stops]))
+            self.fails = build.or_(self.fails, fails)
 
     def machine(self, fails: Node | None = None) -> Machine:
         """The machine for the problem's goals, or for the goal that another bit is never 1."""
@@ -243,13 +273,15 @@ class Recording:
             self.stimulus,
             [word for word in self._words if word.state in live],
             [memory for memory in self._memories if memory.array in live],
+            {node: source for node, source in self._copies.items() if source in live},
+            self.assumed,
             fails,
             goes_on,
         )
 
 
 def _free_cycle(problem: Problem, build: FoldingBuilder) -> Cycle[Node]:
-    alone = len(problem.clocks) == 1
+    alone = len(problem.clocks) == 1 and not problem.async_resets
     return Cycle(
         {port.name: build.input(f"early {port.name}", port.width) for port in problem.inputs},
         {
@@ -291,6 +323,16 @@ def _state(
         else:
             words.append(Word(before, after, init & ~unset, path, unset, (source, 0)))
     return words, memories
+
+
+def _hidden_copies(problem: Problem, recorder: Recorder) -> dict[Node, Node]:
+    parts: dict[str, Sequence[Node]] = {}
+    for cell in problem.module.cells:
+        if isinstance(cell, Memory):
+            contents = recorder.start_of[cell.array]
+            parts[cell.name] = [contents.array] if isinstance(contents, Log) else contents
+    memories = (pair for pair in problem.unset.copies.items() if pair[0] in parts)
+    return {a: b for one, other in memories for a, b in zip(parts[one], parts[other], strict=True)}
 
 
 def _influences(roots: list[Node], words: list[Word], memories: list[Memory]) -> set[Node]:

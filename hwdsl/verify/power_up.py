@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from hwdsl.interp import TwoState
-from hwdsl.ir import Memory, Module, Node, Op, Register, ones
+from hwdsl.interp import TwoState, Walker
+from hwdsl.ir import Kind, Memory, Module, Node, Op, Register, cone, ones
+from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.verilog_import import latch_name
 
-Place = tuple[str, int]  # the path of a register, latch or memory, and an address or 0
+Place = tuple[str, int]  # the path of a register, latch, memory or input, and an address or 0
 Storage = Register | Memory
 
 
@@ -18,11 +19,13 @@ Storage = Register | Memory
 class Unset:
     """`bits` has, by path, those that may start at any value; for a memory, in every word.
 
-    State in `copies` starts as the unset state that it is mapped to does.
+    State in `copies` starts as the unset state that it is mapped to does. With `hidden`, what it
+    holds after the first reset changes nothing, so it is made a copy again then.
     """
 
     bits: Mapping[str, int] = field(default_factory=dict)
     copies: Mapping[str, str] = field(default_factory=dict)
+    hidden: bool = False
 
     def source(self, path: str) -> tuple[str, int]:
         """The path whose value this one starts with, and in which bits."""
@@ -47,10 +50,29 @@ def paired(
     return {cell.name: spare[size(cell)].pop(0) for cell in takers if spare[size(cell)]}
 
 
+def unset_inputs(flat: Module, bits: Mapping[str, int]) -> dict[str, int]:
+    """The inputs that, by being 0 at power-up, could open an unset latch or reset a register.
+
+    They start at any value too. Clocks and resets start idle.
+    """
+    controls = [node.args[0] for node in flat.nodes if node.op is Op.LATCH and node.attr]
+    for cell in flat.cells:
+        if isinstance(cell, Register) and cell.reset and cell.async_reset:
+            controls += [cell.reset] * (cell.name in bits or "$loaded" in cell.name)
+    idle = {port.name for port in flat.ports if port.shape.kind in (Kind.CLOCK, *RESET_KINDS)}
+    inputs = (node for node in cone(controls) if node.op is Op.INPUT and node.attr not in idle)
+    return {_input_path(node.attr): ones(node.width) for node in inputs} if bits else {}
+
+
+def _input_path(name: str) -> str:
+    return f"the input {name}"
+
+
 def paths_of(flat: Module) -> dict[Node, str]:
-    """The path of each register's and memory's node, and of each latch that has one."""
-    latches = {node: latch_name(node) for node in flat.nodes if node.op is Op.LATCH and node.attr}
-    return latches | {node: cell.name for cell in flat.cells for node in cell.results()}
+    """The path of each register's, memory's and input's node, and of each latch that has one."""
+    paths = {node: latch_name(node) for node in flat.nodes if node.op is Op.LATCH and node.attr}
+    paths |= {node: _input_path(node.attr) for node in flat.nodes if node.op is Op.INPUT}
+    return paths | {node: cell.name for cell in flat.cells for node in cell.results()}
 
 
 class PowerUp(dict[Place, int]):
@@ -88,6 +110,13 @@ class PoweredUp(TwoState):
     def _first(self, path: str, init: int) -> int:
         source, bits = self._unset.source(path)
         return init & ~bits | self._values.get((source, 0), 0) & bits
+
+    def start(self, walker: Walker[int]) -> None:
+        """Powers up again if an input is to start at another value than it has."""
+        first = {name: walker.value(node) for name, node in walker.inputs.items()}
+        wanted = {name: self._first(_input_path(name), value) for name, value in first.items()}
+        if wanted != first:
+            walker.restore(Walker(walker.module, self, wanted).snapshot())
 
     def power_up(self, register: Register, init: int) -> int:
         return self._first(register.name, init)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Walker
-from hwdsl.ir import Memory, Module, Op, Port, Register, cone
-from hwdsl.ir.shape import RESET_KINDS
+from hwdsl.ir import Assertion, Memory, Module, Op, Port, Register, cone
+from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
 from hwdsl.sim.engine import initial_inputs
 
 from .ports import clocks_of, inputs_of
@@ -44,6 +44,10 @@ class Cycle(Generic[V]):
     late: Mapping[str, V]
     held: Mapping[str, V] = field(default_factory=dict)
 
+    def among(self, names: Collection[str]) -> list[tuple[V, str]]:
+        """The early and the late value of each of these inputs, with its name."""
+        return [(part[n], n) for part in (self.inputs, self.late) for n in names if n in part]
+
 
 class Moment(NamedTuple):
     """A point in a cycle at which the design has settled."""
@@ -64,8 +68,9 @@ class Problem:
     """A flat module, whose assertions and `matches` must hold while its `assume` outputs are 1.
 
     The assertions of the top instance named `reference` are no goals: in a cycle in which one has
-    failed, the others may fail too. With `joint_resets`, resets are active all at once or not at
-    all, and every clock ticks then.
+    failed, the others may fail too. With a reference, a reset lasts for whole cycles. With
+    `joint_resets`, resets are active all at once or not at all, and every clock ticks in
+    synchronous ones.
     """
 
     module: Module
@@ -91,7 +96,7 @@ class Problem:
     def late_inputs(self) -> list[Port]:
         if not (self.within_cycle and self.clocks):
             return []
-        return [port for port in self.inputs if port.shape.kind not in RESET_KINDS]
+        return [port for port in self.inputs if not (self.reference and port.name in self.resets)]
 
     @cached_property
     def pulses_overlap(self) -> bool:
@@ -107,10 +112,14 @@ class Problem:
         return [port.name for port in self.inputs if port.shape.kind in RESET_KINDS]
 
     @cached_property
-    def reset_cycle(self) -> Cycle[int]:
+    def async_resets(self) -> list[str]:
+        """While one of these is active, a cycle may pass in which no clock ticks."""
+        return [port.name for port in self.inputs if port.shape.kind in ASYNC_KINDS]
+
+    @cached_property
+    def in_reset(self) -> dict[str, int]:
         """Every reset is active, and every other input 0."""
-        inputs = {p.name: self.idle[p.name] ^ (p.name in self.resets) for p in self.inputs}
-        return Cycle(inputs, dict.fromkeys(self.clocks, 1), {})
+        return {p.name: self.idle[p.name] ^ (p.name in self.resets) for p in self.inputs}
 
     def is_reference(self, path: str) -> bool:
         return path.partition(".")[0] == self.reference
@@ -124,6 +133,7 @@ class Problem:
         if self.within_cycle and self.clocks:
             yield AFTER_EDGE
             walker.poke(cycle.late)
+            walker.check_unclocked()
             yield LATE
         walker.poke({**dict.fromkeys(cycle.ticks, walker.semantics.from_int(0, 1)), **cycle.held})
         yield BETWEEN
@@ -147,4 +157,8 @@ def is_plainly_clocked(flat: Module) -> bool:
                 if port.clock not in clocks:
                     return False
                 data += (port.enable, port.address, port.data)
+        elif isinstance(cell, Assertion):
+            if cell.clock and cell.clock not in clocks:
+                return False
+            data.append(cell.holds)
     return not any(node in clocks or node.op is Op.LATCH for node in cone(data))

@@ -9,18 +9,28 @@ from dataclasses import replace
 
 from hwdsl.interp.events import OscillationError
 from hwdsl.interp.symbolic import Symbolic
-from hwdsl.ir import Assertion, Direction, Display, InlineVerilog, Module
+from hwdsl.ir import (
+    Assertion,
+    Cell,
+    Direction,
+    Display,
+    InlineVerilog,
+    Instance,
+    Module,
+    map_hierarchy,
+)
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
 from hwdsl.passes import for_simulation, prune, watching
 from hwdsl.sim.access import whole_number
 from hwdsl.verilog_import import OpenDesign, with_unknowns
+from hwdsl.verilog_import.inline import inline_as_instance
 
-from .counterexample import Counterexample, confirmed, first_failure
+from .counterexample import Counterexample, confirmed
 from .machine import Machine, Recording
-from .power_up import Storage, Unset, paired
+from .power_up import Storage, Unset, paired, unset_inputs
 from .problem import Match, Problem, is_plainly_clocked
 from .recorder import Unsettled
-from .search import Search
+from .search import SHORTENING_SECONDS, Search
 from .vacuity import doubts
 from .verdict import Verdict
 from .workbench import Trace, Workbench
@@ -38,15 +48,16 @@ def prove_module(
     unasserted: Sequence[str] = (),
     reference: str | None = None,
     joint_resets: bool = False,
-    asserts_in_reset: bool = False,
     starts_alike: Callable[[Storage], bool] = lambda cell: False,
+    hidden: bool = False,
 ) -> Verdict:
     """The goals are `matches` and the assertions under `module`; `assume` names one-bit outputs.
 
-    The assertions of the top instances in `unasserted` are left out. With `asserts_in_reset`, the
-    others must also hold in a simulation of the first reset. Each register or memory that
-    `starts_alike` powers up as unset foreign state of its size does, if there is any. `reference`
-    and `joint_resets` are as in `Problem`, and the other arguments are those of `equivalent`.
+    The assertions of the top instances in `unasserted` are left out. With a `reference`, the
+    others must also hold in any simulation of the first reset. Each register or memory that
+    `starts_alike` powers up as unset foreign state of its size does, if there is any. `hidden` is
+    as in `Unset`, `reference` and `joint_resets` are as in `Problem`, and the other arguments are
+    those of `equivalent`.
     """
     depth = whole_number(depth, "depth", least=1)
     reset_cycles = whole_number(reset_cycles, "reset_cycles")
@@ -70,7 +81,7 @@ def prove_module(
         within_cycle,
         reset_cycles,
         x_inputs,
-        Unset(unset, paired(flat, unset, starts_alike)),
+        Unset(unset | unset_inputs(flat, unset), paired(flat, unset, starts_alike), hidden),
         reference,
         joint_resets,
     )
@@ -78,6 +89,8 @@ def prove_module(
         raise RangeError(f"reset_cycles is {reset_cycles}, but there is no reset input")
     try:
         recording = Recording(problem, deadline)
+        if reference and (found := _stop_in_reset(recording, deadline)):
+            return Verdict("different", str(found), 0, found)
     except (Unsettled, OscillationError):
         return Verdict(
             "unknown",
@@ -87,14 +100,10 @@ def prove_module(
     except TimeoutError:
         return Verdict("unknown", f"the time limit of {timeout:g} s ran out", 0)
 
-    if asserts_in_reset:
-        assertions = replace(problem, matches=(), assume=())
-        if found := first_failure(assertions, {}, [problem.reset_cycle] * reset_cycles, 0):
-            return Verdict("different", str(found), 0, found)
     search = Search(Workbench(recording.machine(), deadline, Symbolic()), depth)
     search.run()
     if search.trace:
-        found = _counterexample(search, search.trace)
+        found = _counterexample(search.bench, search.trace)
         return Verdict("different", str(found), search.safe_cycles, found)
     verdict = _verdict(search, depth, timeout)
     for doubt in doubts(recording, deadline, depth, bool(verdict)):
@@ -103,18 +112,26 @@ def prove_module(
     return verdict
 
 
-def _counterexample(search: Search, trace: Trace) -> Counterexample:
+def _stop_in_reset(recording: Recording, deadline: float) -> Counterexample | None:
+    bench = Workbench(recording.machine(recording.stops), deadline, Symbolic())
+    trace = bench.plain_failure(0, deadline)
+    assertions = replace(recording.problem, matches=(), assume=(), reset_cycles=0)
+    return _confirmed(assertions, bench.machine, trace) if trace else None
+
+
+def _counterexample(bench: Workbench, trace: Trace) -> Counterexample:
     """If it can be had, one that needs no unknown value, so that a simulator can replay it."""
-    found = _confirmed(search.bench.machine, trace)
+    machine = bench.machine
+    found = _confirmed(machine.problem, machine, trace)
+    deadline = min(bench.deadline, time.monotonic() + SHORTENING_SECONDS)
     with suppress(TimeoutError):
-        if found.unknowns and (plain := search.plain_trace()):
-            return _confirmed(search.bench.machine, plain)
+        if found.unknowns and (plain := bench.plain_failure(len(trace.cycles), deadline)):
+            return _confirmed(machine.problem, machine, plain)
     return found
 
 
-def _confirmed(machine: Machine, trace: Trace) -> Counterexample:
-    problem = machine.problem
-    cycles = [machine.cycle(inputs, problem.reset_cycle.inputs) for inputs in trace.resets]
+def _confirmed(problem: Problem, machine: Machine, trace: Trace) -> Counterexample:
+    cycles = [machine.cycle(inputs, problem.in_reset) for inputs in trace.resets]
     cycles += (machine.cycle(inputs, problem.idle) for inputs in trace.cycles)
     found = confirmed(problem, dict(trace.power_up), cycles)
     if not found:
@@ -123,7 +140,14 @@ def _confirmed(machine: Machine, trace: Trace) -> Counterexample:
 
 
 def _flat(module: Module, unasserted: Sequence[str]) -> OpenDesign:
+    def with_checks(cell: Cell) -> Cell:
+        """Inline Verilog drives nothing, so it matters only where assertions do."""
+        if not isinstance(cell, Instance) or cell.name in unasserted:
+            return cell
+        return replace(cell, module=map_hierarchy(cell.module, inline_as_instance))
+
     with watching(None):
+        module = replace(module, cells=tuple(map(with_checks, module.cells)))
         design = with_unknowns(for_simulation(module))
     flat = design.module
     for instance in flat.instances():

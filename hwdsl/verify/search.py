@@ -12,7 +12,7 @@ from .invariants import Invariant, Layout, control_choices, namesakes
 from .opaque import Opaque, is_hard
 from .workbench import Trace, Workbench
 
-_SHORTENING_SECONDS = 10
+SHORTENING_SECONDS = 10
 _FIRST_WANDER = 500  # cycles
 
 
@@ -38,27 +38,11 @@ class Search:
             if not self.trace:
                 self._race(self._strategies() | ({self._wander(): 2} if wander else {}))
             elif not self._any_trace:  # only a shorter one is of interest now
-                bench.deadline = min(bench.deadline, time.monotonic() + _SHORTENING_SECONDS)
+                bench.deadline = min(bench.deadline, time.monotonic() + SHORTENING_SECONDS)
                 self.depth = min(self.depth, len(self.trace.cycles) - 1)
                 self._race({self._unroll(): 1})
         except TimeoutError:
             self.timed_out = True
-
-    def plain_trace(self) -> Trace | None:
-        """A failure as early as `trace`'s in which all that is unknown is 0, if one is found."""
-        assert self.trace
-        bench = self.bench
-        deadline = min(bench.deadline, time.monotonic() + _SHORTENING_SECONDS)
-        solver, state = Solver(bench.symbolic, deadline), bench.plain_start()
-        inputs = [bench.plain(bench.new_inputs()) for _ in self.trace.cycles]
-        for cycle in inputs:
-            bench.check_time()
-            state, fails, goes_on = bench.formulas.step(state, cycle)
-            solver.require(fails if cycle is inputs[-1] else goes_on)
-        if not solver.possible():
-            return None
-        cycles = [list(map(solver.value, cycle)) for cycle in inputs]
-        return bench.random_start(plain=True)[0]._replace(cycles=cycles)
 
     def _strategies(self) -> dict[Iterator[None], int]:
         """Each with its share of the time."""

@@ -54,7 +54,8 @@ class _DeadEnds:
         build, live = recording.build, cone([recording.assumed])
         self._nodes = [node for node in build.nodes if node in live]
         # An X is not the environment's to choose.
-        self._inputs = [n for n in self._nodes if n.op is Op.INPUT and n not in recording.x_inputs]
+        xs = dict(recording.stimulus.among(recording.problem.x_inputs))
+        self._inputs = [node for node in self._nodes if node.op is Op.INPUT and node not in xs]
         self._chosen = set(self._inputs)  # the nodes that depend on those
         for node in self._nodes:
             if not self._chosen.isdisjoint(node.args):

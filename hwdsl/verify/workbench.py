@@ -42,21 +42,12 @@ class Workbench:
         self.rng = random.Random(0)
         self.seen: list[Sequence[int]] = []  # the words of states that simulation has reached
         self.inputs = machine.inputs
-        early, late = machine.stimulus.inputs, machine.stimulus.late
-        self._resets = {early[name]: problem.idle[name] for name in problem.resets}
-        self._xs = {node for name in problem.x_inputs for node in (early[name], late.get(name))}
-        self._reset_inputs = [machine.reset_inputs()] * problem.reset_cycles
+        among = machine.stimulus.among
+        self._resets = {node: problem.idle[name] for node, name in among(problem.resets)}
+        self._xs = {node for node, _ in among(problem.x_inputs)}
         self._unset_words: dict[Place, Term] = {}
         self._unset_arrays: dict[str, Words] = {}
-        self._any_resets = [
-            [
-                symbolic.variable(node.width)
-                if bits is None
-                else symbolic.from_int(bits, node.width)
-                for node, bits in zip(self.inputs, cycle, strict=True)
-            ]
-            for cycle in self._reset_inputs
-        ]
+        self._any_resets = [self.new_inputs() for _ in range(problem.reset_cycles)]
         self.any_inputs = self.new_inputs()
         self.any_state = State(
             [symbolic.variable(word.state.width) for word in machine.words],
@@ -74,10 +65,6 @@ class Workbench:
         other.seen = self.seen
         return other
 
-    @property
-    def has_unknowns(self) -> bool:
-        return self.machine.has_unset_state or not self._xs.isdisjoint(self.inputs)
-
     # Where runs start. What is unknown is 0 in a "plain" run, as it is in a simulation.
 
     @cached_property
@@ -90,31 +77,28 @@ class Workbench:
             self._any_resets,
         )
 
-    def plain_start(self) -> State[Term]:
-        symbolic = self.symbolic
-        resets = [self.plain(cycle) for cycle in self._any_resets]
-        return self.formulas.start(
-            lambda _, width: symbolic.from_int(0, width), symbolic.array, resets
-        )
-
-    def plain(self, inputs: Sequence[Term]) -> list[Term]:
-        pairs = zip(self.inputs, inputs, strict=True)
-        return [self.symbolic.from_int(0, n.width) if n in self._xs else term for n, term in pairs]
+    def plain_failure(self, cycles: int, deadline: float) -> Trace | None:
+        """A plain run that fails in the last of these cycles; with none, in the first reset."""
+        symbolic, solver = self.symbolic, Solver(self.symbolic, deadline)
+        state = self.formulas.start(lambda _, width: symbolic.from_int(0, width), symbolic.array)
+        resets = self.machine.problem.reset_cycles
+        inputs, failures = [self.new_inputs(plain=True) for _ in range(resets + cycles)], []
+        for index, row in enumerate(inputs):
+            self.check_time()
+            take = self.formulas.reset if index < resets else self.formulas.step
+            state, fails, goes_on = take(state, row)
+            failures.append(fails)
+            if index >= resets:
+                solver.require(fails if row is inputs[-1] else goes_on)
+        if not solver.possible(self.any(failures)):
+            return None
+        values = [list(map(solver.value, row)) for row in inputs]
+        return Trace({}, values[:resets], values[resets:])
 
     def random_start(self, plain: bool = False) -> tuple[Trace, State[int]]:
         """A run that has no cycles yet, and its state."""
-
-        def draw(width: int) -> int:
-            return 0 if plain else self.rng.getrandbits(width)
-
-        resets = [
-            [
-                draw(n.width) if bits is None else bits
-                for n, bits in zip(self.inputs, row, strict=True)
-            ]
-            for row in self._reset_inputs
-        ]
-        power_up = PowerUp(lambda _, width: draw(width))
+        resets = [self.random_inputs(plain=plain) for _ in self._any_resets]
+        power_up = PowerUp(lambda _, width: 0 if plain else self.rng.getrandbits(width))
         return Trace(power_up, resets, []), self._start(power_up, resets)
 
     def _start(self, power_up: PowerUp, resets: list[list[int]]) -> State[int]:
@@ -153,8 +137,12 @@ class Workbench:
 
     # Inputs and runs.
 
-    def new_inputs(self) -> list[Term]:
-        return [self.symbolic.variable(node.width) for node in self.inputs]
+    def new_inputs(self, plain: bool = False) -> list[Term]:
+        symbolic, zeros = self.symbolic, self._xs if plain else ()
+        return [
+            symbolic.from_int(0, node.width) if node in zeros else symbolic.variable(node.width)
+            for node in self.inputs
+        ]
 
     def random_inputs(
         self, odds: Mapping[Node, float] | None = None, plain: bool = False

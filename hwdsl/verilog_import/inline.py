@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from hwdsl.ir import Direction, Foreign, InlineVerilog, Module, Node, Op, Port, Scalar
+from hwdsl.ir import Direction, Foreign, InlineVerilog, Instance, Module, Node, Op, Port, Scalar
 from hwdsl.ir.errors import HardwareError, UnsupportedError
 from hwdsl.passes import link
 
@@ -28,23 +28,33 @@ def without_inline(module: Module) -> Module:
 
 def with_inline(module: Module) -> Module:
     """`module`, but not its children, with cells that do what its inline Verilog does."""
+    placed = inline_as_instance(module)
+    if placed is module:
+        return module
+    *cells, instance = placed.cells
+    assert isinstance(instance, Instance)
+    body, values = with_bodies(instance.module), instance.inputs
+    cells += (replace(cell, name=cell.name and f"{_NAME}.{cell.name}") for cell in body.cells)
+    drivers = {node: values[node.attr] for node in body.nodes if node.op is Op.INPUT}
+    return link(replace(module, cells=tuple(cells)), drivers)
+
+
+def inline_as_instance(module: Module) -> Module:
+    """`module` with its inline Verilog as its last cell, an instance that can be imported."""
     pieces = [cell for cell in module.cells if isinstance(cell, InlineVerilog)]
     if not pieces:
         return module
     text, values = _as_module(pieces)
     try:
-        body = _imported(text, tuple((name, node.width) for name, node in values.items()))
+        foreign = _declared(text, tuple((name, node.width) for name, node in values.items()))
+        with_bodies(foreign)
     except HardwareError as error:
         places = [piece.loc for piece in pieces]
         blamed = [place for place in places if str(place) in map(str, error.where)]
         what = f"cannot run the inline Verilog of {module.name}: {error.what}"
         raise UnsupportedError(what, _MEND, blamed or places) from None
-    cells = (
-        *(cell for cell in module.cells if not isinstance(cell, InlineVerilog)),
-        *(replace(cell, name=cell.name and f"{_NAME}.{cell.name}") for cell in body.cells),
-    )
-    drivers = {node: values[node.attr] for node in body.nodes if node.op is Op.INPUT}
-    return link(replace(module, cells=cells), drivers)
+    others = (cell for cell in module.cells if not isinstance(cell, InlineVerilog))
+    return replace(module, cells=(*others, Instance(_NAME, foreign, values, {})))
 
 
 def _as_module(pieces: Sequence[InlineVerilog]) -> tuple[str, dict[str, Node]]:
@@ -70,7 +80,7 @@ def _as_module(pieces: Sequence[InlineVerilog]) -> tuple[str, dict[str, Node]]:
 
 
 @lru_cache(maxsize=256)
-def _imported(text: str, widths: tuple[tuple[str, int], ...]) -> Module:
+def _declared(text: str, widths: tuple[tuple[str, int], ...]) -> Module:
     from pyslang import ast
 
     from .errors import refusal
@@ -92,4 +102,4 @@ def _imported(text: str, widths: tuple[tuple[str, int], ...]) -> Module:
         if (target := store.left.getSymbolReference()) and target.name in dict(widths):
             raise refusal("an assignment to a signal", unit.place(store.sourceRange.start))
     ports = tuple(Port(name, Direction.INPUT, Scalar(width)) for name, width in widths)
-    return with_bodies(Module(_NAME, ports, foreign=foreign))
+    return Module(_NAME, ports, foreign=foreign)

@@ -117,6 +117,23 @@ def test_a_larger_fifo_passes_only_as_a_stream(hwdsl, rules):
     assert hwdsl("check", *SWAPPED, "--stream").status == 0
 
 
+def test_a_cell_with_no_first_value_passes_only_if_that_is_waived(hwdsl):
+    Path("flop.v").write_text(
+        "module f(input CLK, I, output reg O); always @(posedge CLK) O <= I; endmodule"
+    )
+    Path("flop.py").write_text(
+        "import hwdsl as m\n"
+        "class Top(m.Circuit):\n"
+        "    io = m.IO(x=m.In(m.Bit), O=m.Out(m.Bit)) + m.ClockIO()\n"
+        "    io.O @= m.Register(m.Bit)()(io.x)\n"
+        "RULE = m.externalize.Rule(m.Register, 'f', source='flop.v')\n"
+    )
+    command = "check", "flop.py:Top", "-r", "flop.py:RULE"
+    status, out, _ = hwdsl(*command)
+    assert status == 1 and "pass --no-power-up" in out
+    assert hwdsl(*command, "--no-power-up").status == 0
+
+
 def test_a_black_box_is_undecided(hwdsl, rules):
     rules("rules.toml", 'source = "vendor_fifo.v"', "")
     status, out, _ = hwdsl("check", *SWAPPED)
