@@ -13,7 +13,7 @@ from typing import Any
 
 from hwdsl.ir import Direction, Instance, Kind, Location, Node, Scalar, Shape, leaves
 from hwdsl.ir.errors import HardwareError, KindError, UnknownNameError, suggestion
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS, ASYNC_KINDS, RESET_KINDS
 
 from .values import decode, encode
 
@@ -47,6 +47,16 @@ class PythonModel:
                 raise self._error(KindError, "has no method `outputs`")
         self._read_names = self._wanted(self._outputs_function(), self._inputs)
         self._read_ports = self._flat(self._read_names)
+        # For each asynchronous reset that a `tick` takes, its active level. No edge may show it.
+        ticked = {name for ticks in self._ticks.values() for _, names in ticks for name in names}
+        self._resets = {
+            port.name: port.shape.kind not in ACTIVE_LOW_KINDS
+            for port in module.ports
+            if port.shape.kind in ASYNC_KINDS and port.name in ticked
+        }
+        self._stale: set[str] = set()  # those that were inactive at the last tick
+        self._missed: set[str] = set()  # and have been active since
+        self._read_ports += self._resets
         self.reads = [instance.inputs[port] for port in self._read_ports]
         self.clocks = dict.fromkeys(self._ticks, tuple(instance.inputs.values()))
 
@@ -56,7 +66,7 @@ class PythonModel:
 
     @state.setter
     def state(self, state: Any) -> None:
-        self._state, self._last = state, None
+        self._state, self._last, self._missed = state, None, set()
 
     def copy_state(self, state: Any) -> Any:
         return copy.deepcopy(state)
@@ -64,6 +74,11 @@ class PythonModel:
     def output(self, result: Node, values: Sequence[int]) -> int:
         if self._last is None or self._last[0] != values:
             bits = dict(zip(self._read_ports, values, strict=True))
+            active = {name for name, level in self._resets.items() if bits[name] == level}
+            for name in self._missed - active:
+                what = f"was not reset, since {name} came and went between two edges"
+                raise self._error(KindError, what, "Hold it for a cycle, as sim.reset() does.")
+            self._missed = active & self._stale
             returned = self._outputs_function()(**self._arguments(self._read_names, bits))
             self._last = values, self._encoded(returned)
         return self._last[1][self._result_names[result]]
@@ -73,6 +88,10 @@ class PythonModel:
         if not self._holds or any(bits[name] for name in self._holds) or self._in_reset(bits):
             for method, names in self._ticks[clock]:
                 getattr(self._state, method)(**self._arguments(names, bits))
+                for name in self._resets.keys() & names:
+                    self._missed.discard(name)
+                    is_active = bits[name] == self._resets[name]
+                    (self._stale.discard if is_active else self._stale.add)(name)
             self._last = None
 
     def _in_reset(self, bits: Mapping[str, int]) -> bool:

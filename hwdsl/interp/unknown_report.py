@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from hwdsl.ir import Assertion, Direction, Location, Memory, Node, Op, Register
+from hwdsl.ir import Assertion, Direction, Instance, Location, Memory, Node, Op, Register
+from hwdsl.ir.errors import RangeError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 
 from .walker import Walker
@@ -24,7 +25,7 @@ class Source:
 class Finding:
     """An output, by its port's name; or a branch or an assertion, by its instance's path.
 
-    `cycle` is the first in which it was unknown, counted from the end of the reset.
+    `cycle` is the first in which it was unknown, counted from the end of the first reset.
     """
 
     name: str
@@ -58,7 +59,7 @@ class UnknownReport:
 
 
 class Survey:
-    """Looks at the design before each step, and starts afresh whenever a reset is active."""
+    """Looks at the design before each step, and starts afresh as each reset is first active."""
 
     def __init__(self, walker: Walker[Any]) -> None:
         self._walker = walker
@@ -72,21 +73,26 @@ class Survey:
             if port.shape.kind in RESET_KINDS and port.direction is Direction.INPUT
             if port.name in walker.inputs
         }
+        self._used: set[Node] = set()  # the resets that have been active at a step
 
     def before_step(self) -> None:
-        if self._in_reset():
-            self._cycle, self._outputs, self._branches, self._seen = 0, {}, {}, set()
+        if active := self._active():
+            if active - self._used:
+                self._cycle, self._outputs, self._branches, self._seen = 0, {}, {}, set()
+            self._used |= active
         else:
             self._look()
             self._cycle += 1
 
     def report(self) -> UnknownReport:
-        if not self._in_reset():
+        if not self._active():
             self._look()
+        elif not self._cycle:
+            raise RangeError("the design has not left reset, so there is nothing to report")
         return UnknownReport(tuple(self._outputs.values()), tuple(self._branches.values()))
 
-    def _in_reset(self) -> bool:
-        return any(self._walker.value(node).bits == on for node, on in self._resets.items())
+    def _active(self) -> set[Node]:
+        return {node for node, on in self._resets.items() if self._walker.value(node).bits == on}
 
     def _finding(self, name: str, loc: Location | None, node: Node) -> Finding:
         sources = sorted(self._walker.value(node).sources, key=lambda source: source.name)
@@ -135,6 +141,9 @@ class Survey:
                     conditions.append(port.enable)
                     if not surely(port.enable, False):
                         yield from (port.address, port.data)
+            elif isinstance(cell, Instance):  # a model, which may branch on any input
+                for node in cell.inputs.values():
+                    self._note_branch(node, node, cell.loc)
             elif isinstance(cell, Assertion):
                 self._note_branch(cell.holds, cell.holds, cell.loc)
             for condition in filter(None, conditions):

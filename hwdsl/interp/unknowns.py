@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hwdsl.ir import Location, Meaning, Memory, Node, Op, Register, WritePort, ones
+from hwdsl.ir.errors import KindError
 
 from .semantics import Semantics
 from .unknown_report import Source, Survey, UnknownReport
@@ -33,7 +34,7 @@ class _Words:
 
 
 class Unknowns(Semantics[Tracked]):
-    """Registers with no reset and latches start unknown; with `memories`, so do the words of a
+    """Registers and latches start unknown; with `memories`, so do the words of a
     writable memory that have no initial value. Give each simulator its own, then ask for `report`.
     """
 
@@ -42,8 +43,11 @@ class Unknowns(Semantics[Tracked]):
         self._survey: Survey | None = None
 
     def report(self) -> UnknownReport:
-        """The outputs and branches that have been unknown since the last reset ended."""
-        return self._survey.report() if self._survey else UnknownReport()
+        """The outputs and branches that have been unknown since the design came out of reset."""
+        if not self._survey:
+            fix = "Give it for the whole design: Simulator(top, semantics=unknowns)"
+            raise KindError("this Unknowns has watched no simulation", fix)
+        return self._survey.report()
 
     def start(self, walker: Walker[Tracked]) -> None:
         self._survey = Survey(walker)
@@ -77,8 +81,6 @@ class Unknowns(Semantics[Tracked]):
         return partial(_tracked, node, getattr(_MEANING, node.op.value))
 
     def power_up(self, register: Register, init: Tracked) -> Tracked:
-        if register.reset:
-            return init
         return _unknown(init.bits, register.state.width, register.name, register.loc)
 
     def latch_power_up(self, node: Node) -> Tracked:

@@ -7,12 +7,8 @@ edge, when every bench has made its pokes, so the order of the benches does not 
 from __future__ import annotations
 
 import inspect
-import re
-import sys
-import threading
-import warnings
-from collections.abc import Callable, Coroutine, Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,8 +25,6 @@ from .traced import Traced
 __tracebackhide__ = is_users_fault
 
 Bench = Coroutine[Any, Any, Any]
-# Python's warning, as it reads for a coroutine that was made while origins were tracked.
-_NEVER_AWAITED = r"coroutine '(.*)' was never awaited\n.*\n *File \"(.*)\", line (\d+)"
 
 
 @dataclass
@@ -100,6 +94,7 @@ class Scheduler:
         clocks = tuple(filter(None, self.periods))
         timeline.high.update(clocks)
         timeline.lower(clocks)
+        timeline.high.update(clocks)  # until the end, since Ctrl-C may come at any level
         self._keep_time(True)
         try:
             for task in tasks:
@@ -116,6 +111,7 @@ class Scheduler:
             for clock in sorted(filter(self._levels.get, self._levels), key=self._next.__getitem__):
                 timeline.pass_time(self._next[clock] - timeline.time)
                 self._change({clock: 0})
+            timeline.high.difference_update(clocks)
         finally:
             self._keep_time(False)
         return [task.result for task in needed]
@@ -172,44 +168,11 @@ class Scheduler:
 
     def _change(self, changes: Mapping[str, int]) -> None:
         timeline = self._timeline
-        for clock, level in changes.items():
+        for clock in changes:
             self._next[clock] += self._halves[clock]
-            (timeline.high.add if level else timeline.high.discard)(clock)
         self._levels.update(changes)
         values = {clock: level for clock, level in changes.items() if clock}
         (timeline.rise if any(changes.values()) else timeline.poke)(values)
-
-
-@contextmanager
-def all_awaited() -> Iterator[None]:
-    """Raises at the end if a coroutine that was made inside the block was dropped without running.
-
-    Python only warns, so a bench whose checks were never made would pass.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        yield  # the warning filters are shared, so only one thread can swap them
-        return
-    dropped: list[re.Match[str]] = []
-    show, depth = warnings.showwarning, sys.get_coroutine_origin_tracking_depth()
-
-    def note(message: Warning | str, *rest: Any, **options: Any) -> None:
-        found = re.match(_NEVER_AWAITED, str(message))
-        if not (found and dropped):  # the first is shown, since a loop with no await never ends
-            dropped.extend([found] if found else [])
-            show(message, *rest, **options)
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("always", _NEVER_AWAITED, RuntimeWarning)
-        warnings.showwarning = note
-        sys.set_coroutine_origin_tracking_depth(1)
-        try:
-            yield
-        finally:
-            sys.set_coroutine_origin_tracking_depth(depth)
-            if dropped:
-                name, file, line = dropped[0].groups()
-                what = f"{name.rpartition('.')[2]}() was never awaited, so it did not run"
-                raise KindError(what, "Put await before it.", [Location(file, int(line))])
 
 
 def started(benches: Sequence[Any], simulator: object, cleanup: ExitStack) -> list[Bench]:

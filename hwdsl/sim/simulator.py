@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
-from inspect import iscoroutinefunction
-from types import FunctionType
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
-from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Scalar, here
 from hwdsl.ir.errors import HardwareError, KindError, RangeError, UnknownNameError, suggestion
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 
 from . import access
 from .access import whole_number
+from .awaited import LooseWaits, all_awaited
 from .backends import open_engine
-from .benches import Scheduler, Wait, all_awaited, started
+from .benches import Scheduler, Wait, started
 from .calls import compile_call, general_call
+from .conditions import Condition, tester, timed_out
 from .engine import Array, Clocks
-from .errors import SimulationFailure, SimulationTimeout, is_users_fault
+from .errors import SimulationFailure, is_users_fault
 from .names import Named
 from .readmem import read_hex, write_hex
 from .timeline import Timeline
@@ -36,7 +36,20 @@ if TYPE_CHECKING:
 __tracebackhide__ = is_users_fault
 
 FilePath = str | os.PathLike[str]
-Condition = str | Callable[[], object]
+P = ParamSpec("P")
+_Waiting = Callable[Concatenate["Simulator", P], Coroutine[Any, Any, Any]]
+
+
+def _for_benches(method: _Waiting[P]) -> _Waiting[P]:
+    @wraps(method)
+    def start(sim: Simulator, /, *arguments: P.args, **options: P.kwargs) -> Any:
+        wait = method(sim, *arguments, **options)
+        if not sim._scheduler:
+            sim._loose.append((weakref.ref(wait), here()))
+            sim._calls.clear()  # a compiled call would not look
+        return wait
+
+    return start
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +103,12 @@ class Simulator:
             self._running: Timeline | None = Timeline(engine, history, trace, trace_lane)
             self._names = names = self._running.names
             self._clocks = names.default_clocks() if clock is None else names.clocks_named(clock)
+            self._running.finish(stepped=False)  # an `initial` block may have failed
             on_failure.pop_all()
         self._lanes = engine.lanes
         self._calls: dict[object, Callable[..., Any]] = {}
         self._scheduler: Scheduler | None = None
+        self._loose = LooseWaits()
         self._identity = object()
 
     @property
@@ -224,11 +239,11 @@ class Simulator:
         """Steps until a port or path is non-zero, or a function true; gives the steps taken."""
         timeout = whole_number(timeout, "timeout")
         timeline, clocks = self._ready(clock)
-        holds, taken = self._test(condition), 0
+        holds, taken = tester(self._timeline, condition), 0
         name = self._names.engine_name(condition) if isinstance(condition, str) else None
         while not holds():
             if taken == timeout:
-                raise self._timed_out(condition, timeout, here())
+                raise timed_out(timeline, condition, timeout, here())
             taken += timeline.step(clocks, timeout - taken if name else 1, until=name)
         return taken
 
@@ -259,10 +274,12 @@ class Simulator:
                 for clock, period in (periods or {}).items()
             }
             self._calls.clear()
+            self._loose.clear()
             self._scheduler = Scheduler(timeline, clocks, chosen)
             cleanup.callback(setattr, self, "_scheduler", None)
             return self._scheduler.run(coroutines, len(benches), whole_number(timeout, "timeout"))
 
+    @_for_benches
     async def edge(
         self, *names: str, clock: str | None = None, cycles: int = 1, falling: bool = False
     ) -> Any:
@@ -272,15 +289,17 @@ class Simulator:
             self._bench_clock(clock), int(not falling), edges, None, self._sampler(names)
         )
 
+    @_for_benches
     async def until(
         self, condition: Condition, *names: str, clock: str | None = None, timeout: int = 100_000
     ) -> Any:
         """Like `edge`, for the first rising edge just before which `condition` holds."""
         edges = whole_number(timeout, "timeout", least=1)
-        holds, sample = self._test(condition), self._sampler(names)
-        timed_out = partial(self._timed_out, condition, edges, here())
-        return await Wait(self._bench_clock(clock), 1, edges, holds, sample, timed_out)
+        holds, sample = tester(self._timeline, condition), self._sampler(names)
+        on_timeout = partial(timed_out, self._timeline, condition, edges, here())
+        return await Wait(self._bench_clock(clock), 1, edges, holds, sample, on_timeout)
 
+    @_for_benches
     async def delay(self, nanoseconds: float) -> None:
         await Wait(deadline=self._timeline.time + picoseconds(nanoseconds, "a delay", least=1))
 
@@ -339,6 +358,7 @@ class Simulator:
         self._calls.clear()
         if timeline:
             timeline.close()
+            self._loose.check()
 
     def __enter__(self) -> Self:
         return self
@@ -354,8 +374,9 @@ class Simulator:
     @property
     def _timeline(self) -> Timeline:
         timeline = self._running or self._open()
-        if timeline.is_torn:
+        if timeline.is_torn or self._loose:
             timeline.require_whole()
+            self._loose.check()
         return timeline
 
     def _idle(self) -> Timeline:
@@ -409,45 +430,6 @@ class Simulator:
         if len(names) == 1:
             return partial(self.peek, names[0])
         return lambda: tuple(map(self.peek, names)) or None
-
-    def _test(self, condition: Condition) -> Callable[[], object]:
-        if isinstance(condition, FunctionType) and _needs_arguments(condition):
-            fix = 'Let it peek: lambda: sim.peek("count") == 3'
-            raise KindError("a condition is called with no arguments", fix)
-        if iscoroutinefunction(condition):  # what it returns would always be true
-            raise KindError("a condition cannot be async", "Define it with def, or as a lambda.")
-        if callable(condition):
-            return condition
-        if not isinstance(condition, str) or "==" in condition:
-            fix = 'To wait for a value, write: lambda: sim.peek("count") == 3'
-            raise KindError(f"a condition is a name or a function, not {condition!r}", fix)
-        named, reader = self._names.reader(condition)
-        if not isinstance(named.shape, Scalar):
-            raise KindError(f"{condition} is an aggregate", "Name a field, or give a function.")
-        engine = self._timeline.engine
-        if self._lanes and named.shape.width:
-            return lambda: reader.read(engine)[0].all()
-        if engine.has_x:
-            return partial(self._known_value, condition)
-        return lambda: reader.read(engine)[0]
-
-    def _known_value(self, name: str) -> object:
-        value = self.peek(name)
-        if isinstance(value, XValue):
-            what = f"in cycle {self.cycle}, {name} is {value!r}, and so neither true nor false"
-            error = SimulationFailure(what, "Reset the design before you wait for it.")
-            raise self._timeline.illustrated(error, [self._names.find(name)])
-        return value
-
-    def _timed_out(self, condition: Condition, cycles: int, where: Any) -> SimulationTimeout:
-        named = [self._names.find(condition)] if isinstance(condition, str) else []
-        what = f"{condition} is still 0" if named else "the condition is still false"
-        error = SimulationTimeout(f"{what} after {cycles} cycles", "", [where])
-        return self._timeline.illustrated(error, named)
-
-
-def _needs_arguments(function: FunctionType) -> bool:
-    return function.__code__.co_argcount > len(function.__defaults__ or ())
 
 
 def _merged(method: str, values: Sequence[Any], keywords: dict[str, Any]) -> Mapping[str, Any]:

@@ -90,12 +90,13 @@ class Timeline:
         if self._trace:
             self._trace.close()
         self.engine.close()
+        for event in self.engine.events:
+            if isinstance(event, Failure):
+                raise SimulationFailure(f"a check failed as the simulation ended: {event.message}")
 
     @contextmanager
     def unchecked(self) -> Iterator[None]:
         """Inside the block, the design's assertions may fail unreported."""
-        if self.engine.events:  # of power-up, such as an `initial` block's check of a parameter
-            self._handle_events(stepped=False)
         self._checking = False
         try:
             yield

@@ -95,9 +95,6 @@ def _declared(text: str, widths: tuple[tuple[str, int], ...]) -> Module:
     for each in compilation.getAllDiagnostics():
         if each.isError():
             raise unit.error(each)
-    for block in find(compilation.getRoot(), ast.SymbolKind.ProceduralBlock):
-        if block.procedureKind == ast.ProceduralBlockKind.Final:
-            raise refusal("a final block", unit.place(block.location))
     for store in find(compilation.getRoot(), ast.ExpressionKind.Assignment):
         if (target := store.left.getSymbolReference()) and target.name in dict(widths):
             raise refusal("an assignment to a signal", unit.place(store.sourceRange.start))

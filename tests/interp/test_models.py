@@ -171,3 +171,33 @@ def with_method(**methods):
 def test_a_wrong_model_is_refused(model, text):
     with pytest.raises(m.HardwareError, match=text):
         m.Simulator(around_black_box()[0], models={"ip": model})
+
+
+def test_a_reset_pulse_that_a_model_would_miss_is_an_error():
+    class Count(m.Generator2):
+        def __init__(self):
+            self.count = m.Register(m.UInt[8], reset_type=m.AsyncResetN)()
+
+        def __call__(self) -> m.UInt[8]:
+            return self.count(self.count + 1)
+
+    class Model:
+        count = 0
+
+        def outputs(self):
+            return self.count
+
+        def tick(self, ASYNCRESETN):
+            self.count = self.count + 1 if ASYNCRESETN else 0
+
+    def pulse():
+        sim.poke(ASYNCRESETN=0)
+        sim.poke(ASYNCRESETN=1)
+
+    sim = m.Simulator(Count(), models={"": Model})
+    pulse()  # there is nothing to undo yet
+    sim.step(2)
+    sim.reset()
+    assert [sim(), sim()] == [0, 1]
+    with pytest.raises(m.HardwareError, match="ASYNCRESETN came and went"):
+        pulse()

@@ -171,7 +171,41 @@ def test_outputs_and_branches_are_reported_by_line_with_their_sources():
     assert (source.name, source.loc.text) == ("data", "self.data = m.Register(m.UInt[8])()")
     assert f"{report.branches[0].loc}   if self.data > 100:\n  it depends on data" in str(report)
     sim.reset()
-    assert not unknowns.report()
+    assert unknowns.report() == report  # a later reset hides nothing
+
+
+def test_a_reset_that_never_reaches_its_register_does_not_count():
+    class Asleep(m.Circuit):
+        io = m.IO(awake=m.In(m.Bit), O=m.Out(m.Bit)) + m.ClockIO(has_reset=True)
+        flag = m.Register(m.Bit, reset_type=m.Reset)()
+        flag.CLK @= m.ClockGate()()(io.awake)
+        io.O @= flag(flag.O)
+
+    for awake in (0, 1):
+        sim = m.Simulator(Asleep, semantics=(unknowns := Unknowns()))
+        sim.poke(awake=awake)
+        sim.reset()
+        assert [each.name for each in unknowns.report().outputs] == ["O"] * (not awake)
+
+
+def test_a_model_does_not_hide_an_unknown():
+    class Wrapped(m.Generator2):
+        def __init__(self):
+            self.held, self.square = m.Register(m.UInt[8])(), Scale(8)()
+
+        def __call__(self) -> m.UInt[8]:
+            return self.square(self.held, self.held)
+
+    m.Simulator(Wrapped(), semantics=(unknowns := Unknowns()), models={"square": lambda: 0})
+    assert [each.sources[0].name for each in unknowns.report().branches] == ["held"]
+
+
+def test_a_report_of_nothing_is_an_error():
+    with pytest.raises(m.HardwareError, match="watched no simulation"):
+        (unknowns := Unknowns()).report()
+    m.Simulator(Guarded(), semantics=unknowns)(RESET=1)
+    with pytest.raises(m.HardwareError, match="not left reset"):
+        unknowns.report()
 
 
 @pytest.mark.parametrize(("memories", "found"), [(True, [(2, "words")]), (False, [])])

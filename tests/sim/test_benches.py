@@ -1,6 +1,7 @@
 """Testbenches written as coroutines."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 from itertools import permutations
@@ -168,6 +169,26 @@ def test_a_forgotten_await_is_an_error_that_names_its_line(sim, name, fails_late
     place = caught.value.where[0]
     assert (place.file, place.line) == (__file__, bench.__code__.co_firstlineno + 1)
     assert sim.run_benches(sim.edge("ticks")) == [0]
+
+
+def test_a_forgotten_await_is_an_error_in_any_thread(sim):
+    async def bench(sim):
+        sim.edge()
+
+    with pytest.warns(RuntimeWarning), ThreadPoolExecutor() as pool:
+        assert "edge() was never awaited" in str(pool.submit(sim.run_benches, bench).exception())
+
+
+@pytest.mark.parametrize("then", [lambda s: s.expect(ticks=1), lambda s: s(), lambda s: s.close()])
+def test_a_wait_that_is_dropped_outside_a_bench_is_an_error(sim, then):
+    kept = sim.edge()
+    sim.poke(CE=0)
+    sim.run_benches(kept)
+    sim()
+    with pytest.warns(RuntimeWarning):
+        sim.until("done")
+    with pytest.raises(KindError, match=r'(?s)no time passed.*sim\.until\("done"\)'):
+        then(sim)
 
 
 @pytest.mark.parametrize(

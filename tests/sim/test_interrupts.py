@@ -29,7 +29,8 @@ def interrupt(run, sim, after):
     calls = count()
 
     def watch(frame, event, argument):
-        if event == "call" and next(calls) == after:
+        # Python drops an exception that comes as it closes a generator.
+        if event == "call" and frame.f_code.co_name != "<genexpr>" and next(calls) == after:
             signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
@@ -57,6 +58,17 @@ def test_the_state_and_the_count_of_cycles_agree(options, run, tmp_path, monkeyp
     assert sim.cycle < 1000
     assert sim.waveform()["O"][-3:] == list(range(sim.cycle))[-3:]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_steps_can_follow_benches_that_were_interrupted(tmp_path):
+    async def bench(sim):
+        await sim.until("x", timeout=100)
+
+    sim = m.Simulator(Counters, trace=tmp_path / "t.vcd")
+    for after in range(400, 700, 3):
+        interrupt(lambda sim: sim.run_benches(bench), sim, after)
+        sim.step()
+        sim.expect(O=sim.cycle, CLK=0)
 
 
 def test_a_second_ctrl_c_ends_a_model_that_hangs_and_the_state_is_then_refused():

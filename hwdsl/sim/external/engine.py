@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import subprocess
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -33,8 +34,11 @@ from .layout import Net
 
 # Less than a pipe holds, so that writing a batch never waits for its replies to be read.
 _BATCH_BYTES = 4000
-# How Icarus and Verilator print `$error`, perhaps after a `$write`; and Verilator `$stop`.
-_FOREIGN_ERROR = re.compile(r"^ERROR: |ERROR: .*:\d+: |\[\d+\] %(Error|Fatal): ")
+_SECONDS_TO_END = 10
+# How Icarus and Verilator print `$error`, perhaps after a `$write`, and a missing memory image.
+_FOREIGN_ERROR = re.compile(
+    r"^ERROR: |ERROR: .*:\d+: |\[\d+\] %(Error|Fatal): |\$readmem file not found"
+)
 _STOP = re.compile(r"-Info: (.*:\d+): Verilog \$stop, ignored")
 
 Reply = Iterator[str]
@@ -60,7 +64,15 @@ class ExternalEngine(Engine):
         self._exchange([f"{Command.MODE} 1", f"{Command.MODE} 2"])
 
     def close(self) -> None:
-        self._stop()
+        """At the end of its input the bench finishes, and `final` blocks make their checks."""
+        try:
+            if self._stop.alive and self._layout.has_other_verilog:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    said = self._process.communicate(timeout=_SECONDS_TO_END)[0]
+                    lines = said.decode(errors="replace").splitlines()
+                    self.events += filter(None, (_foreign_event(line, None) for line in lines))
+        finally:
+            self._stop()
 
     def poke(self, values: Mapping[str, int]) -> None:
         self._exchange([self._poke(values.items())])
@@ -220,7 +232,7 @@ class ExternalEngine(Engine):
                 self._process.stdin.flush()
             return self._listen()
         except BaseException:  # Ctrl-C too: the rest of the replies would answer the next batch
-            self.close()
+            self._stop()
             raise
 
     def _listen(self) -> tuple[int, list[Reply]]:

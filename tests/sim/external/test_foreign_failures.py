@@ -152,9 +152,23 @@ def test_an_error_ends_the_run_in_its_own_cycle(backend):
             sim(stops=1)
 
 
-def test_a_reset_does_not_hide_an_error_at_power_up():
+def test_an_error_at_power_up_fails_at_once():
     text = 'module early(input rst); initial $error("bad depth"); endmodule'
     need("iverilog", "vvp")
     (early,) = m.externalize.define_from_verilog(text, type_map={"rst": m.In(m.Reset)})
-    with m.Simulator(early, "icarus") as sim, pytest.raises(m.SimulationFailure, match="bad depth"):
-        sim.reset()
+    with pytest.raises(m.SimulationFailure, match="bad depth"):
+        m.Simulator(early, "icarus")
+
+
+@pytest.mark.parametrize("backend", ["icarus", "verilator"])
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ('final if (!a) $error("unfinished");', "unfinished"),
+        ('reg rom [0:1]; initial $readmemh("absent.hex", rom); assign o = rom[a];', "absent.hex"),
+    ],
+)
+def test_a_final_check_and_a_missing_image_fail(backend, body, words):
+    need(backend.replace("icarus", "iverilog"))
+    with pytest.raises(m.SimulationFailure, match=words):
+        m.Simulator(circuit(f"module t(input a, output o); {body} endmodule"), backend).close()
