@@ -84,7 +84,16 @@ class Scheduler:
         self._levels = dict.fromkeys(self.periods, 0)
         self._halves = {clock: half(period) for clock, period in self.periods.items()}
         self._next = {clock: timeline.time + each for clock, each in self._halves.items()}
-        self.is_check_due = False  # whether an `expect` has asked for the unclocked assertions
+        self._running: _Task | None = None
+        self._expecting: set[_Task | None] = set()  # those that wait for the unclocked assertions
+
+    def note_expect(self) -> None:
+        self._expecting.add(self._running)
+
+    def before_change(self) -> None:
+        """A bench that has expected something may not take back the values before the check."""
+        if self._running in self._expecting:
+            self._check()
 
     def run(self, benches: Sequence[Bench], count: int, timeout: int) -> list[Any]:
         """Until the first `count` benches have finished; gives their results."""
@@ -97,9 +106,7 @@ class Scheduler:
         timeline.high.update(clocks)  # until the end, since Ctrl-C may come at any level
         self._keep_time(True)
         try:
-            for task in tasks:
-                task.resume()
-            self._check()
+            self._resume([(task, None, None) for task in tasks])
             while any(task.wait for task in needed):
                 if timeline.cycle >= last_cycle:
                     what = f"the benches have not finished after {timeout} cycles"
@@ -116,10 +123,15 @@ class Scheduler:
             self._keep_time(False)
         return [task.result for task in needed]
 
+    def _resume(self, woken: Sequence[tuple[_Task, Any, BaseException | None]]) -> None:
+        for task, value, error in woken:
+            self._running = task
+            task.resume(value, error)
+        self._check()  # once every bench has made its pokes, so that their order does not matter
+
     def _check(self) -> None:
-        """Only once every bench has made its pokes, so that their order does not matter."""
-        if self.is_check_due:
-            self.is_check_due = False
+        if self._expecting:
+            self._expecting.clear()
             self._timeline.check()
 
     def _keep_time(self, keeps: bool) -> None:
@@ -162,9 +174,7 @@ class Scheduler:
                     woken.append((task, None, wait.on_timeout()))
         if changes:
             self._change(changes)
-        for task, value, error in woken:
-            task.resume(value, error)
-        self._check()
+        self._resume(woken)
 
     def _change(self, changes: Mapping[str, int]) -> None:
         timeline = self._timeline

@@ -144,6 +144,7 @@ class Simulator:
         poked = access.input_values(self._names, _merged("poke", values, inputs), self._lanes)
         if self._scheduler:
             access.refuse_clocks(poked, tuple(self._scheduler.periods))
+            self._scheduler.before_change()
         elif not poked.keys().isdisjoint(self._clocks):
             timeline.high.update(self._clocks)
             self._calls.clear()
@@ -164,7 +165,7 @@ class Simulator:
         given = _merged("expect", values, ports)
         expected = access.expected_values(self._names, given, self._lanes)
         if self._scheduler:
-            self._scheduler.is_check_due = True
+            self._scheduler.note_expect()
         else:
             timeline.check()
         for name, wanted in expected.items():
@@ -309,6 +310,8 @@ class Simulator:
         """Fills a memory from address `start`, from a sequence or the path of a $readmemh file."""
         timeline, cell = self._timeline, self._names.memory(memory)
         start = whole_number(start, "start")
+        if self._scheduler:
+            self._scheduler.before_change()
         is_file = isinstance(words, str | os.PathLike)
         runs = (
             read_hex(words, cell.array.width, cell.height, start) if is_file else [(start, words)]

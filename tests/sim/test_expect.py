@@ -58,6 +58,13 @@ def test_in_a_bench_they_are_checked_when_all_have_poked():
     with pytest.raises(m.SimulationFailure, match="out of order"):
         m.Simulator(ordered).run_benches(first)
 
+    async def takes_back(sim):
+        await first(sim)
+        await second(sim)
+
+    with pytest.raises(m.SimulationFailure, match="out of order"):
+        m.Simulator(ordered).run_benches(takes_back)
+
 
 @pytest.mark.parametrize("lanes", [None, 2])
 @pytest.mark.parametrize(
