@@ -143,7 +143,7 @@ def _crossings(add: Add) -> None:
         "--input",
         dest="inputs",
         metavar="PORT=CLOCK",
-        help="the clock that an input changes with, or `async`; other inputs are not checked",
+        help="the clock of an input or of a black box's port, or `async`, or `static`",
         **_MANY,
     )
     add("--related", metavar="CLOCK,CLOCK", help="clocks that are in step", **_MANY)

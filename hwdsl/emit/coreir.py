@@ -29,7 +29,7 @@ from hwdsl.ir import (
 )
 from hwdsl.ir.errors import UnsupportedError
 from hwdsl.ir.module import address_width
-from hwdsl.passes import for_output
+from hwdsl.passes import for_output, without_monitors
 
 from .lowering import lower, specialise
 from .names import Namespace, module_symbols, plain
@@ -43,7 +43,7 @@ _NAMED_TYPES = {Kind.CLOCK: _CLOCK, Kind.ASYNCRESET: _RESET}
 
 def to_coreir(design: object) -> str:
     """The design as CoreIR JSON. Raises UnsupportedError for what CoreIR has no way to say."""
-    top = specialise(for_output(module_of(design)))
+    top = specialise(for_output(map_hierarchy(module_of(design), without_monitors)))
     top = map_hierarchy(top, lambda module: lower(module, remainders=False, sync_resets=False))
     modules = hierarchy(top)
     keys = module_symbols(modules)

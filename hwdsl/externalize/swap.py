@@ -82,6 +82,8 @@ class _Swapper:
         self._relevant: set[ir.Module] = set()  # those with a target somewhere below
         self._by_path: set[ir.Module] = set()
         for module in ir.hierarchy(top):
+            if module.is_monitor:
+                continue
             rules = [rule for cell in module.cells for rule in self._rules_naming(cell)]
             children = {instance.module for instance in module.instances()}
             if (rules or children & self._relevant) and not swap_of(module):

@@ -357,6 +357,12 @@ class Module:
     def __repr__(self) -> str:
         return f"<module {self.name}: {len(self.nodes)} nodes, {len(self.cells)} cells>"
 
+    @property
+    def is_monitor(self) -> bool:
+        """Whether it only checks, in simulation, how one of our own parts is used."""
+        generator = self.origin and self.origin.generator
+        return isinstance(generator, type) and "_is_monitor_" in vars(generator)
+
     def instances(self) -> Iterator[Instance]:
         return (cell for cell in self.cells if isinstance(cell, Instance))
 

@@ -33,7 +33,7 @@ class BitSynchronizer(m.Generator2):
 class PulseSynchronizer(m.Generator2):
     """Each cycle of `ICLK` with `I` high gives one cycle of `OCLK` with `O` high.
 
-    Pulses must start at least two periods of `OCLK` apart, or pairs of them are lost.
+    Pulses must start at least two periods of `OCLK` apart. A lost one fails the simulation.
     """
 
     def __init__(self, stages: int = 2) -> None:
@@ -44,6 +44,36 @@ class PulseSynchronizer(m.Generator2):
         self.toggle(self.toggle.O ^ io.I, CLK=io.ICLK)
         level = self.synchronizer(self.toggle.O, CLK=io.OCLK)
         io.O @= level ^ self.seen(level, CLK=io.OCLK)
+        self.monitor = PulseMonitor()()
+        self.monitor(I=io.I, ICLK=io.ICLK, OCLK=io.OCLK)
+
+
+class PulseMonitor(m.Generator2):
+    """Counts pulses, for simulation only."""
+
+    _is_monitor_ = True
+
+    def __init__(self) -> None:
+        self.io = io = m.IO(I=m.In(m.Bit), ICLK=m.In(m.Clock), OCLK=m.In(m.Clock))
+        self.sent = m.Register(m.UInt[32], reset_type=None)()
+        self.sent(self.sent.O + m.uint(io.I, 32), CLK=io.ICLK)
+        arrivals: Any = PulseArrivals()
+        self.arrivals = arrivals()
+        self.arrivals(self.sent.O, CLK=io.OCLK)
+
+
+class PulseArrivals(m.Generator2):
+    """Two pulses between edges of this clock undo each other."""
+
+    _is_monitor_ = True
+
+    def __init__(self) -> None:
+        self.io = m.IO(sent=m.In(m.UInt[32]))
+        self.seen = m.Register(m.UInt[32], reset_type=None)()
+
+    def __call__(self, sent: Any) -> None:
+        assert sent - self.seen <= 1, "a PulseSynchronizer lost pulses: space them further apart"
+        self.seen = sent
 
 
 class ResetSynchronizer(m.Generator2):

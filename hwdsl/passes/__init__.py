@@ -6,7 +6,7 @@ from .fold import FoldingBuilder, fold
 from .link import link
 from .loops import combinational_paths, untangle
 from .pipeline import for_output, for_simulation, watching
-from .prune import prune
+from .prune import prune, without_monitors
 
 __all__ = [
     "FoldingBuilder",
@@ -21,4 +21,5 @@ __all__ = [
     "prune",
     "untangle",
     "watching",
+    "without_monitors",
 ]

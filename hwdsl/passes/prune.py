@@ -7,6 +7,13 @@ from dataclasses import replace
 from hwdsl.ir import Cell, Instance, Module, Node, cone
 
 
+def without_monitors(module: Module) -> Module:
+    """One module as synthesis leaves it, with no instance of a monitor."""
+    monitors = {each for each in module.instances() if each.module.is_monitor}
+    cells = tuple(cell for cell in module.cells if cell not in monitors)
+    return prune(replace(module, cells=cells), keep_cells=True) if monitors else module
+
+
 def prune(module: Module, keep_cells: bool = False) -> Module:
     """One module without the logic and state that reach no output, effect or instance.
 

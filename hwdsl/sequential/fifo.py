@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from hwdsl.generator import Generator2
+from hwdsl.ir import Assertion, here
 from hwdsl.ir.errors import RangeError
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.lang.bits import Bit, Clock, Reset, UInt, check_size
 from hwdsl.lang.directions import Declared, In, Out, undirected
-from hwdsl.lang.functions import clog2
+from hwdsl.lang.functions import clog2, concat
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
+from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type, current_scope
 from hwdsl.lang.when import when
 
 from .memory import Memory
@@ -126,6 +129,7 @@ class AsyncFIFO(Generator2):
     The depth is a power of two, 2 or more. Each side learns of the other through a Gray-coded
     pointer and `sync_stages` registers, so `full` and `empty` clear that many cycles late. With a
     `reset_type` there are two resets, such as `WRESET` and `RRESET`: assert both together.
+    If one alone would bring back old words or lose new ones, the simulation fails.
     """
 
     _instance_class = _Queue
@@ -148,11 +152,14 @@ class AsyncFIFO(Generator2):
         )
         bits = clog2(depth)  # a pointer has one more, to tell full from empty
 
+        flops: list[Any] = []
+
         def flop(side: str, name: str) -> Any:
             made = Register(UInt[bits + 1], reset_type=reset_type)(name=name)
             made.CLK @= io[f"{side}CLK"]
             if reset:
                 made[reset] @= io[side + reset]
+            flops.append(made)
             return made
 
         def seen_from(side: str, name: str, pointer: Any) -> Any:
@@ -178,3 +185,51 @@ class AsyncFIFO(Generator2):
         io.full @= full
         io.empty @= empty
         self._module_traits_ = {"hold_inputs": ("wr_en", "rd_en")}
+        if reset:
+            active = int(reset_type._shape.kind not in ACTIVE_LOW_KINDS)
+            self.monitor = AsyncFIFOMonitor(bits + 1)()
+            self.monitor(
+                WCLK=io.WCLK,
+                RCLK=io.RCLK,
+                tail=tail.O,
+                head=head.O,
+                cleared=concat(*(each.O for each in flops)) == 0,
+                writes=writes & (Bit(io[f"W{reset}"]) != active),
+                shows=~empty & (Bit(io[f"R{reset}"]) != active),
+                rd_en=io.rd_en,
+            )
+
+
+class AsyncFIFOMonitor(Generator2):
+    """Counts words with no reset, to see a pointer jump to 0 while the other side goes on.
+
+    The counts start anew once every register of the FIFO is 0 (`cleared`). Only a write can end
+    that, so `WCLK` sees it even if `RCLK` does not.
+    """
+
+    _is_monitor_ = True
+
+    def __init__(self, width: int) -> None:
+        Count: Any = UInt[width]
+        self.io = io = IO(WCLK=In(Clock), RCLK=In(Clock), tail=In(Count), head=In(Count)) + IO(
+            cleared=In(Bit), writes=In(Bit), shows=In(Bit), rd_en=In(Bit)
+        )
+        self.written, self.read, self.read_before = (
+            Register(Count, reset_type=None)() for _ in range(3)
+        )
+        tail = io.cleared.ite(Count(0), self.written.O)
+        self.written(io.writes.ite(tail + 1, tail), CLK=io.WCLK)
+        self.read((io.shows & io.rd_en).ite(self.read.O + 1, self.read.O), CLK=io.RCLK)
+        self.read_before(io.cleared.ite(self.read.O, self.read_before.O), CLK=io.WCLK)
+        head = self.read.O - self.read_before.O
+        has_room = io.cleared | ~(tail - head)[width - 1]
+
+        scope = current_scope("AsyncFIFO")
+        for clock, holds, harm in (
+            (io.WCLK, ~io.writes | ((io.tail == tail) & has_room), "lose a word"),
+            (io.RCLK, ~io.shows | ((io.head == head) & (head != tail)), "give an old word"),
+        ):
+            text = f"one side of an AsyncFIFO was reset alone, so it would {harm}: reset both"
+            scope.effects.append(
+                partial(Assertion, scope.node_of(holds), text, scope.node_of(clock), loc=here())
+            )

@@ -3,25 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
-from hwdsl.ir import Location, Memory, Module, Node, Op, Register, leaves, module_of
+from hwdsl import ir
+from hwdsl.ir import Instance, Location, Memory, Module, Node, Op, Register, leaves
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
+from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.passes import fold, for_simulation, prune
 from hwdsl.verilog_import import with_bodies
 
-from .domains import Bit, Domains, Wiring, is_wiring
+from .domains import Domains
 from .ports import inputs_of
+from .synchronisers import Synchronisers
+from .wiring import Bit, Wiring, is_wiring
 
+_STATIC = "static"
+_UNKNOWN = "the clock of "  # and an input's name, until that clock has been inferred
 _NO_CLOCK = "no clock"
 _BARE = "it has no synchroniser: pass it through two registers in a row, and use only the second"
 _LOGIC = "it passes through logic before any synchroniser: register it, and synchronise that"
-_BUS = "its bits are synchronised one by one and may arrive apart: use Gray code, or an AsyncFIFO"
+_BUS = (
+    "its bits are synchronised one by one and may arrive apart: "
+    "use an AsyncFIFO, or the Gray code of a count that moves by one"
+)
 _RESET = "it is an asynchronous reset that may end near an edge: use a reset synchroniser"
 _MEMORY = "it is read at an address that no synchroniser governs: use an AsyncFIFO"
+_BOX = "a black box hides what is done with it: give the clock of the box's port in `inputs`"
+_INFERRED = ". If {} has another clock, or is static, say so in `inputs`"
 
 
 @dataclass(frozen=True)
@@ -49,10 +61,11 @@ def clock_crossings(
 ) -> list[Crossing]:
     """The unsafe crossings of a design: one for each register or memory and clock that reaches it.
 
-    `inputs` names the clock that an input changes with, or None if it is asynchronous; other
-    inputs are not checked. `related` lists groups of clocks that are in step with one another.
+    `inputs` gives the clock of an input or of a black box's port ("instance.port"): its name, None
+    if it is asynchronous, or "static". Any other input is taken to belong to one clock. `related`
+    lists groups of clocks that are in step with one another.
     """
-    named = for_simulation(with_bodies(module_of(design)))
+    named = for_simulation(ir.map_hierarchy(with_bodies(ir.module_of(design)), _visible))
     flat = prune(fold(named))
     groups = list(related)
     if any(isinstance(group, str) for group in groups):
@@ -60,12 +73,36 @@ def clock_crossings(
     if not isinstance(inputs, Mapping | None):
         raise KindError("inputs gives each input's clock", 'Write: inputs={"x": "CLK", "rx": None}')
     domains = Domains(flat, groups)
-    for clock in [*(name for group in groups for name in group), *(inputs or {}).values()]:
-        if clock is not None and clock not in domains.choices:
-            what = f"{flat.name} has no clock {clock!r}"
-            raise UnknownNameError(what, suggestion(clock, domains.choices))
-    check = _Check(flat, domains, _input_domains(flat, domains, inputs or {}), _wholes(named))
-    return list(check.crossings())
+    for name in (name for group in groups for name in group):
+        _domain_named(name, flat, domains)
+    given, wholes = _given_domains(flat, domains, inputs or {}), _wholes(named)
+    inferred = _inferred_domains(flat, domains, given, wholes)
+    return [
+        replace(each, reason=each.reason + _INFERRED.format(each.source))
+        if each.source in inferred
+        else each
+        for each in _Check(flat, domains, given | inferred, wholes).crossings()
+    ]
+
+
+def _visible(module: Module) -> Module:
+    """Only hardware counts. A black box that a rule swapped in does what it replaces."""
+
+    def opened(cell: ir.Cell) -> ir.Cell:
+        if not (isinstance(cell, Instance) and cell.replaces and len(cell.module.cells) == 1):
+            return cell
+        (box,), mapped = cell.module.cells, cell.module
+        if not (isinstance(box, Instance) and box.module.foreign):
+            return cell
+        body = ir.map_hierarchy(with_bodies(cell.replaces), _visible)
+        if body.foreign:
+            return cell
+        outputs = {name: body.outputs[name] for name in mapped.outputs}
+        body = replace(body, ports=mapped.ports, bundles=mapped.bundles, outputs=outputs)
+        return replace(cell, module=body)
+
+    cells = (cell for cell in module.cells if not isinstance(cell, ir.Assertion | ir.Display))
+    return replace(module, cells=tuple(map(opened, cells)))
 
 
 def _wholes(flat: Module) -> dict[str, str]:
@@ -80,194 +117,254 @@ def _wholes(flat: Module) -> dict[str, str]:
     }
 
 
-def _input_domains(
+def _domain_named(clock: str | None, flat: Module, domains: Domains) -> str:
+    if clock is None or clock in domains.choices:
+        return domains.named(clock) if clock else _NO_CLOCK
+    if clock != _STATIC:
+        what = f"{flat.name} has no clock {clock!r}"
+        raise UnknownNameError(what, suggestion(clock, [*domains.choices, _STATIC]))
+    return ""
+
+
+def _given_domains(
     flat: Module, domains: Domains, inputs: Mapping[str, str | None]
 ) -> dict[str, str]:
-    known, found = [port.name for port in inputs_of(flat)], {}
+    known = {port.name: [port.name] for port in inputs_of(flat)}
+    known |= {name: [leaf for leaf, _ in leaves(name, each)] for name, each in flat.bundles.items()}
+    for box in flat.instances():
+        known |= {(name := f"{box.name}.{port.name}"): [name] for port in box.module.ports}
+    found: dict[str, str] = {}
     for name, clock in inputs.items():
-        if name not in known and name not in flat.bundles:
+        if name not in known:
             raise UnknownNameError(f"{flat.name} has no input {name!r}", suggestion(name, known))
-        for leaf, _ in leaves(name, flat.bundles[name]) if name in flat.bundles else [(name, None)]:
-            found[leaf] = domains.named(clock) if clock else _NO_CLOCK
+        found |= dict.fromkeys(known[name], _domain_named(clock, flat, domains))
     return found
 
 
-class _Source(NamedTuple):
+def _inferred_domains(
+    flat: Module, domains: Domains, given: Mapping[str, str], wholes: Mapping[str, str]
+) -> dict[str, str]:
+    """`WRESET` goes with `WCLK`. An input that several clocks sample goes with the busiest."""
+    found, clocks = dict[str, str](), domains.choices
+    for port in inputs_of(flat):
+        clock = port.name.removesuffix(port.shape.kind.upper()) + "CLK"
+        if port.shape.kind in RESET_KINDS and clock in clocks and port.name not in given:
+            found[port.name] = domains.named(clock)
+    known = {**given, **found}
+    shared = _Check(flat, domains, known, wholes).shared_inputs()
+    if shared:
+        unknown = {name: _UNKNOWN + name for name in shared}
+        crossings = list(_Check(flat, domains, known | unknown, wholes).crossings())
+        uses = Counter((each.source_clock, each.sink_clock) for each in crossings)
+        for (source, sink), _ in uses.most_common():
+            if source.startswith(_UNKNOWN):
+                found.setdefault(source.removeprefix(_UNKNOWN), sink)
+    return found
+
+
+class _Point(NamedTuple):
+    """Where a crossing starts or ends."""
+
     name: str
     domain: str
     loc: Location | None
+    is_unclear: bool = False  # a black box's port whose clock was not given
 
 
 # What reaches a node: for each domain, directly or through logic, one of its sources.
 _Reach = Mapping[tuple[str, bool], Node]
 
 
+class _Sink(NamedTuple):
+    """A write port, a latch or a black box's input."""
+
+    point: _Point
+    data: Node
+    enable: Node | None = None
+    controls: tuple[Node, ...] = ()
+
+
 class _Check:
     def __init__(
-        self, flat: Module, domains: Domains, inputs: Mapping[str, str], wholes: Mapping[str, str]
+        self, flat: Module, domains: Domains, ports: Mapping[str, str], wholes: Mapping[str, str]
     ) -> None:
-        self.wholes = wholes
-        self.flat, self.domains, self.wiring = flat, domains, Wiring(flat)
+        self.flat, self.domains, self.wholes, self.wiring = flat, domains, wholes, Wiring(flat)
+        self.ports = ports
         self.registers = {cell.state: cell for cell in flat.cells if isinstance(cell, Register)}
-        self.memories = [cell for cell in flat.cells if isinstance(cell, Memory)]
         self.sources = {
-            state: _Source(cell.name, domains.of(cell.clock), cell.loc)
+            state: _Point(cell.name, domains.of(cell.clock), cell.loc)
             for state, cell in self.registers.items()
         }
-        for memory in self.memories:
-            if clocks := sorted({domains.of(port.clock) for port in memory.writes}):
-                self.sources[memory.array] = _Source(memory.name, " and ".join(clocks), memory.loc)
+        self.sinks: list[_Sink] = []
+        self.through: dict[Node, tuple[Node, ...]] = {}  # the inputs of a black box with no clock
+        self.glitching: set[Node] = set()  # latches that let the output of logic through
+        self.reach: dict[Node, _Reach] = defaultdict(dict)
         for node in flat.nodes:
-            if node.op is Op.INPUT and node.attr in inputs:
-                self.sources[node] = _Source(node.attr, inputs[node.attr], None)
-        self._find_uses()
-        self.synchronised = dict(self._synchronisers())
-        self.reset_chains = self._reset_chains()
-        self.governed = self._governed()
-        self.reach: dict[Node, _Reach] = {}
-        for node in flat.nodes:
-            self.reach[node] = self._reach(node)
+            if node.op is Op.INPUT and node.attr in ports:
+                self.sources[node] = _Point(node.attr, ports[node.attr], None)
+        for cell in flat.cells:
+            if isinstance(cell, Memory):
+                self._add_memory(cell)
+            elif isinstance(cell, Instance):
+                self._add_black_box(cell)
+        self._add_latches()
+
+    def _add_memory(self, memory: Memory) -> None:
+        points = [_Point(memory.name, self.domains.of(w.clock), memory.loc) for w in memory.writes]
+        for point, port in zip(points, memory.writes, strict=True):
+            self.sinks.append(_Sink(point, port.data, port.enable, (port.clock, port.address)))
+        if points:
+            self.sources[memory.array] = points[0]._replace(domain=_all(p.domain for p in points))
+
+    def _add_black_box(self, box: Instance) -> None:
+        """Its ports go with its clock, and with none of several. With no clock, it is logic."""
+        nodes = {**box.inputs, **box.outputs}
+        clocks = {node for node in nodes.values() if self.domains.is_clock(node)}
+        domain = _all(map(self.domains.of, clocks))
+        domain += f" in {box.name}" * (" and " in domain)
+        logic, given = [], self.ports
+        for port, node in nodes.items():
+            name = f"{box.name}.{port}"
+            point = _Point(name, given.get(name, domain), box.loc, name not in given)
+            if node in clocks:  # it may be gated from another domain
+                self.sinks.append(_Sink(_Point(name, self.domains.of(node), box.loc), node))
+            elif not (domain or name in given):
+                logic += [node] * (port in box.inputs)
+                self.through |= {node: tuple(logic)} if port in box.outputs else {}
+            elif port in box.outputs:
+                self.sources[node] = point
+            elif point.domain:
+                self.sinks.append(_Sink(point, node))
+
+    def _add_latches(self) -> None:
+        """One that no clock or register opens is logic."""
+        names = {each.nodes[0]: name for name, each in self.flat.signals.items() if each.nodes}
+        for node in self.flat.nodes:
+            if node.op is Op.LATCH and any(map(self.domains.is_clocked, ir.cone(node.args[:1]))):
+                enable, data = node.args
+                point = _Point(
+                    names.get(node, node.hint or "a latch"), self.domains.of(enable), node.loc
+                )
+                self.sources[node] = point
+                self.sinks.append(_Sink(point, data, enable))
+                if any(
+                    bit and (bit[0].args or bit[0] in self.through)
+                    for bit in self.wiring.bits(data)
+                ):
+                    self.glitching.add(node)
+
+    def _needs(self, node: Node) -> Sequence[Node]:
+        return () if node in self.sources else self.through.get(node, node.args)
+
+    def shared_inputs(self) -> list[str]:
+        """The inputs with no domain that reach more than one."""
+        roots: dict[str, list[Node]] = defaultdict(list)
+        for state, register in self.registers.items():
+            roots[self.sources[state].domain] += register.operands()
+        for sink in self.sinks:
+            roots[sink.point.domain] += filter(None, (sink.data, sink.enable, *sink.controls))
+        reached = Counter(
+            node
+            for nodes in roots.values()
+            for group in ir.components(nodes, self._needs)
+            for node in group
+            if node.op is Op.INPUT and node not in self.sources and not self.domains.is_clock(node)
+        )
+        return [node.attr for node, count in reached.items() if count > 1]
 
     def crossings(self) -> Iterator[Crossing]:
+        steady = {node: p.domain for node, p in self.sources.items() if node not in self.glitching}
+        self.synchronisers = Synchronisers(self.flat, self.wiring, steady)
+        for box in self.flat.instances():
+            for port, node in box.inputs.items():
+                if self.ports.get(f"{box.name}.{port}") == _NO_CLOCK:
+                    for source, first in product(self.wiring.bits(node), box.results()):
+                        if source and source[0] in steady and first in steady:
+                            self.synchronisers.follow((first, 0), source)
+        for group in ir.components(self.flat.nodes, self._needs):
+            grown = True
+            while grown:  # a loop through black boxes takes several passes
+                size = sum(len(self.reach[node]) for node in group)
+                self.reach.update((node, self._reach(node)) for node in group)
+                grown = len(group) > 1 and size < sum(len(self.reach[node]) for node in group)
         yield from self._buses()
         for state, register in self.registers.items():
             yield from self._into_register(register, self.sources[state])
-        for memory in self.memories:
-            for port in memory.writes:
-                sink = _Source(memory.name, self.domains.of(port.clock), memory.loc)
-                data = self._chosen(port.enable, self.reach[port.data])
-                controls = [self.reach[node] for node in (port.clock, port.enable, port.address)]
-                yield from self._report([data, *controls], sink, port.data)
-
-    # Synchronisers.
-
-    def _find_uses(self) -> None:
-        """Which bits only go straight into registers, and the domains of those."""
-        flat, used = self.flat, list(self.flat.outputs.values())
-        for node in flat.nodes:
-            used += node.args[: node.op is Op.MUX] if is_wiring(node) else node.args
-        self.copied_in: dict[Bit | None, set[str]] = defaultdict(set)
-        for cell in flat.cells:
-            if isinstance(cell, Register):
-                used += cell.operands()[1:]
-                for bit in self.wiring.bits(cell.next):
-                    self.copied_in[bit].add(self.sources[cell.state].domain)
-            elif cell.results():
-                used += cell.operands()
-        self.in_logic = {bit for node in set(used) for bit in self.wiring.bits(node)}
-
-    def _only_copied(self, bit: Bit) -> bool:
-        """Whether a register's bit has a whole cycle in which to settle."""
-        return bit not in self.in_logic and self.copied_in[bit] <= {self.sources[bit[0]].domain}
-
-    def _synchronisers(self) -> Iterator[tuple[Bit, Bit]]:
-        """Each bit that is the first of a chain, and the bit of another domain that it samples."""
-        for state, register in self.registers.items():
-            for index, bit in enumerate(self.wiring.bits(register.next)):
-                if bit and self._is_foreign(bit[0], state) and self._only_copied((state, index)):
-                    yield (state, index), bit
-
-    def _reset_chains(self) -> set[Bit]:
-        """The bits of chains, each under one reset, that shift in a constant once it has ended."""
-        followers: dict[tuple[Bit | None, Node], list[Bit]] = defaultdict(list)
-        for state, register in self.registers.items():
-            if register.reset and register.async_reset:
-                for index, bit in enumerate(self.wiring.bits(register.next)):
-                    followers[bit, register.reset].append((state, index))
-        heads = [(bit, key[1]) for key, bits in followers.items() if not key[0] for bit in bits]
-        chained = [(bit, reset) for bit, reset in heads if self._only_copied(bit)]
-        for bit, reset in chained:
-            chained += ((follower, reset) for follower in followers[bit, reset])
-        return {bit for bit, _ in chained}
-
-    def _is_foreign(self, node: Node, state: Node) -> bool:
-        return node in self.sources and self.sources[node].domain != self.sources[state].domain
+        for point, data, enable, controls in self.sinks:
+            parts = [self._chosen(enable, 1, self.reach[data])]
+            parts += (self.reach[node] for node in (enable, *controls) if node)
+            if point.domain == _NO_CLOCK:  # the box has its own synchroniser
+                parts = [{key: node for key, node in parts[0].items() if key[1]}]
+            yield from self._report(parts, point, data)
 
     def _buses(self) -> Iterator[Crossing]:
         groups: dict[tuple[str, str, str], dict[Bit, Node]] = defaultdict(dict)
-        for (state, _), bit in self.synchronised.items():
-            name, domain, _ = self.sources[bit[0]]
+        for (state, _), bit in self.synchronisers.first_stages.items():
+            name, domain, *_ = self.sources[bit[0]]
             groups[self.wholes.get(name, name), domain, self.sources[state].domain][bit] = state
         for (name, _, _), states in groups.items():
             source, *others = dict.fromkeys(node for node, _ in states)
-            register = None if others else self.registers.get(source)
-            if len(states) > 1 and not (register and self.wiring.is_gray_code(register)):
+            code = None if others else self.registers.get(source)
+            if len(states) > 1 and not (code and self.wiring.is_gray_count(code, self.registers)):
                 sink = self.sources[next(iter(states.values()))]
                 yield _crossing(self.sources[source]._replace(name=name), sink, _BUS)
 
-    def _governed(self) -> dict[Node, dict[str, str]]:
-        """For each node that follows from synchronisers, the domains they lead from and to."""
-        readers: dict[Node, list[Node]] = defaultdict(list)
-        for node in self.flat.nodes:
-            register = self.registers.get(node)
-            # Sharing a synchronised reset with the data's domain is no handshake.
-            for needed in filter(None, (register.next, register.enable) if register else node.args):
-                readers[needed].append(node)
-        governed: dict[Node, dict[str, str]] = defaultdict(dict)
-        for (state, _), (source, _) in self.synchronised.items():
-            start, end = self.sources[source].domain, self.sources[state].domain
-            pending = [state]
-            while pending:
-                node = pending.pop()
-                elsewhere = node in self.registers and self.sources[node].domain != end
-                if not elsewhere and start not in governed[node]:
-                    governed[node][start] = end
-                    pending += readers[node]
-        return governed
-
-    # What reaches each node.
-
     def _reach(self, node: Node) -> _Reach:
         if node in self.sources:
-            return {(self.sources[node].domain, False): node}
-        parts = [self.reach[arg] for arg in node.args]
+            return {(self.sources[node].domain, node in self.glitching): node}
+        parts = [self.reach[arg] for arg in self._needs(node)]
         if node.op is Op.MUX:
-            select, *arms = parts
-            return _merged([_as_logic(select), self._chosen(node.args[0], _merged(arms))])
+            select = None if is_wiring(node) else node.args[0]  # with a constant, it is a reset
+            arms = (self._chosen(select, value, parts[2 - value]) for value in (1, 0))
+            return _merged([_as_logic(parts[0]), *arms])
         if node.op is Op.READ:
-            return _merged([_as_logic(parts[1]), self._chosen(node.args[1], parts[0])])
+            return _merged([_as_logic(parts[1]), self._chosen(node.args[1], None, parts[0])])
         return _merged(parts) if is_wiring(node) else _as_logic(_merged(parts))
 
-    def _chosen(self, choice: Node, data: _Reach) -> _Reach:
+    def _chosen(self, choice: Node | None, value: int | None, data: _Reach) -> _Reach:
         """Data that a synchronised signal picks is taken to be steady, as in a handshake."""
-        handed = self.governed.get(choice, {})
+        handed = self.synchronisers.handed_over(choice, value) if choice else {}
+        for end in list(handed.values())[:1]:  # it may be the clock of the input, too
+            handed |= {domain: end for domain, _ in data if domain.startswith(_UNKNOWN)}
         return {
             (domain if logic else handed.get(domain, domain), logic): source
             for (domain, logic), source in data.items()
         }
 
-    def _into_register(self, register: Register, sink: _Source) -> Iterator[Crossing]:
-        data = self._unsynchronised(register)
-        parts = [self._chosen(register.enable, data) if register.enable else data]
+    def _into_register(self, register: Register, sink: _Point) -> Iterator[Crossing]:
+        parts = [self._chosen(register.enable, 1, self._unsynchronised(register))]
         parts += (self.reach[node] for node in (register.clock, register.enable) if node)
+        bits = ((register.state, index) for index in range(register.state.width))
         if register.reset and not register.async_reset:
             parts.append(self.reach[register.reset])
-        elif register.reset and not self._is_reset_synchroniser(register):
+        elif register.reset and not self.synchronisers.reset_chains.issuperset(bits):
             yield from self._report([self.reach[register.reset]], sink, register.reset, _RESET)
         yield from self._report(parts, sink, register.next)
 
     def _unsynchronised(self, register: Register) -> _Reach:
-        bits = dict(enumerate(self.wiring.bits(register.next)))
-        others = [bit for i, bit in bits.items() if (register.state, i) not in self.synchronised]
+        bits, first = self.wiring.bits(register.next), self.synchronisers.first_stages
+        others = [bit for i, bit in enumerate(bits) if (register.state, i) not in first]
         reach = self.reach[register.next]
         if len(others) == len(bits):
             return reach
         through_selects = {key: source for key, source in reach.items() if key[1]}
         return _merged([through_selects, *(self.reach[bit[0]] for bit in others if bit)])
 
-    def _is_reset_synchroniser(self, register: Register) -> bool:
-        bits = ((register.state, index) for index in range(register.state.width))
-        return self.reset_chains.issuperset(bits)
-
     def _report(
-        self, parts: list[_Reach], sink: _Source, via: Node, reason: str = ""
+        self, parts: list[_Reach], sink: _Point, via: Node, reason: str = ""
     ) -> Iterator[Crossing]:
-        reported = {sink.domain, ""}  # a register whose clock is a constant never changes
+        reported = {sink.domain, ""}  # the second never changes
         for (domain, logic), node in _merged(parts).items():
+            source = self.sources[node]
             if domain not in reported:
                 reported.add(domain)
                 why = _MEMORY if node.op is Op.ARRAY else _LOGIC if logic else _BARE
-                yield _crossing(self.sources[node], sink, reason or why, via)
+                why = _BOX if source.is_unclear or sink.is_unclear else reason or why
+                yield _crossing(source, sink, why, via)
+
+
+def _all(domains: Iterable[str]) -> str:
+    return " and ".join(sorted(set(domains) - {""}))
 
 
 def _merged(parts: Sequence[_Reach]) -> _Reach:
@@ -278,7 +375,7 @@ def _as_logic(reach: _Reach) -> _Reach:
     return {(domain, True): source for (domain, _), source in reach.items()}
 
 
-def _crossing(source: _Source, sink: _Source, reason: str, via: Node | None = None) -> Crossing:
+def _crossing(source: _Point, sink: _Point, reason: str, via: Node | None = None) -> Crossing:
     places = (source.loc, via.loc if via and via.args else None, sink.loc)
     where = tuple(filter(None, places))
     return Crossing(source.name, source.domain, sink.name, sink.domain, reason, where)

@@ -84,3 +84,12 @@ def test_they_satisfy_the_check_of_clock_crossings():
 def test_bad_arguments(make, message):
     with pytest.raises(m.HardwareError, match=message):
         make()
+
+
+def test_a_lost_pulse_fails_the_simulation():
+    sim = m.Simulator(lib.PulseSynchronizer(), "interp")
+    sim.run(5, I=1)  # one for each edge of OCLK
+    sim.step(clock="OCLK")
+    sim.step(2, clock="ICLK")
+    with pytest.raises(m.SimulationFailure, match="lost pulses"):
+        sim.step(clock="OCLK")

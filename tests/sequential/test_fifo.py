@@ -119,6 +119,82 @@ def test_an_async_fifo_keeps_order_under_random_clocks(depth, stages, reset_type
     assert counts == set(range(depth + 1)) and delivered > 4 * depth
 
 
+RESETS = {m.Reset: ("RESET", 1), m.ResetN: ("RESETN", 0), m.AsyncReset: ("ASYNCRESET", 1)}
+
+
+@pytest.mark.parametrize("side", "WR")
+@pytest.mark.parametrize("reset_type", RESETS)
+def test_a_reset_of_one_side_fails_before_a_word_comes_back(reset_type, side):
+    name, active = RESETS[reset_type]
+    sim = interpreted(m.AsyncFIFO(U8, 4, reset_type=reset_type))
+    sim.poke(**{each + name: 1 - active for each in "WR"})
+    sim.run(I=[11, 22, 33], wr_en=1)
+    sim.run(10, wr_en=0, rd_en=1)
+    sim.run(1, **{side + name: active})
+    with pytest.raises(m.SimulationFailure, match="reset alone, so it would give an old word"):
+        sim.run(4, **{side + name: 1 - active})
+
+
+def random_resets(seed, reset_type, alone):
+    """Numbered words under random clocks and resets. Gives the numbers that came out, and those
+    written since the last reset, once the FIFO has been drained."""
+    name, active = RESETS[reset_type]
+    draw = random.Random(seed)
+    sim = interpreted(m.AsyncFIFO(m.UInt[10], draw.choice([2, 4]), 2, reset_type), history=0)
+    sim.poke(**{each + name: 1 - active for each in "WR"})
+    numbers, taken, fresh = iter(range(1, 1024)), [], []
+
+    def step(clocks, write, read):
+        sim.poke(I=(number := next(numbers)), wr_en=write, rd_en=read)
+        full, empty, word = map(sim.peek, ("full", "empty", "O"))
+        sim.step(clock=clocks)
+        fresh.extend([number] * (write and not full and "WCLK" in clocks))
+        taken.extend([word] * (read and not empty and "RCLK" in clocks))
+
+    def traffic(steps):
+        for _ in range(steps):
+            clocks = draw.choice([["WCLK"], ["RCLK"], ["WCLK", "RCLK"]])
+            step(clocks, draw.random() < 0.6, draw.random() < 0.6)
+
+    for _ in range(1 if alone else 3):
+        traffic(draw.randrange(30))
+        sides = draw.sample("WR", 1 if alone else 2)
+        sim.poke(**{each + name: active for each in sides})
+        for each in sides:
+            sim.step(clock=f"{each}CLK")
+        fresh.clear()
+        for each in sides:  # the resets may end far apart
+            sim.poke(**{each + name: 1 - active})
+            for _ in range(draw.randrange(3)):
+                step([f"{each}CLK"], True, True)
+    traffic(20)
+    for _ in range(12):
+        step(["WCLK", "RCLK"], False, True)
+    return taken, fresh
+
+
+@pytest.mark.parametrize("reset_type", RESETS)
+def test_resetting_both_sides_never_fails_and_one_side_never_does_harm_unseen(reset_type):
+    failures = 0
+    for seed in range(60):
+        for alone in (False, True):
+            try:
+                taken, fresh = random_resets(seed, reset_type, alone)
+            except m.SimulationFailure:
+                assert alone
+                failures += 1
+            else:
+                assert taken == sorted(set(taken) - {0}) and set(fresh) <= set(taken), seed
+    assert 20 < failures < 60
+
+
+def test_the_checks_of_an_async_fifo_are_not_hardware():
+    fifo = m.AsyncFIFO(U8, 4)
+    assert "Monitor" in m.to_verilog(fifo) and "Monitor" not in m.emit.to_coreir(fifo)
+    swapped = m.externalize.apply(fifo, m.externalize.Rule(m.Register, "flop"))
+    assert m.to_verilog(swapped).count("\n  flop ") == 8  # four pointers, two synchronisers
+
+
 @pytest.mark.parametrize("stages", [2, 3])
 def test_a_write_reaches_the_other_clock_after_the_synchroniser(stages):
     sim = interpreted(m.AsyncFIFO(U8, 4, stages))

@@ -29,7 +29,8 @@ class TwoClocks(Sketch):
         return self.register("chain", chain, more, self.port("CLK2"), **options)
 
     def gray(self, shift):
-        count = self.sent(4, "count")
+        count = self.source(Op.STATE, 4)
+        self.register("count", count, self.binary(Op.ADD, count, self.const(4, 1)))
         code = self.binary(Op.XOR, count, self.binary(Op.LSHR, count, self.const(2, shift)))
         return self.delay("code", code)
 
@@ -156,6 +157,18 @@ def test_a_clock_that_may_come_from_a_black_box_is_not_the_other_choice():
 
     assert [each.sink_clock for each in crossings(make)] == ["CLK or pll.O"]
     assert crossings(make, related=[("CLK", "pll.O")]) == []
+
+
+def test_two_muxes_of_the_same_clocks_are_two_domains():
+    def make(build, selects):
+        one, other = (
+            build.mux(build.port(s), build.port("CLK"), build.port("CLK2")) for s in selects
+        )
+        return build.delay("taken", build.delay("sent", build.port("x"), one), other)
+
+    assert crossings(lambda build: make(build, "ss")) == []
+    (found,) = crossings(lambda build: make(build, "st"))
+    assert {found.source_clock, found.sink_clock} == {"CLK or CLK2", "CLK or CLK2 #2"}
 
 
 def test_the_fields_of_one_register_are_a_bus():
