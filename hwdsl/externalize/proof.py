@@ -96,7 +96,7 @@ def check(
             found = verdict.counterexample
             hint = (
                 _POWER_UP_HINT
-                if power_up and found and found.unknowns and not is_fifo(default)
+                if power_up and found and found._needs_first_values and not is_fifo(default)
                 else ""
             )
             return replace(verdict, reason=culprit + verdict.reason + hint)

@@ -79,6 +79,11 @@ class Counterexample:
                     found.append(f"an X{where} is {value} in cycle {index}")
         return found
 
+    @property
+    def _needs_first_values(self) -> bool:
+        """Whether state with no initial value starts at another than 0 in this run."""
+        return any(self._power_up.values())
+
     def _real_inputs(self) -> list[Port]:
         return [port for port in self._problem.inputs if port.name not in self._problem.x_inputs]
 

@@ -8,7 +8,7 @@ from pyslang import SVInt, ast
 
 from .errors import refusal
 from .listing import FAILING_TASKS
-from .resets import resets_of
+from .resets import acts_by_level, resets_of
 from .triggers import changes_a_variable, check_triggers
 from .unit import Unit
 from .walk import find, image_loads, is_edge, sensitivity, visit
@@ -140,17 +140,12 @@ def _check_resets_are_plain(unit: Unit, block: Any) -> None:
     events, body = sensitivity(block)
     edges = sum(map(is_edge, events))
     resets = resets_of(block.syntax) if edges > 1 else None
-    if edges > 2 and not resets:
-        what = "a block that does not end in an if-else chain on the levels of its sets and resets"
+    ifs = find(body, ast.StatementKind.Conditional) if resets else []
+    tests = [each for each in ifs if resets and any(each.syntax is test for test in resets.tests)]
+    if edges > 2 and not (resets and acts_by_level(block, resets, events, tests)):
+        what = "a block that does not end in an if-else chain on its one-bit sets and resets"
         raise refusal(what, unit.place(block.location))
-    if not resets:
-        return
-    for event in events if resets.clock else []:
-        if event.expr.type.bitWidth > 1:
-            raise refusal("an edge of a vector", unit.place(event.sourceRange.start))
-    for test in find(body, ast.StatementKind.Conditional):
-        if not any(test.syntax is each for each in resets.tests):
-            continue
+    for test in tests:
         for call in (e.expr for e in find(test.ifTrue, ast.StatementKind.ExpressionStatement)):
             if call.kind == ast.ExpressionKind.Call and not call.isSystemCall:
                 what = f"a call of {call.subroutineName} in an asynchronous reset"

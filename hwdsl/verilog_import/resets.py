@@ -1,19 +1,17 @@
-"""Finds the asynchronous sets and resets of an `always` block in its syntax."""
+"""Finds the asynchronous sets and resets of an `always` block."""
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
-from pyslang import parsing, syntax
+from pyslang import ast, parsing, syntax
 
 _Syntax = syntax.SyntaxKind
-_NOTS = (_Syntax.UnaryLogicalNotExpression, _Syntax.UnaryBitwiseNotExpression)
-_ORS = (_Syntax.LogicalOrExpression, _Syntax.BinaryOrExpression)
-_ANDS = (_Syntax.LogicalAndExpression, _Syntax.BinaryAndExpression)
-_EQUALS = (_Syntax.EqualityExpression, _Syntax.CaseEqualityExpression)
-_DIFFERS = (_Syntax.InequalityExpression, _Syntax.CaseInequalityExpression)
-_ONE_BIT = re.compile(r"(?:\d*'[bdhoBDHO])?0*([01])")
+_Kind, _Unary, _Binary = ast.ExpressionKind, ast.UnaryOperator, ast.BinaryOperator
+_ORS = (_Binary.LogicalOr, _Binary.BinaryOr)
+_ANDS = (_Binary.LogicalAnd, _Binary.BinaryAnd)
+_EQUALS = (_Binary.Equality, _Binary.CaseEquality)
+_DIFFERS = (_Binary.Inequality, _Binary.CaseInequality)
 _Level = tuple[str, bool]  # a signal's text, and whether it is active high
 
 
@@ -29,7 +27,7 @@ class Resets(NamedTuple):
 
 
 def resets_of(block: Any) -> Resets | None:
-    """None if it has one edge, or tests that do not match its edges."""
+    """From its syntax. None if it has one edge, or tests that do not name its edges."""
     process = block.statement
     if process.kind != _Syntax.TimingControlStatement:
         return None
@@ -43,21 +41,15 @@ def resets_of(block: Any) -> Resets | None:
         before += others
     if len(events) == 2:
         return Resets([test], before) if test.kind == _Syntax.ConditionalStatement else None
-    untested = {(_text(event.expr), event.edge.valueText == "posedge"): event for event in events}
-    if len(untested) < len(events) or any(e.edge.valueText == "edge" for e in events):
-        return None
-    tests = []
+    untested, tests = events, []
     while len(untested) > 1:
         if test is None or test.kind != _Syntax.ConditionalStatement:
             return None
-        (condition, *others) = test.predicate.conditions
-        levels = _levels(condition.expr, True)
-        if others or not levels <= untested.keys():
-            return None
+        named = set(map(_text, _parts(test.predicate, syntax.ExpressionSyntax)))
         tests.append(test)
-        untested = {level: event for level, event in untested.items() if level not in levels}
+        untested = [event for event in untested if _text(event.expr) not in named]
         test = _unwrapped(test.elseClause.clause) if test.elseClause else None
-    return Resets(tests, before, *untested.values()) if untested else None
+    return Resets(tests, before, *untested) if untested else None
 
 
 def _unwrapped(statement: Any) -> Any:
@@ -66,25 +58,45 @@ def _unwrapped(statement: Any) -> Any:
     return statement
 
 
-def _levels(condition: Any, value: bool) -> set[_Level]:
+def acts_by_level(block: Any, resets: Resets, events: list[Any], tests: list[Any]) -> bool:
+    """Whether the elaborated tests hold just when a signal is at the level its edge leads to."""
+    context = ast.EvalContext(block)
+    tested = {
+        level
+        for test in tests
+        for condition in test.conditions
+        for level in _levels(condition.expr, True, context)
+    }
+    edges = [event for event in events if event.syntax is not resets.clock]
+    levels = {(_text(event.expr.syntax), event.edge == ast.EdgeKind.PosEdge) for event in edges}
+    is_plain = all(e.expr.type.bitWidth == 1 and e.edge != ast.EdgeKind.BothEdges for e in edges)
+    return is_plain and tested == levels
+
+
+def _levels(condition: Any, value: bool, context: Any) -> set[_Level]:
     """The levels of one-bit signals, any one of which gives the condition this value."""
-    kind = condition.kind
-    if kind == _Syntax.ParenthesizedExpression:
-        return _levels(condition.expression, value)
-    if kind in _NOTS:
-        return _levels(condition.operand, not value)
-    if kind in (_ORS if value else _ANDS):
-        return _levels(condition.left, value) | _levels(condition.right, value)
-    if kind in (*_EQUALS, *_DIFFERS):
-        for signal, number in (condition.left, condition.right), (condition.right, condition.left):
-            if bit := _ONE_BIT.fullmatch(_text(number)):
-                return {(_text(signal), (bit[1] == "1") == (value == (kind in _EQUALS)))}
-    return {(_text(condition), value)}
+    op = getattr(condition, "op", None)
+    if condition.kind == _Kind.Conversion and condition.isImplicit and not condition.type.isSigned:
+        return _levels(condition.operand, value, context)
+    if op == _Unary.LogicalNot or (op == _Unary.BitwiseNot and condition.type.bitWidth == 1):
+        return _levels(condition.operand, not value, context)
+    if op in (_ORS if value else _ANDS):
+        return _levels(condition.left, value, context) | _levels(condition.right, value, context)
+    if op in (*_EQUALS, *_DIFFERS):
+        for signal, other in (condition.left, condition.right), (condition.right, condition.left):
+            number = other.eval(context)
+            if number and not number.hasUnknown() and int(number.value) in (0, 1):
+                return _levels(signal, int(number.value) == (value == (op in _EQUALS)), context)
+    return {(_text(condition.syntax) if condition.syntax else "", value)}
 
 
 def _text(expression: Any) -> str:
     while expression.kind == _Syntax.ParenthesizedExpression:
         expression = expression.expression
+    return "".join(token.rawText for token in _parts(expression, parsing.Token))
+
+
+def _parts(root: Any, kind: type) -> list[Any]:
     nodes: list[Any] = []
-    expression.visit(nodes.append)
-    return "".join(node.rawText for node in nodes if isinstance(node, parsing.Token))
+    root.visit(nodes.append)
+    return [node for node in nodes if isinstance(node, kind)]

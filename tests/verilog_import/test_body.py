@@ -179,6 +179,7 @@ def test_sets_and_resets_in_any_spelling_and_with_bits_that_only_some_assign():
           reg [1:0] picked = 0;
           always @(negedge set_) picked <= pick;
           wire go = set_;
+          localparam ON = 1;
           wire r = go && picked == 0, s = go && picked == 1, t = go && picked == 2;
           wire [1:0] n = ~{s, r};
           always @(posedge clk or posedge r or posedge s)
@@ -190,7 +191,8 @@ def test_sets_and_resets_in_any_spelling_and_with_bits_that_only_some_assign():
           always @(posedge clk or posedge r or negedge n[1])
             if (r || !n[1]) either <= 5; else either <= d;
           always @(posedge t or posedge s or posedge clk or posedge r)
-            if (r) three <= 1; else if (s != 0) three <= 2; else if (t) three <= 4; else three <= d;
+            if (r == ON) three <= 1; else if (s != 0) three <= 2;
+            else if (t == '1) three <= 4; else three <= d;
           always @(posedge clk or posedge r or posedge s)
             if (r) unclocked <= 3; else if (s) unclocked <= 8;
           always @(posedge clk or posedge go)
@@ -564,12 +566,17 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         (
             "reg q, c; always @(posedge c, negedge e, posedge d) "
             "if (d) q <= 0; else if (e) q <= 1; else q <= 0;",
-            "on the levels of its sets and resets",
+            "an if-else chain on its one-bit sets and resets",
         ),
         (
             "reg q; reg [1:0] v; always @(posedge v, posedge e, posedge d) "
             "if (v) q <= 0; else if (e) q <= 1; else q <= 0;",
-            "an edge of a vector",
+            "one-bit sets and resets",
+        ),
+        (
+            "reg q, c; always @(posedge c, negedge e, posedge d) "
+            "if (d) q <= 0; else if (~e == 1) q <= 1; else q <= 0;",
+            "one-bit sets and resets",
         ),
         ("reg q; always @(posedge e) assert (d) q <= 1;", "changes a variable when it passes"),
         ("wire open; assign y = open === 1'bz;", "an undriven net is X or Z"),
