@@ -28,8 +28,6 @@ from .rules_file import listed as listed_rules
 from .stream import stream_goals
 from .swap import arguments_of, swapped_whole
 
-_POWER_UP_HINT = "\n  If the design never counts on first values here, pass power_up=False."
-
 
 def check(
     rule: Rules,
@@ -93,12 +91,9 @@ def check(
         )
         if not verdict:
             culprit = f"for the rule at {each._loc}, " if len(rules) > 1 else ""
-            found = verdict.counterexample
-            hint = (
-                _POWER_UP_HINT
-                if power_up and found and found._needs_first_values and not is_fifo(default)
-                else ""
-            )
+            found, hint = verdict.counterexample, ""
+            if power_up and found and found._needs_first_values and not is_fifo(default):
+                hint = "\n  If the design never counts on first values here, pass power_up=False."
             return replace(verdict, reason=culprit + verdict.reason + hint)
     return verdict
 

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from hwdsl.interp import Semantics, Walker
 from hwdsl.ir import Memory, Node, Op, Register, Scalar, ones
 from hwdsl.passes import FoldingBuilder
+from hwdsl.verilog_import import BROKEN_QUALIFIER
 
 from .power_up import Place, paths_of
 from .problem import Cycle, Problem
@@ -192,8 +193,8 @@ class Recording:
     """One cycle of a problem from any state, as logic.
 
     `assumed` is 1 if the cycle's inputs are allowed, `fails` if a goal then fails, and `stops` if
-    an assertion does, allowed or not. For each match that has a condition, `compared` is 1 if it is
-    checked in the cycle.
+    a simulation would stop, allowed or not. For each match that has a condition, `compared` is 1 if
+    it is checked in the cycle.
     """
 
     def __init__(self, problem: Problem, deadline: float) -> None:
@@ -256,11 +257,12 @@ class Recording:
             for assertion, bit in recorder.failures:
                 if problem.is_reference(assertion.name):
                     excused = build.or_(excused, bit)
-            stops = build.and_(_any(build, (b for _, b in recorder.failures)), build.not_(excused))
+            for assertion, bit in recorder.failures:
+                failed.append(build.and_(bit, build.not_(excused)))
+                if assertion.message != BROKEN_QUALIFIER:
+                    self.stops = build.or_(self.stops, failed[-1])
             recorder.failures.clear()
-            self.stops = build.or_(self.stops, stops)
-            fails = build.and_(self.assumed, _any(build, [*failed, stops]))
-            self.fails = build.or_(self.fails, fails)
+            self.fails = build.or_(self.fails, build.and_(self.assumed, _any(build, failed)))
 
     def machine(self, fails: Node | None = None) -> Machine:
         """The machine for the problem's goals, or for the goal that another bit is never 1."""

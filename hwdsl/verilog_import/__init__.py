@@ -13,10 +13,12 @@ from weakref import WeakKeyDictionary
 from hwdsl.ir import Cell, Instance, Module, Node, Op, Port, map_hierarchy
 from hwdsl.passes import flatten
 
+from .errors import BROKEN_QUALIFIER
+
 if TYPE_CHECKING:
     from .body import Netlist
 
-__all__ = ["OpenDesign", "latch_name", "with_bodies", "with_unknowns"]
+__all__ = ["BROKEN_QUALIFIER", "OpenDesign", "latch_name", "with_bodies", "with_unknowns"]
 
 
 @dataclass

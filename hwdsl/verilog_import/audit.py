@@ -180,12 +180,23 @@ def _check_images(unit: Unit, top: Any) -> None:
 
 
 def _check_skipped_operands(unit: Unit, top: Any) -> None:
-    """Yosys runs every operand, where a simulator runs only those that it needs."""
+    """Yosys runs every operand, where a simulator runs only those that it needs.
+
+    The listing runs the tests of a `unique` or `priority` statement more than once.
+    """
     skippable = [
         each.right for each in find(top, ast.ExpressionKind.BinaryOp) if each.op in _LOGICAL
     ]
     for choice in find(top, ast.ExpressionKind.ConditionalOp):
         skippable += (choice.left, choice.right)
+    for branch in find(top, ast.StatementKind.Case, ast.StatementKind.Conditional):
+        if not branch.syntax.uniqueOrPriority:
+            continue
+        if branch.kind == ast.StatementKind.Case:
+            skippable += [branch.expr, *(e for item in branch.items for e in item.expressions)]
+        while branch and branch.kind == ast.StatementKind.Conditional:
+            skippable += (condition.expr for condition in branch.conditions)
+            branch = branch.ifFalse
     for operand in filter(changes_a_variable, skippable):
-        what = "an operand of &&, || or ?: that changes a variable"
+        what = "an operand of &&, || or ?:, or a unique or priority test, that changes a variable"
         raise refusal(what, unit.place(operand.sourceRange.start))

@@ -7,7 +7,7 @@ import warnings
 
 from hwdsl.ir import Assertion, Display, Node
 
-from .errors import refusal
+from .errors import BROKEN_QUALIFIER, refusal
 from .listing import Lines
 from .nets import Cell, Nets
 from .yosys import WRAPPER
@@ -32,12 +32,13 @@ def effect(nets: Nets, cell: Cell, lines: Lines, top: str) -> Assertion | Displa
             message = "this print is left out: only whole lines of numbers, at a clock edge, import"
             warnings.warn_explicit(message, UserWarning, cell.loc.file, cell.loc.line)
         return display
-    if cell.parameters["FLAVOR"] == "cover":  # it counts, and changes nothing
+    message = lines.messages.get(cell.line, "assertion failed")
+    is_goal = message == BROKEN_QUALIFIER and nets.unknowns.are_kept
+    if cell.parameters["FLAVOR"] == "cover" and not is_goal:  # it counts, and changes nothing
         return None
     if edges > 1:
         raise refusal("an assertion that runs on several edges", cell.loc)
     holds = nets.build.or_(nets.build.not_(enable), nets.value(cell.pins["A"]))
-    message = lines.messages.get(cell.line, "assertion failed")
     return Assertion(holds, message, clock, loc=cell.loc)
 
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 from hwdsl.ir import Location
 from hwdsl.ir.errors import HardwareError, UnsupportedError
 
+# The message of the assertions that only a proof checks.
+BROKEN_QUALIFIER = "no arm of a unique or priority statement matches, or several of a unique one do"
+
 
 class SourceError(HardwareError, ValueError):
     """A Verilog file, a file list or a rules file that cannot be read as one."""

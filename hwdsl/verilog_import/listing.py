@@ -1,8 +1,9 @@
 """Prints a parsed unit as one preprocessed text for Yosys, and maps its lines back.
 
 Synthesis hints (attributes, `unique`, `priority`) are left out, so that Yosys keeps the behaviour
-that a simulator has. Yosys rejects `$error` and its kin, which become assertions, and supply nets,
-which become wires. It takes one asynchronous load for a block, so several are made into one.
+that a simulator has; what the last two promise is asserted. Yosys rejects `$error` and its kin,
+which become assertions, and supply nets, which become wires. It takes one asynchronous load for a
+block, so several are made into one.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from pyslang import ast, parsing, syntax
 
 from hwdsl.ir import Location
 
-from .errors import refusal
+from .errors import BROKEN_QUALIFIER, refusal
 from .literals import escaped
 from .resets import Resets, resets_of
 from .unit import Unit
@@ -31,6 +32,7 @@ _ASSERTIONS = (
     _Syntax.AssumePropertyStatement,
 )
 _ASSIGNMENTS = (_Syntax.NonblockingAssignmentExpression, _Syntax.AssignmentExpression)
+_BRANCHES = (_Syntax.CaseStatement, _Syntax.ConditionalStatement)
 _PROCESSES = (_Syntax.AlwaysBlock, _Syntax.AlwaysFFBlock)
 _GENERATE_BRANCHES = (
     _Syntax.IfGenerate,
@@ -39,7 +41,7 @@ _GENERATE_BRANCHES = (
     _Syntax.StandardCaseItem,
     _Syntax.DefaultCaseItem,
 )
-LOAD = "hwdsl_load$"  # how the names of the wires that are added begin
+ADDED = "hwdsl_added$"  # how the names that are added begin
 _MOST_NESTED_IFS = 16
 
 
@@ -110,6 +112,9 @@ class Listing:
         elif self._resets and node is self._resets.tests[0]:
             self._write_resets(self._resets)
             return _SKIP
+        elif kind in _BRANCHES and node.uniqueOrPriority:
+            self._write_qualified(node)
+            return _SKIP
         elif kind == _Syntax.ElseClause and len(chain := _else_ifs(node)) > _MOST_NESTED_IFS:
             self._write_as_case(chain)
             return _SKIP
@@ -118,7 +123,7 @@ class Listing:
     def _write_with_one_load(self, block: Any, resets: Resets) -> None:
         """The block runs on its clock, and on a new wire that is high while any reset is."""
         is_alone = block.parent.kind in _GENERATE_BRANCHES
-        self._load = f"{LOAD}{len(self._parts)}"
+        self._load = f"{ADDED}{len(self._parts)}"
         self._write(f"{'begin ' * is_alone}wire {self._load} = 1'b0", block.keyword)
         for test in resets.tests:
             self._insert("|| (")
@@ -166,6 +171,37 @@ class Listing:
                 what = "a statement between a default and the test of an asynchronous reset"
                 raise refusal(what, self._unit.place(statement.getFirstToken().location))
 
+    def _write_qualified(self, node: Any) -> None:
+        """A `unique` or `priority` statement, after a block that counts its matches, up to two."""
+        hits, qualifier = f"{ADDED}hits", node.uniqueOrPriority
+        self._write(f"begin begin automatic logic [1:0] {hits} = 0;", qualifier)
+        count = f"{hits} = {{{hits}[0], 1'b1}};"
+        if node.kind == _Syntax.CaseStatement:
+            arms = [item for item in node.items if item.kind == _Syntax.StandardCaseItem]
+            has_default = len(arms) < len(node.items)
+            head = node.caseKeyword, node.openParen, node.expr, node.closeParen
+            for arm in arms:
+                self._write_all([*head, node.matchesOrInside, *arm.expressions])
+                self._insert(f": {count} endcase")
+        else:
+            arms = [node, *_else_ifs(node.elseClause)]
+            has_default = bool(arms[-1].elseClause)
+            for arm in arms:
+                self._write_all([arm.ifKeyword, arm.openParen, arm.predicate, arm.closeParen])
+                self._insert(count)
+        may_miss = has_default or qualifier.kind == _Token.Unique0Keyword
+        may_overlap = qualifier.kind == _Token.PriorityKeyword
+        self._start_assertion(qualifier, None, BROKEN_QUALIFIER)
+        # An `assert` would stop the evaluation of a constant function.
+        self._insert(f"cover (({may_miss:d} || {hits}[0]) && ({may_overlap:d} || !{hits}[1])); end")
+        self._last = None
+        self._write_all(node)
+        self._insert("end")
+
+    def _write_all(self, parts: Any) -> None:
+        for part in filter(None, parts):
+            self._write_token(part) if isinstance(part, parsing.Token) else part.visit(self._visit)
+
     def _write_widened(self, node: Any) -> None:
         del self._widened[id(node)]
         for opening in ("32'(type(", ")'("):
@@ -208,7 +244,8 @@ class Listing:
     def _start_assertion(self, first: Any, action: Any, default: str) -> None:
         """Gives it a line of its own, by which its message is found again."""
         strings: list[Any] = []
-        action.visit(lookup_table={_Syntax.StringLiteralExpression: strings.append})
+        if action:
+            action.visit(lookup_table={_Syntax.StringLiteralExpression: strings.append})
         self._last = None
         self._write("", first)
         message = _value(strings[-1].literal) if strings else default

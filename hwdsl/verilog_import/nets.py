@@ -13,7 +13,7 @@ from hwdsl.ir import Location, Node, Op, components
 from hwdsl.passes import FoldingBuilder
 
 from .errors import refusal
-from .listing import LOAD, Lines
+from .listing import ADDED, Lines
 from .unknowns import Unknowns
 from .yosys import INSTANCE
 
@@ -55,7 +55,7 @@ class Cell:
 def user_name(name: str) -> str | None:
     """A net's or memory's path from the imported module; None for one that Yosys made up."""
     path = name.lstrip("\\").removeprefix(INSTANCE + ".")
-    is_made_up = path == name.lstrip("\\") or LOAD in path
+    is_made_up = path == name.lstrip("\\") or ADDED in path
     return None if is_made_up else re.sub(r"\\(\S+) ", r"\1", path)
 
 

@@ -82,6 +82,12 @@ def test_an_assertion_that_holds_once_reset():
     assert check(asserting('if (used > 2) $error("too many");'), FIFO).status == "proved"
 
 
+def test_a_unique_case_is_a_goal_once_reset():
+    assert check(asserting("unique0 case (1) wr_en:; rd_en:; endcase"), FIFO).status == "different"
+    one_hot = "hot <= 2; reg [1:0] hot; always @* unique case (hot) 1:; 2:; endcase"
+    assert check(asserting(one_hot), FIFO).status == "proved"
+
+
 @pytest.mark.parametrize(("limit", "status"), [(10, "proved"), (9, "different")])
 def test_a_cell_may_stop_only_where_the_default_body_does(limit, status):
     @m.combinational2

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -97,6 +98,35 @@ def test_a_failure_that_needs_no_unknown_is_preferred_and_replays():
     sim = m.Simulator(design, "interp")
     found.replay(sim)
     assert (found.unknowns, sim.peek("y")) == ([], 3)
+
+
+@pytest.mark.parametrize(
+    ("statement", "broken_by"),
+    [
+        ("unique case (a) 0, 1, 2: q = 1; 3, 4, 5, 6: q = 2; endcase", 7),
+        ("unique casez (a) 3'b1?1: q = 1; 3'b11?: q = 2; default: q = 3; endcase", 7),
+        ("unique case (a) inside [0:3]: q = 1; [3:7]: q = 2; endcase", 3),
+        ("unique0 case (a) 0: q = 1; 1: q = 2; endcase", None),
+        ("priority case (1'b1) a[0]: q = 1; a[1]: q = 2; a[2]: q = 3; endcase", 0),
+        ("unique if (a < 3) q = 1; else if (a > 1) q = 2;", 2),
+        ("priority if (a < 3) q = 1; else if (a > 1) q = 2;", None),
+        ("if (a) unique if (a[0]) q = 1; else if (a > 2 && !a[0]) q = 2;", 2),
+        (
+            "if (e) q = 1; else b: unique case (a) 0: unique if (!a) q = 2; default:; endcase",
+            None,
+        ),
+    ],
+)
+def test_unique_and_priority_are_goals_that_do_not_stop_a_simulation(statement, broken_by):
+    design = dut(f"{Q} always_comb begin q = 0; {statement} end")
+    verdict = prove(design)
+    if broken_by is None:
+        assert verdict.status == "proved"
+    else:
+        assert verdict.counterexample.inputs[-1]["a"] == broken_by
+        assert "unique or priority" in verdict.reason
+    plain = dut(f"{Q} always_comb begin q = 0; {re.sub('unique0?|priority', '', statement)} end")
+    assert m.verify.compare(design, plain, cycles=50, backends=("interp", "interp"))
 
 
 def checked(text):

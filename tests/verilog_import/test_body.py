@@ -242,6 +242,17 @@ def test_a_set_and_reset_flip_flop_changes_nothing_else(tmp_path):
     )
 
 
+def test_a_constant_function_may_miss_every_arm_of_a_unique_case():
+    module = header(
+        """module dut(output [3:0] y);
+          function automatic int f(int x); f = 3; unique case (x) 0: f = 1; endcase endfunction
+          localparam P = f(5);
+          assign y = P;
+        endmodule"""
+    )
+    assert Simulator(module, backend="interp")() == 3
+
+
 def test_an_x_is_0_wherever_it_comes_from():
     assert_same_as_icarus(
         """module dut(input [3:0] a, output reg [3:0] named, undriven, output [3:0] returned);
@@ -581,6 +592,8 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         ("reg q; always @(posedge e) assert (d) q <= 1;", "changes a variable when it passes"),
         ("wire open; assign y = open === 1'bz;", "an undriven net is X or Z"),
         ('always @(posedge e) assert (d) $error("no else");', "stops the run"),
+        ("reg p; always @(posedge e) unique case (p++) 0:; 1:; endcase", "changes a variable"),
+        ("reg p; always @(posedge e) unique if (d); else if (p++);", "changes a variable"),
         ("final assert (d);", "a check in a final block"),
         ('final if (d) $error("left over");', "a check in a final block"),
         ("assign y = undeclared + 1;", "undeclared"),
