@@ -222,7 +222,7 @@ class AsyncFIFOMonitor(Generator2):
         self.read((io.shows & io.rd_en).ite(self.read.O + 1, self.read.O), CLK=io.RCLK)
         self.read_before(io.cleared.ite(self.read.O, self.read_before.O), CLK=io.WCLK)
         head = self.read.O - self.read_before.O
-        has_room = io.cleared | ~(tail - head)[width - 1]
+        has_room = io.cleared | (tail - head < 1 << width - 1)
 
         scope = current_scope("AsyncFIFO")
         for clock, holds, harm in (
