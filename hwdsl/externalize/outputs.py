@@ -12,6 +12,7 @@ from typing import Any
 
 from hwdsl import ir
 from hwdsl.ir.errors import WiringError
+from hwdsl.verilog_import.errors import SourceError
 
 from .adapter import Swap, swap_of
 from .arguments import generator_name, shown_value
@@ -49,14 +50,17 @@ def _check_sources_read_alike(modules: list[ir.Module], macros: dict[str, str]) 
         return
     from hwdsl.verilog_import.unit import Unit  # loads slang
 
-    together = Unit(
-        ir.Foreign(
-            sources=tuple(dict.fromkeys(path for each in apart for path in each.sources)),
-            include_dirs=tuple(folder for each in apart for folder in each.include_dirs),
-            defines=tuple(macros.items()),
-            text="\n".join(dict.fromkeys(each.text for each in apart)),
-        )
+    everything = ir.Foreign(
+        sources=tuple(dict.fromkeys(path for each in apart for path in each.sources)),
+        include_dirs=tuple(folder for each in apart for folder in each.include_dirs),
+        defines=tuple(macros.items()),
+        text="\n".join(dict.fromkeys(each.text for each in apart)),
     )
+    try:
+        together = Unit(everything)
+    except SourceError as error:
+        fix = error.fix or 'Beside SystemVerilog, older files may need `begin_keywords "1364-2005".'
+        raise SourceError(f"in one file list: {error.what}", fix, error.where) from None
     for foreign, module in apart.items():
         alone = Unit(foreign)
         for name in alone.modules:

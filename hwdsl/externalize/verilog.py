@@ -37,7 +37,7 @@ def from_verilog(
 
     An input whose edges run an `always` block is a `Clock`; `type_map` gives ports other types.
     """
-    library = _library(sources, include_dirs, defines)
+    library = _library(sources, include_dirs, _sized(defines))
     module = library.header(top, _sized(parameters))
     _check_type_map(type_map, [module])
     return _ForeignCircuit(module, type_map, library)

@@ -120,6 +120,7 @@ def _macros(defines: Mapping[str, object] | None) -> dict[str, str]:
     macros = {}
     for name, value in (defines or {}).items():
         text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
+        text = value.literal if isinstance(value, Sized) else text
         if not re.fullmatch(r"[A-Za-z_][\w$]*", name, re.ASCII) or re.search(r"[\r\n]", text):
             raise RangeError(f"{name!r}: {value!r} is not a macro's name and one line of text")
         macros[name] = text

@@ -3,12 +3,14 @@
 import math
 import random
 from fractions import Fraction
+from functools import partial
 
 import pytest
 
 from hwdsl.sim import Simulator
 from tests.support import netlists
 from tests.support.machines import OP_WIDTHS, operators
+from tests.support.variants import open_variant
 
 
 def model(a, b, width):
@@ -86,6 +88,10 @@ def test_a_random_design_agrees_with_the_interpreter(simulator):
 
 
 @pytest.mark.own_design
-@pytest.mark.parametrize("seed", [*range(1, 7), 246])  # the last has a shift by 2**32 or more
+@pytest.mark.parametrize("seed", range(1, 7))
 def test_more_random_designs_agree_with_the_interpreter(simulator, seed):
     agrees_with_the_interpreter(simulator, netlists.everything(seed), seed)
+
+
+def test_a_random_design_that_shifts_by_2_to_the_32_or_more_agrees_on_the_gpu():
+    agrees_with_the_interpreter(partial(open_variant, "cuda"), netlists.everything(246), 246)

@@ -139,3 +139,19 @@ def test_the_exports_keep_a_parameter_s_width(tmp_path, convert):
 def test_coreir_refuses_a_sign_that_it_would_lose(tmp_path):
     with pytest.raises(m.UnsupportedError, match="the parameter P = -8'sd1"):
         to_coreir(probed(tmp_path, "0", m.SInt[8](-1)))
+
+
+def test_a_typed_macro_keeps_its_width_in_the_file_list(tmp_path):
+    need("iverilog")
+    (tmp_path / "probe.v").write_text(PROBE % "`INIT")
+    Probe = m.from_verilog(tmp_path / "probe.v", defines={"INIT": m.Bits[256](5)})
+
+    class Top(m.Circuit):
+        io = m.IO(width=m.Out(m.Bits[16]), value=m.Out(m.Bits[300]))
+        probe = Probe()
+        io.width @= probe.width
+        io.value @= probe.value
+
+    m.compile(tmp_path / "top", Top, file_list=True)
+    assert batch(tmp_path, SHOW, "-f", "top.f").stdout.split() == ["256", "5"]
+    run("verilator", "--lint-only", "-Wno-fatal", "-f", "top.f", cwd=tmp_path)

@@ -147,3 +147,17 @@ def test_a_macro_of_one_source_may_not_change_a_later_one(tmp_path, first, inclu
     else:
         m.compile("both", Both, file_list=True)
     assert (tmp_path / "both.f").exists() != changes
+
+
+def test_a_list_may_not_define_a_module_twice(tmp_path):
+    for name in ("one", "other"):
+        (tmp_path / f"{name}.v").write_text(
+            f"module part; endmodule module {name}(input a, output y); part p(); endmodule"
+        )
+
+    class Both(m.Circuit):
+        io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit))
+        io.O @= m.from_verilog("other.v")()(m.from_verilog("one.v")()(io.I))
+
+    with pytest.raises(m.HardwareError, match="in one file list: module part is defined twice"):
+        m.compile("both", Both, file_list=True)
