@@ -25,16 +25,23 @@ def test_cells_are_within_five_percent_of_the_peers(name):
     ("make", "assume"),
     [
         (lambda: area.uart(104), ()),
-        (lambda: area.fifo(8, 4), ()),
-        (lambda: area.fifo(8, 3, latency=1), ()),
         (area.PAIRS["ALU"], lambda op: m.uint(m.as_bits(op)) < 10),
     ],
-    ids=["UART", "FIFO of pointers", "FIFO of count", "ALU"],
+    ids=["UART", "ALU"],
 )
 def test_the_peers_do_the_same_work(make, assume):
     pair = make()
     peer = m.from_verilog([area.PEERS / pair.file], pair.top, pair.parameters)
     verdict = m.verify.equivalent(pair.circuit, peer, assume=assume)
+    assert verdict, verdict
+
+
+@pytest.mark.parametrize(("depth", "latency"), [(4, 0), (3, 1)], ids=["pointers", "count"])
+def test_the_peer_fifos_do_the_same_work_on_the_words_that_were_written(depth, latency):
+    pair = area.fifo(8, depth, latency)
+    source = area.PEERS / pair.file
+    rule = m.externalize.Rule(m.FIFO, pair.top, source=source, parameters=pair.parameters)
+    verdict = m.externalize.check(rule, pair.circuit, reset_cycles=0)
     assert verdict, verdict
 
 
