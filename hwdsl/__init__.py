@@ -60,12 +60,12 @@ from .lang.io import IO, ClockIO, Parameter, wire
 from .lang.select import dict_lookup, get_slice, list_lookup, mux, set_index, set_slice
 from .lang.streams import Consumer, Decoupled, Producer, ReadyValid, Valid
 from .lang.when import elsewhen, otherwise, when
-from .primitives import LUT, Mux, Wire
 from .rewrite.source import SourceError
 from .sequential.clock_gate import ClockGate
 from .sequential.decorator import sequential2
 from .sequential.fifo import FIFO, AsyncFIFO
 from .sequential.memory import Memory, MultiportMemory
+from .sequential.primitives import LUT, Mux, Wire
 from .sequential.register import Register, register
 
 Generator = Generator2
@@ -73,28 +73,29 @@ GND, VCC = Bit(0), Bit(1)
 
 if TYPE_CHECKING:
     from . import externalize, interp, lib, mesh, targets, verify
-    from .compilation import compile, to_verilog
-    from .externalize import (
+    from .emit import to_verilog
+    from .export.compilation import compile
+    from .images import read_memory_file
+    from .mesh import Mesh
+    from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
+    from .targets import to_binary
+    from .verilog_import.circuits import (
         declare_from_verilog,
         declare_from_verilog_file,
         define_from_verilog,
         define_from_verilog_file,
         from_verilog,
     )
-    from .images import read_memory_file
-    from .mesh import Mesh
-    from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
-    from .targets import to_binary
 
 _SUBPACKAGES = ("externalize", "interp", "lib", "mesh", "targets", "verify")
 _HOMES = {
-    "compile": "compilation",
-    "to_verilog": "compilation",
-    "declare_from_verilog": "externalize",
-    "declare_from_verilog_file": "externalize",
-    "define_from_verilog": "externalize",
-    "define_from_verilog_file": "externalize",
-    "from_verilog": "externalize",
+    "compile": "export.compilation",
+    "to_verilog": "emit",
+    "declare_from_verilog": "verilog_import.circuits",
+    "declare_from_verilog_file": "verilog_import.circuits",
+    "define_from_verilog": "verilog_import.circuits",
+    "define_from_verilog_file": "verilog_import.circuits",
+    "from_verilog": "verilog_import.circuits",
     "read_memory_file": "images",
     "Mesh": "mesh",
     "OscillationError": "sim",

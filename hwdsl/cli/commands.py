@@ -11,8 +11,8 @@ from typing import Any, TextIO
 
 import hwdsl as m
 from hwdsl import ir
-from hwdsl.files import write_atomically
 from hwdsl.ir.errors import suggestion
+from hwdsl.support.files import write_atomically
 
 from .designs import load_design, load_rules, pairs
 from .errors import Exit, UsageError
@@ -58,7 +58,7 @@ def _destination(design: Any, options: Namespace, formats: dict[str, str]) -> tu
 
 
 def _compile(design: Any, options: Namespace) -> tuple[str, Exit]:
-    from hwdsl.compilation import text_of
+    from hwdsl.export.compilation import text_of
 
     chosen, base = _destination(design, options, FORMATS)
     if options.source_lines and chosen != "verilog":

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .rule import Rule
-from .rules_file import load_rules
-from .swap import apply
-from .verilog import (
+from hwdsl.verilog_import.circuits import (
     black_box,
     declare_from_verilog,
     declare_from_verilog_file,
@@ -15,6 +12,10 @@ from .verilog import (
     define_from_verilog_file,
     from_verilog,
 )
+
+from .rule import Rule
+from .rules_file import load_rules
+from .swap import apply
 
 if TYPE_CHECKING:
     from .proof import check

@@ -13,9 +13,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from hwdsl.ir import Location
-from hwdsl.ir.errors import suggestion
+from hwdsl.ir.errors import SourceError, suggestion
 from hwdsl.lang.bits import Bits
-from hwdsl.verilog_import.errors import SourceError
 
 _LONGEST = 500  # characters; it also bounds the nesting
 _MOST_BITS = 1 << 16

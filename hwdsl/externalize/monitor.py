@@ -8,7 +8,7 @@ from functools import reduce
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Node, Op
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, ASYNC_KINDS, RESET_KINDS
-from hwdsl.verify.miter import Harness
+from hwdsl.verify.formal.miter import Harness
 
 
 class Monitor(Harness):

@@ -13,11 +13,11 @@ from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.sequential.fifo import FIFO, AsyncFIFO
 from hwdsl.sim.access import whole_number
 from hwdsl.verify import Verdict
-from hwdsl.verify.conditions import add_conditions, add_output_conditions
+from hwdsl.verify.formal.conditions import add_conditions, add_output_conditions
+from hwdsl.verify.formal.power_up import Storage
+from hwdsl.verify.formal.problem import Match
+from hwdsl.verify.formal.prover import prove_module
 from hwdsl.verify.ports import flat_outputs
-from hwdsl.verify.power_up import Storage
-from hwdsl.verify.problem import Match
-from hwdsl.verify.prover import prove_module
 from hwdsl.verilog_import import with_bodies
 
 from .arguments import Arguments

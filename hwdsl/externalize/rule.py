@@ -11,11 +11,11 @@ from typing import Any, TypeAlias, TypeVar
 from hwdsl import ir
 from hwdsl.ir.errors import HardwareError, KindError
 from hwdsl.lang.definition import Definition
+from hwdsl.verilog_import.circuits import flat_black_box, from_verilog
 from hwdsl.verilog_import.file_list import Paths, each_path
 
 from .arguments import Arguments, generator_name
 from .port_map import Entry, PortMap
-from .verilog import flat_black_box, from_verilog
 
 T = TypeVar("T")
 PerGroup: TypeAlias = T | Callable[[Any], T]
@@ -132,8 +132,8 @@ class Rule:
             return generator is self.target
         name = generator_name(generator)
         module = getattr(generator, "__module__", "")
-        if module.startswith("hwdsl.") and self.target in (f"m.{name}", f"hwdsl.{name}"):
-            return True  # our own generators, as users spell them
+        if module.startswith("hwdsl.") and self.target.startswith(("m.", "hwdsl.")):
+            return self.target.endswith(f".{name}")  # whichever of our modules defines it
         return self.target in (name, f"{module}.{name}")
 
     def _accepts(self, c: Arguments) -> bool:

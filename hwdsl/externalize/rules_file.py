@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hwdsl.ir import Location, here
-from hwdsl.ir.errors import KindError, suggestion
-from hwdsl.verilog_import.errors import SourceError
+from hwdsl.ir.errors import KindError, SourceError, suggestion
 from hwdsl.verilog_import.file_list import existing
 
 from .expressions import Expression, Template

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from hwdsl import ir
 from hwdsl.ir import Node, Op
 from hwdsl.passes import for_simulation
-from hwdsl.verify.problem import Match
+from hwdsl.verify.formal.problem import Match
 
 from .monitor import Monitor
 

@@ -67,6 +67,10 @@ class UnsupportedError(HardwareError, NotImplementedError):
     """A valid design that the chosen back end or format cannot express."""
 
 
+class SourceError(HardwareError, OSError, ValueError):
+    """Source that cannot be read: a Python function's, Verilog, a file list or a rules file."""
+
+
 class ToolError(RuntimeError):
     """An outside program or optional package is missing, or has failed."""
 

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from hwdsl import collector, ir
+from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Location, Node, Op, components, here
 from hwdsl.ir.errors import KindError, LimitError, WiringError
 from hwdsl.ir.location import is_users, user_frame
+from hwdsl.support import collector
 
 from .bits import RESET_TYPES, Clock, Enable
 from .directions import Declared, In, leaf_directions, undirected

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from hwdsl import collector
 from hwdsl.ir import Module, map_hierarchy
+from hwdsl.support import collector
 
 from .deduplicate import deduplicate
 from .flatten import bind_parameters, flatten

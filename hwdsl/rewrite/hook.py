@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from hwdsl.files import write_atomically
+from hwdsl.support.files import write_atomically
 
 from . import syntax
 from .flow import lower_flow

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-from hwdsl import collector
 from hwdsl.interp import Listener, TwoState, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
 from hwdsl.ir import Module, map_hierarchy, module_of
 from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
 from hwdsl.ir.module import is_circuit
 from hwdsl.passes import for_simulation
+from hwdsl.support import collector
 from hwdsl.verilog_import import with_bodies
 from hwdsl.verilog_import.inline import with_inline, without_inline
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from hwdsl.files import write_atomically
 from hwdsl.ir import Location
 from hwdsl.ir.errors import BoundsError, RangeError
+from hwdsl.support.files import write_atomically
 
 _TOKEN = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|(?:[^\s/]|/(?![/*]))+", re.DOTALL)
 _NUMBER = re.compile(r"(@?)([0-9a-fA-F][0-9a-fA-F_]*)")

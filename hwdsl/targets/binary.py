@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hwdsl.files import write_atomically
 from hwdsl.ir import Direction, Module, Port, module_of
 from hwdsl.ir.errors import KindError, RangeError
+from hwdsl.support.files import write_atomically
 
 from . import container
 from .choice import best, runnable

@@ -1,11 +1,11 @@
 """Compares circuits by simulation, proves things about them, and checks their clock crossings."""
 
+from .cdc.crossings import Crossing, clock_crossings
 from .comparison import Comparison, compare
-from .counterexample import Counterexample
-from .crossings import Crossing, clock_crossings
-from .equivalence import equivalent, prove
+from .formal.counterexample import Counterexample
+from .formal.equivalence import equivalent, prove
+from .formal.verdict import Verdict
 from .pass_check import checking_passes
-from .verdict import Verdict
 
 __all__ = [
     "Comparison",

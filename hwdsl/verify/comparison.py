@@ -23,7 +23,7 @@ from hwdsl.sim.flat import clocks_in, lanes_in, module_in, names_in, run_bits
 from hwdsl.sim.history import state_bytes
 from hwdsl.sim.names import Names
 
-from .miter import is_design
+from .formal.miter import is_design
 from .model import arguments_of, run_model
 from .ports import check_same_ports, flat_outputs, outputs_of, shared_inputs
 from .stimulus import random_column, random_ticks

@@ -9,10 +9,6 @@ from hwdsl.ir.errors import HardwareError, UnsupportedError
 BROKEN_QUALIFIER = "no arm of a unique or priority statement matches, or several of a unique one do"
 
 
-class SourceError(HardwareError, ValueError):
-    """A Verilog file, a file list or a rules file that cannot be read as one."""
-
-
 class MissingFileError(HardwareError, FileNotFoundError):
     """A file or folder that the user named is not there."""
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hwdsl.ir import Location, here
-from hwdsl.ir.errors import KindError, suggestion
+from hwdsl.ir.errors import KindError, SourceError, suggestion
 
-from .errors import MissingFileError, SourceError
+from .errors import MissingFileError
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

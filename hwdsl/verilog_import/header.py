@@ -11,13 +11,19 @@ from typing import Any
 from pyslang import Diags, ast, syntax
 
 from hwdsl.ir import Direction, Foreign, Kind, Module, Port, Scalar, Sized, here
-from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, UnsupportedError, suggestion
+from hwdsl.ir.errors import (
+    KindError,
+    RangeError,
+    SourceError,
+    UnknownNameError,
+    UnsupportedError,
+    suggestion,
+)
 
-from .clocks import clock_ports, has_edges
-from .errors import SourceError
 from .file_list import FileSet, Paths, each_path, existing
 from .literals import Value, parameter_values
-from .unit import Unit
+from .slang.clocks import clock_ports, has_edges
+from .slang.unit import Unit
 
 _DIRECTIONS = {
     ast.ArgumentDirection.In: Direction.INPUT,

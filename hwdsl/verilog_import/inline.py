@@ -11,7 +11,7 @@ from hwdsl.ir import Direction, Foreign, InlineVerilog, Instance, Module, Node, 
 from hwdsl.ir.errors import HardwareError, UnsupportedError
 from hwdsl.passes import link
 
-from . import with_bodies
+from .bodies import with_bodies
 from .literals import literal
 
 _NAME = "hwdsl_inline"
@@ -84,8 +84,8 @@ def _declared(text: str, widths: tuple[tuple[str, int], ...]) -> Module:
     from pyslang import ast
 
     from .errors import refusal
-    from .unit import Unit
-    from .walk import find
+    from .slang.unit import Unit
+    from .slang.walk import find
 
     foreign = Foreign(text=text, defines=(("HWDSL", "1"),))
     unit = Unit(foreign)

@@ -85,7 +85,7 @@ def test_checking_a_file_takes_the_first_rule_that_matches(save):
         check(save(RULES), m.AsyncFIFO(m.UInt[8], 4))
 
 
-@pytest.mark.parametrize("target", ["m.FIFO", "hwdsl.FIFO"])
+@pytest.mark.parametrize("target", ["m.FIFO", "hwdsl.FIFO", "hwdsl.since.moved.FIFO"])
 def test_a_target_may_be_spelt_as_in_python(save, target):
     swapped = apply(Top(), save(RULES.replace('"FIFO"', f'"{target}"')))
     assert "push_pop_fifo #(" in m.to_verilog(swapped)

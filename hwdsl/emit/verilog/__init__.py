@@ -5,6 +5,6 @@ those that need it, and `blocks` and `module` lay out the text.
 """
 
 from .design import Verilog, to_verilog, write_design
-from .module import Interface, ModuleWriter
+from .module import ModuleNames, ModuleWriter
 
-__all__ = ["Interface", "ModuleWriter", "Verilog", "to_verilog", "write_design"]
+__all__ = ["ModuleNames", "ModuleWriter", "Verilog", "to_verilog", "write_design"]

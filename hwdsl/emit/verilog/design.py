@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from hwdsl import collector
 from hwdsl.ir import Assertion, Module, hierarchy, module_of
 from hwdsl.passes import for_output
+from hwdsl.support import collector
 
 from ..names import module_names, parameter_names, port_names
 from .blocks import ASSERTION_MACROS
-from .module import Interface, ModuleWriter
+from .module import ModuleNames, ModuleWriter
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Verilog:
 
     text: str
     top: Module
-    interfaces: Mapping[Module, Interface]
+    interfaces: Mapping[Module, ModuleNames]
     writers: Mapping[Module, ModuleWriter]
 
 
@@ -35,12 +35,12 @@ def to_verilog(design: object, *, source_lines: bool = False) -> str:
 
 @collector.slowed()
 def write_design(
-    top: Module, writer: Callable[[Module, Mapping[Module, Interface]], ModuleWriter]
+    top: Module, writer: Callable[[Module, Mapping[Module, ModuleNames]], ModuleWriter]
 ) -> Verilog:
     """Writes a hierarchy that has been through `for_output`, each module after those it uses."""
     modules = hierarchy(top)
     interfaces = {
-        module: Interface(name, port_names(module), parameter_names(module))
+        module: ModuleNames(name, port_names(module), parameter_names(module))
         for module, name in module_names(modules).items()
     }
     writers = {module: writer(module, interfaces) for module in modules if not module.foreign}

@@ -53,7 +53,7 @@ def _stem(name: str) -> str:
     return name.rstrip("0123456789").rstrip("_")
 
 
-class Interface(NamedTuple):
+class ModuleNames(NamedTuple):
     """What a module, its ports and its parameters are called, before escaping."""
 
     name: str
@@ -77,7 +77,7 @@ class ModuleWriter:
     """A simulator's subclass may override `observed`, `always`, `latch` and `effects`."""
 
     def __init__(
-        self, module: Module, interfaces: Mapping[Module, Interface], source_lines: bool = False
+        self, module: Module, interfaces: Mapping[Module, ModuleNames], source_lines: bool = False
     ) -> None:
         self.module = module
         self.interfaces = interfaces

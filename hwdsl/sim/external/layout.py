@@ -16,7 +16,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hwdsl.emit.names import escaped
-from hwdsl.emit.verilog import Interface, ModuleWriter, Verilog, write_design
+from hwdsl.emit.verilog import ModuleNames, ModuleWriter, Verilog, write_design
 from hwdsl.emit.verilog.syntax import select
 from hwdsl.ir import (
     Assertion,
@@ -89,7 +89,7 @@ class Layout:
 
 class _Writer(ModuleWriter):
     def __init__(
-        self, module: Module, interfaces: Mapping[Module, Interface], settle: str, has_x: bool
+        self, module: Module, interfaces: Mapping[Module, ModuleNames], settle: str, has_x: bool
     ) -> None:
         super().__init__(module, interfaces)
         self._settle, self._has_x = settle, has_x

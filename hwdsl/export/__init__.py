@@ -1,0 +1,1 @@
+"""`compile`: writes a design to files, with its file list and its report of swaps."""

@@ -1,0 +1,1 @@
+"""The structural check of clock domain crossings (CDC)."""

@@ -1,0 +1,1 @@
+"""Formal verification: bounded model checking, k-induction and invariant generation."""

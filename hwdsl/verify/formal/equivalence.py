@@ -1,0 +1,102 @@
+"""Proves two circuits equivalent, or one circuit's assertions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from hwdsl.ir import module_of
+from hwdsl.ir.errors import RangeError
+
+from ..ports import check_same_ports, outputs_of
+from .conditions import add_conditions, add_output_conditions
+from .miter import Harness
+from .problem import Match
+from .prover import prove_module
+from .verdict import Verdict
+
+
+def equivalent(
+    a: object,
+    b: object,
+    depth: int = 20,
+    *,
+    assume: object | Sequence[object] = (),
+    when: Mapping[str, object] | None = None,
+    reset_cycles: int = 0,
+    timeout: float = 60.0,
+    within_cycle: bool | None = None,
+) -> Verdict:
+    """Whether two circuits give the same outputs in every cycle from power-up, for all inputs.
+
+    `assume` and the values of `when` are conditions: functions or circuits from ports, by name, to
+    one bit. Outputs in them are those of `a`. Only inputs that meet `assume` are tried, and an
+    output in `when` is compared only while its condition holds. Every reset is held active for the
+    first `reset_cycles`, in which nothing is compared. A difference is sought for `depth` cycles,
+    and all work stops after `timeout` seconds.
+
+    With `within_cycle`, outputs are also compared while the clock is high, and inputs may change
+    then. By default that is so if there is a latch, or any logic on a clock.
+    """
+    first, second = module_of(a), module_of(b)
+    check_same_ports(first, second)
+    if not outputs_of(first):
+        raise RangeError(f"there is nothing to compare: {first.name} has no outputs")
+    harness = Harness("equivalence", first, second)
+    left, right = (
+        harness.place(name, module, harness.inputs)
+        for name, module in (("a", first), ("b", second))
+    )
+    ports = harness.inputs | left
+    only_when = add_output_conditions(harness, when, a, ports)
+    shapes = {port.name: port.shape for port in second.ports}
+    matches = [
+        Match(
+            port.name,
+            harness.output(f"a.{port.name}", left[port.name], port.shape),
+            harness.output(f"b.{port.name}", right[port.name], shapes[port.name]),
+            only_when.get(port.name),
+        )
+        for port in outputs_of(first)
+    ]
+    assumed = add_conditions(harness, assume, a, ports)
+    return prove_module(
+        harness.finish(),
+        matches=matches,
+        assume=assumed,
+        reset_cycles=reset_cycles,
+        depth=depth,
+        timeout=timeout,
+        within_cycle=within_cycle,
+        unasserted=("a", "b"),
+    )
+
+
+def prove(
+    design: object,
+    depth: int = 20,
+    *,
+    always: object | Sequence[object] = (),
+    assume: object | Sequence[object] = (),
+    reset_cycles: int = 0,
+    timeout: float = 60.0,
+    within_cycle: bool | None = None,
+) -> Verdict:
+    """Whether no assertion in a circuit can fail, nor any of the conditions `always` be 0.
+
+    The other arguments are those of `equivalent`. A failure has the status "different".
+    """
+    module = module_of(design)
+    harness = Harness(module.name, module)
+    ports = harness.inputs | harness.place("top", module, harness.inputs)
+    required = add_conditions(harness, always, design, ports)
+    goals = [Match(f"always[{index}]", output) for index, output in enumerate(required)]
+    assumed = add_conditions(harness, assume, design, ports)
+    return prove_module(
+        harness.finish(),
+        matches=goals,
+        assume=assumed,
+        reset_cycles=reset_cycles,
+        depth=depth,
+        timeout=timeout,
+        within_cycle=within_cycle,
+    )

@@ -1,0 +1,164 @@
+"""What is to be proved, and how a cycle of it is driven."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+from hwdsl.interp import Walker
+from hwdsl.ir import Assertion, Memory, Module, Op, Port, Register, cone
+from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
+from hwdsl.sim.engine import initial_inputs
+
+from ..ports import clocks_of, inputs_of
+from .power_up import Unset
+
+V = TypeVar("V")
+
+
+@dataclass(frozen=True)
+class Match:
+    """The outputs `left` and `right` must be equal whenever the one-bit output `when` is 1.
+
+    With no `right`, `left` must be 1.
+    """
+
+    label: str
+    left: str
+    right: str | None = None
+    when: str | None = None
+
+
+@dataclass(frozen=True)
+class Cycle(Generic[V]):
+    """One step's stimulus, by flat names: `inputs` are applied, and the `ticks` that are 1 pulse.
+
+    `late` are applied while the clocks are high. The clocks that are 1 in `held` then stay high
+    into the next cycle, where they fall unless they are among its `ticks`.
+    """
+
+    inputs: Mapping[str, V]
+    ticks: Mapping[str, V]
+    late: Mapping[str, V]
+    held: Mapping[str, V] = field(default_factory=dict)
+
+    def among(self, names: Collection[str]) -> list[tuple[V, str]]:
+        """The early and the late value of each of these inputs, with its name."""
+        return [(part[n], n) for part in (self.inputs, self.late) for n in names if n in part]
+
+
+class Moment(NamedTuple):
+    """A point in a cycle at which the design has settled."""
+
+    text: str
+    new_inputs: bool  # so the assumptions must hold here
+    compared: bool
+
+
+BEFORE_EDGE = Moment("", True, True)
+AFTER_EDGE = Moment("just after the clock rose", False, True)
+LATE = Moment("after inputs changed with the clock high", True, True)
+BETWEEN = Moment("", False, False)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A flat module, whose assertions and `matches` must hold while its `assume` outputs are 1.
+
+    The assertions of the top instance named `reference` are no goals: in a cycle in which one has
+    failed, the others may fail too. With a reference, a reset lasts for whole cycles. With
+    `joint_resets`, resets are active all at once or not at all, and every clock ticks in
+    synchronous ones.
+    """
+
+    module: Module
+    traced: Module  # the same, with the signals that no goal depends on
+    matches: Sequence[Match] = ()
+    assume: Sequence[str] = ()
+    within_cycle: bool = False
+    reset_cycles: int = 0
+    x_inputs: Sequence[str] = ()  # the inputs that stand for an X of foreign Verilog
+    unset: Unset = field(default_factory=Unset)
+    reference: str | None = None
+    joint_resets: bool = False
+
+    @cached_property
+    def clocks(self) -> list[str]:
+        return clocks_of(self.module)
+
+    @cached_property
+    def inputs(self) -> list[Port]:
+        return [port for port in inputs_of(self.module) if port.name not in self.clocks]
+
+    @cached_property
+    def late_inputs(self) -> list[Port]:
+        if not (self.within_cycle and self.clocks):
+            return []
+        return [port for port in self.inputs if not (self.reference and port.name in self.resets)]
+
+    @cached_property
+    def pulses_overlap(self) -> bool:
+        """Whether one clock may tick while another is high."""
+        return self.within_cycle and len(self.clocks) > 1
+
+    @cached_property
+    def idle(self) -> dict[str, int]:
+        return initial_inputs(self.module)
+
+    @cached_property
+    def resets(self) -> list[str]:
+        return [port.name for port in self.inputs if port.shape.kind in RESET_KINDS]
+
+    @cached_property
+    def async_resets(self) -> list[str]:
+        """While one of these is active, a cycle may pass in which no clock ticks."""
+        return [port.name for port in self.inputs if port.shape.kind in ASYNC_KINDS]
+
+    @cached_property
+    def in_reset(self) -> dict[str, int]:
+        """Every reset is active, and every other input 0."""
+        return {p.name: self.idle[p.name] ^ (p.name in self.resets) for p in self.inputs}
+
+    def is_reference(self, path: str) -> bool:
+        return path.partition(".")[0] == self.reference
+
+    def drive(self, walker: Walker[V], cycle: Cycle[V]) -> Iterator[Moment]:
+        """Takes the walker through one cycle, pausing at each moment."""
+        walker.poke(cycle.inputs)
+        walker.check()
+        yield BEFORE_EDGE
+        walker.poke(cycle.ticks)
+        if self.within_cycle and self.clocks:
+            yield AFTER_EDGE
+            walker.poke(cycle.late)
+            walker.check_unclocked()
+            yield LATE
+        walker.poke({**dict.fromkeys(cycle.ticks, walker.semantics.from_int(0, 1)), **cycle.held})
+        yield BETWEEN
+
+
+def is_plainly_clocked(flat: Module) -> bool:
+    """Whether all state is clocked straight from clock inputs, which do nothing else.
+
+    Such a design sees its inputs only at edges, so nothing is learnt by looking between them.
+    """
+    names = set(clocks_of(flat))
+    clocks = {node for node in flat.nodes if node.op is Op.INPUT and node.attr in names}
+    data = list(flat.outputs.values())
+    for cell in flat.cells:
+        if isinstance(cell, Register):
+            if cell.clock not in clocks:
+                return False
+            data += filter(None, (cell.next, cell.enable, cell.reset))
+        elif isinstance(cell, Memory):
+            for port in cell.writes:
+                if port.clock not in clocks:
+                    return False
+                data += (port.enable, port.address, port.data)
+        elif isinstance(cell, Assertion):
+            if cell.clock and cell.clock not in clocks:
+                return False
+            data.append(cell.holds)
+    return not any(node in clocks or node.op is Op.LATCH for node in cone(data))

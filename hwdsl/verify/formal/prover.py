@@ -1,0 +1,181 @@
+"""Proves a module's assertions, and that pairs of its outputs match."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from hwdsl.interp.events import OscillationError
+from hwdsl.interp.symbolic import Symbolic
+from hwdsl.ir import (
+    Assertion,
+    Cell,
+    Direction,
+    Display,
+    InlineVerilog,
+    Instance,
+    Module,
+    map_hierarchy,
+)
+from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
+from hwdsl.passes import for_simulation, prune, watching
+from hwdsl.sim.access import whole_number
+from hwdsl.verilog_import import OpenDesign, with_unknowns
+from hwdsl.verilog_import.inline import inline_as_instance
+
+from .context import Trace, Workbench
+from .counterexample import Counterexample, confirmed
+from .machine import Machine, Recording
+from .power_up import Storage, Unset, paired, unset_inputs
+from .problem import Match, Problem, is_plainly_clocked
+from .recorder import Unsettled
+from .search import SHORTENING_SECONDS, Search
+from .vacuity import doubts
+from .verdict import Verdict
+
+
+def prove_module(
+    module: Module,
+    *,
+    matches: Sequence[Match] = (),
+    assume: Sequence[str] = (),
+    reset_cycles: int = 0,
+    depth: int = 20,
+    timeout: float = 60.0,
+    within_cycle: bool | None = None,
+    unasserted: Sequence[str] = (),
+    reference: str | None = None,
+    joint_resets: bool = False,
+    starts_alike: Callable[[Storage], bool] = lambda cell: False,
+    hidden: bool = False,
+) -> Verdict:
+    """The goals are `matches` and the assertions under `module`; `assume` names one-bit outputs.
+
+    The assertions of the top instances in `unasserted` are left out. With a `reference`, the
+    others must also hold in any simulation of the first reset. Each register or memory that
+    `starts_alike` powers up as unset foreign state of its size does, if there is any. `hidden` is
+    as in `Unset`, `reference` and `joint_resets` are as in `Problem`, and the other arguments are
+    those of `equivalent`.
+    """
+    depth = whole_number(depth, "depth", least=1)
+    reset_cycles = whole_number(reset_cycles, "reset_cycles")
+    if not isinstance(timeout, int | float) or not timeout > 0:
+        raise RangeError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    deadline = time.monotonic() + timeout
+    traced, x_inputs, unset = _flat(module, unasserted)
+    flat = prune(traced)
+    if not matches and not any(isinstance(cell, Assertion) for cell in flat.cells):
+        raise RangeError(
+            f"there is nothing to prove: {module.name} has no assertion on a signal",
+            "Add one inside `__call__`, or give a condition on the ports as `always=`.",
+        )
+    if within_cycle is None:
+        within_cycle = not is_plainly_clocked(flat)
+    problem = Problem(
+        flat,
+        traced,
+        matches,
+        assume,
+        within_cycle,
+        reset_cycles,
+        x_inputs,
+        Unset(unset | unset_inputs(flat, unset), paired(flat, unset, starts_alike), hidden),
+        reference,
+        joint_resets,
+    )
+    if reset_cycles and not problem.resets:
+        raise RangeError(f"reset_cycles is {reset_cycles}, but there is no reset input")
+    try:
+        recording = Recording(problem, deadline)
+        if reference and (found := _stop_in_reset(recording, deadline)):
+            return Verdict("different", str(found), 0, found)
+    except (Unsettled, OscillationError):
+        return Verdict(
+            "unknown",
+            "a clock or an asynchronous reset depends on state that it drives, and may oscillate",
+            0,
+        )
+    except TimeoutError:
+        return Verdict("unknown", f"the time limit of {timeout:g} s ran out", 0)
+
+    search = Search(Workbench(recording.machine(), deadline, Symbolic()), depth)
+    search.run()
+    if search.trace:
+        found = _counterexample(search.bench, search.trace)
+        return Verdict("different", str(found), search.safe_cycles, found)
+    verdict = _verdict(search, depth, timeout)
+    for doubt in doubts(recording, deadline, depth, bool(verdict)):
+        if verdict or doubt.is_certain:
+            return Verdict("unknown", doubt.reason, 0)
+    return verdict
+
+
+def _stop_in_reset(recording: Recording, deadline: float) -> Counterexample | None:
+    bench = Workbench(recording.machine(recording.stops), deadline, Symbolic())
+    trace = bench.plain_failure(0, deadline)
+    assertions = replace(recording.problem, matches=(), assume=(), reset_cycles=0)
+    return _confirmed(assertions, bench.machine, trace) if trace else None
+
+
+def _counterexample(bench: Workbench, trace: Trace) -> Counterexample:
+    """If it can be had, one that needs no unknown value, so that a simulator can replay it."""
+    machine = bench.machine
+    found = _confirmed(machine.problem, machine, trace)
+    deadline = min(bench.deadline, time.monotonic() + SHORTENING_SECONDS)
+    with suppress(TimeoutError):
+        if found.unknowns and (plain := bench.plain_failure(len(trace.cycles), deadline)):
+            return _confirmed(machine.problem, machine, plain)
+    return found
+
+
+def _confirmed(problem: Problem, machine: Machine, trace: Trace) -> Counterexample:
+    cycles = [machine.cycle(inputs, problem.in_reset) for inputs in trace.resets]
+    cycles += (machine.cycle(inputs, problem.idle) for inputs in trace.cycles)
+    found = confirmed(problem, dict(trace.power_up), cycles)
+    if not found:
+        raise InternalError("the interpreter does not confirm the solver's counterexample")
+    return found
+
+
+def _flat(module: Module, unasserted: Sequence[str]) -> OpenDesign:
+    def with_checks(cell: Cell) -> Cell:
+        """Inline Verilog drives nothing, so it matters only where assertions do."""
+        if not isinstance(cell, Instance) or cell.name in unasserted:
+            return cell
+        return replace(cell, module=map_hierarchy(cell.module, inline_as_instance))
+
+    with watching(None):
+        module = replace(module, cells=tuple(map(with_checks, module.cells)))
+        design = with_unknowns(for_simulation(module))
+    flat = design.module
+    for instance in flat.instances():
+        raise UnsupportedError(
+            f"cannot prove anything of {instance.name}: {instance.module.name} is a black box",
+            "Give its Verilog source.",
+            [instance.loc],
+        )
+    for port in flat.ports:
+        if port.direction is Direction.INOUT:
+            raise UnsupportedError(f"cannot prove anything of the inout port {port.name}")
+    cells = tuple(
+        cell
+        for cell in flat.cells
+        if not isinstance(cell, Display | InlineVerilog)
+        if not (isinstance(cell, Assertion) and cell.name.partition(".")[0] in unasserted)
+    )
+    ports = {port.name for port in flat.ports}
+    signals = {name: signal for name, signal in flat.signals.items() if name not in ports}
+    return design._replace(module=replace(flat, cells=cells, signals=signals))
+
+
+def _verdict(search: Search, depth: int, timeout: float) -> Verdict:
+    if search.proof:
+        return Verdict("proved", search.proof)
+    safe, limit = search.safe_cycles, f"the time limit of {timeout:g} s ran out"
+    if safe < depth:
+        shown = f"; nothing fails in the first {safe} of {depth} cycles" if safe else ""
+        return Verdict("unknown", limit + shown, safe)
+    beyond = limit if search.timed_out else "no proof was found"
+    return Verdict("bounded", f"nothing fails in {safe} cycles; for later ones, {beyond}", safe)

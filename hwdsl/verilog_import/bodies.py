@@ -1,0 +1,109 @@
+"""Gives foreign modules their bodies, which are imported at first use and cached."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+from hwdsl.ir import Cell, Instance, Module, Node, Op, Port, map_hierarchy
+from hwdsl.passes import flatten
+
+if TYPE_CHECKING:
+    from .yosys.body import Netlist
+
+
+@dataclass
+class _Import:
+    netlist: Netlist
+    versions: dict[str, tuple[int, int] | None]  # of each file, when it was read
+    body: Module | None = None
+
+    def is_current(self) -> bool:
+        """A file that is gone, as a temporary one is, has not changed."""
+        return all(_version(path) in (None, old) for path, old in self.versions.items())
+
+
+_imports: WeakKeyDictionary[Module, _Import] = WeakKeyDictionary()
+
+
+class OpenDesign(NamedTuple):
+    """A flat module, with what its foreign Verilog leaves open.
+
+    `inputs` names the ports that were added, one for each X. `unset` has the bits that may start at
+    any value, by the path of each register, latch or memory.
+    """
+
+    module: Module
+    inputs: list[str]
+    unset: dict[str, int]
+
+
+def with_bodies(top: Module) -> Module:
+    """`top` with each foreign module imported from its Verilog. Black boxes stay as they are."""
+    return map_hierarchy(top, _with_body)
+
+
+def with_unknowns(flat: Module) -> OpenDesign:
+    """A flat module with its foreign instances inlined, and no X or missing initial value as 0."""
+    unset: dict[str, int] = {}
+    added: list[Port] = []
+
+    def opened(cell: Cell) -> Cell:
+        if not (isinstance(cell, Instance) and _has_source(cell.module)):
+            return cell
+        from .yosys.body import lower
+
+        body, its = lower(cell.module, _imported(cell.module).netlist, cell.name)
+        ports = body.ports[len(cell.module.ports) :]
+        unset.update(its)
+        added.extend(ports)
+        inputs = {port.name: Node(Op.INPUT, port.width, attr=port.name) for port in ports}
+        for node in body.nodes:
+            if node.op is Op.INPUT and node.attr in inputs:
+                inputs[node.attr].loc = node.loc
+        return replace(cell, module=body, inputs={**cell.inputs, **inputs})
+
+    cells = tuple(map(opened, flat.cells))
+    module = flatten(replace(flat, ports=(*flat.ports, *added), cells=cells))
+    latches = (node for node in module.nodes if node.op is Op.LATCH and node.attr)
+    unset |= {latch_name(node): unset[node.attr[0]] >> node.attr[1] for node in latches}
+    return OpenDesign(module, [port.name for port in added], unset)
+
+
+def latch_name(latch: Node) -> str:
+    """The path of a latch with no initial value. `link` may have split it into bits."""
+    path, low = latch.attr
+    return f"{path}, bit {low}" if low else str(path)
+
+
+def _has_source(module: Module) -> bool:
+    return bool(module.foreign and (module.foreign.sources or module.foreign.text))
+
+
+def _with_body(module: Module) -> Module:
+    if not _has_source(module):
+        return module
+    from .yosys.body import lower
+
+    known = _imported(module)
+    known.body = known.body or lower(module, known.netlist)[0]
+    return known.body
+
+
+def _imported(module: Module) -> _Import:
+    if module not in _imports or not _imports[module].is_current():
+        from .yosys.body import read_netlist
+
+        netlist = read_netlist(module)
+        _imports[module] = _Import(netlist, {path: _version(path) for path in netlist.files})
+    return _imports[module]
+
+
+def _version(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size

@@ -1,0 +1,1 @@
+"""Parses and elaborates Verilog with slang, and rejects what Yosys would misread."""

@@ -1,0 +1,1 @@
+"""Runs Yosys on a module, and lowers its netlist to the IR."""
