@@ -29,8 +29,8 @@ from examples.riscv.reference import random_program
 from examples.riscv.system import OUTPUT
 from examples.riscv.workload import MEMORY, Workload
 from hwdsl.ir.errors import ToolError
-from hwdsl.targets.lanes.cuda import gpu_name
-from hwdsl.targets.lanes.host import thread_count
+from hwdsl.sim.engines.lanes.host import thread_count
+from hwdsl.targets.cuda_driver import gpu_name
 
 CPU_LANES, GPU_LANES = 1024, 65_536
 PROGRAMS, WORDS = 1024, 256

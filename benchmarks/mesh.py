@@ -19,7 +19,7 @@ import hwdsl as m
 from examples.mesh.core import chatter
 from examples.mesh.network import Network
 from hwdsl.mesh import report
-from hwdsl.targets.program import CompiledProgram
+from hwdsl.sim.engines.native.program import CompiledProgram
 from tests.support.ranks import HOW_TO_INSTALL, ROOT, launch, mpiexec
 
 WARM_CYCLES = 150_000  # enough for the simulator to have optimised its code

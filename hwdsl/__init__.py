@@ -72,10 +72,11 @@ Generator = Generator2
 GND, VCC = Bit(0), Bit(1)
 
 if TYPE_CHECKING:
+    from hwdsl.sequential.memory_file import read_memory_file
+
     from . import externalize, interp, lib, mesh, targets, verify
     from .emit import to_verilog
     from .export.compilation import compile
-    from .images import read_memory_file
     from .mesh import Mesh
     from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
     from .targets import to_binary
@@ -96,7 +97,7 @@ _HOMES = {
     "define_from_verilog": "verilog_import.circuits",
     "define_from_verilog_file": "verilog_import.circuits",
     "from_verilog": "verilog_import.circuits",
-    "read_memory_file": "images",
+    "read_memory_file": "sequential.memory_file",
     "Mesh": "mesh",
     "OscillationError": "sim",
     "SimulationFailure": "sim",

@@ -21,8 +21,8 @@ from concurrent.futures import ProcessPoolExecutor
 import hwdsl as m
 from hwdsl import ir
 from hwdsl.passes import for_simulation
-from hwdsl.targets.lanes.host import CompiledVectors
-from hwdsl.targets.program import CompiledProgram
+from hwdsl.sim.engines.lanes.host import CompiledVectors
+from hwdsl.sim.engines.native.program import CompiledProgram
 from hwdsl.verilog_import.header import Library
 from tests.support import netlists, ranks
 from tests.support.native import make_eager

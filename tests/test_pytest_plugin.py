@@ -37,7 +37,7 @@ def run(pytester, monkeypatch):
     pytester.makepyfile(test_suite=SUITE)
     import numpy  # noqa: F401 (pytester unloads what a run imports, and numpy loads only once)
 
-    import hwdsl.sim.native  # noqa: F401
+    import hwdsl.sim.engines.native.device  # noqa: F401
 
     return lambda *options: pytester.runpytest_inprocess("-p", "hwdsl.pytest_plugin", *options)
 

@@ -14,14 +14,13 @@ from typing import NamedTuple
 
 from hwdsl.ir import Cell, Memory, Module, Node, module_of
 from hwdsl.ir.errors import KindError, RangeError
+from hwdsl.partition.deltas import Obstacle, clock_inputs, obstacle
+from hwdsl.partition.halo import message_size, wants
+from hwdsl.partition.part import needs_rounds, ops_ahead
+from hwdsl.partition.placement import Placement, Placer, count_ops
+from hwdsl.partition.subdomain import Stateful, reach
 from hwdsl.passes import for_simulation
-
-from .clocking import Obstacle, clock_inputs, obstacle
-from .halo import message_size, wants
-from .part import needs_rounds, ops_ahead
-from .placement import Placement, Placer, count_ops
-from .region import Stateful, reach
-from .shape import Mesh
+from hwdsl.sim.engines.mpi.mesh import Mesh
 
 PREDICTED_SIZES = tuple(2**power for power in range(1, 11))
 # A cycle taken in rounds: the ranks agree before and after the rising edge, and after the fall.
@@ -206,8 +205,8 @@ def _state_bytes(cell: Cell) -> int:
 
 def _measure(flat: Module) -> float:
     """The CPU seconds of one cycle in optimised native code, from power-up with idle inputs."""
+    from hwdsl.sim.engines.native.program import CompiledProgram, Entry
     from hwdsl.targets import lowering
-    from hwdsl.targets.program import CompiledProgram, Entry
 
     program = CompiledProgram(flat)
     program.warm_steps, program.warm_work = 2000, 0

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from hwdsl.interp import Listener, TwoState, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
@@ -17,7 +16,10 @@ from hwdsl.verilog_import import with_bodies
 from hwdsl.verilog_import.inline import with_inline, without_inline
 
 from .engine import Engine, initial_inputs
-from .interpreted import InterpEngine
+from .engines.interp import InterpEngine
+
+if TYPE_CHECKING:
+    from hwdsl.targets import Binary
 
 BACKENDS = ("jit", "interp", "icarus", "verilator")
 DEFAULT_BACKEND = "jit"
@@ -47,7 +49,9 @@ def open_engine(
         raise UnsupportedError(f"mesh= cannot be combined with {next(iter(needs))}")
 
     if is_binary:
-        return _start("lanes", "open_binary", design, lanes, target)
+        from .engines.devices import open_binary
+
+        return open_binary(cast("Binary", design), lanes, target)
     module = module_of(design)
 
     def imported(each: Module) -> Module:
@@ -63,9 +67,13 @@ def open_engine(
     if skips_inline:
         module = map_hierarchy(module, without_inline)
     if backend == "icarus":
-        return _start("external.icarus", "IcarusEngine", module)
+        from .engines.external.icarus import IcarusEngine
+
+        return IcarusEngine(module)
     if backend == "verilator":
-        return _start("external.verilator", "VerilatorEngine", module)
+        from .engines.external.verilator import VerilatorEngine
+
+        return VerilatorEngine(module)
     module = map_hierarchy(module, imported)
     if module.foreign:
         raise UnsupportedError(
@@ -76,10 +84,16 @@ def open_engine(
         walker = Walker(for_simulation(module), TwoState(), initial_inputs(module))
         return InterpEngine(module, walker, replays=True)
     if mesh:
-        return _start("distributed", "MeshEngine", module, mesh)
+        from .engines.mpi.engine import MeshEngine
+
+        return MeshEngine(module, mesh)
     if lanes or target:
-        return _start("lanes", "open_lanes", module, lanes, target)
-    return _start("native", "NativeEngine", module)
+        from .engines.devices import open_lanes
+
+        return open_lanes(module, lanes, target)
+    from .engines.native.device import NativeEngine
+
+    return NativeEngine(module)
 
 
 def backend_suggestion(name: object, choices: Sequence[str]) -> str:
@@ -98,8 +112,3 @@ def _agreed(backend: str | None, needs: Mapping[str, str]) -> str:
                 f'{option} needs backend="{needed}", and cannot go with {reason}'
             )
     return backend or DEFAULT_BACKEND
-
-
-def _start(module: str, name: str, *arguments: object) -> Engine:
-    engine: Engine = getattr(import_module(f"hwdsl.sim.{module}"), name)(*arguments)
-    return engine

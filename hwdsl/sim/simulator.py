@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
+from hwdsl.formats.readmem import read_hex, write_hex
 from hwdsl.ir import Scalar, here
 from hwdsl.ir.errors import HardwareError, KindError, RangeError, UnknownNameError, suggestion
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
@@ -24,7 +25,6 @@ from .conditions import Condition, tester, timed_out
 from .engine import Array, Clocks
 from .errors import SimulationFailure, is_users_fault
 from .names import Named
-from .readmem import read_hex, write_hex
 from .timeline import Timeline
 from .times import picoseconds
 from .waveform import Waveform

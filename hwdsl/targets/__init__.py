@@ -1,7 +1,8 @@
-"""IR to LLVM IR to an object for each target, and the means to load and run one."""
+"""Compiles the IR, through LLVM, to objects for CPUs and GPUs. `sim.engines` runs them."""
+
+from hwdsl.formats.hwbin import BinaryError
 
 from .binary import Binary, to_binary
-from .container import BinaryError
 from .cpu import Native
 from .gpu import AMDGPU, NVPTX
 from .target import Object, Target

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hwdsl.formats import hwbin
+from hwdsl.formats.hwbin import BinaryError, scalar_from_json, shape_from_json, shape_to_json
 from hwdsl.ir import Direction, Module, Port, module_of
 from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.support.files import write_atomically
 
-from . import container
-from .choice import best, runnable
-from .container import BinaryError, scalar_from_json, shape_from_json, shape_to_json
 from .cpu import Native
+from .selection import best, runnable
 from .target import Object, Target
 
 Policy = Callable[[Sequence[Object], int | None], Object]
@@ -75,7 +75,7 @@ class Binary:
             "objects": list(map(_described, self.objects)),
         }
         data = b"".join(each.data for each in self.objects)
-        write_atomically(path, container.pack(manifest, data))
+        write_atomically(path, hwbin.pack(manifest, data))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, policy: Policy = best) -> Binary:
@@ -83,7 +83,7 @@ class Binary:
         name = os.fspath(path)
         with open(name, "rb") as file:
             try:
-                manifest, data = container.unpack(file, name)
+                manifest, data = hwbin.unpack(file, name)
                 header, objects = _header(manifest), _objects(manifest, data)
             except BinaryError:
                 raise

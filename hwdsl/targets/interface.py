@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hwdsl.formats.hwbin import shape_from_json, shape_to_json
 from hwdsl.ir import Memory, Module, Node, Op, Register, Scalar, Shape, Signal, leaves
 
 from . import lowering
-from .container import shape_from_json, shape_to_json
 from .lowering import Design, Field, Layout, Report
 from .lowering.plans import Plan, interrupts
 

@@ -4,7 +4,7 @@ import subprocess
 from contextlib import closing
 
 from hwdsl import ir
-from hwdsl.sim.external.icarus import IcarusEngine
+from hwdsl.sim.engines.external.icarus import IcarusEngine
 from tests.emit.designs import expected_rows
 from tests.support.netlists import clocks_of
 from tests.support.tools import need

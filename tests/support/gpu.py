@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from hwdsl.ir.errors import ToolError
-from hwdsl.targets.lanes.cuda import capability
+from hwdsl.targets.cuda_driver import capability
 from tests.support.ptx import launcher
 from tests.support.tools import need, unavailable
 

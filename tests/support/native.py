@@ -3,9 +3,9 @@
 from hwdsl import ir
 from hwdsl.ir import Op, Scalar
 from hwdsl.passes import for_simulation
-from hwdsl.sim.native import NativeEngine
+from hwdsl.sim.engines.native.device import NativeEngine
+from hwdsl.sim.engines.native.program import CompiledProgram
 from hwdsl.targets.lowering import Design, OptimizingLowering, packed, plan, step_entry
-from hwdsl.targets.program import CompiledProgram
 from tests.support.modules import Sketch
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import hwdsl as m
+from hwdsl.formats.hwbin import VERSION
 from hwdsl.targets import Binary
-from hwdsl.targets.container import VERSION
 from tests.support.gpu import need_gpu
 from tests.support.variants import EqualLanes, printed_lines
 

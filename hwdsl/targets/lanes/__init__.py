@@ -6,5 +6,4 @@ that one design has at `offset` starts at `offset * T`, and holds the lanes' val
     vectors.py  the lowering for CPUs: a vector is a tile
     threads.py  the lowering for GPUs: a thread is a lane, and a warp a tile
     job.py      the loop around the entries, which both run
-    device.py   what a simulator needs of the place where lanes run; host.py and cuda.py are two
 """

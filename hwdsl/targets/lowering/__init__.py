@@ -18,7 +18,6 @@ from .functions import Lowering
 from .instructions import Instructions
 from .layout import Field, Layout, Report, Slot
 from .optimizing import OptimizingLowering
-from .packs import packed
 from .plans import (
     CHECK,
     OBSERVE,
@@ -32,6 +31,7 @@ from .plans import (
 )
 from .profile import Profile
 from .schedule import Policy
+from .slp import packed
 
 __all__ = [
     "CHECK",

@@ -25,7 +25,7 @@ from hwdsl.ir.errors import LimitError, UnsupportedError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 
 from .effects import Store, Write
-from .families import families
+from .instance_groups import families
 from .layout import WORD, Field, Layout, Report, Slot, value_size, word_widths
 from .words import Splitter, Words
 

@@ -7,7 +7,7 @@ import pytest
 
 from hwdsl.ir import Memory, Op, Scalar, WritePort
 from hwdsl.sim import Simulator
-from hwdsl.targets.lowering import Profile, packs
+from hwdsl.targets.lowering import Profile, slp
 from tests.support.modules import Sketch
 from tests.support.native import eager_engine, optimized_step, take_steps
 
@@ -68,7 +68,7 @@ def test_the_later_write_wins_where_writes_share_only_some_bits(monkeypatch):
 
 @pytest.fixture
 def vectors_always_pay(monkeypatch):
-    monkeypatch.setattr(packs, "_LEAST_GAIN", -100)
+    monkeypatch.setattr(slp, "_LEAST_GAIN", -100)
 
 
 def four_registers(step):

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from hwdsl.ir import Assertion, Memory, Node, Op, Scalar, WritePort
-from hwdsl.targets import program
-from hwdsl.targets.lowering import Design, Lowering, Profile, packs
+from hwdsl.sim.engines.native import program
+from hwdsl.targets.lowering import Design, Lowering, Profile, slp
 from hwdsl.targets.lowering.schedule import Schedule
 from tests.support.arrays import random_row
 from tests.support.lockstep import assert_in_lockstep
@@ -59,7 +59,7 @@ def test_branching_at_every_mux_changes_nothing(seed, function_size, optimized, 
     ids=["logic", "memories", "wide", "clocks"],
 )
 def test_copies_in_vectors_change_nothing(recipe, function_size, optimized, monkeypatch):
-    monkeypatch.setattr(packs, "_LEAST_GAIN", -100)
+    monkeypatch.setattr(slp, "_LEAST_GAIN", -100)
     module = random_row(function_size, **recipe)
     assert_in_lockstep(eager_engine(module), function_size, actions=24, poke_clocks=False)
     assert re.search(r"select <\d+ x i1>", "".join(optimized))

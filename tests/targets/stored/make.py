@@ -6,8 +6,8 @@ The files that are here stand for those that users have kept. Never make one aga
 from __future__ import annotations
 
 import hwdsl as m
+from hwdsl.formats.hwbin import VERSION
 from hwdsl.targets import NVPTX, Native
-from hwdsl.targets.container import VERSION
 
 
 class Mode(m.Enum):

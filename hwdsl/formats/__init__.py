@@ -1,0 +1,1 @@
+"""File formats, apart from the code that uses them."""

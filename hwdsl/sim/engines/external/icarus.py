@@ -1,0 +1,55 @@
+"""`backend="icarus"`: the design's Verilog in a live vvp process."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+from hwdsl.ir import Module
+from hwdsl.sim.engine import SPARE_ROUNDS
+
+from . import programs
+from .bench import MARK, Bench
+from .engine import ExternalEngine
+from .instrument import BENCH, lay_out
+
+# An instant lasts a microsecond, which leaves room for the delays in foreign Verilog. vvp would
+# never leave an instant that oscillates, so clocked blocks count their runs in `edges`.
+_MAIN = """\
+`timescale 1ns/1ps
+module hwdsl_main;
+  reg request;  // X until power-up is over
+  {bench} {bench} (.request(request), .errors(32'd0));
+  initial begin
+    #1000 request = 0;
+    forever #1000 request = !request;
+  end
+  always @({bench}.edges) if ({bench}.edges > 64'd{limit}) begin
+    $display("{mark}o");
+    $fflush;
+    {bench}.live = 0;
+  end
+endmodule
+"""
+
+
+class IcarusEngine(ExternalEngine):
+    def __init__(self, module: Module) -> None:
+        iverilog, vvp = (programs.find(program, "iverilog") for program in ("iverilog", "vvp"))
+        layout = lay_out(module, races=True, four_state=True)
+        bench = Bench(layout)
+        options, sources = programs.foreign_options(layout.foreign)
+        options.append("-g2012" if layout.has_other_verilog else "-g2005")
+        blocks = len(layout.state) + len(layout.memories)
+        main = _MAIN.format(bench=BENCH, mark=MARK, limit=(SPARE_ROUNDS + blocks) * (blocks + 1))
+        with tempfile.TemporaryDirectory(prefix="hwdsl-") as folder:
+            ours, design, compiled = (Path(folder, n) for n in ("bench.v", "design.v", "bench.vvp"))
+            ours.write_text(main + bench.text(), encoding="utf-8")
+            design.write_text(layout.verilog.text, encoding="utf-8")
+            programs.run(
+                iverilog, *options, "-s", "hwdsl_main", "-o", compiled, ours, *sources, design
+            )
+            super().__init__(module, bench, "vvp", [vvp, "-n", compiled])
+            # vvp only prints an $error, so the bench cannot stop at one.
+            if b'"$error"' in compiled.read_bytes():
+                self.most_steps = 1

@@ -1,0 +1,1 @@
+"""Many copies of a design at once, on a CPU's vector units or on a GPU."""

@@ -1,0 +1,239 @@
+"""Runs lanes on this machine's CPU: each core takes tiles until none is left."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from hwdsl.ir import Module
+from hwdsl.ir.errors import LimitError, RangeError
+from hwdsl.targets import interface
+from hwdsl.targets.cpu import host_features
+from hwdsl.targets.lanes.job import PARAMETERS, Job, work_text
+from hwdsl.targets.lanes.vectors import VectorLowering, vector_for
+from hwdsl.targets.lowering import Design, Layout, plan
+from hwdsl.targets.lowering.plans import interrupts
+from hwdsl.targets.machine_code import compile_for_host
+
+from ..loader import Library, resident
+from .processor import Array, Buffer, Device, LaneEntry
+
+# Starting a thread takes about as long as this much work, or as copying this many bytes.
+_WORK_PER_THREAD = 8_000_000
+_BYTES_PER_THREAD = 1 << 22
+_ALIGNMENT = 64
+
+_TEXT = f"""
+define internal i64 @hwdsl_call(i64 %entry, i64 %tile, i64 %scratch, i64 %count) nounwind {{
+  %function = inttoptr i64 %entry to ptr
+  %tile_at = inttoptr i64 %tile to ptr
+  %scratch_at = inttoptr i64 %scratch to ptr
+  %result = call i64 %function(ptr %tile_at, ptr %scratch_at, i64 %count)
+  ret i64 %result
+}}
+
+; Claims `batch` tiles at a time, by adding to a counter that all threads share.
+define void @take_tiles(ptr %claimed, i64 %batch, i64 %tiles, i64 %scratch, {PARAMETERS}) {{
+start:
+  br label %claim
+claim:
+  %first = atomicrmw add ptr %claimed, i64 %batch monotonic
+  %batch_end = add i64 %first, %batch
+  %end = call i64 @llvm.umin(i64 %batch_end, i64 %tiles)
+  %any = icmp ult i64 %first, %tiles
+  br i1 %any, label %work, label %done
+work:
+  %tile = phi i64 [%first, %claim], [%next, %work]
+  call void @hwdsl_work(i64 %tile, i64 %scratch, {PARAMETERS})
+  %next = add i64 %tile, 1
+  %more = icmp ult i64 %next, %end
+  br i1 %more, label %work, label %claim
+done:
+  ret void
+}}
+"""
+
+
+class _Code(NamedTuple):
+    entry: LaneEntry
+    scratch: int = 0  # in bytes, for one lane
+    library: Library | None = None
+
+
+class VectorProgram(Protocol):
+    """Code and no state: any number of simulators, in any threads, can share one."""
+
+    layout: Layout
+    word_sizes: Mapping[int, int]
+    tile: int
+
+    def has_entry(self, name: str) -> bool: ...
+
+    def code(self, name: str, uses: int) -> _Code: ...
+
+
+class CompiledVectors:
+    """Compiles each entry quickly when it is first needed, and well once that will pay."""
+
+    worth_optimizing = 20_000  # runs of an entry on one tile
+
+    def __init__(self, flat: Module, tile: int | None = None) -> None:
+        self._design = Design(flat)
+        self.layout = self._design.layout
+        self.word_sizes: Mapping[int, int] = interface.word_sizes(self._design)
+        self.tile = tile or vector_for(host_features())
+        self._codes: dict[tuple[str, int], _Code] = {}
+        self._uses: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, module: Module, flat: Callable[[], Module]) -> CompiledVectors:
+        """The one program for a module, which lasts as long as the module does."""
+        if module not in _programs:
+            # A copy, because a program that held its own key would keep both alive.
+            _programs[module] = cls(replace(flat(), origin=None))
+        return _programs[module]
+
+    def has_entry(self, name: str) -> bool:
+        return True
+
+    def code(self, name: str, uses: int) -> _Code:
+        with self._lock:
+            self._uses[name] += uses
+            level = 2 if self._uses[name] >= self.worth_optimizing else 0
+            if (name, level) not in self._codes:
+                self._codes[name, level] = self._compile(name, level)
+            return self._codes[name, level]
+
+    def _compile(self, name: str, level: int) -> _Code:
+        steps = plan(self._design, name)
+        if steps.is_empty:
+            return _Code(LaneEntry(0))
+        lowering = VectorLowering(self._design, self.tile)
+        lowering.add_entry("entry", steps)
+        library = Library(compile_for_host(text, level) for text in lowering.texts())
+        entry = LaneEntry(library.address("entry"), interrupts(self._design, steps))
+        return _Code(entry, lowering.scratch_size, library)
+
+
+_programs: WeakKeyDictionary[Module, CompiledVectors] = WeakKeyDictionary()
+
+
+class StoredVectors:
+    def __init__(self, stored: interface.Interface, data: bytes) -> None:
+        self.layout, self.word_sizes, self.tile = stored.layout, stored.word_sizes, stored.tile
+        library, self._codes = Library([data]), {}
+        for number, (name, may_interrupt) in enumerate(stored.entries.items(), 1):
+            address = library.address(interface.symbol(number, lanes=True))
+            self._codes[name] = _Code(LaneEntry(address, may_interrupt), stored.scratch, library)
+
+    def has_entry(self, name: str) -> bool:
+        return name in self._codes
+
+    def code(self, name: str, uses: int) -> _Code:
+        return self._codes[name]
+
+
+class Host(Device):
+    def __init__(self, program: VectorProgram, lanes: int) -> None:
+        self._program = program
+        self.layout, self.word_sizes = program.layout, program.word_sizes
+        self.tile = self.unit = program.tile
+        self._tiles = -(-lanes // self.tile)
+        self._threads = min(thread_count(), self._tiles)
+        self.work_rate = 30_000_000_000 * self._threads
+        self.copy_rate = 5_000_000_000 * self._threads
+        self._scratches = [self.allocate(0) for _ in range(self._threads)]
+
+    def has_entry(self, name: str) -> bool:
+        return self._program.has_entry(name)
+
+    def entry(self, name: str, uses: int) -> LaneEntry:
+        code = self._program.code(name, uses * self._tiles)
+        if code.scratch * self.tile > self._scratches[0].size:
+            self._scratches = [self.allocate(code.scratch * self.tile) for _ in self._scratches]
+        return code.entry
+
+    def launch(self, job: Job) -> None:
+        work = job.limit * job.lanes * (self.layout.work + 20)
+        threads = max(1, min(self._threads, work // _WORK_PER_THREAD))
+        take_tiles, claimed = _tile_taker(self.tile), ctypes.c_int64(0)
+        batch = self._tiles // (64 * threads) + 1
+
+        def take(index: int) -> None:
+            scratch = self._scratches[index].address
+            take_tiles(ctypes.addressof(claimed), batch, self._tiles, scratch, *job)
+
+        _in_threads(threads, take)
+
+    def allocate(self, size: int) -> Buffer:
+        try:
+            block = np.zeros(size + 2 * _ALIGNMENT, np.uint8)
+        except (MemoryError, ValueError):
+            what = f"cannot set aside {size:,} bytes for the state of the lanes"
+            raise LimitError(what, "Use fewer lanes, or smaller memories.") from None
+        start = -block.ctypes.data % _ALIGNMENT
+        return Buffer(block.ctypes.data + start, size, block[start : start + size])
+
+    def copy(self, destination: Buffer, source: Buffer) -> None:
+        threads = max(1, min(self._threads, source.size // _BYTES_PER_THREAD))
+        share = -(-source.size // threads)
+
+        def copy_share(index: int) -> None:
+            part = slice(index * share, (index + 1) * share)
+            destination.owner[part] = source.owner[part]
+
+        _in_threads(threads, copy_share)
+
+    def read(self, buffer: Buffer, rows: int, start: int, size: int) -> Array:
+        found: Array = buffer.owner.reshape(rows, -1)[:, start : start + size]
+        return found
+
+    def write(self, buffer: Buffer, rows: int, start: int, data: Array) -> None:
+        self.read(buffer, rows, start, data.shape[1])[:] = data
+
+    def lend(self, array: Array, filled: bool = True) -> Buffer:
+        return Buffer(array.ctypes.data, array.nbytes, array)
+
+    def collect(self, buffer: Buffer, array: Array) -> None:
+        """The code has worked on the array itself."""
+
+
+def thread_count() -> int:
+    """HWDSL_THREADS, or else the number of cores that this process may use."""
+    given = os.environ.get("HWDSL_THREADS", "").strip()
+    if not given:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if not given.isdecimal() or not int(given):
+        raise RangeError(f"HWDSL_THREADS must be a number from 1 up, not {given!r}")
+    return int(given)
+
+
+def _in_threads(count: int, work: Callable[[int], None]) -> None:
+    """Threads are started anew each time, so none is left to close, or to be lost in a fork."""
+    started = []
+    try:
+        for index in range(1, count):
+            thread = threading.Thread(target=work, args=(index,), name="hwdsl lanes")
+            thread.start()
+            started.append(thread)
+        work(0)
+    finally:
+        for thread in started:
+            thread.join()
+
+
+@functools.cache
+def _tile_taker(tile: int) -> Callable[..., None]:
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * (4 + len(Job._fields)))
+    return prototype(resident(_TEXT + work_text(tile, tile)).address("take_tiles"))

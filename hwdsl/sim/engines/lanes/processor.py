@@ -1,0 +1,75 @@
+"""What a simulator needs of the place where its lanes run."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from hwdsl.targets.lanes.job import Job
+from hwdsl.targets.lowering import Layout
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Array: TypeAlias = "NDArray[Any]"
+
+
+class Buffer(NamedTuple):
+    """Memory on a device, which lasts as long as `owner` does."""
+
+    address: int
+    size: int
+    owner: Any
+
+
+class LaneEntry(NamedTuple):
+    handle: int  # for a job's `entry` or `watch`; 0 if there is nothing to do
+    interrupts: bool = False  # whether it may log or oscillate
+
+
+class Device(ABC):
+    """One design's code, and the memory that it runs on."""
+
+    layout: Layout
+    word_sizes: Mapping[int, int]  # of each piece of `layout.image`, by its offset
+    tile: int
+    unit: int  # the lanes that share a word of a job's `progress`
+    # Roughly, how many of `layout.work` it does in a second, and how many bytes it copies.
+    work_rate: int
+    copy_rate: int
+
+    @abstractmethod
+    def has_entry(self, name: str) -> bool:
+        """Stored code has the fixed entries, and only some of the others."""
+
+    @abstractmethod
+    def entry(self, name: str, uses: int) -> LaneEntry:
+        """Each tile is about to run it `uses` times."""
+
+    @abstractmethod
+    def launch(self, job: Job) -> None:
+        """Returns when every unit has finished."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> Buffer:
+        """Zeros."""
+
+    @abstractmethod
+    def copy(self, destination: Buffer, source: Buffer) -> None: ...
+
+    @abstractmethod
+    def read(self, buffer: Buffer, rows: int, start: int, size: int) -> Array:
+        """The same bytes of each of a buffer's equal rows. They may change with the buffer."""
+
+    @abstractmethod
+    def write(self, buffer: Buffer, rows: int, start: int, data: Array) -> None:
+        """`data` is bytes, as [row, byte]; a single row serves for all."""
+
+    @abstractmethod
+    def lend(self, array: Array, filled: bool = True) -> Buffer:
+        """A contiguous array where code can reach it; with its contents, if it is `filled`."""
+
+    @abstractmethod
+    def collect(self, buffer: Buffer, array: Array) -> None:
+        """Brings an array that was lent, or its first rows, up to date."""

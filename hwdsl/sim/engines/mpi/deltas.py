@@ -1,0 +1,76 @@
+"""Keeps time for a design of any clocking: the ranks take each round of an instant together."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import chain
+
+from hwdsl.ir import Location, Module, Register
+from hwdsl.partition.deltas import AWAKE, BUSY, SENSE, TICK
+from hwdsl.partition.part import Part
+from hwdsl.sim.engine import SPARE_ROUNDS, Clocks, OscillationError, Words
+
+from .rank import RankEngine, Routine
+from .world import World
+
+_MOST_STEPS = 4096  # in one call
+_ROUNDS_THAT_NAME_A_LOOP = 16
+
+
+class RoundEngine(RankEngine):
+    def __init__(self, module: Module, part: Part, world: World) -> None:
+        super().__init__(module, part, world)
+        self._sense = Routine(self.code, [self.code.pulse(SENSE)])
+        self._tick = Routine(self.code, [self.code.pulse(TICK), *self.update, *self.mirror])
+        self._busy = self.field(BUSY)
+        self._instant()
+        self.code.write(self.layout.inputs[AWAKE], 1)
+
+    def poke(self, values: Mapping[str, int]) -> None:
+        for name, value in values.items():
+            self.code.write(self.layout.inputs[name], value)
+        self._instant()
+
+    def step(self, clocks: Clocks, count: int) -> int:
+        taken, known = 0, len(self.events)
+        while taken < min(count, _MOST_STEPS) and len(self.events) == known:
+            self.uncounted_steps = taken  # in case the next oscillates
+            taken += super().step(clocks, 1)
+        self.uncounted_steps = 0
+        return taken
+
+    def load(self, memory: str, start: int, words: Words) -> None:
+        super().load(memory, start, words)
+        self._instant()
+
+    def _instant(self) -> None:
+        self.changed()
+        for _ in range(SPARE_ROUNDS + self.totals.registers):
+            if not self._round():
+                return
+        raise self._oscillation()
+
+    def _round(self) -> bool:
+        """Whether any rank had an edge."""
+        code = self.code
+        self._sense.run()
+        is_busy, was_heard = self.world.largest(code.read(self._busy), len(code.heard))
+        if was_heard:
+            self.publish()
+        if is_busy:
+            _, needs_attention = self._tick.run()
+            if needs_attention:
+                code.attend()
+        return bool(is_busy)
+
+    def _oscillation(self) -> OscillationError:
+        own = [c for c in self.part.module.cells if isinstance(c, Register) and c.name[:1] != "@"]
+        before = [self.code.read(self.field(cell.name)) for cell in own]
+        changing: dict[str, Location | None] = {}
+        for _ in range(_ROUNDS_THAT_NAME_A_LOOP):
+            self._round()
+            for cell, old in zip(own, before, strict=True):
+                if self.code.read(self.field(cell.name)) != old:
+                    changing[cell.name] = cell.loc
+        self.code.heard.clear()
+        return OscillationError.among(chain(*self.world.share(list(changing.items()))))

@@ -1,0 +1,169 @@
+"""A design's machine code, entry by entry: compiled on demand, and again if it is hot."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from hwdsl.ir import Module, Node, Op
+from hwdsl.targets.lowering import (
+    Design,
+    Layout,
+    Lowering,
+    OptimizingLowering,
+    Policy,
+    Profile,
+    packed,
+    plan,
+)
+from hwdsl.targets.lowering.effects import Pack, roots, topological
+from hwdsl.targets.lowering.plans import Plan
+from hwdsl.targets.machine_code import compile_for_host
+
+from ..loader import Library
+
+
+class Entry(NamedTuple):
+    """`i64 (ptr state, ptr scratch, i64 count)`, as `lowering.functions` describes it.
+
+    The address is good for as long as `library` is kept; it is 0 if there is nothing to do.
+    """
+
+    address: int
+    scratch_size: int = 0
+    library: Library | None = None
+
+
+class Program(ABC):
+    """Code and no state: any number of simulators, in any threads, can share one."""
+
+    layout: Layout
+
+    @abstractmethod
+    def entry(self, name: str) -> Entry | None:
+        """None if this program was made without it."""
+
+    def review(self, name: str, state: int, steps: int) -> int:
+        """Hears of an entry's further steps, or calls, on the state at this address.
+
+        `entry` may then give faster code. Returns how many steps to take before the next review.
+        """
+        return 1 << 60
+
+
+class CompiledProgram(Program):
+    """Compiles each entry quickly when it is first needed, and well once it has run for long."""
+
+    # The steps before sampling starts, to which a small design adds more: its first code is fast
+    # enough for longer. Sampling is then spread over as many again.
+    warm_steps = 50_000
+    warm_work = 20_000_000
+    bursts = 8
+    burst_steps = 256
+
+    def __init__(self, flat: Module) -> None:
+        self.design = Design(flat)
+        self.layout = self.design.layout
+        self._plans: dict[str, Plan] = {}
+        self._entries: dict[str, Entry] = {}
+        self._samplers: dict[str, _Sampler] = {}
+        self._optimized: set[str] = set()
+        self._steps: Counter[str] = Counter()
+        self._lock = threading.RLock()
+
+    @classmethod
+    def of(cls, module: Module, flatten: Callable[[], Module]) -> CompiledProgram:
+        """The one program for a module, which lasts as long as the module does."""
+        if module not in _programs:
+            # A copy, because a program that held its own key would keep both alive.
+            _programs[module] = cls(replace(flatten(), origin=None))
+        return _programs[module]
+
+    def entry(self, name: str) -> Entry:
+        with self._lock:
+            if name not in self._entries:
+                self._entries[name] = self._compile(name, Policy(), level=0)
+            return self._entries[name]
+
+    def optimized(self, name: str) -> Entry:
+        """The fast code for an entry, made now from whatever samples there are."""
+        with self._lock:
+            if name not in self._optimized:
+                sampler = self._samplers.get(name)
+                profile = Profile(self.design.usual, *(sampler.samples() if sampler else ()))
+                self._entries[name] = self._compile(name, profile, level=2)
+                self._optimized.add(name)
+                self._samplers.pop(name, None)
+            return self._entries[name]
+
+    def review(self, name: str, state: int, steps: int) -> int:
+        with self._lock:
+            warm = self.warm_steps + self.warm_work // (self.layout.work + 20)
+            self._steps[name] += steps
+            if self._steps[name] < warm:
+                # In small portions, so that simulators that are soon dropped add up too.
+                return min(warm - self._steps[name], max(self._steps[name] // 4, 64))
+            # Only between steps are the conditions as the entry will find them.
+            if name not in self._optimized and self._plan(name).each_step is not None:
+                if name not in self._samplers:
+                    self._samplers[name] = _Sampler(self.design, self._plan(name))
+                taken = self._samplers[name].take(state)
+                if taken < self.bursts * self.burst_steps:
+                    return 1 if taken % self.burst_steps else warm // self.bursts + 1
+            self.optimized(name)
+            return super().review(name, state, steps)
+
+    def _plan(self, name: str) -> Plan:
+        if name not in self._plans:
+            self._plans[name] = packed(self.design, plan(self.design, name))
+        return self._plans[name]
+
+    def _compile(self, name: str, policy: Policy, level: int) -> Entry:
+        entry_plan = self._plan(name)
+        if entry_plan.is_empty:
+            return Entry(0)
+        lowering = OptimizingLowering(self.design, policy)
+        lowering.add_entry(symbol := f"hwdsl_{name}", entry_plan)
+        return _loaded(lowering, symbol, level)
+
+
+class _Sampler:
+    """Records every one-bit value of a step's logic, between the steps of a real run."""
+
+    def __init__(self, design: Design, steps: Plan) -> None:
+        starts = [node for phase in steps.each_step or () for node in roots(phase.effects)]
+        read = [arg for node in topological(starts) for arg in node.args] + starts
+        bits = (node for node in dict.fromkeys(read) if node.width == 1)
+        self._nodes = [n for n in bits if n.op is not Op.ARRAY and not isinstance(n, Pack)]
+        lowering = Lowering(design)
+        lowering.add_sampler("sample", self._nodes)
+        self._entry = _loaded(lowering, "sample", level=0)
+        self._scratch = ctypes.create_string_buffer(lowering.scratch_size + 1)
+        pointers = (ctypes.c_void_p, ctypes.c_void_p)
+        self._function = ctypes.CFUNCTYPE(ctypes.c_int64, *pointers)(self._entry.address)
+        self._rows: list[bytes] = []
+
+    def take(self, state: int) -> int:
+        """Returns how many samples there are now."""
+        self._function(state, self._scratch)
+        self._rows.append(ctypes.string_at(self._scratch, len(self._nodes)))
+        return len(self._rows)
+
+    def samples(self) -> tuple[dict[Node, int], int]:
+        table, stride = b"".join(self._rows), len(self._nodes)
+        columns = (int.from_bytes(table[index::stride], "little") for index in range(stride))
+        return dict(zip(self._nodes, columns, strict=True)), len(self._rows)
+
+
+def _loaded(lowering: Lowering, name: str, level: int) -> Entry:
+    library = Library(compile_for_host(text, level) for text in lowering.texts())
+    return Entry(library.address(name), lowering.scratch_size, library)
+
+
+_programs: WeakKeyDictionary[Module, CompiledProgram] = WeakKeyDictionary()
