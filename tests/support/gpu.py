@@ -19,8 +19,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hwdsl.ir.errors import ToolError
-from hwdsl.targets.cuda_driver import capability
 from tests.support.ptx import launcher
 from tests.support.tools import need, unavailable
 
@@ -100,6 +98,8 @@ class StandIn:
         c_void_p.in_dll(self._library, "find").value = ctypes.cast(self._find, c_void_p).value
 
     def _address_of(self, name):
+        if name == b"cuGetProcAddress":  # cuda-bindings 12.9 looks it up through itself
+            return ctypes.cast(self._library.cuGetProcAddress_v2, c_void_p).value
         method = getattr(self, name.decode(), None)
         if not method:
             return None
@@ -239,8 +239,9 @@ def need_gpu():
     if sys.platform != "linux" or not importlib.util.find_spec("cuda"):
         unavailable("cuda-bindings is missing: pip install 'hwdsl[cuda]'")
     try:
-        capability()
-    except ToolError:
+        # Not through cuda-bindings: 12.9 does not look for the driver again once it has failed to.
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
         need("gcc")
         stand_in = StandIn()
         stand_in.install()
