@@ -12,10 +12,10 @@ NEWEST = build/python-3.14
 FRONT_END_TESTS = tests/combinational tests/rewrite tests/lang tests/test_generator.py \
 	tests/conformance/test_programs.py
 # Between them, these use every package that has a floor.
-FLOOR_TESTS = tests/verilog_import/test_header.py tests/verilog_import/test_body.py tests/mesh \
-	tests/sim/test_values.py tests/sim/test_waveforms.py tests/sim/test_lanes.py \
-	tests/sim/test_cocotb.py tests/verify/test_prover.py tests/test_pytest_plugin.py \
-	tests/test_install.py
+FLOOR_TESTS = tests/verilog_import/test_header.py tests/verilog_import/test_body.py \
+	tests/partition tests/sim/engines/mpi tests/sim/engines/lanes tests/sim/test_values.py \
+	tests/sim/test_waveforms.py tests/sim/test_cocotb.py tests/verify/formal/test_prover.py \
+	tests/test_pytest_plugin.py tests/test_install.py
 
 .PHONY: demo test test-oldest test-newest lint docs bench campaign clean
 
