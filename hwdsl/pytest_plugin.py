@@ -134,7 +134,10 @@ def simulator(
             cleanup.callback(traces.discard)
 
         def make(
-            design: object, backend: str | None = None, trace: Any = None, **options: Any
+            design: object,
+            backend: str | None = None,
+            trace: str | Path | None = None,
+            **options: Any,
         ) -> Simulator:
             if not backend and not any(map(options.get, _FIXING_OPTIONS)):
                 backend = hwdsl_backend

@@ -45,7 +45,7 @@ def run(pytester, monkeypatch):
 def test_the_default_is_one_back_end_and_no_files(run, pytester):
     result = run("-s")
     result.assert_outcomes(passed=3, failed=2)
-    result.stdout.fnmatch_lines(["*engine jit NativeEngine", "E * count is 5, expected 6"])
+    result.stdout.fnmatch_lines(["*engine jit CompiledEngine", "E * count is 5, expected 6"])
     result.stdout.no_fnmatch_line("*simulator.py*")
     assert not list(pytester.path.rglob("*.vcd"))
 

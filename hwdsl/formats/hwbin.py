@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import struct
-from typing import Any
+from typing import Any, BinaryIO
 
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape
 from hwdsl.ir.errors import HardwareError
@@ -41,14 +41,14 @@ class BinaryError(HardwareError, ValueError):
     """A stored binary that cannot be read, or that this machine cannot run."""
 
 
-def pack(manifest: Any, data: bytes) -> bytes:
+def pack(manifest: object, data: bytes) -> bytes:
     text = json.dumps(manifest, separators=(",", ":")).encode()
     size = _HEADER.size + len(text) + len(data) + _CHECKSUM_SIZE
     content = _HEADER.pack(_MAGIC, VERSION, size, len(text)) + text + data
     return content + hashlib.sha256(content).digest()
 
 
-def unpack(file: Any, name: str) -> tuple[Any, bytes]:
+def unpack(file: BinaryIO, name: str) -> tuple[dict[str, Any], bytes]:
     """The manifest of an open file, and the bytes after it. `name` is for errors."""
     header, again = file.read(_HEADER.size), "Copy it again, as binary data, or make it anew."
     if not header or not _MAGIC.startswith(header[: len(_MAGIC)]):
@@ -72,11 +72,11 @@ def unpack(file: Any, name: str) -> tuple[Any, bytes]:
     return json.loads(content[_HEADER.size : end]), content[end:]
 
 
-def shape_to_json(shape: Shape) -> dict[str, Any]:
+def shape_to_json(shape: Shape) -> dict[str, object]:
     if isinstance(shape, Aggregate):
         fields = [[name, shape_to_json(field)] for name, field in shape.fields]
         return {"kind": shape.kind, "fields": fields}
-    plain: dict[str, Any] = {"kind": _KIND_NAMES[shape.kind], "width": shape.width}
+    plain: dict[str, object] = {"kind": _KIND_NAMES[shape.kind], "width": shape.width}
     if shape.members:
         plain |= {"name": shape.enum_name, "members": [list(each) for each in shape.members]}
     return plain

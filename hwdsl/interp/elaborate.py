@@ -32,14 +32,14 @@ from .two_state import TwoState
 from .walker import Walker
 
 T = TypeVar("T")
-SemanticsChoice = Semantics[Any] | type[Semantics[Any]] | Mapping[Any, Any]
+SemanticsChoice = Semantics[Any] | type[Semantics[Any]] | Mapping[Any, object]
 
 
 def elaborate(
     top: Module,
     inputs: Mapping[str, int],
     semantics: SemanticsChoice | None,
-    models: Mapping[Any, Callable[..., Any]],
+    models: Mapping[Any, Callable[..., object]],
     listeners: Sequence[Listener],
     with_body: Callable[[Module], Module],
 ) -> Walker[Any]:
@@ -53,7 +53,7 @@ def elaborate(
             raise KindError(f"{listener!r} is not a Listener", "Subclass hwdsl.interp.Listener.")
     modelled = _Choices(models, "model")
     parts = {"": chosen.find("", top) or TwoState()}
-    found_models: dict[str, Callable[..., Any]] = {}
+    found_models: dict[str, Callable[..., object]] = {}
     if top_model := modelled.find("", top):
         top, modelled = _wrapped(top), _Choices({top.name: top_model}, "model")
     else:
@@ -145,7 +145,7 @@ def _semantics(given: object) -> Semantics[Any]:
     return made
 
 
-def _check_alike(path: str, part: Semantics[Any], whole: Semantics[Any]) -> None:
+def _check_alike(path: str, part: object, whole: object) -> None:
     """Values pass from one to the other, so both must extend the class that defines them."""
     family = [base for base in type(whole).__mro__ if Semantics in base.__bases__][-1]
     if not isinstance(part, family):
@@ -185,13 +185,13 @@ class _PathBuilder(Builder):
         super().__init__()
         self.paths: dict[Node, str] = {}
 
-    def make(self, op: Op, width: int, args: tuple[Node, ...] = (), attr: Any = None) -> Node:
+    def make(self, op: Op, width: int, args: tuple[Node, ...] = (), attr: object = None) -> Node:
         if op is Op.INPUT:
             return self._noted(super().make(op, width, args, attr))
         self.nodes.append(Node(op, width, args, attr, self.loc))
         return self._noted(self.nodes[-1])
 
-    def source(self, op: Op, width: int, attr: Any = None) -> Node:
+    def source(self, op: Op, width: int, attr: object = None) -> Node:
         return self._noted(super().source(op, width, attr))
 
     def _noted(self, node: Node) -> Node:

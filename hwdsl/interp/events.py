@@ -1,4 +1,4 @@
-"""What a running design has to say: failed assertions, printed lines, and that it oscillates."""
+"""Simulation events: failed assertions, printed lines, and oscillation."""
 
 from __future__ import annotations
 
@@ -7,9 +7,6 @@ from dataclasses import dataclass
 
 from hwdsl.ir import Location, signed
 from hwdsl.ir.errors import HardwareError
-
-# One instant may take this many rounds, and one more for each register: a ripple counter needs it.
-SPARE_ROUNDS = 1000
 
 
 @dataclass(frozen=True, slots=True)

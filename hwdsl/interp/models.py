@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from hwdsl.ir import Direction, Instance, Kind, Location, Node, Scalar, Shape, leaves
+from hwdsl.ir.clocking import idle_level
 from hwdsl.ir.errors import HardwareError, KindError, UnknownNameError, suggestion
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS, ASYNC_KINDS, RESET_KINDS
+from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
 
 from .values import decode, encode
 
@@ -21,7 +22,7 @@ from .values import decode, encode
 class PythonModel:
     """The walker's `Block` for one instance."""
 
-    def __init__(self, instance: Instance, model: Callable[..., Any]) -> None:
+    def __init__(self, instance: Instance, model: Callable[..., object]) -> None:
         module = instance.module
         self._instance, self._model = instance, model
         self._inputs = _ports(instance, outputs=False)
@@ -50,7 +51,7 @@ class PythonModel:
         # For each asynchronous reset that a `tick` takes, its active level. No edge may show it.
         ticked = {name for ticks in self._ticks.values() for _, names in ticks for name in names}
         self._resets = {
-            port.name: port.shape.kind not in ACTIVE_LOW_KINDS
+            port.name: 1 - idle_level(port)
             for port in module.ports
             if port.shape.kind in ASYNC_KINDS and port.name in ticked
         }
@@ -61,14 +62,14 @@ class PythonModel:
         self.clocks = dict.fromkeys(self._ticks, tuple(instance.inputs.values()))
 
     @property
-    def state(self) -> Any:
+    def state(self) -> object:
         return self._state
 
     @state.setter
-    def state(self, state: Any) -> None:
+    def state(self, state: object) -> None:
         self._state, self._last, self._missed = state, None, set()
 
-    def copy_state(self, state: Any) -> Any:
+    def copy_state(self, state: object) -> object:
         return copy.deepcopy(state)
 
     def output(self, result: Node, values: Sequence[int]) -> int:
@@ -96,13 +97,15 @@ class PythonModel:
 
     def _in_reset(self, bits: Mapping[str, int]) -> bool:
         return any(
-            bits[port.name] != (port.shape.kind in ACTIVE_LOW_KINDS)
+            bits[port.name] != idle_level(port)
             for port in self._instance.module.ports
             if port.shape.kind in RESET_KINDS and port.name in bits
         )
 
-    def _outputs_function(self) -> Callable[..., Any]:
-        function: Callable[..., Any] = self._model if self._state is None else self._state.outputs
+    def _outputs_function(self) -> Callable[..., object]:
+        function: Callable[..., object] = (
+            self._model if self._state is None else self._state.outputs
+        )
         return function
 
     def _find_ticks(self) -> None:
@@ -124,7 +127,7 @@ class PythonModel:
                 names = self._wanted(getattr(self._state, method), self._inputs)
                 self._ticks.setdefault(nodes[clock], []).append((method, names))
 
-    def _wanted(self, function: Callable[..., Any], inputs: Mapping[str, Shape]) -> list[str]:
+    def _wanted(self, function: Callable[..., object], inputs: Mapping[str, Shape]) -> list[str]:
         """The inputs and the generator's arguments that a function names."""
         known = [*inputs, *self._settings]
         wanted: list[str] = []
@@ -145,8 +148,8 @@ class PythonModel:
         shapes = [(name, self._inputs[name]) for name in names if name in self._inputs]
         return [port for pair in shapes for port, scalar in leaves(*pair) if scalar.width]
 
-    def _arguments(self, names: Iterable[str], bits: Mapping[str, int]) -> dict[str, Any]:
-        def value(name: str) -> Any:
+    def _arguments(self, names: Iterable[str], bits: Mapping[str, int]) -> dict[str, object]:
+        def value(name: str) -> object:
             if name not in self._inputs or (not bits and name in self._settings):
                 return self._settings[name]
             shape = self._inputs[name]
@@ -154,7 +157,7 @@ class PythonModel:
 
         return {name: value(name) for name in names}
 
-    def _encoded(self, returned: Any) -> dict[str, int]:
+    def _encoded(self, returned: object) -> dict[str, int]:
         """One output's value, or for several a tuple in order or a dict by name."""
         names = list(self._outputs)
         if len(names) == 1:

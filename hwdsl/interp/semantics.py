@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from hwdsl.ir import Assertion, Display, Memory, Node, Register, WritePort
+from hwdsl.ir import Assertion, Display, Memory, Module, Node, Register, WritePort
 
 from .events import format_line, format_value
 
-if TYPE_CHECKING:
-    from .walker import Walker
-
 V = TypeVar("V")
+State = tuple[list[object], list[object]]  # of each node, and of each block
+
+
+class RunningDesign(Protocol[V]):
+    """What a semantics may use of the `Walker` that runs it."""
+
+    module: Module  # flat
+    semantics: Semantics[V]
+    inputs: dict[str, Node]
+    paths: Mapping[Node, str]  # of the instance that each node came from
+
+    def value(self, node: Node) -> V: ...
+
+    def restore(self, snapshot: State) -> None: ...
 
 
 class Semantics(ABC, Generic[V]):
@@ -112,7 +123,7 @@ class Semantics(ABC, Generic[V]):
 
     # For a semantics that keeps a record of the whole design.
 
-    def start(self, walker: Walker[V]) -> None:
+    def start(self, walker: RunningDesign[V]) -> None:
         """Called once, when the design has powered up."""
 
     def before_step(self) -> None:

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol
 
 from hwdsl.ir import Assertion, Display, Meaning, Memory, Node, Op, WritePort, ones
 from hwdsl.ir.errors import KindError, ToolError
@@ -16,8 +16,37 @@ from hwdsl.ir.module import address_width
 
 from .semantics import Semantics
 
-Term: TypeAlias = Any  # a bitwuzla.Term
 _MEANING = Meaning()
+
+
+class Sort(Protocol):
+    def bv_size(self) -> int: ...
+
+
+class Term(Protocol):
+    """What we use of `bitwuzla.Term`, which comes with no types."""
+
+    def is_value(self) -> bool: ...
+
+    def value(self, base: int) -> str: ...
+
+    def sort(self) -> Sort: ...
+
+
+class _TermManager(Protocol):
+    def mk_bv_sort(self, width: int) -> Sort: ...
+
+    def mk_array_sort(self, index: Sort, element: Sort) -> Sort: ...
+
+    def mk_fun_sort(self, domain: list[Sort], result: Sort) -> Sort: ...
+
+    def mk_const(self, sort: Sort) -> Term: ...
+
+    def mk_const_array(self, sort: Sort, element: Term) -> Term: ...
+
+    def mk_bv_value(self, sort: Sort, digits: str, base: int) -> Term: ...
+
+    def mk_term(self, kind: object, operands: list[Term], indices: list[int]) -> Term: ...
 
 
 class Words(NamedTuple):
@@ -43,7 +72,8 @@ class Symbolic(Semantics[Term]):
         except ImportError:
             raise ToolError("proofs need Bitwuzla: pip install 'hwdsl[verify]'") from None
         self.failures: list[tuple[Assertion, Term]] = []
-        self._api, self._terms = bitwuzla, bitwuzla.TermManager()
+        self._api = bitwuzla
+        self._terms: _TermManager = bitwuzla.TermManager()
         self._kinds = dict(bitwuzla.Kind.__members__)
         self._tables: dict[tuple[tuple[int, ...], Term, int], Term] = {}
         self._low, self._high = self.from_int(0, 1), self.from_int(1, 1)
@@ -51,6 +81,11 @@ class Symbolic(Semantics[Term]):
     def variable(self, width: int) -> Term:
         """A new unknown."""
         return self._terms.mk_const(self._terms.mk_bv_sort(width))
+
+    def function(self, width: int, arity: int) -> Term:
+        """A new uninterpreted function on values of one width. Call it with `apply("APPLY")`."""
+        sort = self._terms.mk_bv_sort(width)
+        return self._terms.mk_const(self._terms.mk_fun_sort([sort] * arity, sort))
 
     def solve(self, *bits: Term, timeout: float = math.inf) -> Callable[[Term], int] | None:
         """If the bits can all be 1 at once, the value that each term then has; else None."""
@@ -248,7 +283,7 @@ class Symbolic(Semantics[Term]):
             self._tables[key] = words[0]
         return self.apply("BV_XOR", word, self._tables[key])
 
-    def _array_sort(self, memory: Memory) -> Any:
+    def _array_sort(self, memory: Memory) -> Sort:
         widths = (address_width(memory.height), memory.array.width)
         return self._terms.mk_array_sort(*map(self._terms.mk_bv_sort, widths))
 
@@ -306,8 +341,7 @@ class Solver:
 
 
 def _width(term: Term) -> int:
-    width: int = term.sort().bv_size()
-    return width
+    return term.sort().bv_size()
 
 
 @contextmanager

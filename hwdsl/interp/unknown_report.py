@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from hwdsl.ir import Assertion, Direction, Instance, Location, Memory, Node, Op, Register
+from hwdsl.ir.clocking import idle_level
 from hwdsl.ir.errors import RangeError
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
+from hwdsl.ir.shape import RESET_KINDS
 
-from .walker import Walker
+from .semantics import RunningDesign
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,14 @@ class Source:
 
     name: str
     loc: Location | None
+
+
+class Tracked(NamedTuple):
+    """A value of `Unknowns`: its two-state bits, which of them are unknown, and why."""
+
+    bits: int
+    unknown: int = 0  # a mask
+    sources: frozenset[Source] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -61,14 +70,14 @@ class UnknownReport:
 class Survey:
     """Looks at the design before each step, and starts afresh as each reset is first active."""
 
-    def __init__(self, walker: Walker[Any]) -> None:
+    def __init__(self, walker: RunningDesign[Tracked]) -> None:
         self._walker = walker
         self._cycle = 0
         self._outputs: dict[str, Finding] = {}
         self._branches: dict[tuple[str, str], Finding] = {}
         self._seen: set[Node] = set()
         self._resets = {
-            walker.inputs[port.name]: int(port.shape.kind not in ACTIVE_LOW_KINDS)
+            walker.inputs[port.name]: 1 - idle_level(port)
             for port in walker.module.ports
             if port.shape.kind in RESET_KINDS and port.direction is Direction.INPUT
             if port.name in walker.inputs

@@ -9,22 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from hwdsl.ir import Location, Meaning, Memory, Node, Op, Register, WritePort, ones
 from hwdsl.ir.errors import KindError
 
-from .semantics import Semantics
-from .unknown_report import Source, Survey, UnknownReport
-from .walker import Walker
+from .semantics import RunningDesign, Semantics
+from .unknown_report import Source, Survey, Tracked, UnknownReport
 
 _MEANING = Meaning()
-
-
-class Tracked(NamedTuple):
-    bits: int
-    unknown: int = 0  # a mask
-    sources: frozenset[Source] = frozenset()
 
 
 @dataclass
@@ -49,7 +41,7 @@ class Unknowns(Semantics[Tracked]):
             raise KindError("this Unknowns has watched no simulation", fix)
         return self._survey.report()
 
-    def start(self, walker: Walker[Tracked]) -> None:
+    def start(self, walker: RunningDesign[Tracked]) -> None:
         self._survey = Survey(walker)
 
     def before_step(self) -> None:

@@ -11,12 +11,13 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from hwdsl.interp.x_value import Reading
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape, leaves, ones, signed
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
 
 from .x_value import XValue
 
-ABSENT: Any = object()  # stands for each leaf of a field that a dict leaves out
+ABSENT = object()  # stands for each leaf of a field that a dict leaves out
 _LONGEST_DECIMAL_BITS = 64
 
 
@@ -72,7 +73,7 @@ def is_sequence(value: object) -> bool:
     return hasattr(value, "__array__") and bool(getattr(value, "ndim", 0))
 
 
-def field_values(name: str, shape: Aggregate, value: Any) -> list[Any]:
+def field_values(name: str, shape: Aggregate, value: Any) -> list[object]:
     """A value for each field, in order."""
     if hasattr(value, "to_python"):
         value = value.to_python()
@@ -93,7 +94,7 @@ def field_values(name: str, shape: Aggregate, value: Any) -> list[Any]:
     return list(value)
 
 
-def split(name: str, shape: Shape, value: Any) -> Iterator[tuple[str, Scalar, Any]]:
+def split(name: str, shape: Shape, value: object) -> Iterator[tuple[str, Scalar, object]]:
     """The flat name, the shape and the unchecked value of each leaf."""
     if isinstance(shape, Scalar):
         yield name, shape, value
@@ -102,7 +103,7 @@ def split(name: str, shape: Shape, value: Any) -> Iterator[tuple[str, Scalar, An
             yield from split(f"{name}_{key}", field, item)
 
 
-def encode(name: str, shape: Shape, value: Any) -> list[int]:
+def encode(name: str, shape: Shape, value: object) -> list[int]:
     """The bits of each leaf of a value that leaves none out."""
     encoded = []
     for leaf, scalar, item in split(name, shape, value):
@@ -112,7 +113,7 @@ def encode(name: str, shape: Shape, value: Any) -> list[int]:
     return encoded
 
 
-def decode(shape: Shape, bits: Iterator[int | XValue]) -> Any:
+def decode(shape: Shape, bits: Iterator[Reading]) -> Any:
     """The Python value of the next leaves of `bits`."""
     if isinstance(shape, Scalar):
         leaf = next(bits)
@@ -139,7 +140,7 @@ def unpack(shape: Shape, word: Any) -> Iterator[Any]:
         word = word >> scalar.width
 
 
-def show(scalar: Scalar, bits: int | XValue) -> str:
+def show(scalar: Scalar, bits: Reading) -> str:
     """One leaf for people: a member's name, hex for plain bits, else the number."""
     if isinstance(bits, XValue):
         return repr(bits)
@@ -149,3 +150,11 @@ def show(scalar: Scalar, bits: int | XValue) -> str:
     if scalar.kind is Kind.BITS and scalar.width > 1:
         return hex(bits)
     return number_text(decode(scalar, iter([bits])))
+
+
+def checked_bits(name: str, scalar: Scalar, value: object) -> int:
+    """As `to_bits`, but refuses a member of another enum, whose code would pass for one of ours."""
+    if scalar.members and isinstance(own := getattr(value, "_shape", None), Scalar):
+        if own.members and own.members != scalar.members:
+            raise KindError(f"{name} is a {scalar}, and {value!r} is of another enum")
+    return to_bits(name, scalar, value)

@@ -1,12 +1,7 @@
-"""Runs a flat module under any semantics. This is the reference for when things happen.
-
-A change is one instant, taken in rounds: settle the logic, find the rising edges, work out all new
-state from the old, commit it, and go round again while state changes.
-"""
+"""The interpreter: runs a flat module under any semantics, as `ir.clocking` specifies."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic, Protocol
@@ -23,11 +18,12 @@ from hwdsl.ir import (
     WritePort,
     components,
 )
+from hwdsl.ir.clocking import Clocking
 from hwdsl.ir.errors import LoopError, UnsupportedError
 
-from .events import SPARE_ROUNDS, Event, Failure, OscillationError, Printed
+from .events import Event, Failure, OscillationError, Printed
 from .listener import Listener
-from .semantics import Semantics, V
+from .semantics import Semantics, State, V
 
 
 class Block(Protocol):
@@ -35,13 +31,13 @@ class Block(Protocol):
 
     reads: list[Node]  # the inputs on which its outputs depend at once
     clocks: dict[Node, tuple[Node, ...]]  # for each clock, the inputs that an edge samples
-    state: Any
+    state: object
 
     def output(self, result: Node, values: Sequence[int]) -> int: ...
 
     def tick(self, clock: Node, values: Sequence[int]) -> None: ...
 
-    def copy_state(self, state: Any) -> Any: ...
+    def copy_state(self, state: object) -> object: ...
 
 
 class Walker(Generic[V]):
@@ -70,8 +66,9 @@ class Walker(Generic[V]):
         self._blocks = {cell: _block_for(cell, blocks or {}) for cell in module.instances()}
         self._low, self._high = semantics.from_int(0, 1), semantics.from_int(1, 1)
         self._lay_out()
-        self._sort_cells()
-        watched = sorted({*self._clocks, *self._resets}, key=self._slot.__getitem__)
+        self._clocking = clocking = Clocking(module)
+        self._clocks = clocking.clocks.union(*(block.clocks for block in self._blocks.values()))
+        watched = sorted({*self._clocks, *clocking.resets}, key=self._slot.__getitem__)
         # The clocks and asynchronous resets, as the last round saw them.
         self._levels: dict[Node, V] = dict.fromkeys(watched, self._low)
         self._power_up(inputs or {})
@@ -91,7 +88,7 @@ class Walker(Generic[V]):
         """Changes inputs in one instant. Those that nothing reads are ignored."""
         self.force({self.inputs[name]: inputs[name] for name in inputs if name in self.inputs})
 
-    def force(self, sources: Mapping[Node, Any]) -> None:
+    def force(self, sources: Mapping[Node, object]) -> None:
         """Gives INPUT, STATE or ARRAY nodes new values, in one instant."""
         for node, value in sources.items():
             self._set(node, value)
@@ -105,7 +102,7 @@ class Walker(Generic[V]):
         self.check_unclocked()
 
     def check_unclocked(self) -> None:
-        for assertion in self._unclocked:
+        for assertion in self._clocking.unclocked:
             self._check(assertion, self._high)
 
     def step(self, clocks: Iterable[str]) -> None:
@@ -114,19 +111,19 @@ class Walker(Generic[V]):
         self.poke(high)
         self.poke(dict.fromkeys(high, self._low))
 
-    def snapshot(self) -> Any:
+    def snapshot(self) -> State:
         return self._copied(self._values, [block.state for block in self._blocks.values()])
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, snapshot: State) -> None:
         self._values[:], states = self._copied(*snapshot)
         for block, state in zip(self._blocks.values(), states, strict=True):
             block.state = state
         self._stale[:] = bytes(len(self._stale))
         self._levels = {node: self.value(node) for node in self._levels}
 
-    def _copied(self, values: list[Any], states: list[Any]) -> tuple[list[Any], list[Any]]:
+    def _copied(self, values: list[object], states: list[object]) -> State:
         values = list(values)
-        for memory in self._memories:
+        for memory in self._clocking.memories:
             slot = self._slot[memory.array]
             values[slot] = self._owner(memory.array).copy_array(values[slot])
         pairs = zip(self._blocks.values(), states, strict=True)
@@ -166,31 +163,6 @@ class Walker(Generic[V]):
             # A latch also reads what it held.
             self._program[slot] = function, [*slots, slot] if node.op is Op.LATCH else slots
             self._stale[slot] = 1
-
-    def _sort_cells(self) -> None:
-        self._memories: list[Memory] = []
-        self._unclocked: list[Assertion] = []
-        self._effects: list[Assertion | Display] = []
-        self._registers: dict[Node, list[Register]] = defaultdict(list)  # by clock
-        self._resets: dict[Node, list[Register]] = defaultdict(list)  # by asynchronous reset
-        for cell in self.module.cells:
-            if isinstance(cell, Register):
-                self._registers[cell.clock].append(cell)
-                if cell.reset and cell.async_reset:
-                    self._resets[cell.reset].append(cell)
-            elif isinstance(cell, Memory):
-                self._memories.append(cell)
-            elif isinstance(cell, Assertion) and not cell.clock:
-                self._unclocked.append(cell)
-            elif isinstance(cell, Assertion | Display):
-                self._effects.append(cell)
-        self._clocks = {
-            *self._registers,
-            *(port.clock for memory in self._memories for port in memory.writes),
-            *(cell.clock for cell in self._effects if cell.clock),
-            *(clock for block in self._blocks.values() for clock in block.clocks),
-        }
-        self._most_rounds = SPARE_ROUNDS + sum(map(len, self._registers.values()))
 
     def _power_up(self, inputs: Mapping[str, V]) -> None:
         values, slot = self._values, self._slot
@@ -237,7 +209,7 @@ class Walker(Generic[V]):
 
     def _instant(self, powering_up: bool = False) -> None:
         changed: list[Register] = []
-        for round_number in range(self._most_rounds):
+        for delta in range(self._clocking.most_deltas):
             self._settle()
             edges, resets = self._find_edges()
             if powering_up:
@@ -245,7 +217,7 @@ class Walker(Generic[V]):
             if not edges and not resets:
                 return
             # The last few rounds name the registers of a loop that does not end.
-            if round_number < self._most_rounds - 16:
+            if delta < self._clocking.most_deltas - 16:
                 changed.clear()
             changed += self._tick(edges, resets)
         self._settle()
@@ -261,7 +233,7 @@ class Walker(Generic[V]):
             if semantics.same(before, now):
                 continue
             self._levels[node] = now
-            if node in self._resets and semantics.truth(now) is not False:
+            if node in self._clocking.resets and semantics.truth(now) is not False:
                 resets.append(node)
             if node in self._clocks:
                 edge = semantics.rose(before, now)
@@ -272,18 +244,29 @@ class Walker(Generic[V]):
     def _tick(self, edges: Mapping[Node, V], resets: list[Node]) -> list[Register]:
         """One round's change of state; returns the registers that it changed."""
         value = self.value
-        for cell in self._effects:
+        for cell in self._clocking.effects:
             if cell.clock and cell.clock in edges:
                 if isinstance(cell, Assertion):
                     self._check(cell, edges[cell.clock])
                 else:
                     self._print(cell, edges[cell.clock])
-        states = {each: self._next(each, None) for node in resets for each in self._resets[node]}
+        states = {
+            each: self._next(each, None) for node in resets for each in self._clocking.resets[node]
+        }
         for clock, edge in edges.items():
-            states.update({each: self._next(each, edge) for each in self._registers.get(clock, ())})
-        writes: list[Any] = [
-            (memory, port, edges[port.clock], *map(value, port.operands()[1:]))
-            for memory in self._memories
+            states.update(
+                {each: self._next(each, edge) for each in self._clocking.registers.get(clock, ())}
+            )
+        writes = [
+            (
+                memory,
+                port,
+                edges[port.clock],
+                value(port.enable),
+                value(port.address),
+                value(port.data),
+            )
+            for memory in self._clocking.memories
             for port in memory.writes
             if port.clock in edges
         ]

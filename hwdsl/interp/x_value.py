@@ -59,3 +59,6 @@ class XValue:
     __lt__ = __le__ = __gt__ = __ge__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __mod__ = __floordiv__ = _refuse
     __or__ = __ror__ = __xor__ = __rxor__ = __lshift__ = _refuse
+
+
+Reading = int | XValue  # one leaf of one lane, unsigned

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
-import mmap
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -13,14 +11,15 @@ from numbers import Real
 from typing import NamedTuple
 
 from hwdsl.ir import Cell, Memory, Module, Node, module_of
+from hwdsl.ir.clocking import Obstacle, clock_inputs, obstacle
 from hwdsl.ir.errors import KindError, RangeError
-from hwdsl.partition.deltas import Obstacle, clock_inputs, obstacle
 from hwdsl.partition.halo import message_size, wants
 from hwdsl.partition.part import needs_rounds, ops_ahead
 from hwdsl.partition.placement import Placement, Placer, count_ops
 from hwdsl.partition.subdomain import Stateful, reach
 from hwdsl.passes import for_simulation
 from hwdsl.sim.engines.mpi.mesh import Mesh
+from hwdsl.targets.lowering import step_entry
 
 PREDICTED_SIZES = tuple(2**power for power in range(1, 11))
 # A cycle taken in rounds: the ranks agree before and after the rising edge, and after the fall.
@@ -205,35 +204,26 @@ def _state_bytes(cell: Cell) -> int:
 
 def _measure(flat: Module) -> float:
     """The CPU seconds of one cycle in optimised native code, from power-up with idle inputs."""
-    from hwdsl.sim.engines.native.program import CompiledProgram, Entry
-    from hwdsl.targets import lowering
+    from hwdsl.sim.engines.compiled import CompiledEngine
+    from hwdsl.sim.engines.native.device import NativeDevice
+    from hwdsl.sim.engines.native.program import CompiledProgram
 
-    program = CompiledProgram(flat)
+    class Unchecked(NativeDevice):
+        def attend(self) -> None:
+            self.write(self.layout.log_length, 0)
+            self.write(self.layout.oscillating, 0)
+
+    program, clocks = CompiledProgram(flat), clock_inputs(flat)
     program.warm_steps, program.warm_work = 2000, 0
-    layout = program.layout
-    state = mmap.mmap(-1, layout.size + 128)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(state))
-    for offset, data in layout.image:
-        state[offset : offset + len(data)] = data
-    kind = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
-
-    def run(entry: Entry, count: int) -> None:
-        scratch = ctypes.create_string_buffer(entry.scratch_size + 128)
-        aligned = ctypes.addressof(scratch) + -ctypes.addressof(scratch) % 64
-        while entry.address and count > 0:
-            result = kind(entry.address)(address, aligned, count)
-            count -= max(result, ~result, 1)
-            for field in (layout.log_length, layout.oscillating):  # nobody is listening
-                state[field.offset : field.offset + field.size] = bytes(field.size)
-
-    run(program.entry(lowering.POWER_UP), 1)
-    step, count = lowering.step_entry(layout, clock_inputs(flat)), 0
-    while (count := program.review(step, address, count)) <= program.warm_steps:
-        run(program.entry(step), count)
+    engine = CompiledEngine(flat, Unchecked(program))
+    while step_entry(program.layout, clocks) not in program.optimized_entries:
+        engine.step(clocks, program.burst_steps)
     count, seconds = 8, 0.0
     while seconds < _MEASURED_SECONDS / 2 and count < 1 << 28:
-        count, started = 2 * count, time.thread_time()
-        run(program.optimized(step), count)
+        left = count = 2 * count
+        started = time.thread_time()
+        while left:
+            left -= engine.step(clocks, left)
         seconds = time.thread_time() - started
     return seconds / count
 

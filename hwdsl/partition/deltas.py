@@ -1,14 +1,12 @@
-"""Decides how often ranks must exchange state, and rewrites a design that needs it most often.
+"""Rewrites a design so that ranks can take each delta cycle together.
 
-Clocking is *plain* if each clock is an input, perhaps through clock gates, and each asynchronous
-reset is made of inputs. All edges then fall in the first round of a rising input, and one exchange
-after it is enough. With any other clocking, a register may have to see what another rank did
-earlier in the same instant, so the ranks go through it together, round by round.
+With plain clocking (see `ir.clocking`), one exchange after each rising input is enough. With any
+other, a register may have to see what another rank did earlier in the same instant.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
@@ -17,8 +15,6 @@ from hwdsl.ir import (
     Builder,
     Cell,
     Display,
-    Kind,
-    Location,
     Memory,
     Module,
     Node,
@@ -32,73 +28,6 @@ SENSE = "@sense"  # a clock: settles latches, finds the edges, and sets BUSY
 TICK = "@tick"  # a clock: what those edges do
 BUSY = "@busy"  # a register: whether there was an edge
 AWAKE = "@awake"  # an input: 0 during power-up, when clocks have no edges
-
-Obstacle = tuple[str, Location | None]
-
-
-def clock_inputs(module: Module) -> list[str]:
-    return [port.name for port in module.ports if port.shape.kind is Kind.CLOCK]
-
-
-def gate_of(clock: Node) -> tuple[Node, Node] | None:
-    """For the output of a clock gate: the clock that goes in, and the latch."""
-    for source, latch in (clock.args, clock.args[::-1]) if clock.op is Op.AND else ():
-        if latch.op is Op.LATCH and _inverse(latch.args[0]) is source:
-            return source, latch
-    return None
-
-
-def _inverse(node: Node) -> Node | None:
-    return node.args[0] if node.op is Op.NOT else None
-
-
-def obstacle(module: Module, cells: Iterable[Cell]) -> Obstacle | None:
-    """Why the clocking of these cells of a flat module is not plain; None if it is."""
-    inputs = set(clock_inputs(module))
-    plain: set[Node | None] = set()
-    timed: set[Node] = set()  # what changes with a clock's level
-    stateful: set[Node] = set()
-    for node in module.nodes:
-        if node.op is Op.INPUT and node.attr in inputs:
-            plain.add(node)
-            timed.add(node)
-        elif node.op is Op.LATCH:
-            if _inverse(node.args[0]) not in plain or node.args[1] in timed:
-                return "there is a latch that is not part of a clock gate", node.loc
-            timed.add(node)
-        elif node.op in (Op.STATE, Op.ARRAY):
-            stateful.add(node)
-        elif node.args:
-            if not stateful.isdisjoint(node.args):
-                stateful.add(node)
-            if not timed.isdisjoint(node.args):
-                timed.add(node)
-                if (gate := gate_of(node)) and gate[0] in plain:
-                    plain.add(node)
-    for cell in cells:
-        name = cell.name or f"the {type(cell).__name__.lower()}"
-        for clock, data in _sampled(cell):
-            if clock and clock not in plain and clock.op is not Op.CONST:
-                return f"the clock of {name} is neither a Clock input nor a gated one", cell.loc
-            if not timed.isdisjoint(data):
-                return f"{name} reads a clock as data", cell.loc
-        if isinstance(cell, Register) and cell.async_reset and cell.reset in stateful:
-            return f"the asynchronous reset of {name} comes from a register", cell.loc
-    return None
-
-
-def _sampled(cell: Cell) -> list[tuple[Node | None, Sequence[Node | None]]]:
-    """Each clock of a cell, and what its edge reads."""
-    match cell:
-        case Register():
-            return [(cell.clock, (cell.next, cell.enable, cell.reset))]
-        case Memory():
-            return [(port.clock, port.operands()[1:]) for port in cell.writes]
-        case Assertion():
-            return [(cell.clock, (cell.holds,))]
-        case Display():
-            return [(cell.clock, (cell.enable, *cell.values))]
-    return []
 
 
 def register(name: str, state: Node, next: Node, clock: Node, build: Builder) -> Register:

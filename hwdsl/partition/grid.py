@@ -58,7 +58,7 @@ def chosen_rank(mesh: Grid, path: str) -> int | None:
     return rank
 
 
-def _count(value: Any, name: str) -> int:
+def _count(value: object, name: str) -> int:
     if not hasattr(value, "__index__"):
         raise KindError(f"{name} must be an int, not {value!r}")
     if operator.index(value) < 1:

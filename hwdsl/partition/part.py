@@ -26,11 +26,12 @@ from hwdsl.ir import (
     WritePort,
     cone,
 )
+from hwdsl.ir.clocking import Obstacle, clock_inputs, gate_of, next_value, obstacle
 from hwdsl.ir.errors import UnsupportedError
 from hwdsl.passes import FoldingBuilder
 
 from . import deltas
-from .deltas import AWAKE, Obstacle, Rounds, clock_inputs, gate_of, register, with_latches
+from .deltas import AWAKE, Rounds, register, with_latches
 from .grid import Grid
 from .halo import (
     HaloUpdate,
@@ -104,7 +105,7 @@ def partition(top: Module, mesh: Grid) -> list[Part]:
 
 def request_of(region: Region) -> Request:
     asked = wants(region.reach, region.depth, region.owners.__getitem__)
-    return Request(asked, deltas.obstacle(region.module, region.own_cells()))
+    return Request(asked, obstacle(region.module, region.own_cells()))
 
 
 def needs_rounds(obstacles: Iterable[Obstacle | None], depth: int) -> bool:
@@ -214,10 +215,7 @@ class _Draft:
         registers = {cell.name: cell for cell in self.cells if isinstance(cell, Register)}
         for name in dict.fromkeys(names):
             cell = registers[name]
-            value = build.mux(cell.enable, cell.next, cell.state) if cell.enable else cell.next
-            if cell.reset and cell.reset_value:
-                value = build.mux(cell.reset, cell.reset_value, value)
-            value = build.mux(self._rises(cell.clock), value, cell.state)
+            value = build.mux(self._rises(cell.clock), next_value(cell, build.mux), cell.state)
             self._register(ahead_name(name), value, AHEAD)
 
     def _rises(self, clock: Node) -> Node:

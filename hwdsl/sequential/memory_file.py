@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from hwdsl.formats.readmem import read_hex
-from hwdsl.lang.bits import Bits
+from hwdsl.lang.bits import Bits, SInt
 from hwdsl.lang.directions import Declared, undirected
 from hwdsl.lang.functions import from_bits
 from hwdsl.lang.limits import MAX_MEMORY_HEIGHT
@@ -19,6 +19,6 @@ def read_memory_file(path: str | os.PathLike[str], T: Declared) -> list[Any]:
         if run:
             words += [0] * (start - len(words))
             words[start : start + len(run)] = run
-    if issubclass(word_type, Bits) and not word_type._signed:
+    if issubclass(word_type, Bits) and not issubclass(word_type, SInt):
         return words
     return [from_bits(word_type, word) for word in words]

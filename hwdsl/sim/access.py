@@ -6,19 +6,21 @@ numpy is imported only for arrays, so that a test of plain ints does not wait fo
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 from hwdsl.interp import values
-from hwdsl.interp.x_value import XValue
+from hwdsl.interp.x_value import Reading, XValue
 from hwdsl.ir import Kind, Memory, Scalar, Shape, signed
 from hwdsl.ir.errors import BoundsError, KindError, RangeError
 
 from .engine import Array, Clocks, Value, Words
 from .names import Named, Names
 
+T = TypeVar("T")
 
-def whole_number(value: Any, name: str, least: int = 0) -> int:
+
+def whole_number(value: object, name: str, least: int = 0) -> int:
     if not hasattr(value, "__index__"):
         raise KindError(f"{name} must be an int, not {value!r}")
     if operator.index(value) < least:
@@ -26,19 +28,11 @@ def whole_number(value: Any, name: str, least: int = 0) -> int:
     return operator.index(value)
 
 
-def to_bits(name: str, scalar: Scalar, value: Any) -> int:
-    """A member of another enum is refused, since its code would pass for one of this enum's."""
-    if scalar.members and isinstance(own := getattr(value, "_shape", None), Scalar):
-        if own.members and own.members != scalar.members:
-            raise KindError(f"{name} is a {scalar}, and {value!r} is of another enum")
-    return values.to_bits(name, scalar, value)
-
-
-def leaf_values(named: Named, value: Any, lanes: int | None) -> list[Value | None]:
+def leaf_values(named: Named, value: object, lanes: int | None) -> list[Value | None]:
     """The bits of each leaf, with lanes as an array; None where a dict leaves a field out."""
     if not lanes:
         return [
-            None if item is values.ABSENT else to_bits(leaf, scalar, item)
+            None if item is values.ABSENT else values.checked_bits(leaf, scalar, item)
             for leaf, scalar, item in values.split(named.name, named.shape, value)
         ]
     from . import columns
@@ -52,7 +46,7 @@ def leaf_values(named: Named, value: Any, lanes: int | None) -> list[Value | Non
 
 
 def expected_values(
-    names: Names, given: Mapping[str, Any], lanes: int | None
+    names: Names, given: Mapping[str, object], lanes: int | None
 ) -> dict[str, list[Value | None]]:
     """The leaves of each name. An expectation that could not fail is an error."""
     if not given:
@@ -67,13 +61,13 @@ def expected_values(
 
 def python_value(shape: Shape, bits: Sequence[Value], lanes: int | None) -> Any:
     if not lanes:
-        return values.decode(shape, iter(bits))
+        return values.decode(shape, iter(cast(Sequence[Reading], bits)))
     from . import columns
 
     return columns.decode(shape, bits, (lanes,))
 
 
-def input_values(names: Names, given: Mapping[str, Any], lanes: int | None) -> dict[str, Value]:
+def input_values(names: Names, given: Mapping[str, object], lanes: int | None) -> dict[str, Value]:
     """What to poke. Nothing is poked until all of it has been checked."""
     poked: dict[str, Value] = {}
     for name, value in given.items():
@@ -86,7 +80,7 @@ def input_values(names: Names, given: Mapping[str, Any], lanes: int | None) -> d
     return poked
 
 
-def _collect(names: Names, into: dict[str, Any], named: Named, found: Sequence[Any]) -> None:
+def _collect(names: Names, into: dict[str, T], named: Named, found: Sequence[T | None]) -> None:
     for port, bits in zip(named.ports, found, strict=True):
         if bits is None:
             continue
@@ -98,14 +92,14 @@ def _collect(names: Names, into: dict[str, Any], named: Named, found: Sequence[A
             into[port] = bits
 
 
-def refuse_clocks(ports: Sequence[str] | Mapping[str, Any], clocks: Clocks) -> None:
+def refuse_clocks(ports: Collection[str], clocks: Clocks) -> None:
     for clock in clocks:
         if clock in ports:
             raise KindError(f"{clock} is the clock, which the simulator drives", "Leave it out.")
 
 
 def input_rows(
-    names: Names, given: Mapping[str, Any], count: int | None, lanes: int | None
+    names: Names, given: Mapping[str, object], count: int | None, lanes: int | None
 ) -> tuple[dict[str, Array], int]:
     """An array for each input that is given, and the number of rows."""
     from . import columns
@@ -151,7 +145,7 @@ def python_rows(
     }
 
 
-def memory_words(memory: Memory, given: Any, lanes: int | None, packed: bool = False) -> Words:
+def memory_words(memory: Memory, given: object, lanes: int | None, packed: bool = False) -> Words:
     """The words to load; `packed` ones are unsigned ints, whatever the memory's type."""
     width = memory.array.width
     shape = Scalar(width) if packed else memory.shape
@@ -176,7 +170,7 @@ def memory_words(memory: Memory, given: Any, lanes: int | None, packed: bool = F
     return _spread(memory.name, words, _axes(len(words), lanes), "address")
 
 
-def python_words(memory: Memory, words: Any, lanes: int | None) -> Any:
+def python_words(memory: Memory, words: Sequence[Reading] | Array, lanes: int | None) -> Any:
     if isinstance(words, list) and XValue in set(map(type, words)):
         return [values.decode(memory.shape, values.unpack(memory.shape, word)) for word in words]
     if isinstance(words, list) and not lanes and isinstance(memory.shape, Scalar):
@@ -216,7 +210,7 @@ def mismatches(
             got, want = got[lane], want[lane]
         if got != want:
             assert isinstance(leaf.shape, Scalar)
-            shown = [values.show(leaf.shape, bits) for bits in (got, want)]
+            shown = [values.show(leaf.shape, cast(Reading, bits)) for bits in (got, want)]
             # Digests and instructions are known by their hex digits.
             if not isinstance(got, XValue) and max(got, want) >> 16:
                 shown = [f"{shown[0]} ({got:#x})", f"{shown[1]} ({want:#x})"]

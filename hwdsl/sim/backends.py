@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from hwdsl.interp import Listener, TwoState, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
 from hwdsl.ir import Module, map_hierarchy, module_of
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
 from hwdsl.ir.module import is_circuit
 from hwdsl.passes import for_simulation
@@ -15,7 +16,7 @@ from hwdsl.support import collector
 from hwdsl.verilog_import import with_bodies
 from hwdsl.verilog_import.inline import with_inline, without_inline
 
-from .engine import Engine, initial_inputs
+from .engine import Engine
 from .engines.interp import InterpEngine
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def open_engine(
     target: object,
     mesh: object,
     semantics: SemanticsChoice | None,
-    models: Mapping[Any, Callable[..., Any]] | None,
+    models: Mapping[Any, Callable[..., object]] | None,
     listeners: Sequence[Listener],
     skips_inline: bool,
 ) -> Engine:
@@ -91,9 +92,9 @@ def open_engine(
         from .engines.devices import open_lanes
 
         return open_lanes(module, lanes, target)
-    from .engines.native.device import NativeEngine
+    from .engines.native.device import native_engine
 
-    return NativeEngine(module)
+    return native_engine(module)
 
 
 def backend_suggestion(name: object, choices: Sequence[str]) -> str:

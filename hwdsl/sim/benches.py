@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 from hwdsl.ir import Location
 from hwdsl.ir.errors import KindError
@@ -24,7 +24,7 @@ from .traced import Traced
 
 __tracebackhide__ = is_users_fault
 
-Bench = Coroutine[Any, Any, Any]
+Bench = Coroutine[object, object, object]
 
 
 @dataclass
@@ -38,11 +38,11 @@ class Wait:
     level: int = 1
     edges: int = 1
     condition: Callable[[], object] | None = None
-    sample: Callable[[], Any] = lambda: None
+    sample: Callable[[], object] = lambda: None
     on_timeout: Callable[[], BaseException] | None = None
     deadline: Time | None = None
 
-    def __await__(self) -> Generator[Wait, Any, Any]:
+    def __await__(self) -> Generator[Wait, object, object]:
         return (yield self)
 
 
@@ -50,24 +50,25 @@ class Wait:
 class _Task:
     bench: Bench
     wait: Wait | None = None
-    result: Any = None
+    result: object = None
 
-    def resume(self, value: Any = None, error: BaseException | None = None) -> None:
+    def resume(self, value: object = None, error: BaseException | None = None) -> None:
         try:
-            self.wait = self.bench.throw(error) if error else self.bench.send(value)
+            awaited = self.bench.throw(error) if error else self.bench.send(value)
         except StopIteration as stop:
             self.wait, self.result = None, stop.value
             return
-        if not isinstance(self.wait, Wait):
+        if not isinstance(awaited, Wait):
             fix = "Await sim.edge(), sim.until(), sim.delay(), or your own async functions."
             raise KindError(
                 "a bench awaited something that is not the simulator's", fix, [self.place()]
             )
+        self.wait = awaited
 
     def place(self) -> Location | None:
         """The innermost line of the user's at which the bench is waiting."""
         place = None
-        awaited: Any = self.bench
+        awaited: object = self.bench
         while frame := getattr(awaited, "cr_frame", None):
             if not is_ours(frame.f_code.co_filename):
                 place = Location(frame.f_code.co_filename, frame.f_lineno)
@@ -95,7 +96,7 @@ class Scheduler:
         if self._running in self._expecting:
             self._check()
 
-    def run(self, benches: Sequence[Bench], count: int, timeout: int) -> list[Any]:
+    def run(self, benches: Sequence[Bench], count: int, timeout: int) -> list[object]:
         """Until the first `count` benches have finished; gives their results."""
         timeline = self._timeline
         tasks = [_Task(bench) for bench in benches]
@@ -123,7 +124,7 @@ class Scheduler:
             self._keep_time(False)
         return [task.result for task in needed]
 
-    def _resume(self, woken: Sequence[tuple[_Task, Any, BaseException | None]]) -> None:
+    def _resume(self, woken: Sequence[tuple[_Task, object, BaseException | None]]) -> None:
         for task, value, error in woken:
             self._running = task
             task.resume(value, error)
@@ -162,7 +163,7 @@ class Scheduler:
         changes = {
             clock: 1 - self._levels[clock] for clock in self._next if self._next[clock] == now
         }
-        woken: list[tuple[_Task, Any, BaseException | None]] = []
+        woken: list[tuple[_Task, object, BaseException | None]] = []
         for task, wait in waits:
             if wait.deadline == now:
                 woken.append((task, None, None))
@@ -185,9 +186,9 @@ class Scheduler:
         (timeline.rise if any(changes.values()) else timeline.poke)(values)
 
 
-def started(benches: Sequence[Any], simulator: object, cleanup: ExitStack) -> list[Bench]:
+def started(benches: Sequence[object], simulator: object, cleanup: ExitStack) -> list[Bench]:
     """A coroutine for each, from itself or from an async function of the simulator."""
-    made = []
+    made: list[object] = []
     for bench in benches:
         made.append(bench(simulator) if inspect.iscoroutinefunction(bench) else bench)
         if isinstance(made[-1], Coroutine):
@@ -197,4 +198,4 @@ def started(benches: Sequence[Any], simulator: object, cleanup: ExitStack) -> li
             raise KindError("each bench is an argument", "Write: sim.run_benches(*benches)")
         if not isinstance(bench, Coroutine):
             raise KindError(f"{bench!r} is not a bench", "Define it with: async def bench(sim):")
-    return made
+    return cast(list[Bench], made)

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import cast
 
-from hwdsl.interp.values import bounds, decode
+from hwdsl.interp.values import bounds, checked_bits, decode
 from hwdsl.ir import Kind, Scalar, ones
 
-from .access import input_values, python_value, to_bits
+from .access import input_values, python_value
 from .engine import Clocks
 from .errors import is_users_fault
 from .history import Did
@@ -36,12 +36,14 @@ def call({arguments}):
 """
 
 
-def compile_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) -> Callable[..., Any]:
+def compile_call(
+    timeline: Timeline, inputs: Sequence[Named], clocks: Clocks
+) -> Callable[..., object]:
     """`inputs` are scalars that have bits. No text of the user's goes into the source."""
     names = tuple(named.ports[0] for named in inputs)
     outputs = timeline.names.outputs
     wide = [leaf.ports[0] for named in outputs for leaf in named.leaves() if leaf.shape.width]
-    scope: dict[str, Any] = {
+    scope: dict[str, object] = {
         "engine_call": timeline.driven.caller(names, wide, clocks),
         "timeline": timeline,
         "events": timeline.engine.events,
@@ -56,7 +58,7 @@ def compile_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) ->
     for index, named in enumerate(inputs):
         assert isinstance(named.shape, Scalar)
         a, (least, greatest) = f"a{index}", bounds(named.shape)
-        scope[f"check{index}"] = partial(to_bits, named.name, named.shape)
+        scope[f"check{index}"] = partial(checked_bits, named.name, named.shape)
         checks.append(f"    if type({a}) is not int or not {least:#x} <= {a} <= {greatest:#x}:")
         checks.append(f"        {a} = check{index}({a})")
         if least:
@@ -81,9 +83,9 @@ def compile_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) ->
     )
     # Under this file's name, so that errors look past it for the user's line.
     exec(compile(source, __file__ + ":call", "exec"), scope)
-    call: Callable[..., Any] = scope.pop("call")
+    call = cast(Callable[..., object], scope.pop("call"))
 
-    def whole_call(*values: int) -> Any:
+    def whole_call(*values: int) -> object:
         timeline.require_whole()
         with timeline.uninterrupted():
             return call(*values)
@@ -91,13 +93,15 @@ def compile_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) ->
     return whole_call if timeline.steps_in_python else call
 
 
-def general_call(timeline: Timeline, inputs: Sequence[Named], clocks: Clocks) -> Callable[..., Any]:
+def general_call(
+    timeline: Timeline, inputs: Sequence[Named], clocks: Clocks
+) -> Callable[..., object]:
     """The same, for any inputs and for lanes."""
     names, lanes = timeline.names, timeline.engine.lanes
     keys = [named.name for named in inputs]
     readers = [(named.shape, Reader([named])) for named in names.outputs]
 
-    def call(*given: Any) -> Any:
+    def call(*given: object) -> object:
         timeline.require_whole()
         timeline.poke(input_values(names, dict(zip(keys, given, strict=True)), lanes))
         engine = timeline.engine

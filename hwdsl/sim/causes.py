@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from hwdsl.interp.events import Failure
 from hwdsl.ir import Assertion, Module, Node, Op
+from hwdsl.ir.clocking import clocks_of
 
-from .engine import Failure
-from .names import Named, clocks_of
+from .names import Named
 
 _MOST_NEAREST = 8
 

@@ -16,7 +16,6 @@ from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape, leaves, ones
 from hwdsl.ir.errors import HardwareError, KindError
 
-from .access import to_bits
 from .engine import Array
 
 
@@ -32,7 +31,7 @@ def holds_x(column: object) -> bool:
     return XValue in set(map(type, column.flat))
 
 
-def encode(name: str, shape: Shape, value: Any) -> list[Array | None]:
+def encode(name: str, shape: Shape, value: object) -> list[Array | None]:
     """A new array of bits for each leaf; None for one that a dict leaves out."""
     return [
         None if column is ABSENT else _leaf_bits(leaf, scalar, column)
@@ -48,7 +47,7 @@ def spread(bits: Array, axes: tuple[int, ...]) -> Array:
     return padded if padded.shape == axes else np.broadcast_to(padded, axes).copy()
 
 
-def decode(shape: Shape, columns: Sequence[Any], axes: tuple[int, ...]) -> Array:
+def decode(shape: Shape, columns: Sequence[object], axes: tuple[int, ...]) -> Array:
     """One array, whose `tolist()` holds the Python values. A leaf with no bits may be just 0."""
     scalars = [scalar for _, scalar in leaves("", shape)]
     arrays = [
@@ -89,7 +88,7 @@ def _numbers(scalar: Scalar, bits: Array) -> Array:
     return bits.view(np.int64) if scalar.width <= 64 else bits
 
 
-def _split(name: str, shape: Shape, value: Any) -> list[Any]:
+def _split(name: str, shape: Shape, value: Any) -> list[object]:
     """For each leaf, its value with the leading axes kept."""
     if isinstance(value, Iterator):
         value = list(value)
@@ -114,7 +113,7 @@ def _split(name: str, shape: Shape, value: Any) -> list[Any]:
     ]
 
 
-def _column(items: list[Any]) -> Any:
+def _column(items: list[object]) -> object:
     absent = sum(item is ABSENT for item in items)
     if 0 < absent < len(items):
         raise KindError("some rows give a field that others leave out", "Give it in all, or none.")
@@ -135,7 +134,7 @@ def _shape_depth(shape: Shape) -> int:
     return 1 + (_shape_depth(shape.fields[0][1]) if shape.fields else 0)
 
 
-def _leaf_bits(name: str, scalar: Scalar, column: Any) -> Array:
+def _leaf_bits(name: str, scalar: Scalar, column: object) -> Array:
     array = _as_array(name, column)
     least, greatest = values.bounds(scalar)
     if array.dtype.kind in "iub" and scalar.width <= 64 and array.size:
@@ -149,7 +148,7 @@ def _leaf_bits(name: str, scalar: Scalar, column: Any) -> Array:
     checked = []
     for position, item in enumerate(array.ravel().tolist()):
         try:
-            checked.append(to_bits(name, scalar, item))
+            checked.append(values.checked_bits(name, scalar, item))
         except HardwareError as error:
             index = [int(each) for each in np.unravel_index(position, array.shape)]
             raise type(error)(error.what + (f", at {index}" if index else ""), error.fix) from None
@@ -179,3 +178,18 @@ def _as_array(name: str, column: Any) -> Array:
         except OverflowError:
             pass
     return np.fromiter(column, object, len(column))
+
+
+def split_words(values: Array, size: int) -> list[Array]:
+    """An array for each word of 64 bits, of values that take `size` bytes."""
+    if size <= 8:
+        return [values]
+    return [(values >> low & ones(64)).astype(np.uint64) for low in range(0, 8 * size, 64)]
+
+
+def join_words(words: Sequence[Array]) -> Array:
+    """The inverse of `split_words`."""
+    total = words[0] if len(words) == 1 else words[0].astype(object)
+    for index, word in enumerate(words[1:], 1):
+        total |= word.astype(object) << 64 * index
+    return np.ascontiguousarray(total)

@@ -38,7 +38,7 @@ def tester(timeline: Timeline, condition: Condition) -> Callable[[], object]:
             what = f"in cycle {timeline.cycle}, {condition} is {value!r}, neither true nor false"
             error = SimulationFailure(what, "Reset the design before you wait for it.")
             raise timeline.illustrated(error, [named])
-        return value.all() if timeline.engine.lanes and named.shape.width else value
+        return value if isinstance(value, int) else value.all()
 
     return holds
 

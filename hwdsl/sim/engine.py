@@ -6,20 +6,7 @@ aggregates, counts cycles, and never passes on a port of width 0. An engine with
 array over the lanes wherever another gives an int, and takes either that or one int for all lanes.
 Arrays are C-contiguous, of uint64 up to 64 bits and of Python ints (dtype object) above.
 
-**Time.** Clocks are ordinary inputs, which rest low. A change (a poke, or a load) is one instant,
-worked out in rounds:
-
-1. Settle the logic. A latch whose enable is now 1 takes its data.
-2. Find the edges: each cell's clock that was 0 in the round before and is 1 now.
-3. From the settled values, before any state changes: check the assertions and print the displays
-   that have an edge, in the order of `flat.cells`, and work out each register and write port that
-   has one. A register whose asynchronous reset is 1 takes its reset value, with an edge or without.
-4. Commit them all. If any state changed, go round again; after `SPARE_ROUNDS` rounds and one more
-   for each register, raise `OscillationError`.
-
-So data that is poked together with a clock is seen by its edge, and a register on a clock made by
-another register sees that one's new value. Power-up is an instant with no edges in any round, with
-registers at `init` and inputs at `initial_inputs`.
+**Time** passes in instants and delta cycles, as `ir.clocking` describes.
 
 A **step** of some clocks is: check the unclocked assertions; poke those clocks to 1; poke them
 to 0. They are low on entry, while other clocks may be high. With no clocks, only the check is left.
@@ -38,10 +25,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from hwdsl.interp.events import SPARE_ROUNDS, Event, Failure, OscillationError, Printed
-from hwdsl.ir import Direction, Module
+from hwdsl.interp.events import Event
+from hwdsl.interp.x_value import Reading
+from hwdsl.ir import Module
 from hwdsl.ir.errors import UnsupportedError
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.passes import for_simulation
 
 from . import interrupts
@@ -49,36 +36,13 @@ from . import interrupts
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-__all__ = [
-    "RECENT_STEPS",
-    "SPARE_ROUNDS",
-    "Array",
-    "Clocks",
-    "Engine",
-    "Failure",
-    "Key",
-    "OscillationError",
-    "Printed",
-    "Value",
-    "Words",
-    "initial_inputs",
-]
-
-Value: TypeAlias = Any  # an int, or an array over the lanes
-Array: TypeAlias = "NDArray[Any]"
+Array: TypeAlias = "NDArray[Any]"  # of uint64, or of Python objects
+Value: TypeAlias = "Reading | Array"  # an array is over the lanes
 Words: TypeAlias = "Array | list[int]"  # with lanes, always an array
 Clocks = tuple[str, ...]
+Caller: TypeAlias = Callable[..., Sequence[Value]]
 Key = str | tuple[str, int]  # a flat port; or a signal's path, and the number of a leaf
 RECENT_STEPS = 8
-
-
-def initial_inputs(module: Module) -> dict[str, int]:
-    """Every input that has bits, at power-up: 0, but 1 for a reset that is active low."""
-    return {
-        port.name: int(port.shape.kind in ACTIVE_LOW_KINDS)
-        for port in module.ports
-        if port.width and port.direction is not Direction.OUTPUT
-    }
 
 
 class Engine(ABC):
@@ -132,7 +96,7 @@ class Engine(ABC):
         """For each of these keys of `flat.signals`, a value for each leaf (0 if it has no bits)."""
         raise self._unsupported("look inside the design")
 
-    def recent(self, count: int) -> list[dict[Key, Value]]:
+    def recent(self, count: int) -> Sequence[Mapping[Key, Reading]]:
         """If it cannot replay, what it kept from before each of up to `RECENT_STEPS` steps."""
         return [{} for _ in range(count)]
 
@@ -149,9 +113,7 @@ class Engine(ABC):
         self.poke(dict.fromkeys(clocks, 0))
         return 1
 
-    def caller(
-        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
-    ) -> Callable[..., Sequence[Value]]:
+    def caller(self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks) -> Caller:
         """A function of the values of `inputs`: it pokes them, reads `outputs`, and takes a step.
 
         It is made once and called for every `sim(...)`. No input here is of `clocks`.
@@ -197,7 +159,7 @@ class Engine(ABC):
         """Overwrites words from address `start`; `words` is [word], or with lanes [word, lane]."""
         raise self._unsupported("load a memory")
 
-    def dump(self, memory: str, start: int, count: int) -> Sequence[Value] | Array:
+    def dump(self, memory: str, start: int, count: int) -> Sequence[Reading] | Array:
         """`count` words from address `start`."""
         raise self._unsupported("dump a memory")
 
@@ -205,7 +167,7 @@ class Engine(ABC):
         """All state, inputs and clock levels too, to be restored into this engine many times."""
         raise self._unsupported("take a snapshot")
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, snapshot: object) -> None:
         """Goes back to a snapshot, with no edge and no event."""
         raise self._unsupported("restore a snapshot")
 

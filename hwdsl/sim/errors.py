@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from textwrap import indent
-from typing import Any
 
 from hwdsl.ir.errors import HardwareError
 
 from .waveform import Waveform
 
 
-def is_users_fault(caught: Any) -> bool:
+def is_users_fault(caught: object) -> bool:
     """As a module's `__tracebackhide__`, has pytest end such a traceback at the user's line."""
-    return caught is not None and isinstance(caught.value, HardwareError)
+    return isinstance(getattr(caught, "value", None), HardwareError)
 
 
 class Report(HardwareError):

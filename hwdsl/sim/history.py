@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Literal, TypeAlias
 
+from hwdsl.interp.x_value import Reading
 from hwdsl.ir import Memory, Module, Register, hierarchy
 
-from .engine import Clocks, Engine
+from .engine import Array, Clocks, Engine, Value, Words
 from .names import Reader
 
 # A snapshot is taken after this many calls, or more where the state is large, ...
@@ -30,7 +31,7 @@ LARGEST_STATE_BYTES = 1 << 27
 
 
 class Did(Enum):
-    """The first item of an entry. The rest are as `_Replay.repeat` unpacks them."""
+    """The kinds of call that a journal records."""
 
     POKE = auto()
     LOAD = auto()
@@ -40,7 +41,13 @@ class Did(Enum):
     ROWS = auto()
 
 
-Entry = tuple[Any, ...]
+Entry: TypeAlias = (
+    tuple[Literal[Did.POKE, Did.RISE], Mapping[str, Value]]
+    | tuple[Literal[Did.LOAD], str, int, Words]
+    | tuple[Literal[Did.CALL], tuple[str, ...], Clocks, *tuple[int, ...]]
+    | tuple[Literal[Did.STEPS], Clocks, int]
+    | tuple[Literal[Did.ROWS], Mapping[str, Array], Clocks, int]
+)
 
 
 @dataclass
@@ -70,7 +77,7 @@ class Journal:
         self._segments.clear()
         self._segments.append(_Segment(self._engine.snapshot(), cycle, self.entries))
 
-    def hold(self, values: Iterable[Any]) -> None:
+    def hold(self, values: Iterable[object]) -> None:
         """Notes that an entry keeps these ints, lists or arrays."""
         self._held += sum(
             sys.getsizeof(value) if type(value) is list else getattr(value, "nbytes", 0)
@@ -91,7 +98,7 @@ class Journal:
             self._segments.append(_Segment(self._engine.snapshot(), cycle, self.entries))
         return cycle + self._most_calls - len(self.entries)
 
-    def recall(self, reader: Reader, lane: int, first: int) -> list[list[int]]:
+    def recall(self, reader: Reader, lane: int, first: int) -> list[list[Reading]]:
         """The values before each step from cycle `first`, or as far back as is remembered."""
         if self.interrupted:
             return []
@@ -117,14 +124,14 @@ class _Replay:
     lane: int
     first: int
     cycle: int
-    samples: list[list[int]] = field(default_factory=list)
+    samples: list[list[Reading]] = field(default_factory=list)
 
     def repeat(self, entry: Entry) -> None:
         engine = self.engine
         match entry:
             case Did.POKE, values:
                 engine.poke(values)
-            case Did.LOAD, memory, start, words:
+            case Did.LOAD, str(memory), int(start), words if not isinstance(words, int):
                 engine.load(memory, start, words)
             case Did.RISE, values:
                 self._sample()
@@ -138,7 +145,7 @@ class _Replay:
             case Did.ROWS, inputs, clocks, count:
                 self._advance(inputs, clocks, count)
 
-    def _advance(self, inputs: dict[str, Any], clocks: Clocks, count: int) -> None:
+    def _advance(self, inputs: Mapping[str, Array], clocks: Clocks, count: int) -> None:
         engine, done = self.engine, 0
         while done < count:
             unseen = min(count - done, self.first - self.cycle)

@@ -6,20 +6,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import cast
 
+from hwdsl.interp.x_value import Reading
 from hwdsl.ir import (
     Aggregate,
-    Cell,
     Direction,
-    Kind,
     Memory,
     Module,
-    Node,
-    Op,
     Scalar,
     Shape,
     leaves,
 )
+from hwdsl.ir.clocking import clock_inputs, default_clocks
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.ir.shape import RESET_KINDS, dotted_leaves
 
@@ -84,10 +83,10 @@ class Reader:
         groups += engine.probe(self._paths) if self._paths else ()
         return [groups[group][index] for group, index in self._places]
 
-    def read_lane(self, engine: Engine, lane: int) -> list[int]:
+    def read_lane(self, engine: Engine, lane: int) -> list[Reading]:
         """The values in one lane; for an engine with none, the only values."""
         if not engine.lanes:
-            return self.read(engine)
+            return cast(list[Reading], self.read(engine))
         groups = [(0,), *engine.read_lane(self._ports, self._paths, lane)]
         return [groups[group][index] for group, index in self._places]
 
@@ -107,7 +106,7 @@ class Names:
         self._readers: dict[str, tuple[Named, Reader]] = {}
         inputs = [port for port in module.ports if port.direction is not Direction.OUTPUT]
         self.scalar_inputs = {port.name: port.shape for port in inputs if port.width}
-        self.clocks = tuple(port.name for port in inputs if port.shape.kind is Kind.CLOCK)
+        self.clocks = clock_inputs(module)
         self.resets = [port for port in inputs if port.shape.kind in RESET_KINDS]
         self.outputs = list(filter(None, map(self._output_part, self.ports)))
 
@@ -182,15 +181,7 @@ class Names:
         """The Clock inputs. Verilog has no such type: there, the inputs that clock cells."""
         if self.clocks or not (self._engine.module.cells or self._engine.module.foreign):
             return self.clocks
-        pending = [clock for cell in self._engine.flat.cells for clock in clocks_of(cell)]
-        found = set()
-        while pending:
-            node = pending.pop()
-            if node.op is Op.NOT:
-                pending += node.args
-            elif node.op is Op.INPUT:
-                found.add(node.attr)
-        return tuple(name for name in self.flat_ports if name in found)
+        return default_clocks(self._engine.flat)
 
     def clocks_named(self, clock: str | Sequence[str]) -> Clocks:
         """Any one-bit input may serve as a clock."""
@@ -286,13 +277,6 @@ def whole_ports(module: Module) -> Iterator[Named]:
         if named.name not in seen:
             seen.add(named.name)
             yield named
-
-
-def clocks_of(cell: Cell) -> list[Node]:
-    if isinstance(cell, Memory):
-        return [port.clock for port in cell.writes]
-    clock = getattr(cell, "clock", None)
-    return [clock] if clock else []
 
 
 def _indexed(name: str, separator: str) -> str:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import cast
 
-from .engine import Array, Clocks, Engine, Key, Value, Words, initial_inputs
+from hwdsl.interp.x_value import Reading
+from hwdsl.ir.clocking import initial_inputs
+
+from .engine import Array, Caller, Clocks, Engine, Key, Value, Words
 
 # Reading the ports between steps is slow, so of more steps than this only the last are read.
 _MOST_WATCHED_STEPS = 1000
@@ -18,7 +21,7 @@ class Sampled(Engine):
     def __init__(self, inner: Engine, ports: Sequence[str], depth: int) -> None:
         super().__init__(inner.module)
         self.events = inner.events
-        self.samples: deque[dict[Key, Value]] = deque(maxlen=depth)
+        self.samples: deque[dict[Key, Reading]] = deque(maxlen=depth)
         self._inner, self._ports, self._depth = inner, ports, depth
         self._inputs = sorted(initial_inputs(inner.module).keys() & ports)
 
@@ -44,16 +47,14 @@ class Sampled(Engine):
         self.samples.append(self._read(self._ports))
         return self._forgetting(self._inner.run_until(name, clocks, count))
 
-    def caller(
-        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
-    ) -> Callable[..., Sequence[Value]]:
+    def caller(self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks) -> Caller:
         if not self._covers(outputs):
             return super().caller(inputs, outputs, clocks)
         inner = self._inner.caller(inputs, outputs, clocks)
 
         def call(*values: Value) -> Sequence[Value]:
             results = inner(*values)
-            self.samples.append(self._read(self._inputs) | dict(zip(outputs, results, strict=True)))
+            self.samples.append(self._read(self._inputs) | _by_name(outputs, results))
             return results
 
         return call
@@ -72,12 +73,12 @@ class Sampled(Engine):
     def load(self, memory: str, start: int, words: Words) -> None:
         self._inner.load(memory, start, words)
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, snapshot: object) -> None:
         self._inner.restore(snapshot)
         self.samples.clear()
 
-    def _read(self, ports: Sequence[str]) -> dict[Key, Value]:
-        return dict(zip(ports, self._inner.peek(ports) if ports else (), strict=True))
+    def _read(self, ports: Sequence[str]) -> dict[Key, Reading]:
+        return _by_name(ports, self._inner.peek(ports) if ports else ())
 
     def _covers(self, outputs: Sequence[str]) -> bool:
         """Whether a call's results leave only inputs to read, which a step does not change."""
@@ -87,3 +88,7 @@ class Sampled(Engine):
         if taken > 1:
             self.samples.clear()
         return taken
+
+
+def _by_name(ports: Sequence[str], values: Sequence[Value]) -> dict[Key, Reading]:
+    return dict(zip(ports, cast(Sequence[Reading], values), strict=True))  # there are no lanes

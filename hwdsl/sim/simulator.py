@@ -8,24 +8,24 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from hwdsl.formats.readmem import read_hex, write_hex
 from hwdsl.ir import Scalar, here
+from hwdsl.ir.clocking import idle_level
 from hwdsl.ir.errors import HardwareError, KindError, RangeError, UnknownNameError, suggestion
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 
 from . import access
 from .access import whole_number
 from .awaited import LooseWaits, all_awaited
 from .backends import open_engine
-from .benches import Scheduler, Wait, started
+from .benches import Bench, Scheduler, Wait, started
 from .calls import compile_call, general_call
 from .conditions import Condition, tester, timed_out
 from .engine import Array, Clocks
 from .errors import SimulationFailure, is_users_fault
 from .names import Named
-from .timeline import Timeline
+from .timeline import Checkpoint, Timeline
 from .times import picoseconds
 from .waveform import Waveform
 
@@ -37,12 +37,15 @@ __tracebackhide__ = is_users_fault
 
 FilePath = str | os.PathLike[str]
 P = ParamSpec("P")
-_Waiting = Callable[Concatenate["Simulator", P], Coroutine[Any, Any, Any]]
+T = TypeVar("T")
+_Waiting = Callable[Concatenate["Simulator", P], Coroutine[object, object, T]]
 
 
-def _for_benches(method: _Waiting[P]) -> _Waiting[P]:
+def _for_benches(method: _Waiting[P, T]) -> _Waiting[P, T]:
     @wraps(method)
-    def start(sim: Simulator, /, *arguments: P.args, **options: P.kwargs) -> Any:
+    def start(
+        sim: Simulator, /, *arguments: P.args, **options: P.kwargs
+    ) -> Coroutine[object, object, T]:
         wait = method(sim, *arguments, **options)
         if not sim._scheduler:
             sim._loose.append((weakref.ref(wait), here()))
@@ -58,7 +61,7 @@ class Snapshot:
 
     cycle: int
     _owner: object = field(repr=False)
-    _state: tuple[Any, ...] = field(repr=False)
+    _state: Checkpoint = field(repr=False)
 
 
 class Simulator:
@@ -85,7 +88,7 @@ class Simulator:
         trace_lane: int = 0,
         mesh: object = None,
         semantics: SemanticsChoice | None = None,
-        models: Mapping[Any, Callable[..., Any]] | None = None,
+        models: Mapping[Any, Callable[..., object]] | None = None,
         listeners: Sequence[Listener] = (),
         skip_inline_verilog: bool = False,
     ) -> None:
@@ -106,7 +109,7 @@ class Simulator:
             self._running.finish(stepped=False)  # an `initial` block may have failed
             on_failure.pop_all()
         self._lanes = engine.lanes
-        self._calls: dict[object, Callable[..., Any]] = {}
+        self._calls: dict[object, Callable[..., object]] = {}
         self._scheduler: Scheduler | None = None
         self._loose = LooseWaits()
         self._identity = object()
@@ -127,7 +130,7 @@ class Simulator:
 
     # Values.
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         """Other simulators drive a port with `sim.x = 3`, which here would silently do nothing."""
         if not name.startswith("_") and hasattr(self, "_names"):
             if self._names.is_port(name):
@@ -138,7 +141,7 @@ class Simulator:
                 raise KindError(f"{name} is inside the design, and cannot be assigned", fix)
         super().__setattr__(name, value)
 
-    def poke(self, /, *values: Mapping[str, Any], **inputs: Any) -> None:
+    def poke(self, /, *values: Mapping[str, object], **inputs: object) -> None:
         """Sets inputs, all in one instant. They keep their values until they are set again."""
         timeline = self._timeline
         poked = access.input_values(self._names, _merged("poke", values, inputs), self._lanes)
@@ -156,7 +159,7 @@ class Simulator:
         named, reader = self._names.reader(name)
         return access.python_value(named.shape, reader.read(engine), self._lanes)
 
-    def expect(self, /, *values: Mapping[str, Any], **ports: Any) -> None:
+    def expect(self, /, *values: Mapping[str, object], **ports: object) -> None:
         """Raises SimulationFailure unless each port or path has its value.
 
         The assertions that have no clock must hold too.
@@ -195,16 +198,16 @@ class Simulator:
                 f"{self._names.design} has no reset input",
                 "Give its registers a reset_type; or poke an input of another type yourself.",
             )
-        idle = {port.name: int(port.shape.kind in ACTIVE_LOW_KINDS) for port in resets}
+        idle = {port.name: idle_level(port) for port in resets}
         with timeline.unchecked():
             timeline.poke({name: 1 - level for name, level in idle.items()})
             self.step(cycles, (*self._clocks, *self._names.clocks))
             timeline.poke(idle)
 
-    def __call__(self, /, *arguments: Any, **inputs: Any) -> Any:
+    def __call__(self, /, *arguments: object, **inputs: object) -> Any:
         """One cycle: pokes the inputs, reads the outputs, and steps. Several come as a tuple."""
         key: object
-        values: Iterable[Any]
+        values: Iterable[object]
         # Joining the two kinds of argument takes a tenth of a call, so it is done only if need be.
         if not arguments:
             key, values = tuple(inputs), inputs.values()
@@ -215,7 +218,7 @@ class Simulator:
         call = self._calls.get(key) or self._prepare_call(key, len(arguments), list(inputs))
         return call(*values)
 
-    def run(self, cycles: int | None = None, /, **inputs: Any) -> dict[str, Array]:
+    def run(self, cycles: int | None = None, /, **inputs: object) -> dict[str, Array]:
         """A call for each row of the arrays; gives an array for each output.
 
         A single value stands for every row. With no array, say how many `cycles`.
@@ -252,8 +255,8 @@ class Simulator:
 
     def run_benches(
         self,
-        *benches: Any,
-        background: Iterable[Any] = (),
+        *benches: Bench | Callable[[Self], Bench],
+        background: Iterable[Bench | Callable[[Self], Bench]] = (),
         periods: Mapping[str, float] | None = None,
         timeout: int = 1_000_000,
     ) -> list[Any]:
@@ -306,16 +309,16 @@ class Simulator:
 
     # Memories and state.
 
-    def load(self, memory: str, words: Any, start: int = 0) -> None:
+    def load(self, memory: str, words: object, start: int = 0) -> None:
         """Fills a memory from address `start`, from a sequence or the path of a $readmemh file."""
         timeline, cell = self._timeline, self._names.memory(memory)
         start = whole_number(start, "start")
         if self._scheduler:
             self._scheduler.before_change()
         is_file = isinstance(words, str | os.PathLike)
-        runs = (
-            read_hex(words, cell.array.width, cell.height, start) if is_file else [(start, words)]
-        )
+        runs: Sequence[tuple[int, object]] = [(start, words)]
+        if isinstance(words, str | os.PathLike):
+            runs = read_hex(words, cell.array.width, cell.height, start)
         for address, run in runs:
             checked = access.memory_words(cell, run, self._lanes, packed=is_file)
             access.check_addresses(cell, address, len(checked))
@@ -332,7 +335,7 @@ class Simulator:
         access.check_addresses(cell, start, count)
         words = timeline.engine.dump(cell.name, start, count) if count else []
         if file is not None and timeline.engine.speaks:
-            lane = (word[timeline.lane] if self._lanes else word for word in words)
+            lane = words if isinstance(words, Sequence) else words[:, timeline.lane]
             write_hex(file, map(int, lane), cell.array.width, start)
         return access.python_words(cell, words, self._lanes)
 
@@ -397,7 +400,7 @@ class Simulator:
         timeline.lower(clocks)
         return timeline, clocks
 
-    def _prepare_call(self, key: object, count: int, keywords: list[str]) -> Callable[..., Any]:
+    def _prepare_call(self, key: object, count: int, keywords: list[str]) -> Callable[..., object]:
         timeline, clocks = self._ready(None)
         positional = self._names.arguments(clocks)
         if count > len(positional):
@@ -424,7 +427,7 @@ class Simulator:
             raise UnknownNameError(f"{name} is not running", suggestion(name, running))
         return name
 
-    def _sampler(self, names: Sequence[str]) -> Callable[[], Any]:
+    def _sampler(self, names: Sequence[str]) -> Callable[[], object]:
         for name in names:
             if isinstance(name, int):
                 fix = f"Name the option: edge(cycles={name}), until(..., timeout={name})"
@@ -435,7 +438,9 @@ class Simulator:
         return lambda: tuple(map(self.peek, names)) or None
 
 
-def _merged(method: str, values: Sequence[Any], keywords: dict[str, Any]) -> Mapping[str, Any]:
+def _merged(
+    method: str, values: Sequence[object], keywords: dict[str, object]
+) -> Mapping[str, object]:
     if not values:
         return keywords
     if len(values) > 1 or not isinstance(values[0], Mapping):

@@ -7,26 +7,28 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from hwdsl.interp.events import Event
+from hwdsl.interp.events import Event, Failure
 from hwdsl.interp.values import show
+from hwdsl.interp.x_value import Reading
 from hwdsl.ir import Kind, Scalar, here
 from hwdsl.ir.errors import HardwareError, LimitError, UnsupportedError
 
 from . import interrupts
 from .causes import Causes
-from .engine import RECENT_STEPS, Array, Clocks, Engine, Failure, Key, Value, Words
+from .engine import RECENT_STEPS, Array, Clocks, Engine, Key, Value, Words
 from .errors import Report, SimulationFailure, is_users_fault
 from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
 from .names import Named, Names, Reader
 from .sampled import Sampled
 from .times import PERIOD, Time
 from .traced import Traced
-from .waveform import Row, Waveform
+from .waveform import Row, Sample, Waveform
 
 __tracebackhide__ = is_users_fault
 
+Checkpoint = tuple[object, int, Time, frozenset[str]]
 T = TypeVar("T")
 R = TypeVar("R", bound=Report)
 # Fewer steps of machine code than this are over before Ctrl-C could have been deferred.
@@ -59,7 +61,7 @@ class Timeline:
         ]
         self.driven = engine  # changes go through this, and reads straight to `engine`
         self._journal: Journal | None = None
-        self._samples: deque[dict[Key, Value]] = deque()
+        self._samples: deque[dict[Key, Reading]] = deque()
         size = state_bytes(engine.module) * (engine.lanes or 1)
         if depth and engine.replays and size <= LARGEST_STATE_BYTES:
             self._journal = Journal(engine, depth, size)
@@ -191,15 +193,15 @@ class Timeline:
             self.cut_short(error)
             raise
 
-    def _keep(self, entry: Entry, arrays: Iterable[Value]) -> None:
+    def _keep(self, entry: Entry, arrays: Iterable[object]) -> None:
         self.log(entry)
         if self._journal:
             self._journal.hold(arrays)
 
-    def snapshot(self) -> tuple[Any, ...]:
+    def snapshot(self) -> Checkpoint:
         return self.engine.snapshot(), self.cycle, self._extra_time, frozenset(self.high)
 
-    def restore(self, snapshot: tuple[Any, ...]) -> None:
+    def restore(self, snapshot: Checkpoint) -> None:
         state, self.cycle, self._extra_time, high = snapshot
         self.high, self._unbroken_since = set(high), self.cycle
         self.driven.restore(state)
@@ -260,7 +262,7 @@ class Timeline:
                 )
         return self._drawn(reader, [[each[leaf.key] for leaf in reader.leaves] for each in kept])
 
-    def _drawn(self, reader: Reader, samples: Sequence[Sequence[Value]], now: int = 0) -> Waveform:
+    def _drawn(self, reader: Reader, samples: Sequence[Sequence[Sample]], now: int = 0) -> Waveform:
         rows = [
             Row(leaf.name, leaf.shape, [sample[index] for sample in samples])
             for index, leaf in enumerate(reader.leaves)
@@ -271,11 +273,11 @@ class Timeline:
     def _last_cycles(self, reader: Reader, lane: int, now: bool) -> Waveform:
         """For a failure. With `now` they end with the present one. What was not kept is None."""
         count = min(RECENT_STEPS - now, self._depth, self.cycle - self._unbroken_since)
-        samples: list[list[Value]]
+        samples: list[Sequence[Sample]]
         if self._journal:
-            samples = self._journal.recall(reader, lane, self.cycle - count)
+            samples = [*self._journal.recall(reader, lane, self.cycle - count)]
         else:
-            kept = self.engine.recent(count)
+            kept = list(map(dict, self.engine.recent(count)))
             for values, ports in zip(reversed(kept), reversed(self._samples), strict=False):
                 values |= ports
             samples = [[each.get(leaf.key) for leaf in reader.leaves] for each in kept if each]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .engine import Clocks, Engine, Value, Words
 from .times import PERIOD, Time
@@ -54,7 +54,7 @@ class Traced(Engine):
         self._inner.load(memory, start, words)
         self._trace.record()
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, snapshot: object) -> None:
         self._inner.restore(snapshot)
         self.pass_time(PERIOD)
         self._trace.record()

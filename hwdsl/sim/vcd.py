@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from vcd import VCDWriter
+from vcd.writer import Variable
 
 from hwdsl.interp.values import show
-from hwdsl.interp.x_value import XValue
+from hwdsl.interp.x_value import Reading, XValue
 from hwdsl.ir import Scalar
 
-from .engine import Engine, Value
+from .engine import Engine
 from .names import Names, Reader
 from .times import Time
 
@@ -27,13 +28,13 @@ class VcdTrace:
         self.time: Time = 0
         self._engine, self._lane = engine, lane
         self._reader = Reader([*names.ports, *names.signals()])
-        self._last: list[int | None] = [None] * len(self._reader.leaves)
+        self._last: list[Reading | None] = [None] * len(self._reader.leaves)
         target = Path(path if engine.speaks else os.devnull)
         target.parent.mkdir(parents=True, exist_ok=True)
         file = target.open("w", encoding="ascii", newline="\n")
         self._writer = VCDWriter(file, timescale="1 ps", date="", version="hwdsl")
         self.close = weakref.finalize(self, _close, self._writer, file)
-        self._variables: list[Any] = []
+        self._variables: list[Variable[Any] | None] = []
         taken: set[tuple[str, ...]] = set()
         for leaf in self._reader.leaves:
             assert isinstance(leaf.shape, Scalar)
@@ -43,19 +44,21 @@ class VcdTrace:
                 name += "_"
             taken.add((*scope, name))
             kind, size = ("string", 1) if leaf.shape.members else ("wire", leaf.shape.width)
-            self._variables.append(size and self._writer.register_var(scope, name, kind, size))
+            self._variables.append(
+                self._writer.register_var(scope, name, kind, size) if size else None
+            )
         self.record()
         self.flush()
 
     def record(self) -> None:
         """Writes what has changed, at the present time."""
-        found: list[Value] = self._reader.read_lane(self._engine, self._lane)
+        found = self._reader.read_lane(self._engine, self._lane)
         for index in [index for index, old in enumerate(self._last) if old != found[index]]:
             shape, bits = self._reader.leaves[index].shape, found[index]
-            if isinstance(shape, Scalar) and shape.width:
+            if isinstance(shape, Scalar) and (variable := self._variables[index]):
                 value = bits.digits if isinstance(bits, XValue) else bits
                 value = _identifier(show(shape, bits)) if shape.members else value
-                self._writer.change(self._variables[index], round(self.time), value)
+                self._writer.change(variable, round(self.time), value)
         self._last = list(found)
 
     def flush(self) -> None:

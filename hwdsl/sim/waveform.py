@@ -8,12 +8,12 @@ from html import escape
 from itertools import groupby
 
 from hwdsl.interp.values import decode, show
-from hwdsl.interp.x_value import XValue
+from hwdsl.interp.x_value import Reading, XValue
 from hwdsl.ir import Scalar
 
 _LONGEST_TEXT = 20
 _CHARACTER, _ROW, _LEVEL = 8, 26, 16  # in pixels
-Sample = int | XValue | None
+Sample = Reading | None
 
 
 @dataclass(frozen=True)

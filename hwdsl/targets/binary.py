@@ -99,8 +99,9 @@ def to_binary(
     module = module_of(top)
     if targets is None:
         targets = Native()
-    is_many = isinstance(targets, Iterable) and not isinstance(targets, str)
-    listed: list[Any] = list(targets) if is_many else [targets]  # type: ignore[arg-type]
+    listed = (
+        [targets] if isinstance(targets, str) or not isinstance(targets, Iterable) else [*targets]
+    )
     if not listed:
         raise RangeError("to_binary() was given no targets", "Give one: [m.targets.Native()]")
     for target in listed:
@@ -122,7 +123,7 @@ def _serialized(target: Target, top: object) -> Object:
     return made
 
 
-def _described(each: Object) -> dict[str, Any]:
+def _described(each: Object) -> dict[str, object]:
     return {
         "target": each.target,
         "size": len(each.data),

@@ -13,6 +13,7 @@ from typing import Any
 
 from hwdsl.formats.hwbin import shape_from_json, shape_to_json
 from hwdsl.ir import Memory, Module, Node, Op, Register, Scalar, Shape, Signal, leaves
+from hwdsl.ir.clocking import default_clocks
 
 from . import lowering
 from .lowering import Design, Field, Layout, Report
@@ -75,16 +76,9 @@ def word_sizes(design: Design) -> dict[int, int]:
     return {offset: sizes[offset] for offset, _ in design.layout.image}
 
 
-def default_clocks(design: Design) -> tuple[str, ...]:
-    """The Clock inputs; if there are none, as in Verilog, the inputs that clock something."""
-    triggers = [*design.clocked, *(notice.clock for notice in design.notices if notice.clock)]
-    sources = {each.args[0] if each.op is Op.NOT else each for each in triggers}
-    return design.clock_inputs or tuple(n for n, w in design.inputs.items() if w[0] in sources)
-
-
 def stored_plans(design: Design) -> dict[str, Plan]:
     """The entries of a stored object: a step of all clocks, and of each alone, among them."""
-    clocks = default_clocks(design)
+    clocks = default_clocks(design.flat)
     steps = (lowering.step_entry(design.layout, each) for each in (clocks, *zip(clocks)))
     names = dict.fromkeys([*_FIXED_ENTRIES.values(), *steps])
     return {name: lowering.plan(design, name) for name in names}
@@ -96,10 +90,10 @@ def describe(
     tile: int,
     scratch: int,
     scalar_scratch: int | None = None,
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """The stored form of the interface of code that was made from `stored_plans`."""
-    layout, flat, clocks = design.layout, design.flat, default_clocks(design)
-    roles: dict[str, Any] = {name: {"does": role} for role, name in _FIXED_ENTRIES.items()}
+    layout, flat, clocks = design.layout, design.flat, default_clocks(design.flat)
+    roles: dict[str, dict[str, object]] = {n: {"does": role} for role, n in _FIXED_ENTRIES.items()}
     for stepped in (clocks, *zip(clocks)):
         roles[lowering.step_entry(layout, stepped)] = {"does": "step", "clocks": list(stepped)}
     sizes = word_sizes(design)
@@ -190,7 +184,7 @@ def _field(place: Sequence[int]) -> Field:
     return Field(offset=offset, size=size, width=width, height=height)
 
 
-def _report_to_json(report: Report) -> dict[str, Any]:
+def _report_to_json(report: Report) -> dict[str, object]:
     values = zip(report.widths, report.formats, strict=True)
     return {
         "fails": report.is_failure,

@@ -8,8 +8,8 @@ from __future__ import annotations
 import json
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import llvmlite.binding as llvm
 
@@ -20,7 +20,7 @@ _VARIABLE_SHIFT = re.compile(
 )
 
 
-def machine_for(triple: str, chip: str, features: str, level: int = 2) -> Any:
+def machine_for(triple: str, chip: str, features: str, level: int = 2) -> llvm.TargetMachine:
     target = llvm.Target.from_triple(triple)
     return target.create_target_machine(chip, features, level, "pic", "small")
 
@@ -107,13 +107,13 @@ def _with_safe_shifts(text: str) -> str:
     return _VARIABLE_SHIFT.sub(hide_amount, _SIGNED_SHIFT.sub(r"\1", text))
 
 
-def _parsed(text: str, machine: Any) -> Any:
+def _parsed(text: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     return module
 
 
-def _library(path: str, machine: Any) -> Any:
+def _library(path: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
     """Without the chip that it was compiled for, whose instructions the object must not need."""
     data = Path(path).read_bytes()
     is_text = path.endswith(".ll")
@@ -122,13 +122,13 @@ def _library(path: str, machine: Any) -> Any:
     return _parsed(re.sub(own_chip, "nounwind", str(module)), machine)
 
 
-def _hide(module: Any, exported: list[str]) -> None:
+def _hide(module: llvm.ModuleRef, exported: list[str]) -> None:
     for value in (*module.functions, *module.global_variables):
         if not (value.is_declaration or value.name in exported or value.name.startswith("llvm.")):
             value.linkage = "internal"
 
 
-def _check_links(module: Any, machine: Any, boxes: list[str]) -> None:
+def _check_links(module: llvm.ModuleRef, machine: llvm.TargetMachine, boxes: list[str]) -> None:
     """Also drops what nothing uses, so that a large library costs only what is called."""
     for function in module.functions:
         found = str(function.global_value_type)
@@ -145,13 +145,13 @@ def _check_links(module: Any, machine: Any, boxes: list[str]) -> None:
             raise RuntimeError("a linked file has a static constructor, which would never be run")
 
 
-def _builder(machine: Any, level: int) -> Any:
+def _builder(machine: llvm.TargetMachine, level: int) -> llvm.PassBuilder:
     options = llvm.create_pipeline_tuning_options(level)
     options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
     return llvm.create_pass_builder(machine, options)
 
 
-def _optimize(module: Any, machine: Any, level: int) -> None:
+def _optimize(module: llvm.ModuleRef, machine: llvm.TargetMachine, level: int) -> None:
     builder = _builder(machine, level)
     builder.getModulePassManager().run(module, builder)
 
@@ -159,7 +159,11 @@ def _optimize(module: Any, machine: Any, level: int) -> None:
 def main() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    tasks: dict[str, Any] = {"list": list_choices, "implied": implied, "compile": compile_texts}
+    tasks: dict[str, Callable[..., bytes]] = {
+        "list": list_choices,
+        "implied": implied,
+        "compile": compile_texts,
+    }
     try:
         sys.stdout.buffer.write(tasks[sys.argv[1]](**json.load(sys.stdin)))
     except (RuntimeError, OSError, UnicodeError) as error:

@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,7 @@ class LLVMTarget(Target):
             raise KindError(f"link must be a file's path or a list of them, not {self.link!r}")
         object.__setattr__(self, "link", tuple(map(os.fspath, paths)))
 
-    def _compile(self, design: LinkedDesign, texts: Sequence[str], **job: Any) -> bytes:
+    def _compile(self, design: LinkedDesign, texts: Sequence[str], **job: object) -> bytes:
         """`job` adds to what llvm_child.py is told, or overrides it."""
         assert isinstance(self.link, tuple)
         for path in self.link:
@@ -79,7 +79,7 @@ def linked_design(top: object) -> LinkedDesign:
     return LinkedDesign(for_simulation(module))
 
 
-def ask_llvm(task: str, **job: Any) -> bytes:
+def ask_llvm(task: str, **job: object) -> bytes:
     """LLVM ends the process that gives it a wrong chip or bad bitcode, so a child does the work."""
     done = _run_child(task, job)
     said = done.stderr.decode(errors="replace").strip()
@@ -95,6 +95,6 @@ def ask_llvm(task: str, **job: Any) -> bytes:
     return done.stdout
 
 
-def _run_child(task: str, job: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
+def _run_child(task: str, job: Mapping[str, object]) -> subprocess.CompletedProcess[bytes]:
     command = [sys.executable, "-P", str(_CHILD), task]
     return subprocess.run(command, input=json.dumps(job).encode(), capture_output=True)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from llvmlite.binding import TargetMachine
 
 
 @functools.cache
-def llvm() -> Any:
+def llvm() -> ModuleType:
     """llvmlite's binding, ready for this machine. It takes its own lock around every call."""
-    import llvmlite.binding as binding
-
+    binding = importlib.import_module("llvmlite.binding")
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return binding
@@ -24,7 +28,7 @@ def host() -> tuple[str, str, str]:
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
 
-def host_machine(level: int) -> Any:
+def host_machine(level: int) -> TargetMachine:
     triple, cpu, features = host()
     target = llvm().Target.from_triple(triple)
     return target.create_target_machine(cpu, features, level, "pic", "small", jit=True)

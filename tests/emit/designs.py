@@ -6,8 +6,8 @@ from dataclasses import replace
 from hwdsl import ir
 from hwdsl.interp import TwoState, Walker
 from hwdsl.ir import Kind, Op, Scalar
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.passes import fold, for_simulation
-from hwdsl.sim.engine import initial_inputs
 from tests.support.modules import Sketch
 from tests.support.netlists import clocks_of, random_stimulus
 

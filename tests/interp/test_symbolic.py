@@ -10,9 +10,9 @@ from hwdsl import ir, passes
 from hwdsl.interp import TwoState, Walker
 from hwdsl.interp.symbolic import Symbolic
 from hwdsl.ir import Op
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.ir.errors import KindError, ToolError
 from hwdsl.ir.ops import SHIFTS
-from hwdsl.sim.engine import initial_inputs
 from tests.support.modules import Sketch
 from tests.support.netlists import OPS, clocks_of, everything, random_stimulus, random_value
 

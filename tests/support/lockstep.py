@@ -6,8 +6,8 @@ import numpy as np
 
 from hwdsl.interp import TwoState, Walker
 from hwdsl.ir import Memory
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.passes import for_simulation
-from hwdsl.sim.engine import initial_inputs
 from tests.support.netlists import clocks_of, random_stimulus
 
 

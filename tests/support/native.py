@@ -3,7 +3,7 @@
 from hwdsl import ir
 from hwdsl.ir import Op, Scalar
 from hwdsl.passes import for_simulation
-from hwdsl.sim.engines.native.device import NativeEngine
+from hwdsl.sim.engines.native.device import native_engine
 from hwdsl.sim.engines.native.program import CompiledProgram
 from hwdsl.targets.lowering import Design, OptimizingLowering, packed, plan, step_entry
 from tests.support.modules import Sketch
@@ -17,7 +17,7 @@ def make_eager(program, samples=4):
 
 
 def eager_engine(module, samples=4):
-    return NativeEngine(module, make_eager(CompiledProgram(for_simulation(module)), samples))
+    return native_engine(module, make_eager(CompiledProgram(for_simulation(module)), samples))
 
 
 def counter(by=1):

@@ -1,8 +1,8 @@
-"""Opens the engine for lanes, for a target, or for a stored binary."""
+"""Chooses the device for lanes, for a target, or for a stored binary."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 from weakref import WeakKeyDictionary
 
 from hwdsl.ir import Module
@@ -13,17 +13,18 @@ from hwdsl.targets.cuda_driver import ptx_chip
 from hwdsl.targets.selection import check_place, place_of
 
 from ..engine import Engine
+from .compiled import CompiledEngine
 from .lanes.cuda import Cuda
-from .lanes.device import LaneEngine
+from .lanes.device import LaneDevice
 from .lanes.host import CompiledVectors, Host, StoredVectors
 from .loader import Library
-from .native.device import NativeEngine
+from .native.device import native_engine
 from .native.program import Entry, Program
 
 _kernels: WeakKeyDictionary[Module, Object] = WeakKeyDictionary()
 
 
-def open_lanes(module: Module, lanes: int | None, target: Any) -> Engine:
+def open_lanes(module: Module, lanes: int | None, target: object) -> Engine:
     """`target` is "cpu" (or None), "cuda", or a Target whose object is run at once."""
     if isinstance(target, Target):
         binary = to_binary(module, target)
@@ -36,13 +37,15 @@ def open_lanes(module: Module, lanes: int | None, target: Any) -> Engine:
             _kernels[module] = NVPTX(chip=ptx_chip()).serialize(module)
         return _open_object(module, _kernels[module], lanes)
     if not lanes:
-        return NativeEngine(module)
+        return native_engine(module)
     program = CompiledVectors.of(module, lambda: for_simulation(module))
-    return LaneEngine(module, Host(program, lanes), lanes)
+    return CompiledEngine(module, LaneDevice(Host(program, lanes), lanes))
 
 
-def open_binary(binary: Binary, lanes: int | None, target: Any) -> Engine:
-    return _open_object(binary.header, binary.select(lanes, target), lanes, has_body=False)
+def open_binary(binary: Binary, lanes: int | None, target: object) -> Engine:
+    return _open_object(
+        binary.header, binary.select(lanes, cast("str | None", target)), lanes, has_body=False
+    )
 
 
 def _open_object(
@@ -52,10 +55,12 @@ def _open_object(
     stored = interface.read(chosen.interface)
     module = module if has_body else stored.body(module)
     if not lanes:
-        return NativeEngine(module, _StoredScalar(stored, chosen.data))
+        return native_engine(module, _StoredScalar(stored, chosen.data))
     if place_of(chosen) == "cuda":
-        return LaneEngine(module, Cuda(stored, chosen.data, lanes), lanes)
-    return LaneEngine(module, Host(StoredVectors(stored, chosen.data), lanes), lanes)
+        return CompiledEngine(module, LaneDevice(Cuda(stored, chosen.data, lanes), lanes))
+    return CompiledEngine(
+        module, LaneDevice(Host(StoredVectors(stored, chosen.data), lanes), lanes)
+    )
 
 
 class _StoredScalar(Program):

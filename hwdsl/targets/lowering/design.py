@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from hwdsl.ir import (
@@ -12,7 +12,6 @@ from hwdsl.ir import (
     Direction,
     Display,
     Instance,
-    Kind,
     Location,
     Memory,
     Module,
@@ -21,8 +20,9 @@ from hwdsl.ir import (
     Register,
     components,
 )
+from hwdsl.ir.clocking import Clocking, clock_inputs, idle_level, next_value
 from hwdsl.ir.errors import LimitError, UnsupportedError
-from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
+from hwdsl.ir.shape import RESET_KINDS
 
 from .effects import Store, Write
 from .instance_groups import families
@@ -50,7 +50,7 @@ class Design:
     """
 
     def __init__(self, flat: Module, splitter: Splitter | None = None) -> None:
-        self.flat = flat
+        self.flat, self.clocking, self.clock_inputs = flat, Clocking(flat), clock_inputs(flat)
         self.splitter = splitter = splitter or Splitter()
         self.build = splitter.build
         self.slots: dict[Node, Slot] = {}
@@ -103,11 +103,6 @@ class Design:
             name: tuple(map(self._signal_field, signal.nodes))
             for name, signal in flat.signals.items()
         }
-
-    @cached_property
-    def clock_inputs(self) -> tuple[str, ...]:
-        kinds = {port.name: port.shape.kind for port in self.flat.ports}
-        return tuple(name for name in self.inputs if kinds[name] is Kind.CLOCK)
 
     @cached_property
     def layout(self) -> Layout:
@@ -177,7 +172,7 @@ class Design:
             if port.width and port.direction is not Direction.OUTPUT:
                 fields[port.name] = field = self._allocate(port.width, whole_words=True)
                 self.inputs[port.name] = self._leaves(field)
-                rest = int(port.shape.kind in ACTIVE_LOW_KINDS)
+                rest = idle_level(port)
                 self._fill(field, [rest])
                 if port.shape.kind in RESET_KINDS:
                     self.usual[self.inputs[port.name][0]] = rest
@@ -230,17 +225,19 @@ class Design:
         self.targets[self._bit(trigger)].append(store.target)
 
     def _add_register(self, register: Register) -> None:
-        words, build = self.splitter.words, self.build
-        for index, state in enumerate(words[register.state]):
-            value = words[register.next][index]
-            if register.enable:
-                value = build.mux(self._bit(register.enable), value, state)
-            if register.reset and register.reset_value:
-                initial = words[register.reset_value][index]
-                value = build.mux(self._bit(register.reset), initial, value)
-                if register.async_reset:
-                    self._add_store(self.reset, register.reset, Store(state, initial))
+        def mux(select: Node, if_one: Node, if_zero: Node) -> Node:
+            return self.build.mux(self._bit(select), if_one, if_zero)
+
+        for index, state in enumerate(self.splitter.words[register.state]):
+            word = partial(self._word, index)
+            if register.async_reset and register.reset and register.reset_value:
+                reset = Store(state, word(register.reset_value))
+                self._add_store(self.reset, register.reset, reset)
+            value = next_value(register, mux, word)
             self._add_store(self.clocked, register.clock, Store(state, value))
+
+    def _word(self, index: int, node: Node) -> Node:
+        return self.splitter.words[node][index]
 
     def _add_memory(self, memory: Memory) -> None:
         splitter, words = self.splitter, self.splitter.words

@@ -10,8 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from hwdsl.interp.events import SPARE_ROUNDS
-from hwdsl.ir import Node, Register
+from hwdsl.ir import Node
 
 from .assembly import Assembly
 from .design import Design
@@ -75,7 +74,7 @@ class Lowering:
         if not phase.repeats:
             return self._add_effects(phase.effects)
         code, design = self.code, self.design
-        limit = SPARE_ROUNDS + sum(isinstance(cell, Register) for cell in design.flat.cells)
+        limit = design.clocking.most_deltas
         with self.assembly.loop() as (rounds, leave_if):
             self._add_effects(phase.effects)
             again = self._load(design.again)

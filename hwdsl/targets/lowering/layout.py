@@ -84,3 +84,7 @@ class Layout:
     log_length: Field  # in words; more than the log's height if some were lost
     reports: tuple[Report, ...]
     work: int  # roughly, the instructions in one step
+
+    def is_wire(self, field: Field) -> bool:
+        """Whether a signal's field is filled in only when somebody asks."""
+        return field.offset >= self.wires

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hwdsl.ir import Node, Op
 
@@ -199,7 +199,7 @@ class _Packer:
             self.leaves[lanes] = self._new(model.op, model.width, (), model.attr, lanes)
         return self.leaves[lanes]
 
-    def _new(self, op: Op, width: int, args: tuple[Node, ...], attr: Any, lanes: Lanes) -> Pack:
+    def _new(self, op: Op, width: int, args: tuple[Node, ...], attr: object, lanes: Lanes) -> Pack:
         pack = Pack(op, width, args, attr)
         pack.lanes = lanes
         self.cost += _pack_cost(pack)

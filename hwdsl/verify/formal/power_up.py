@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from hwdsl.interp import TwoState, Walker
+from hwdsl.interp.semantics import RunningDesign
 from hwdsl.ir import Kind, Memory, Module, Node, Op, Register, cone, ones
 from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.verilog_import import latch_name
@@ -111,7 +112,7 @@ class PoweredUp(TwoState):
         source, bits = self._unset.source(path)
         return init & ~bits | self._values.get((source, 0), 0) & bits
 
-    def start(self, walker: Walker[int]) -> None:
+    def start(self, walker: RunningDesign[int]) -> None:
         """Powers up again if an input is to start at another value than it has."""
         first = {name: walker.value(node) for name, node in walker.inputs.items()}
         wanted = {name: self._first(_input_path(name), value) for name, value in first.items()}

@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Walker
 from hwdsl.ir import Assertion, Memory, Module, Op, Port, Register, cone
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
-from hwdsl.sim.engine import initial_inputs
 
 from ..ports import clocks_of, inputs_of
 from .power_up import Unset

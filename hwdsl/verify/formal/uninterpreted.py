@@ -29,9 +29,7 @@ class Opaque(Symbolic):
         if not is_hard(node):
             return super().operation(node)
         if (node.op, node.width) not in self._functions:
-            sort = self._terms.mk_bv_sort(node.width)
-            function = self._terms.mk_const(self._terms.mk_fun_sort([sort, sort], sort))
-            self._functions[node.op, node.width] = function
+            self._functions[node.op, node.width] = self.function(node.width, arity=2)
         call = partial(self.apply, "APPLY", self._functions[node.op, node.width])
         if node.op is not Op.MUL or node.args[1].op is Op.CONST:
             return call

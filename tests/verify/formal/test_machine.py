@@ -9,7 +9,7 @@ import pytest
 from hwdsl import passes
 from hwdsl.interp import TwoState, Walker
 from hwdsl.ir import Direction, Op, Port, Scalar
-from hwdsl.sim.engine import initial_inputs
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.verify import recorder
 from hwdsl.verify.formal.machine import Recording, Runner
 from hwdsl.verify.formal.problem import Cycle, Match, Problem

@@ -19,10 +19,11 @@ from hwdsl.emit.names import escaped
 from hwdsl.emit.verilog.syntax import number, parameter_value, select
 from hwdsl.interp.x_value import XValue
 from hwdsl.ir import Assertion, Direction, ones
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.ir.errors import InternalError, LimitError
 from hwdsl.passes import for_simulation
 from hwdsl.sim.causes import Causes
-from hwdsl.sim.engine import RECENT_STEPS, Key, initial_inputs
+from hwdsl.sim.engine import RECENT_STEPS, Key
 
 from .instrument import BENCH, Layout, Net, Write
 

@@ -7,26 +7,14 @@ import re
 import subprocess
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from hwdsl.interp.events import Event, format_line, format_value
-from hwdsl.interp.x_value import XValue
+from hwdsl.interp.events import Event, Failure, OscillationError, Printed, format_line, format_value
+from hwdsl.interp.x_value import Reading, XValue
 from hwdsl.ir import Assertion, Module, ones
 from hwdsl.ir.errors import ToolError, UnsupportedError
-from hwdsl.sim.engine import (
-    RECENT_STEPS,
-    Array,
-    Clocks,
-    Engine,
-    Failure,
-    Key,
-    OscillationError,
-    Printed,
-    Value,
-    Words,
-)
+from hwdsl.sim.engine import RECENT_STEPS, Array, Caller, Clocks, Engine, Key, Value, Words
 
 from . import programs
 from .bench import MARK, Bench, Command, decode, encode
@@ -74,10 +62,10 @@ class ExternalEngine(Engine):
         finally:
             self._stop()
 
-    def poke(self, values: Mapping[str, int]) -> None:
+    def poke(self, values: Mapping[str, Value]) -> None:
         self._exchange([self._poke(values.items())])
 
-    def peek(self, ports: Sequence[str]) -> Sequence[int]:
+    def peek(self, ports: Sequence[str]) -> Sequence[Reading]:
         groups = self._groups(self._bench.outputs.get(port) for port in ports)
         return self._port_values(ports, self._read(groups))
 
@@ -87,14 +75,14 @@ class ExternalEngine(Engine):
     def begin_step(self) -> None:
         self._exchange([f"{Command.BEGIN:x}"])
 
-    def recent(self, count: int) -> list[dict[Key, Value]]:
+    def recent(self, count: int) -> list[dict[Key, Reading]]:
         nets, replies = self._bench.recorded.items(), self._send([f"{Command.RECENT:x}"])
         return [
             {key: decode(reply, net.width, self.has_x) for key, net in nets}
             for reply in replies[RECENT_STEPS - count :]
         ]
 
-    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[int]]:
+    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[Reading]]:
         signals = [self._layout.signals[path] for path in paths]
         values = self._read(self._groups(net for nets in signals for net in nets))
         return [[values.get(net, 0) for net in nets] for nets in signals]
@@ -108,13 +96,11 @@ class ExternalEngine(Engine):
         watched = list(self._bench.outputs).index(name) + 1
         return self._exchange([self._step(clocks, count, watched)])[0]
 
-    def caller(
-        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
-    ) -> Callable[..., Sequence[int]]:
+    def caller(self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks) -> Caller:
         groups = self._groups(map(self._bench.outputs.get, outputs))
         rest = [*_reads(groups), self._step(clocks, 1)]
 
-        def call(*values: int) -> Sequence[int]:
+        def call(*values: int) -> Sequence[Value]:
             _, replies = self._exchange([self._poke(zip(inputs, values, strict=True)), *rest])
             return self._port_values(outputs, self._decode(groups, iter(replies)))
 
@@ -129,7 +115,7 @@ class ExternalEngine(Engine):
         count = min(count, self.most_steps, max(1, fitting))
         commands, levels = [], []
         for row in range(count):
-            commands += [self._poke((name, int(each[row])) for name, each in inputs.items()), rest]
+            commands += [self._poke((name, each[row]) for name, each in inputs.items()), rest]
             levels.append(self._inputs)
         taken, replies = self._exchange(commands)
         remaining = iter(replies)
@@ -143,7 +129,7 @@ class ExternalEngine(Engine):
     def load(self, memory: str, start: int, words: Words) -> None:
         self._send(self._loads(memory, start, map(int, words)))
 
-    def dump(self, memory: str, start: int, count: int) -> list[Value]:
+    def dump(self, memory: str, start: int, count: int) -> list[Reading]:
         index = list(self._layout.memories).index(memory)
         _, (reply,) = self._exchange([f"{Command.DUMP} {index:x} {start:x} {count:x}"])
         width = self._layout.memories[memory][0].width
@@ -158,7 +144,8 @@ class ExternalEngine(Engine):
         words = {name: self.dump(name, 0, height) for name, (_, height) in memories}
         return self._inputs, self._read(self._bench.state_groups), words
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, snapshot: object) -> None:
+        assert isinstance(snapshot, tuple)
         self._inputs, values, memories = snapshot
         commands = [f"{Command.MODE} 0", self._poke(())]
         for group in self._bench.state_groups:
@@ -170,10 +157,10 @@ class ExternalEngine(Engine):
 
     # Commands
 
-    def _poke(self, values: Iterable[tuple[str, int]]) -> str:
+    def _poke(self, values: Iterable[tuple[str, Value]]) -> str:
         for name, value in values:
             low = self._bench.offsets[name]
-            self._inputs = self._inputs & ~(ones(self._widths[name]) << low) | value << low
+            self._inputs = self._inputs & ~(ones(self._widths[name]) << low) | int(value) << low
         return f"{Command.POKE} {encode(self._inputs, self._bench.width)}"
 
     def _step(self, clocks: Clocks, count: int, watched: int = 0) -> str:
@@ -189,17 +176,17 @@ class ExternalEngine(Engine):
     def _groups(self, nets: Iterable[Net | None]) -> list[int]:
         return sorted({self._bench.group_of[net] for net in nets if net and net.width})
 
-    def _read(self, groups: Sequence[int]) -> dict[Net, Value]:
+    def _read(self, groups: Sequence[int]) -> dict[Net, Reading]:
         return self._decode(groups, iter(self._send(_reads(groups))))
 
-    def _decode(self, groups: Sequence[int], replies: Iterator[Reply]) -> dict[Net, Value]:
+    def _decode(self, groups: Sequence[int], replies: Iterator[Reply]) -> dict[Net, Reading]:
         return {
             net: decode(reply, net.width, self.has_x)
             for group, reply in zip(groups, replies, strict=False)
             for net in self._bench.groups[group]
         }
 
-    def _port_values(self, ports: Iterable[str], values: Mapping[Net, int]) -> list[int]:
+    def _port_values(self, ports: Iterable[str], values: Mapping[Net, Reading]) -> list[Reading]:
         outputs, offsets = self._bench.outputs, self._bench.offsets
         return [
             values[outputs[port]]

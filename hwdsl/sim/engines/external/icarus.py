@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from hwdsl.ir import Module
-from hwdsl.sim.engine import SPARE_ROUNDS
+from hwdsl.ir.clocking import most_deltas
 
 from . import programs
 from .bench import MARK, Bench
@@ -41,7 +41,7 @@ class IcarusEngine(ExternalEngine):
         options, sources = programs.foreign_options(layout.foreign)
         options.append("-g2012" if layout.has_other_verilog else "-g2005")
         blocks = len(layout.state) + len(layout.memories)
-        main = _MAIN.format(bench=BENCH, mark=MARK, limit=(SPARE_ROUNDS + blocks) * (blocks + 1))
+        main = _MAIN.format(bench=BENCH, mark=MARK, limit=most_deltas(blocks) * (blocks + 1))
         with tempfile.TemporaryDirectory(prefix="hwdsl-") as folder:
             ours, design, compiled = (Path(folder, n) for n in ("bench.v", "design.v", "bench.vvp"))
             ours.write_text(main + bench.text(), encoding="utf-8")

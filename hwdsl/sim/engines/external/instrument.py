@@ -36,8 +36,8 @@ from hwdsl.ir import (
     leaves,
     map_hierarchy,
 )
+from hwdsl.ir.clocking import clocks_of, next_value
 from hwdsl.passes import for_output, link
-from hwdsl.sim.names import clocks_of
 
 BENCH = "hwdsl_bench"
 _MOST_CHAINED_LATCHES = 4
@@ -153,11 +153,7 @@ def _with_controls_as_muxes(module: Module) -> Module:
     def changed(cell: Cell) -> Cell:
         if not isinstance(cell, Register):
             return cell
-        value, width = cell.next, cell.state.width
-        if cell.enable:
-            value = Node(Op.MUX, width, (cell.enable, value, cell.state))
-        if cell.reset:
-            value = Node(Op.MUX, width, (cell.reset, cell.reset_value or cell.init, value))
+        value = next_value(cell, lambda *args: Node(Op.MUX, cell.state.width, args))
         if cell.async_reset:
             return replace(cell, next=value, enable=None)
         return replace(cell, next=value, enable=None, reset=None, reset_value=None)

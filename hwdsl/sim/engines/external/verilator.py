@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from hwdsl.ir import Module, Op
+from hwdsl.ir.clocking import most_deltas
 from hwdsl.ir.errors import UnsupportedError
-from hwdsl.sim.engine import SPARE_ROUNDS
 
 from . import programs
 from .bench import Bench
@@ -83,7 +83,7 @@ def _build(bench: Bench) -> Path:
     tools = digest(identity(verilator), identity(compiler), _RUNTIME_HEADER, *_COMPILER_OPTIONS)
     layout = bench.layout
     options, sources = programs.foreign_options(layout.foreign)
-    options += ["--converge-limit", str(SPARE_ROUNDS + len(layout.state))]
+    options += ["--converge-limit", str(most_deltas(len(layout.state)))]
     texts = {"bench.v": bench.text(), "design.v": layout.verilog.text}
 
     with tempfile.TemporaryDirectory(prefix="hwdsl-") as name:

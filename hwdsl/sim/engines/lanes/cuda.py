@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from hwdsl.ir.errors import ToolError
+from hwdsl.sim.engine import Array
 from hwdsl.targets.cuda_driver import call_driver, driver, first_device
 from hwdsl.targets.interface import Interface
 from hwdsl.targets.lanes.job import Job
 from hwdsl.targets.lanes.threads import BLOCK, KERNEL
 
-from .processor import Array, Buffer, Device, LaneEntry
+from .processor import Buffer, LaneEntry, Processor
 
 # A tile's copy of something that all lanes share is repeated up to this size, for one transfer.
 _LARGEST_STAGING = 1 << 26
@@ -50,18 +51,18 @@ _context = functools.cache(_Context)
 class _Held:
     """A handle that is given back when this is dropped."""
 
-    def __init__(self, context: _Context, handle: Any, release: str) -> None:
+    def __init__(self, context: _Context, handle: object, release: str) -> None:
         self.handle = handle
         weakref.finalize(self, _release, context, release, handle).atexit = False
 
 
-def _release(context: _Context, function: str, handle: Any) -> None:
+def _release(context: _Context, function: str, handle: object) -> None:
     # After a kernel has failed, every call does; that has been reported once already.
     with suppress(ToolError):
         context.call(function, handle)
 
 
-class Cuda(Device):
+class Cuda(Processor):
     unit = 1
     copy_rate = 300_000_000_000
 

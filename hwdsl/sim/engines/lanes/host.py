@@ -16,6 +16,7 @@ import numpy as np
 
 from hwdsl.ir import Module
 from hwdsl.ir.errors import LimitError, RangeError
+from hwdsl.sim.engine import Array
 from hwdsl.targets import interface
 from hwdsl.targets.cpu import host_features
 from hwdsl.targets.lanes.job import PARAMETERS, Job, work_text
@@ -25,7 +26,7 @@ from hwdsl.targets.lowering.plans import interrupts
 from hwdsl.targets.machine_code import compile_for_host
 
 from ..loader import Library, resident
-from .processor import Array, Buffer, Device, LaneEntry
+from .processor import Buffer, LaneEntry, Processor
 
 # Starting a thread takes about as long as this much work, or as copying this many bytes.
 _WORK_PER_THREAD = 8_000_000
@@ -143,7 +144,7 @@ class StoredVectors:
         return self._codes[name]
 
 
-class Host(Device):
+class Host(Processor):
     def __init__(self, program: VectorProgram, lanes: int) -> None:
         self._program = program
         self.layout, self.word_sizes = program.layout, program.word_sizes

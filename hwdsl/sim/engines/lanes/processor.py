@@ -1,22 +1,18 @@
-"""What a simulator needs of the place where its lanes run."""
+"""Where lanes run: the memory and the launches of a CPU or a GPU."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
+from hwdsl.sim.engine import Array
 from hwdsl.targets.lanes.job import Job
 from hwdsl.targets.lowering import Layout
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-Array: TypeAlias = "NDArray[Any]"
-
 
 class Buffer(NamedTuple):
-    """Memory on a device, which lasts as long as `owner` does."""
+    """Memory on a processor, which lasts as long as `owner` does."""
 
     address: int
     size: int
@@ -28,7 +24,7 @@ class LaneEntry(NamedTuple):
     interrupts: bool = False  # whether it may log or oscillate
 
 
-class Device(ABC):
+class Processor(ABC):
     """One design's code, and the memory that it runs on."""
 
     layout: Layout

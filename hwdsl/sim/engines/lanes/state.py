@@ -1,4 +1,4 @@
-"""The state of many lanes on a device, read and written as arrays over the lanes.
+"""The state of many lanes on a processor, read and written as arrays over the lanes.
 
 The lanes that fill up the last tile copy the last real one in everything, so they fail, oscillate
 and finish only when it does.
@@ -6,31 +6,32 @@ and finish only when it does.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from hwdsl.ir import ones
+from hwdsl.sim.columns import join_words, split_words
 from hwdsl.sim.engine import Array, Value
 from hwdsl.targets.lowering import Field
 
-from .processor import Device
+from .processor import Processor
 
 
 class LaneState:
-    def __init__(self, device: Device, lanes: int) -> None:
-        self._device, self._lanes, self._tile = device, lanes, device.tile
-        layout = device.layout
-        self._tiles = -(-lanes // device.tile)
-        self.padded_lanes = self._tiles * device.tile
-        self.tile_size = (layout.size + -layout.size % 8) * device.tile
-        self.buffer = device.allocate(self._tiles * self.tile_size)
+    def __init__(self, processor: Processor, lanes: int) -> None:
+        self._processor, self._lanes, self._tile = processor, lanes, processor.tile
+        layout = processor.layout
+        self._tiles = -(-lanes // processor.tile)
+        self.padded_lanes = self._tiles * processor.tile
+        self.tile_size = (layout.size + -layout.size % 8) * processor.tile
+        self.buffer = processor.allocate(self._tiles * self.tile_size)
         for offset, data in layout.image:
-            words = np.frombuffer(data, f"<u{device.word_sizes[offset]}")
+            words = np.frombuffer(data, f"<u{processor.word_sizes[offset]}")
             self._write_words(offset, words[:, None])
 
-    def read(self, field: Field) -> Value:
-        return self.read_rows(field, 0, 1)[0] if field.size else 0
+    def read(self, field: Field) -> Array:
+        row: Array = self.read_rows(field, 0, 1)[0]
+        return row
 
     def write(self, field: Field, value: Value) -> None:
         self.write_rows(field, 0, np.array(value, object if field.size > 8 else np.uint64, ndmin=2))
@@ -38,7 +39,7 @@ class LaneState:
     def lane_reader(self, lane: int) -> Callable[[Field], int]:
         """Reads one lane as it is now, at a cost that does not grow with the lanes."""
         tile, (index, place) = self._tile, divmod(lane, self._tile)
-        data = self._device.read(self.buffer, 1, index * self.tile_size, self.tile_size)[0].data
+        data = self._processor.read(self.buffer, 1, index * self.tile_size, self.tile_size)[0].data
 
         def read(field: Field) -> int:
             size, end = min(field.size, 8), (field.offset + field.size) * tile
@@ -51,15 +52,15 @@ class LaneState:
         """Words of a memory, as a new array of [word, lane]."""
         size, tile = min(field.size, 8), self._tile
         first = (field.offset + start * field.size) * tile
-        data = self._device.read(self.buffer, self._tiles, first, count * field.size * tile)
+        data = self._processor.read(self.buffer, self._tiles, first, count * field.size * tile)
         by_tile = data.view(f"<u{size}").reshape(self._tiles, count, field.size // size, tile)
         words = by_tile.transpose(2, 1, 0, 3).astype(np.uint64, order="C")
-        return joined(list(words.reshape(-1, count, self.padded_lanes)[:, :, : self._lanes]))
+        return join_words(list(words.reshape(-1, count, self.padded_lanes)[:, :, : self._lanes]))
 
     def write_rows(self, field: Field, start: int, rows: Array) -> None:
         """`rows` is [word, lane], where a single lane serves for all."""
         words = np.stack(
-            split(rows, field), axis=1, dtype=f"<u{min(field.size, 8)}", casting="unsafe"
+            split_words(rows, field.size), axis=1, dtype=f"<u{min(field.size, 8)}", casting="unsafe"
         )
         self._write_words(field.offset + start * field.size, words.reshape(-1, rows.shape[1]))
 
@@ -77,18 +78,4 @@ class LaneState:
         else:
             by_tile = self.padded(words).reshape(len(words), -1, self._tile).transpose(1, 0, 2)
         data = np.ascontiguousarray(by_tile).reshape(len(by_tile), -1).view(np.uint8)
-        self._device.write(self.buffer, self._tiles, offset * self._tile, data)
-
-
-def split(values: Array, field: Field) -> list[Array]:
-    """An array for each word of 64 bits."""
-    if field.size <= 8:
-        return [values]
-    return [(values >> low & ones(64)).astype(np.uint64) for low in range(0, 8 * field.size, 64)]
-
-
-def joined(words: Sequence[Array]) -> Array:
-    total = words[0] if len(words) == 1 else words[0].astype(object)
-    for index, word in enumerate(words[1:], 1):
-        total |= word.astype(object) << 64 * index
-    return np.ascontiguousarray(total)
+        self._processor.write(self.buffer, self._tiles, offset * self._tile, data)

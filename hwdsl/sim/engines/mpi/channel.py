@@ -6,7 +6,11 @@ import ctypes
 import pickle
 import time
 from itertools import accumulate
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Request
 
 T = TypeVar("T")
 # A wait polls this often before it sleeps: for well over the time by which a sleep can overrun.
@@ -19,14 +23,14 @@ _Pair = ctypes.c_int64 * 2
 class Channel:
     """All ranks, apart from any other traffic. Each must make the same calls, in the same order."""
 
-    def __init__(self, mpi: Any) -> None:
+    def __init__(self, mpi: ModuleType) -> None:
         self.mpi = mpi
         self.comm = mpi.COMM_WORLD.Dup()
         self.comm.Set_errhandler(mpi.ERRORS_ARE_FATAL)  # native code checks no results
         self.rank: int = self.comm.rank
         self.size: int = self.comm.size
         self.polls = _POLLS_WITHOUT
-        self._abandoned: list[Any] = []  # MPI may still write to their buffers
+        self._abandoned: list[Request] = []  # MPI may still write to their buffers
 
     def largest(self, first: int, second: int, seconds: float | None = None) -> tuple[int, int]:
         """The largest of each over all ranks."""
@@ -34,7 +38,7 @@ class Channel:
         self._wait(self.comm.Iallreduce(mpi.IN_PLACE, [pair, mpi.INT64_T], mpi.MAX), seconds)
         return pair[0], pair[1]
 
-    def merge(self, buffer: Any) -> None:
+    def merge(self, buffer: object) -> None:
         """ORs the ranks' buffers together, in place."""
         mpi = self.mpi
         self._wait(self.comm.Iallreduce(mpi.IN_PLACE, [buffer, mpi.BYTE], mpi.BOR))
@@ -50,7 +54,7 @@ class Channel:
         self._wait(self.comm.Iallgatherv([data, mpi.BYTE], [everything, list(sizes), mpi.BYTE]))
         return [pickle.loads(everything[end - n : end]) for end, n in zip(ends, sizes, strict=True)]
 
-    def _wait(self, request: Any, seconds: float | None = None) -> None:
+    def _wait(self, request: Request, seconds: float | None = None) -> None:
         try:
             for _ in range(self.polls // _POLLS_IN_ONE_FROM_PYTHON):
                 if request.Test():

@@ -11,11 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from hwdsl.interp.events import Failure
 from hwdsl.ir import Module, ones
-from hwdsl.partition.deltas import AWAKE, clock_inputs
+from hwdsl.ir.clocking import clock_inputs
+from hwdsl.partition.deltas import AWAKE
 from hwdsl.partition.halo import Piece
 from hwdsl.partition.part import AHEAD, CHECK, MIRROR, SAMPLE, Part, ahead_name, rises_name
-from hwdsl.sim.engine import Array, Clocks, Failure
+from hwdsl.sim.columns import split_words
+from hwdsl.sim.engine import Array, Caller, Clocks, Value
 from hwdsl.targets.lowering import Field
 from hwdsl.targets.lowering.layout import WORD, word_widths
 
@@ -34,7 +37,7 @@ _BYTES_PER_OP = 4
 class CycleEngine(RankEngine):
     def __init__(self, module: Module, part: Part, world: World) -> None:
         super().__init__(module, part, world)
-        self.code.poke({AWAKE: 1})
+        self.local.poke({AWAKE: 1})
         self._clocks = frozenset(clock_inputs(module))
         self._update = Schedule(self.update)
         self._routines: dict[tuple[object, ...], Routine] = {}
@@ -59,16 +62,16 @@ class CycleEngine(RankEngine):
             after = [*self.running.end, *self.mirror]
         return [x._replace(always=False) for x in before], [x._replace(always=False) for x in after]
 
-    def poke(self, values: Mapping[str, int]) -> None:
+    def poke(self, values: Mapping[str, Value]) -> None:
         code, inputs = self.code, self.layout.inputs
         self.changed()
         if not any(values[x] and not code.read(inputs[x]) for x in self._clocks & values.keys()):
-            return code.poke(values)  # nothing ticks, and each rank resets its copies itself
-        code.poke({})  # clock gates have yet to see the last halo
-        self.locally(code.poke, values)
+            return self.local.poke(values)  # nothing ticks, and each rank resets its copies itself
+        self.local.poke({})  # clock gates have yet to see the last halo
+        self.locally(self.local.poke, values)
         self._update.run()
         if self.mirror:
-            code.step((MIRROR,), 1)
+            self.local.step((MIRROR,), 1)
         self.age = 0
 
     def step(self, clocks: Clocks, count: int) -> int:
@@ -76,13 +79,11 @@ class CycleEngine(RankEngine):
             return super().step(clocks, count)
         return self._take(self._routine(("step",), clocks), clocks, count)
 
-    def caller(
-        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
-    ) -> Callable[..., Sequence[int]]:
+    def caller(self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks) -> Caller:
         general = super().caller(inputs, outputs, clocks)
         fields = [self.layout.inputs[name] for name in inputs]
 
-        def call(*values: int) -> Sequence[int]:
+        def call(*values: int) -> Sequence[Value]:
             if not self._is_quick(clocks, inputs):
                 return general(*values)
             for field, value in zip(fields, values, strict=True):
@@ -99,9 +100,9 @@ class CycleEngine(RankEngine):
             return super().run(inputs, outputs, clocks, count)
         count = self._portion(count, self.totals.can_fail)
         given = [
-            (np.ascontiguousarray(_word(column[:count], index)), slot.offset)
-            for name, column in inputs.items()
-            for index, slot in enumerate(self.layout.inputs[name].slots())
+            (np.ascontiguousarray(word), field.offset + 8 * index)
+            for field, column in ((self.layout.inputs[x], rows) for x, rows in inputs.items())
+            for index, word in enumerate(split_words(column[:count], field.size))
         ]
         words = [(x, *word) for x in outputs for word in enumerate(word_widths(self.widths[x]))]
         results, state = np.zeros((len(words), count), np.uint64), self.code.address
@@ -141,14 +142,14 @@ class CycleEngine(RankEngine):
         cycle = self._routine(("until", name), clocks, last=last)
         return self._take(cycle, clocks, count, is_waiting=True, awaited=field)
 
-    def restore(self, snapshot: tuple[bytes, int]) -> None:
+    def restore(self, snapshot: object) -> None:
         super().restore(snapshot)
         self._announced = None
 
     def _is_quick(self, clocks: Clocks, inputs: Sequence[str] = ()) -> bool:
         """Whether native code can take such a step. If not, it is made of pokes."""
         are_plain = self._clocks.issuperset(clocks) and self._clocks.isdisjoint(inputs)
-        return are_plain and not self.code.a_clock_is_high
+        return are_plain and not self.local.high_clocks
 
     def _cycle(self, clocks: Clocks) -> list[Call | Pulse]:
         return [*self._before, self.code.pulse(*clocks, CHECK), *self._after]
@@ -221,10 +222,3 @@ class CycleEngine(RankEngine):
                     stop = min(stop, done)
         self.changed()
         return stop
-
-
-def _word(column: Array, index: int) -> Array:
-    if column.dtype != object:
-        return column
-    word: Array = (column >> WORD * index & ones(WORD)).astype(np.uint64)
-    return word

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import chain
 
+from hwdsl.interp.events import OscillationError
 from hwdsl.ir import Location, Module, Register
+from hwdsl.ir.clocking import most_deltas
 from hwdsl.partition.deltas import AWAKE, BUSY, SENSE, TICK
 from hwdsl.partition.part import Part
-from hwdsl.sim.engine import SPARE_ROUNDS, Clocks, OscillationError, Words
+from hwdsl.sim.engine import Clocks, Value, Words
 
 from .rank import RankEngine, Routine
 from .world import World
@@ -26,7 +28,7 @@ class RoundEngine(RankEngine):
         self._instant()
         self.code.write(self.layout.inputs[AWAKE], 1)
 
-    def poke(self, values: Mapping[str, int]) -> None:
+    def poke(self, values: Mapping[str, Value]) -> None:
         for name, value in values.items():
             self.code.write(self.layout.inputs[name], value)
         self._instant()
@@ -45,7 +47,7 @@ class RoundEngine(RankEngine):
 
     def _instant(self) -> None:
         self.changed()
-        for _ in range(SPARE_ROUNDS + self.totals.registers):
+        for _ in range(most_deltas(self.totals.registers)):
             if not self._round():
                 return
         raise self._oscillation()

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from hwdsl.ir import Module, dump
 from hwdsl.ir.errors import HardwareError, KindError, RangeError
 from hwdsl.partition.part import Part, part_of, request_of
 from hwdsl.partition.placement import Placer
 from hwdsl.partition.subdomain import region_of
-from hwdsl.sim.engine import Array, Clocks, Engine, Words
+from hwdsl.sim.engine import Array, Caller, Clocks, Engine, Value, Words
 
 from .cycles import CycleEngine
 from .deltas import RoundEngine
@@ -41,7 +41,7 @@ class MeshEngine(Engine):
         self.speaks = self._world.rank == 0
         self._is_torn = False
 
-    def poke(self, values: Mapping[str, int]) -> None:
+    def poke(self, values: Mapping[str, Value]) -> None:
         self._do("poke", dict(sorted(values.items())), self.inner.poke, values)
 
     def peek(self, ports: Sequence[str]) -> Sequence[int]:
@@ -50,15 +50,13 @@ class MeshEngine(Engine):
     def check(self) -> None:
         self._do("check", (), self.inner.check)
 
-    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[int]]:
+    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[Value]]:
         return self._do("peek", list(paths), self.inner.probe, paths)
 
     def step(self, clocks: Clocks, count: int) -> int:
         return self._do("step", (count, *clocks), self.inner.step, clocks, count)
 
-    def caller(
-        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
-    ) -> Callable[..., Sequence[int]]:
+    def caller(self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks) -> Caller:
         call, names = self.inner.caller(inputs, outputs, clocks), (*inputs, *clocks)
         return lambda *values: self._do("call", (values, names), call, *values)
 
@@ -83,7 +81,8 @@ class MeshEngine(Engine):
     def snapshot(self) -> object:
         return self.inner.snapshot(), self.inner.changes
 
-    def restore(self, snapshot: Any) -> None:
+    def restore(self, snapshot: object) -> None:
+        assert isinstance(snapshot, tuple)
         state, changes = snapshot
         self._do("restore", changes, self.inner.restore, state)
 

@@ -8,7 +8,8 @@ from __future__ import annotations
 import ctypes
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias
 
 from hwdsl.partition.halo import HaloUpdate, Messages, Piece, message_size
 from hwdsl.targets.machine_code import compile_for_host
@@ -17,6 +18,10 @@ from ..loader import Library
 from .call_loop import Call, routine
 from .channel import Channel
 
+if TYPE_CHECKING:
+    from mpi4py.MPI import Request
+
+_Block: TypeAlias = "ctypes.Array[ctypes.c_char]"
 Offset = Callable[[Piece], int]  # where a piece is in the state
 _Copy = tuple[int, int, int]  # the offset to read from, the one to write to, and the size
 # LLVM takes more than linear time in a function's size.
@@ -80,7 +85,7 @@ class Exchange:
         return [Call(library.address(f"copy{start}"), source, target) for start in starts]
 
 
-def _buffers(messages: Messages) -> tuple[Any, list[tuple[int, memoryview]]]:
+def _buffers(messages: Messages) -> tuple[_Block, list[tuple[int, memoryview]]]:
     """One block, and each neighbour's part of it."""
     block = ctypes.create_string_buffer(sum(map(message_size, messages.values())) + 1)
     parts, start = [], 0
@@ -110,7 +115,7 @@ def _merged(copies: Iterable[_Copy]) -> list[_Copy]:
     return runs
 
 
-def _free(mpi: Any, requests: list[Any], handles: Any) -> None:
+def _free(mpi: ModuleType, requests: list[Request], handles: _Block) -> None:
     size = mpi._sizeof(mpi.Request)
     for index, request in enumerate([] if mpi.Is_finalized() else requests):
         # MPI may have replaced a handle when the request was started.

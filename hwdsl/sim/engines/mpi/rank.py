@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hwdsl.interp.events import Event
 from hwdsl.ir import Module
 from hwdsl.partition.halo import Piece, copy_name
 from hwdsl.partition.part import CHECK, MIRROR, SAMPLE, SHOW, Part, output_name
-from hwdsl.sim.engine import Engine, Words
+from hwdsl.partition.subdomain import Position
+from hwdsl.sim.engine import Engine, Value, Words
 from hwdsl.targets import lowering
 from hwdsl.targets.lowering import Field
 
-from ..native.device import BoundEntry, NativeEngine, read_log
+from ..compiled import CompiledEngine, read_log
+from ..native.device import NativeDevice
 from ..native.program import CompiledProgram
 from .call_loop import Call, Schedule
 from .exchange import Exchange
@@ -39,20 +41,16 @@ class Totals(NamedTuple):
     can_speak: bool
 
 
-class PartCode(NativeEngine):
+class PartCode(NativeDevice):
     """A part in native code. What it logs is kept in `heard`, under keys that sort across ranks."""
 
     program: CompiledProgram
 
     def __init__(self, part: Part) -> None:
-        self.heard: list[tuple[Any, Event]] = []
+        self.heard: list[tuple[tuple[int, tuple[bool, Position]], Event]] = []
         self.moment = 0  # the cycle, for events that are published many cycles at a time
         self._order = part.order
-        super().__init__(part.module, CompiledProgram(part.module))
-
-    @property
-    def a_clock_is_high(self) -> bool:
-        return self._a_clock_is_high
+        super().__init__(CompiledProgram(part.module))
 
     def attend(self) -> None:
         layout = self.layout
@@ -68,16 +66,7 @@ class PartCode(NativeEngine):
 
     def refreshers(self, field: Field) -> list[Pulse]:
         """What brings a signal's field up to date."""
-        return [Pulse(self._watcher(field).name)] if self._is_wire(field) else []
-
-    def bound(self, name: str) -> BoundEntry:
-        bound = super().bound(name)
-        assert bound, "a program that compiles on demand has every entry"
-        return bound
-
-    def allowed(self, bound: BoundEntry, count: int) -> int:
-        """How many calls may be made before the program next has a look."""
-        return self._limit(bound, count)
+        return [Pulse(self.watcher(field))] if self.layout.is_wire(field) else []
 
 
 class Routine:
@@ -92,7 +81,7 @@ class Routine:
     def run(self, count: int = 1, age: int = 0) -> tuple[int, bool]:
         used = self._bound.values()
         for bound in used:
-            count = self._code.allowed(bound, count)
+            count = self._code.limit(bound, count)
         entries: list[object] = [bound.entry for bound in used]
         if not self._schedule or entries != self._entries:
             calls = [self._call(x) if isinstance(x, Pulse) else x for x in self._items]
@@ -114,6 +103,7 @@ class RankEngine(Engine):
         super().__init__(module)
         self.part, self.world = part, world
         self.code = code = world.together(lambda: PartCode(part))
+        self.local = world.together(lambda: CompiledEngine(part.module, code))
         self.layout = layout = code.layout
         self.number = world.next_number()
         self.changes = 0  # tells one snapshot from another
@@ -123,7 +113,7 @@ class RankEngine(Engine):
         own = (layout.work, layout.wires, len(layout.registers), can_fail, bool(layout.reports))
         work, sizes, registers, fail, speak = zip(*world.share(own), strict=True)
         self.totals = Totals(max(work), max(sizes), sum(registers), any(fail), any(speak))
-        self.replays = all(world.share(code.replays))
+        self.replays = all(world.share(self.local.replays))
         # Ranks that optimised in different cycles would wait for one another to do it in turn.
         program = code.program
         program.warm_steps += program.warm_work // (self.totals.most_work + 20)
@@ -161,13 +151,13 @@ class RankEngine(Engine):
         if outputs := [name for name in ports if name not in inputs]:
             self._refresh()
             if not self.outputs.keys().isdisjoint(outputs):
-                self.code.step((SAMPLE,), 1)
+                self.local.step((SAMPLE,), 1)
         found = dict(zip(outputs, self.sampled(outputs), strict=True))
         return [found[name] if name in found else self.code.read(inputs[name]) for name in ports]
 
     def check(self) -> None:
         if self.totals.can_fail:
-            self.locally(self.code.step, (CHECK,), 1)
+            self.locally(self.local.step, (CHECK,), 1)
 
     def sampled(self, outputs: Sequence[str]) -> list[int]:
         """These outputs as SAMPLE last stored them, on whichever ranks."""
@@ -180,27 +170,28 @@ class RankEngine(Engine):
             self.world.merge(data)
         return [int.from_bytes(data[span], "little") for span in spans]
 
-    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[int]]:
+    def probe(self, paths: Sequence[str]) -> Sequence[Sequence[Value]]:
         self._refresh()
         own = [path for path in paths if path in self.layout.signals]
-        found = dict(chain(*self.world.share(list(zip(own, self.code.probe(own), strict=True)))))
+        found = dict(chain(*self.world.share(list(zip(own, self.local.probe(own), strict=True)))))
         return [found[path] for path in paths]
 
     def load(self, memory: str, start: int, words: Words) -> None:
         for name in self.layout.memories.keys() & {memory, copy_name(memory)}:
-            self.code.load(name, start, words)
+            self.local.load(name, start, words)
         self.changed()
 
     def dump(self, memory: str, start: int, count: int) -> Sequence[int]:
-        own = self.code.dump(memory, start, count) if memory in self.layout.memories else []
+        own = self.local.dump(memory, start, count) if memory in self.layout.memories else []
         return list(chain(*self.world.share(own)))
 
-    def snapshot(self) -> tuple[bytes, int]:
-        return self.code.snapshot(), self.age
+    def snapshot(self) -> object:
+        return self.local.snapshot(), self.age
 
-    def restore(self, snapshot: tuple[bytes, int]) -> None:
+    def restore(self, snapshot: object) -> None:
+        assert isinstance(snapshot, tuple)
         state, self.age = snapshot
-        self.code.restore(state)
+        self.local.restore(state)
         self.changed()
 
     def close(self) -> None:
@@ -209,7 +200,7 @@ class RankEngine(Engine):
 
     def publish(self) -> None:
         """Gives every rank the events of all, in the order that one process would have."""
-        heard: Iterable[tuple[Any, Event]] = chain(*self.world.share(self.code.heard))
+        heard = chain(*self.world.share(self.code.heard))
         self.events += (event for _, event in sorted(heard, key=itemgetter(0)))
         self.code.heard.clear()
 
@@ -223,6 +214,6 @@ class RankEngine(Engine):
         if not self.is_watched:
             self._watching.run()
             if self.part.results.sends:
-                self.code.step((SHOW,), 1)  # unlike a schedule, this can while a clock is high
+                self.local.step((SHOW,), 1)  # unlike a schedule, this can while a clock is high
             self._results.run()
             self.is_watched = True

@@ -18,7 +18,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable
 from itertools import count
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Any, NamedTuple, TypeVar
 
 from hwdsl.ir import here
@@ -67,7 +67,7 @@ def by_value(values: Iterable[str]) -> list[str]:
 class World(Channel):
     """Meetings have a channel of their own, so that a rank that leaves is never taken for data."""
 
-    def __init__(self, mpi: Any) -> None:
+    def __init__(self, mpi: ModuleType) -> None:
         super().__init__(mpi)
         self._meetings = Channel(mpi)
         self.next_number = count().__next__  # tells one simulator from another
@@ -162,7 +162,7 @@ class _Elsewhere(HardwareError):
     """Stands for the error of another rank."""
 
 
-def _start_mpi() -> Any:
+def _start_mpi() -> ModuleType:
     try:
         import mpi4py
     except ImportError:
@@ -188,7 +188,7 @@ def _start_mpi() -> Any:
     return MPI
 
 
-def _set_error_handlers(mpi: Any, policy: str) -> None:
+def _set_error_handlers(mpi: ModuleType, policy: str) -> None:
     """As mpi4py does when it is the one to start MPI: the user's own calls go by its option."""
     handlers = {
         "exception": mpi.ERRORS_RETURN,

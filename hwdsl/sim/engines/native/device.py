@@ -1,28 +1,27 @@
-"""The engine that runs a design as machine code."""
+"""The device that runs one copy of a design, as machine code in this process."""
 
 from __future__ import annotations
 
 import ctypes
 import mmap
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, partial
 from itertools import starmap
 from operator import itemgetter
 
-from hwdsl.interp.events import Event, format_line, format_value
-from hwdsl.ir import Location, Module, ones
-from hwdsl.ir.errors import LimitError
-from hwdsl.sim.engine import Array, Clocks, Engine, Failure, OscillationError, Printed, Words
-from hwdsl.targets import lowering
-from hwdsl.targets.lowering import Field, Layout
+from hwdsl.ir import Module
+from hwdsl.ir.errors import LimitError, UnsupportedError
+from hwdsl.passes import for_simulation
+from hwdsl.sim.engine import Array, Caller, Value, Words
+from hwdsl.targets.lowering import Field
 
+from ..compiled import CompiledEngine, Device, oscillation, read_log
 from .drivers import drivers
 from .program import CompiledProgram, Entry, Program
 
 # Python sees Ctrl-C only between calls, so one call runs about this many instructions at most.
 _WORK_PER_CALL = 50_000_000
-# A wire that is peeked at alone gets code of its own, until there are this many such.
-_MOST_WATCHED = 16
 # Wide inputs are split into words for each call, which may stop after any row.
 _MOST_WIDE_ROWS = 1024
 _LARGEST_CHEAP_SNAPSHOT = 1 << 26
@@ -41,25 +40,6 @@ def allocate(size: int) -> tuple[mmap.mmap, int]:
     return block, ctypes.addressof(ctypes.c_char.from_buffer(block))
 
 
-def read_log(layout: Layout, words: Iterable[int], lane: int | None = None) -> Iterator[Event]:
-    remaining = iter(words)
-    for index in remaining:
-        report = layout.reports[index]
-        if report.is_failure:
-            loc = Location(report.file, report.line) if report.line else None
-            yield Failure(report.texts[0], report.path, loc, lane)
-        else:
-            values = [sum(next(remaining) << low for low in range(0, n, 64)) for n in report.widths]
-            texts = map(format_value, values, report.widths, report.formats)
-            yield Printed(format_line(report.texts, texts), lane)
-
-
-def oscillation(layout: Layout) -> OscillationError:
-    return OscillationError.among(
-        (name, Location(file, line) if line else None) for name, file, line in layout.suspects
-    )
-
-
 class BoundEntry:
     """An entry, with scratch memory of its own. Calling `function(state, scratch, n)` runs it."""
 
@@ -76,48 +56,60 @@ class BoundEntry:
         self.scratch = ctypes.c_void_p(address + 2048)
 
 
-class NativeEngine(Engine):
-    """`state` is laid out as `layout` says, and stays at `address`.
+def native_engine(module: Module, program: Program | None = None) -> CompiledEngine:
+    """With a `program`, `module` needs no body."""
+    flatten = cache(partial(for_simulation, module))
+    device = NativeDevice(program or CompiledProgram.of(module, flatten))
+    return CompiledEngine(module, device, flatten)
 
-    With a `program`, `module` needs no body.
-    """
 
-    def __init__(self, module: Module, program: Program | None = None) -> None:
-        super().__init__(module)
-        self.program = program or CompiledProgram.of(module, lambda: self.flat)
-        self.layout = layout = self.program.layout
-        self.replays = layout.size <= _LARGEST_CHEAP_SNAPSHOT
+class NativeDevice(Device):
+    """`state` is laid out as `layout` says, and stays at `address`."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(layout := program.layout)
+        self.program = program
+        self.has_cheap_snapshots = layout.size <= _LARGEST_CHEAP_SNAPSHOT
         self.state, self.address = allocate(layout.size + -layout.size % 8)
         self._pointer = ctypes.c_void_p(self.address)
         self._words = memoryview(self.state).cast("Q")
         self._bound: dict[str, BoundEntry] = {}
-        self._steppers: dict[Clocks, BoundEntry | None] = {}
-        self._watched: set[Field] = set()
-        self._clocks = frozenset(layout.clocks)
-        self._a_clock_is_high = False
         self._most_steps = max(1, _WORK_PER_CALL // (layout.work + 20))
         for offset, data in layout.image:
             self.state[offset : offset + len(data)] = data
-        self.write(layout.sampling, 1)
-        self._run(lowering.POWER_UP)
 
     def read(self, field: Field) -> int:
         return int.from_bytes(self.state[field.offset : field.offset + field.size], "little")
 
-    def write(self, field: Field, value: int) -> None:
-        self.state[field.offset : field.offset + field.size] = value.to_bytes(field.size, "little")
+    def write(self, field: Field, value: Value) -> None:
+        offset, size = field.offset, field.size
+        self.state[offset : offset + size] = int(value).to_bytes(size, "little")
 
-    def bound(self, name: str) -> BoundEntry | None:
-        """None if the program was stored without this entry."""
-        if name not in self._bound:
-            entry = self.program.entry(name)
-            if not entry:
-                return None
+    def lane_reader(self, lane: int) -> Callable[[Field], int]:
+        return self.read
+
+    def has_entry(self, name: str) -> bool:
+        if name not in self._bound and (entry := self.program.entry(name)):
             self._bound[name] = BoundEntry(name, entry)
+        return name in self._bound
+
+    def bound(self, name: str) -> BoundEntry:
+        if not self.has_entry(name):
+            raise UnsupportedError(f"this design was stored without its entry {name!r}")
         return self._bound[name]
 
+    def call(self, name: str) -> None:
+        bound = self._bound.get(name) or self.bound(name)
+        if bound.allowance <= 0:
+            self._review(bound)
+        bound.allowance -= 1
+        if bound.function(self._pointer, bound.scratch, _ONE) < 0:
+            self.attend()
+
+    refresh = call
+
     def attend(self) -> None:
-        """Empties the log into `events`, and raises for an oscillation; for after native code."""
+        """Empties the log into `events`, and raises for an oscillation."""
         layout = self.layout
         length, oscillating = self.read(layout.log_length), self.read(layout.oscillating)
         self.write(layout.log_length, 0)
@@ -132,44 +124,20 @@ class NativeEngine(Engine):
         start = layout.log.offset // 8
         self.events += read_log(layout, self._words[start : start + length])
 
-    def poke(self, values: Mapping[str, int]) -> None:
-        for name, value in values.items():
-            self.write(self.layout.inputs[name], value)
-        self._settle(clocks_changed=not self._clocks.isdisjoint(values))
-
-    def peek(self, ports: Sequence[str]) -> list[int]:
-        inputs, outputs = self.layout.inputs, self.layout.outputs
-        if not outputs.keys().isdisjoint(ports):
-            self._run(lowering.OUTPUTS)
-        return [self.read(outputs.get(name) or inputs[name]) for name in ports]
-
-    def check(self) -> None:
-        self._run(lowering.CHECK)
-
-    def probe(self, paths: Sequence[str]) -> list[list[int]]:
-        signals = [self.layout.signals[path] for path in paths]
-        wires = {field for leaves in signals for field in leaves if self._is_wire(field)}
-        if len(wires) == 1 and len(self._watched | wires) <= _MOST_WATCHED:
-            self._watched |= wires
-            self._run(self._watcher(*wires).name)
-        elif wires:
-            self._run(lowering.OBSERVE)
-        return [list(map(self.read, leaves)) for leaves in signals]
-
-    def step(self, clocks: Clocks, count: int) -> int:
-        stepper = self._stepper(clocks)
-        if not stepper:
-            return super().step(clocks, count)
-        limit = ctypes.c_int64(self._limit(stepper, count))
+    def step(self, name: str, count: int) -> int:
+        stepper = self._bound[name]
+        limit = ctypes.c_int64(self.limit(stepper, count))
         return self._take_steps(stepper, stepper.function, self._pointer, stepper.scratch, limit)
 
     def caller(
-        self, inputs: Sequence[str], outputs: Sequence[str], clocks: Clocks
-    ) -> Callable[..., Sequence[int]]:
-        layout, stepper = self.layout, self.bound(lowering.step_entry(self.layout, clocks))
-        general = super().caller(inputs, outputs, clocks)
-        if not stepper or not self._clocks.isdisjoint(inputs):
-            return general
+        self,
+        name: str,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        high_clocks: Collection[str],
+        general: Caller,
+    ) -> Caller:
+        layout, stepper = self.layout, self._bound[name]
         sources = [layout.inputs[name] for name in inputs]
         results = [layout.outputs[name] for name in outputs]
         is_narrow = all(field.size == 8 for field in sources)
@@ -177,8 +145,8 @@ class NativeEngine(Engine):
         indexes = [field.offset // 8 for field in sources]
         gather = self._gatherer(results)
 
-        def call(*values: int) -> Sequence[int]:
-            if self._a_clock_is_high:
+        def call(*values: int) -> Sequence[Value]:
+            if high_clocks:
                 return general(*values)
             if stepper.allowance <= 0:
                 self._review(stepper)
@@ -196,64 +164,54 @@ class NativeEngine(Engine):
         return call
 
     def run(
-        self, inputs: Mapping[str, Array], outputs: Mapping[str, Array], clocks: Clocks, count: int
+        self, name: str, inputs: Mapping[str, Array], outputs: Mapping[str, Array], count: int
     ) -> int:
         import numpy as np
 
-        stepper = self._stepper(clocks)
-        if not stepper or not self._clocks.isdisjoint(inputs):
-            return super().run(inputs, outputs, clocks, count)
-        count = self._limit(stepper, count)
+        from hwdsl.sim.columns import join_words, split_words
+
+        stepper = self._bound[name]
+        count = self.limit(stepper, count)
         columns: list[tuple[Array, int]] = []  # a word for each row, and where its port has it
-        for name, column in inputs.items():
-            for index, slot in enumerate(self.layout.inputs[name].slots()):
-                words = column
-                if column.dtype == object:
-                    count = min(count, _MOST_WIDE_ROWS)
-                    words = (column[:count] >> 64 * index & ones(64)).astype(np.uint64)
-                columns.append((words, slot.offset))
+        for port, column in inputs.items():
+            field = self.layout.inputs[port]
+            count = min(count, _MOST_WIDE_ROWS) if field.size > 8 else count
+            offsets = (slot.offset for slot in field.slots())
+            columns += zip(split_words(column[:count], field.size), offsets, strict=True)
         given, wide = len(columns), {}
-        for name, column in outputs.items():
-            slots = self.layout.outputs[name].slots()
+        for port, column in outputs.items():
+            slots = self.layout.outputs[port].slots()
             if len(slots) > 1:
-                wide[name] = np.empty((len(slots), count), np.uint64)
-            columns += zip(wide.get(name, [column]), (slot.offset for slot in slots), strict=True)
+                wide[port] = np.empty((len(slots), count), np.uint64)
+            columns += zip(wide.get(port, [column]), (slot.offset for slot in slots), strict=True)
         table = np.array([(each.ctypes.data, self.address + at) for each, at in columns], np.uint64)
         arguments = (*self._driven(stepper, count), table.ctypes.data, given, len(columns))
         taken = self._take_steps(stepper, drivers().rows, *arguments, sampling=True)
-        for name, parts in wide.items():
-            words = parts[:, :taken].astype(object)
-            outputs[name][:taken] = sum(word << 64 * index for index, word in enumerate(words))
+        for port, parts in wide.items():
+            outputs[port][:taken] = join_words(list(parts[:, :taken]))
         return taken
 
-    def run_until(self, name: str, clocks: Clocks, count: int) -> int:
-        layout, stepper = self.layout, self._stepper(clocks)
-        if not stepper:
-            return super().run_until(name, clocks, count)
-        field = layout.outputs.get(name) or layout.inputs.get(name) or layout.signals[name][0]
-        watcher = self._watcher(field) if name in layout.outputs or self._is_wire(field) else None
-        if watcher and watcher.allowance <= 0:
-            self._review(watcher)
-        watch = (watcher.entry.address, watcher.scratch.value) if watcher else (0, 0)
-        driven = self._driven(stepper, self._limit(stepper, count))
+    def run_until(self, name: str, field: Field, watcher: str | None, count: int) -> int:
+        stepper, refresher = self._bound[name], self.bound(watcher) if watcher else None
+        if refresher and refresher.allowance <= 0:
+            self._review(refresher)
+        watch = (refresher.entry.address, refresher.scratch.value) if refresher else (0, 0)
+        driven = self._driven(stepper, self.limit(stepper, count))
         place = (self.address + field.offset, field.size)
         taken = self._take_steps(stepper, drivers().until, *driven, *watch, *place)
-        if watcher:
-            watcher.allowance -= taken
+        if refresher:
+            refresher.allowance -= taken
         return taken
 
-    def load(self, memory: str, start: int, words: Words) -> None:
-        field = self.layout.memories[memory]
+    def load(self, field: Field, start: int, words: Words) -> None:
         if field.size > 8 or isinstance(words, list):
             data = b"".join(word.to_bytes(field.size, "little") for word in words)
         else:
             data = words.astype(f"<u{field.size}").tobytes()
         offset = field.offset + start * field.size
         self.state[offset : offset + len(data)] = data
-        self._settle(clocks_changed=False)
 
-    def dump(self, memory: str, start: int, count: int) -> Sequence[int]:
-        field = self.layout.memories[memory]
+    def dump(self, field: Field, start: int, count: int) -> list[int]:
         offset, size = field.offset + start * field.size, field.size
         data = self.state[offset : offset + count * size]
         if size <= 8:
@@ -263,9 +221,9 @@ class NativeEngine(Engine):
     def snapshot(self) -> bytes:
         return self.state[: self.layout.wires]
 
-    def restore(self, snapshot: bytes) -> None:
+    def restore(self, snapshot: object) -> None:
+        assert isinstance(snapshot, bytes)
         self.state[: self.layout.wires] = snapshot
-        self._note_clocks()
 
     def _gatherer(self, fields: Sequence[Field]) -> Callable[[memoryview], Sequence[int]]:
         """The quickest way to read these ports from the state's words."""
@@ -274,43 +232,6 @@ class NativeEngine(Engine):
         first, *others = (field.offset // 8 for field in fields)
         return itemgetter(first, *others) if others else lambda words: (words[first],)
 
-    def _is_wire(self, field: Field) -> bool:
-        return field.offset >= self.layout.wires
-
-    def _watcher(self, field: Field) -> BoundEntry:
-        every = lowering.OBSERVE if self._is_wire(field) else lowering.OUTPUTS
-        return self.bound(lowering.watch_entry(field)) or self._required(every)
-
-    def _required(self, name: str) -> BoundEntry:
-        bound = self.bound(name)
-        if not bound:
-            raise self._unsupported(f"run a design that was stored without its entry {name!r}")
-        return bound
-
-    def _run(self, name: str) -> None:
-        bound = self._bound.get(name) or self._required(name)
-        if bound.allowance <= 0:
-            self._review(bound)
-        bound.allowance -= 1
-        if bound.function(self._pointer, bound.scratch, _ONE) < 0:
-            self.attend()
-
-    def _note_clocks(self) -> None:
-        self._a_clock_is_high = any(self.read(self.layout.inputs[name]) for name in self._clocks)
-
-    def _settle(self, clocks_changed: bool) -> None:
-        was_high = self._a_clock_is_high
-        if clocks_changed:
-            self._note_clocks()
-        self._run(lowering.POKE if was_high or self._a_clock_is_high else lowering.SETTLE)
-
-    def _stepper(self, clocks: Clocks) -> BoundEntry | None:
-        if self._a_clock_is_high:
-            return None
-        if clocks not in self._steppers:
-            self._steppers[clocks] = self.bound(lowering.step_entry(self.layout, clocks))
-        return self._steppers[clocks]
-
     def _review(self, bound: BoundEntry) -> None:
         allowed = self.program.review(bound.name, self.address, bound.allowed - bound.allowance)
         bound.allowed = bound.allowance = allowed
@@ -318,7 +239,8 @@ class NativeEngine(Engine):
         if entry and entry is not bound.entry:
             bound.bind(entry)
 
-    def _limit(self, stepper: BoundEntry, count: int) -> int:
+    def limit(self, stepper: BoundEntry, count: int) -> int:
+        """How many of `count` steps may be taken in one call, before the next review."""
         if stepper.allowance <= 0:
             self._review(stepper)
         return min(count, stepper.allowance, self._most_steps)

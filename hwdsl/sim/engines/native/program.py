@@ -73,7 +73,7 @@ class CompiledProgram(Program):
         self._plans: dict[str, Plan] = {}
         self._entries: dict[str, Entry] = {}
         self._samplers: dict[str, _Sampler] = {}
-        self._optimized: set[str] = set()
+        self.optimized_entries: set[str] = set()
         self._steps: Counter[str] = Counter()
         self._lock = threading.RLock()
 
@@ -94,11 +94,11 @@ class CompiledProgram(Program):
     def optimized(self, name: str) -> Entry:
         """The fast code for an entry, made now from whatever samples there are."""
         with self._lock:
-            if name not in self._optimized:
+            if name not in self.optimized_entries:
                 sampler = self._samplers.get(name)
                 profile = Profile(self.design.usual, *(sampler.samples() if sampler else ()))
                 self._entries[name] = self._compile(name, profile, level=2)
-                self._optimized.add(name)
+                self.optimized_entries.add(name)
                 self._samplers.pop(name, None)
             return self._entries[name]
 
@@ -110,7 +110,7 @@ class CompiledProgram(Program):
                 # In small portions, so that simulators that are soon dropped add up too.
                 return min(warm - self._steps[name], max(self._steps[name] // 4, 64))
             # Only between steps are the conditions as the entry will find them.
-            if name not in self._optimized and self._plan(name).each_step is not None:
+            if name not in self.optimized_entries and self._plan(name).each_step is not None:
                 if name not in self._samplers:
                     self._samplers[name] = _Sampler(self.design, self._plan(name))
                 taken = self._samplers[name].take(state)

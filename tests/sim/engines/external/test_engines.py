@@ -13,10 +13,11 @@ import pytest
 
 from hwdsl import ir
 from hwdsl.interp import TwoState, Walker
+from hwdsl.interp.events import Failure, OscillationError, Printed
 from hwdsl.ir import Direction, Op, Port, Scalar
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.ir.errors import ToolError, UnsupportedError
 from hwdsl.ir.ops import ARITHMETIC, COMPARISONS, SHIFTS
-from hwdsl.sim.engine import Failure, OscillationError, Printed, initial_inputs
 from hwdsl.sim.engines.external import cache, programs
 from hwdsl.sim.engines.external.icarus import IcarusEngine
 from hwdsl.sim.engines.external.verilator import VerilatorEngine

@@ -19,10 +19,11 @@ import pytest
 import hwdsl as m
 from hwdsl.interp import TwoState, Walker
 from hwdsl.ir import Memory
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.passes import for_simulation
-from hwdsl.sim.engine import initial_inputs
+from hwdsl.sim.engines.compiled import CompiledEngine
 from hwdsl.sim.engines.lanes import cuda, host
-from hwdsl.sim.engines.lanes.device import LaneEngine
+from hwdsl.sim.engines.lanes.device import LaneDevice
 from hwdsl.targets import NVPTX, BinaryError, Native, cuda_driver
 from tests.support.accumulator import Accumulator
 from tests.support.gpu import need_gpu
@@ -118,7 +119,9 @@ def test_vectors_of_any_length_agree_with_the_interpreter(seed, tile, optimized)
     program = host.CompiledVectors(for_simulation(module), tile)
     program.worth_optimizing = 0 if optimized else 10**9
     lanes = tile + 3
-    assert_each_lane_is_the_interpreter(LaneEngine(module, host.Host(program, lanes), lanes), seed)
+    assert_each_lane_is_the_interpreter(
+        CompiledEngine(module, LaneDevice(host.Host(program, lanes), lanes)), seed
+    )
 
 
 def test_the_kernel_agrees_with_the_interpreter():

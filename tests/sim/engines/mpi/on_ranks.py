@@ -18,8 +18,8 @@ import hwdsl as m
 from examples.mesh import run
 from hwdsl import ir
 from hwdsl.interp import TwoState, Walker
+from hwdsl.ir.clocking import initial_inputs
 from hwdsl.partition import part
-from hwdsl.sim.engine import initial_inputs
 from hwdsl.sim.engines.mpi.engine import MeshEngine
 from hwdsl.sim.engines.mpi.world import world
 from hwdsl.sim.engines.native.program import CompiledProgram
@@ -170,7 +170,7 @@ def memories():
 def oscillation():
     sim = m.Simulator(Racer, mesh=m.Mesh(SIZE, place={"left": 0, "right": SIZE - 1}.get))
     with (
-        mock.patch("hwdsl.sim.engines.mpi.deltas.SPARE_ROUNDS", 20),
+        mock.patch("hwdsl.ir.clocking.SPARE_DELTAS", 20),
         pytest.raises(m.OscillationError, match="left, right would change for ever"),
     ):
         sim.step(100)

@@ -12,7 +12,7 @@ from hwdsl import ir
 from hwdsl.ir import Op, Scalar
 from hwdsl.ir.errors import LimitError, UnsupportedError
 from hwdsl.sim import Simulator
-from hwdsl.sim.engines.native.device import NativeEngine
+from hwdsl.sim.engines.native.device import native_engine
 from tests.support.lockstep import assert_in_lockstep
 from tests.support.modules import Sketch
 from tests.support.native import counter, take_steps
@@ -38,7 +38,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_everything_at_once_matches_the_walker(seed):
     widths = [WIDTHS, NARROW, (1, 2, 3)][seed % 3]
     module = everything(seed, widths=widths, races=seed % 2, assertions=2, displays=2)
-    assert_in_lockstep(NativeEngine(module), seed, actions=30)
+    assert_in_lockstep(native_engine(module), seed, actions=30)
 
 
 def test_wires_can_be_peeked_one_by_one():
@@ -70,7 +70,7 @@ def test_threads_compile_and_run_at_once():
     shared = counter()
 
     def count(job):
-        engine = NativeEngine(shared if job % 2 else counter())
+        engine = native_engine(shared if job % 2 else counter())
         take_steps(engine, 1_000_000 + job)
         return engine.peek(["O"])[0]
 
@@ -85,7 +85,7 @@ def test_dropped_simulators_give_their_memory_back(fresh, count):
 
     def make(many):
         for index in range(many):
-            take_steps(NativeEngine(counter(index) if fresh else module), 1)
+            take_steps(native_engine(counter(index) if fresh else module), 1)
         gc.collect()
         return resident_bytes()
 
@@ -110,7 +110,7 @@ def test_a_black_box_is_refused_by_name():
     s = Sketch()
     s.instance("pll", ir.Module("Vendor", (), foreign=ir.Foreign()))
     with pytest.raises(UnsupportedError, match="pll: its module Vendor has no body"):
-        NativeEngine(s.done())
+        native_engine(s.done())
 
 
 def test_lines_are_never_lost_in_silence():

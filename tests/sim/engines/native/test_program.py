@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from hwdsl.sim.engines import loader
-from hwdsl.sim.engines.native.device import NativeEngine
+from hwdsl.sim.engines.native.device import native_engine
 from hwdsl.targets import lowering
 from hwdsl.targets.lowering import step_entry
 from tests.support.native import counter, take_steps
@@ -16,11 +16,11 @@ from tests.support.netlists import NARROW, random_module
 
 def test_simulators_of_one_module_share_code_that_goes_when_it_does():
     module = counter()
-    first, second = NativeEngine(module), NativeEngine(module)
-    assert first.program is second.program
+    first, second = native_engine(module), native_engine(module)
+    assert first.device.program is second.device.program
     take_steps(first, 3)
     assert (first.peek(["O"]), second.peek(["O"])) == ([3], [0])
-    library = weakref.ref(first.program.entry(lowering.OUTPUTS).library)
+    library = weakref.ref(first.device.program.entry(lowering.OUTPUTS).library)
     del module, first, second
     gc.collect()
     assert library() is None
@@ -28,23 +28,26 @@ def test_simulators_of_one_module_share_code_that_goes_when_it_does():
 
 def test_a_long_run_changes_code_and_keeps_its_state():
     module = random_module(1, ops=30, widths=NARROW)
-    long, short = NativeEngine(module), NativeEngine(replace(module))
+    long, short = native_engine(module), native_engine(replace(module))
     name = step_entry(long.layout, long.layout.clocks)
-    short.program.warm_steps = 10**9
-    first = [each.program.entry(name) for each in (long, short)]
+    short.device.program.warm_steps = 10**9
+    first = [each.device.program.entry(name) for each in (long, short)]
     for each in (long, short):
         take_steps(each, 1_000_000)
-    assert [long.program.entry(name) is first[0], short.program.entry(name) is first[1]] == [0, 1]
+    assert [
+        long.device.program.entry(name) is first[0],
+        short.device.program.entry(name) is first[1],
+    ] == [0, 1]
     assert long.snapshot() == short.snapshot()
 
 
 def test_a_clock_that_is_poked_by_hand_gets_optimised_code_too():
-    engine = NativeEngine(counter())
-    engine.program.warm_steps, engine.program.warm_work = 100, 0
-    first = engine.program.entry(lowering.POKE)
+    engine = native_engine(counter())
+    engine.device.program.warm_steps, engine.device.program.warm_work = 100, 0
+    first = engine.device.program.entry(lowering.POKE)
     for level in [1, 0] * 100:
         engine.poke({"CLK": level})
-    assert engine.program.entry(lowering.POKE) is not first
+    assert engine.device.program.entry(lowering.POKE) is not first
     assert engine.peek(["O"]) == [100]
 
 
