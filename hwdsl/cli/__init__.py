@@ -14,6 +14,7 @@ from .parser import make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit code."""
     options = make_parser().parse_args(argv)
     output = sys.stdout
     try:

@@ -41,7 +41,7 @@ def run(options: Namespace, output: TextIO) -> Exit:
     return status
 
 
-def _destination(design: Any, options: Namespace, formats: dict[str, str]) -> tuple[str, str]:
+def _destination(design: object, options: Namespace, formats: dict[str, str]) -> tuple[str, str]:
     """The format, and the file's path less its suffix, which is empty for stdout."""
     given = "" if options.output in ("-", "/dev/stdout") else options.output
     if given.endswith(("/", os.sep)) or os.path.isdir(given):
@@ -57,7 +57,7 @@ def _destination(design: Any, options: Namespace, formats: dict[str, str]) -> tu
     return chosen, given.removesuffix(suffix)
 
 
-def _compile(design: Any, options: Namespace) -> tuple[str, Exit]:
+def _compile(design: object, options: Namespace) -> tuple[str, Exit]:
     from hwdsl.export.compilation import text_of
 
     chosen, base = _destination(design, options, FORMATS)
@@ -72,13 +72,13 @@ def _compile(design: Any, options: Namespace) -> tuple[str, Exit]:
     return text_of(design, chosen, options.source_lines), Exit.OK
 
 
-def _info(design: Any, options: Namespace) -> tuple[str, Exit]:
+def _info(design: object, options: Namespace) -> tuple[str, Exit]:
     from .summary import summary
 
     return summary(ir.module_of(design), options.depth), Exit.OK
 
 
-def _draw(design: Any, options: Namespace) -> tuple[str, Exit]:
+def _draw(design: object, options: Namespace) -> tuple[str, Exit]:
     from hwdsl import emit
 
     chosen, base = _destination(design, options, DRAWINGS)
@@ -88,7 +88,7 @@ def _draw(design: Any, options: Namespace) -> tuple[str, Exit]:
     return "" if base else text, Exit.OK
 
 
-def _crossings(design: Any, options: Namespace) -> tuple[str, Exit]:
+def _crossings(design: object, options: Namespace) -> tuple[str, Exit]:
     found = m.verify.clock_crossings(
         design,
         inputs={
@@ -101,7 +101,7 @@ def _crossings(design: Any, options: Namespace) -> tuple[str, Exit]:
     return "\n\n".join([*map(str, found), count]), Exit.FOUND if found else Exit.OK
 
 
-def _binary(design: Any, options: Namespace) -> tuple[str, Exit]:
+def _binary(design: object, options: Namespace) -> tuple[str, Exit]:
     _, base = _destination(design, options, {"a binary": _BINARY_SUFFIX})
     if not base:
         raise UsageError("a binary is not written to stdout", "Name a file with -o.")
@@ -110,11 +110,12 @@ def _binary(design: Any, options: Namespace) -> tuple[str, Exit]:
     return "".join(f"{each}\n" for each in binary.objects), Exit.OK
 
 
-def _target(name: str, *settings: str) -> Any:
+def _target(name: str, *settings: str) -> m.targets.Target:
+    kinds: dict[str, type[m.targets.Native | m.targets.NVPTX | m.targets.AMDGPU]]
     kinds = {"native": m.targets.Native, "nvptx": m.targets.NVPTX, "amdgpu": m.targets.AMDGPU}
     if name.lower() not in kinds:
         raise UsageError(f"there is no target {name!r}", suggestion(name, kinds))
-    kind: Any = kinds[name.lower()]
+    kind = kinds[name.lower()]
     known = [field.name for field in dataclasses.fields(kind)]
     values: dict[str, Any] = {}
     for key, text in pairs(f"--target {name}", settings).items():
@@ -139,7 +140,7 @@ def _describe_binary(options: Namespace, output: TextIO) -> Exit:
     return Exit.OK
 
 
-def _mesh(design: Any, options: Namespace) -> tuple[str, Exit]:
+def _mesh(design: object, options: Namespace) -> tuple[str, Exit]:
     from hwdsl.mesh import Mesh, report
 
     if not re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})*", options.mesh):

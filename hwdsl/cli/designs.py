@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import TypeVar
 
 import hwdsl as m
 from hwdsl.ir.errors import suggestion
@@ -20,10 +20,11 @@ from hwdsl.ir.module import is_circuit
 
 from .errors import UsageError
 
+T = TypeVar("T")
 _VERILOG_SUFFIXES = (".v", ".sv", ".f")
 
 
-def load_design(spec: str, settings: Iterable[str]) -> Any:
+def load_design(spec: str, settings: Iterable[str]) -> object:
     """`spec` is a Python file, a module or a Verilog file, then a colon and a name in it."""
     source, name = _split(spec)
     texts = pairs("--parameter", settings)
@@ -54,9 +55,9 @@ def load_design(spec: str, settings: Iterable[str]) -> Any:
     return circuit
 
 
-def load_rules(specs: Iterable[str]) -> list[Any]:
+def load_rules(specs: Iterable[str]) -> list[m.externalize.Rule]:
     """Each is a rules file, or the name of a rule or a list of them, as in `rules.py:RULES`."""
-    rules = []
+    rules: list[m.externalize.Rule] = []
     for spec in specs:
         source, name = _split(spec)
         if source.endswith(".py") and not name:
@@ -67,9 +68,10 @@ def load_rules(specs: Iterable[str]) -> list[Any]:
         module = _imported(source)
         found = _member(module, source, name, [key for key in vars(module) if key[0] != "_"])
         listed = list(found) if isinstance(found, list | tuple) else [found]
-        if not all(isinstance(each, m.externalize.Rule) for each in listed):
-            raise UsageError(f"{spec} is not a Rule or a list of them")
-        rules += listed
+        for each in listed:
+            if not isinstance(each, m.externalize.Rule):
+                raise UsageError(f"{spec} is not a Rule or a list of them")
+            rules.append(each)
     return rules
 
 
@@ -85,8 +87,8 @@ def pairs(option: str, settings: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _users_code(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Its frame in a traceback tells `errors.py` whose code was running."""
+def _users_code(function: Callable[..., T], /, *args: object, **kwargs: object) -> T:
+    """Calls the user's code. `errors.py` looks for this frame in a traceback."""
     return function(*args, **kwargs)
 
 
@@ -103,7 +105,7 @@ def _is_design_of(module: ModuleType, key: str, candidate: object) -> bool:
     return key[0] != "_" and is_circuit(candidate)
 
 
-def _member(module: ModuleType, source: str, name: str, likely: list[str]) -> Any:
+def _member(module: ModuleType, source: str, name: str, likely: list[str]) -> object:
     if "(" in name:
         raise UsageError(f"{name} is not a name", "Give each argument as: -p NAME=VALUE")
     if not hasattr(module, name):
@@ -120,12 +122,11 @@ def _imported(source: str) -> ModuleType:
     if source.endswith(".py") or not all(part.isidentifier() for part in source.split(".")):
         raise UsageError(f"there is no file {source}")
     try:
-        module: ModuleType = _users_code(importlib.import_module, source)
+        return _users_code(importlib.import_module, source)
     except ModuleNotFoundError as error:
         if not f"{source}.".startswith(f"{error.name}."):
             raise
         raise UsageError(f"there is no file or module {source}") from None
-    return module
 
 
 def _search_first(folder: Path) -> None:
@@ -152,8 +153,7 @@ def _run_file(path: Path) -> ModuleType:
     if taken and Path(getattr(taken, "__file__", None) or "").resolve() == path.resolve():
         return taken  # a rules file and the design must share their generators
     if len(parts) > 1 and path.suffix == ".py" and "." not in path.stem:
-        module: ModuleType = _users_code(importlib.import_module, name)
-        return module
+        return _users_code(importlib.import_module, name)
     loader = _SourceLoader(f"{name}_" if taken else name, str(path))
     spec = importlib.util.spec_from_file_location(loader.name, path, loader=loader)
     assert spec
@@ -163,10 +163,11 @@ def _run_file(path: Path) -> ModuleType:
 
 
 def _arguments(
-    name: str, make: Any, texts: Mapping[str, str], names: Mapping[str, Any]
-) -> dict[str, Any]:
+    name: str, make: Callable[..., object], texts: Mapping[str, str], names: Mapping[str, object]
+) -> dict[str, object]:
     is_generator = isinstance(make, type) and issubclass(make, m.Generator2)
-    listed = list(inspect.signature(make.__init__ if is_generator else make).parameters.values())
+    function = inspect.getattr_static(make, "__init__") if is_generator else make
+    listed = list(inspect.signature(function).parameters.values())
     named = {
         each.name: each
         for each in listed[is_generator:]
@@ -191,7 +192,7 @@ def _is_bare_text(parameter: inspect.Parameter | None, text: str) -> bool:
     return parameter.annotation in (str, "str") or isinstance(parameter.default, str)
 
 
-def _evaluated(key: str, text: str, names: Mapping[str, Any]) -> Any:
+def _evaluated(key: str, text: str, names: Mapping[str, object]) -> object:
     """A Python expression. It sees the design's own names, and hwdsl's with or without `m.`."""
     try:
         tree = ast.parse(text, mode="eval")
@@ -199,8 +200,8 @@ def _evaluated(key: str, text: str, names: Mapping[str, Any]) -> Any:
         ours = {name: getattr(m, name) for name in used.intersection(m.__all__)}
         return eval(compile(tree, "<parameter>", "eval"), {"m": m, **ours, **names})
     except (NameError, SyntaxError) as error:
-        mend = f"A value is a Python expression. For text, write: -p \"{key}='{text}'\""
-        raise UsageError(f"cannot work out {key}={text}: {error.args[0]}", mend) from None
+        fix = f"A value is a Python expression. For text, write: -p \"{key}='{text}'\""
+        raise UsageError(f"cannot work out {key}={text}: {error.args[0]}", fix) from None
     except Exception as error:
         what = error.what if isinstance(error, m.HardwareError) else error
         raise UsageError(f"cannot work out {key}={text}: {what}") from None

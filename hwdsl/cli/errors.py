@@ -24,7 +24,7 @@ class Exit(IntEnum):
 
 
 class UsageError(Exception):
-    """A mistake on the command line: what it is, and perhaps the mend."""
+    """A mistake on the command line: what it is, and perhaps the fix."""
 
     def __str__(self) -> str:
         return "\n  ".join(filter(None, self.args))
@@ -37,13 +37,13 @@ def report(error: BaseException, with_traceback: bool) -> Exit:
         for frame in frames
         if is_users(frame.filename) and not frame.filename.startswith("<")
     ]
-    status = Exit.ERROR
+    status, innermost = Exit.ERROR, [place.with_text for place in users[-1:]]
     if isinstance(error, UsageError | ToolError):
         lines = [f"hwdsl: {error}"]
     elif isinstance(error, HardwareError):
         lines = _about_design(error, users)
     elif isinstance(error, SystemExit):
-        lines = ["hwdsl: the design's code ended the program", *map(_shown, users[-1:])]
+        lines = ["hwdsl: the design's code ended the program", *innermost]
         lines.append('Put what a script does under: if __name__ == "__main__":')
     elif isinstance(error, OSError) and not _ran_users_code(frames):
         names = [name for name in (error.filename2, error.filename) if name]
@@ -51,9 +51,9 @@ def report(error: BaseException, with_traceback: bool) -> Exit:
     elif isinstance(error, SyntaxError):
         lines = [f"{type(error).__name__}: {error.msg}"]
         if error.filename and error.lineno:
-            lines.append(_shown(Location(error.filename, error.lineno)))
+            lines.append(Location(error.filename, error.lineno).with_text)
     elif _ran_users_code(frames) and not isinstance(error, InternalError):
-        lines = [_headline(error), *map(_shown, users[-1:]), *_callers(users[:-1])]
+        lines = [_headline(error), *innermost, *_callers(users[:-1])]
     else:
         status = Exit.INTERNAL
         lines = [_headline(error), "This is a fault in hwdsl. To report it, add --traceback."]
@@ -69,7 +69,7 @@ def show_warning(message: object, *_: object, **__: object) -> None:
 
 
 def _ran_users_code(frames: traceback.StackSummary) -> bool:
-    """Only `designs.py` calls the user's code, and a fault below that is taken to be theirs."""
+    """Whether the error arose under `designs._users_code`, and so counts as the user's."""
     return any(is_ours(frame.filename) and frame.name == "_users_code" for frame in frames)
 
 
@@ -80,7 +80,7 @@ def _about_design(error: HardwareError, users: list[Location]) -> list[str]:
     named = set(map(str, places))
     return [
         f"{type(error).__name__}: {error.what}",
-        *dict.fromkeys(map(_shown, places)),
+        *dict.fromkeys(place.with_text for place in places),
         *filter(None, [error.fix]),
         *_callers([place for place in users if str(place) not in named] if places else []),
     ]
@@ -90,10 +90,6 @@ def _headline(error: BaseException) -> str:
     return "".join(traceback.format_exception_only(error)).strip()
 
 
-def _shown(place: Location) -> str:
-    return f"{place}   {place.text}".rstrip()
-
-
 def _callers(places: list[Location]) -> list[str]:
-    lines = list(dict.fromkeys(f"from {_shown(place)}" for place in reversed(places)))
+    lines = list(dict.fromkeys(f"from {place.with_text}" for place in reversed(places)))
     return lines[:_MOST_FRAMES] + ["..."] * (len(lines) > _MOST_FRAMES)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Callable
-from typing import Any
 
 from .commands import DRAWINGS, FORMATS
 
@@ -27,7 +26,7 @@ exit codes:
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version  # slow to import
 
         print("hwdsl", version("hwdsl"))
@@ -68,27 +67,17 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-Add = Callable[..., Any]
-_MANY: dict[str, Any] = {"action": "append", "default": []}
-_FLAG: dict[str, Any] = {"action": "store_true"}
+Add = Callable[..., argparse.Action]
+_MANY: dict[str, object] = {"action": "append", "default": []}
+_FLAG: dict[str, object] = {"action": "store_true"}
 
 
 def _shared(add: Add, command: str) -> None:
     add("design", metavar="DESIGN", help="FILE.py:NAME, MODULE:NAME or FILE.v:MODULE")
-    add(
-        *("-p", "--parameter"),
-        dest="parameters",
-        metavar="NAME=VALUE",
-        help="an argument of the generator, as a Python expression; may be repeated",
-        **_MANY,
-    )
-    add(
-        *("-r", "--rules"),
-        metavar="FILE",
-        required=command == "check",
-        help="swap in foreign modules by these rules: FILE.toml or FILE.py:NAME; may be repeated",
-        **_MANY,
-    )
+    about = "an argument of the generator, as a Python expression; may be repeated"
+    add("-p", "--parameter", dest="parameters", metavar="NAME=VALUE", help=about, **_MANY)
+    about = "swap in foreign modules by these rules: FILE.toml or FILE.py:NAME; may be repeated"
+    add("-r", "--rules", metavar="FILE", required=command == "check", help=about, **_MANY)
     add("-q", "--quiet", help="say nothing of progress", **_FLAG)
     add("--traceback", help="show an error with all of Python's stack frames", **_FLAG)
     add("--check-passes", help="simulate before and after each of hwdsl's passes (slow)", **_FLAG)
@@ -115,37 +104,18 @@ def _info(add: Add) -> None:
 def _check(add: Add) -> None:
     add("--stream", help="ask of FIFOs only that they lose, repeat and reorder nothing", **_FLAG)
     add("--no-power-up", help="the design never counts on a memory's first words", **_FLAG)
-    add(
-        "--read-latency",
-        type=_at_least(0),
-        metavar="CYCLES",
-        help="that of the foreign FIFOs, if it is not ours; implies --stream",
-    )
-    add(
-        "--depth",
-        type=_at_least(1),
-        default=20,
-        metavar="CYCLES",
-        help="how far to search for a difference (default: 20)",
-    )
-    add(
-        "--timeout",
-        type=positive,
-        default=60,
-        metavar="SECONDS",
-        help="for each circuit (default: 60)",
-    )
+    about = "that of the foreign FIFOs, if it is not ours; implies --stream"
+    add("--read-latency", type=_at_least(0), metavar="CYCLES", help=about)
+    about = "how far to search for a difference (default: 20)"
+    add("--depth", type=_at_least(1), default=20, metavar="CYCLES", help=about)
+    about = "for each circuit (default: 60)"
+    add("--timeout", type=positive, default=60, metavar="SECONDS", help=about)
     add("--vcd", metavar="FILE", help="write the first counterexample here")
 
 
 def _crossings(add: Add) -> None:
-    add(
-        "--input",
-        dest="inputs",
-        metavar="PORT=CLOCK",
-        help="the clock of an input or of a black box's port, or `async`, or `static`",
-        **_MANY,
-    )
+    about = "the clock of an input or of a black box's port, or `async`, or `static`"
+    add("--input", dest="inputs", metavar="PORT=CLOCK", help=about, **_MANY)
     add("--related", metavar="CLOCK,CLOCK", help="clocks that are in step", **_MANY)
 
 
@@ -164,13 +134,8 @@ def _binary(add: Add) -> None:
 
 def _mesh(add: Add) -> None:
     add("--mesh", default="2", metavar="SHAPE", help="such as 4 or 2x2 (default: 2)")
-    add(
-        "--halo",
-        type=_at_least(1),
-        default=1,
-        metavar="K",
-        help="exchange state once in K cycles (default: 1)",
-    )
+    about = "exchange state once in K cycles (default: 1)"
+    add("--halo", type=_at_least(1), default=1, metavar="K", help=about)
     add("--latency", type=positive, default=2, metavar="US", help="in microseconds (default: 2)")
     add("--bandwidth", type=positive, default=10, metavar="GB/S", help="(default: 10)")
 

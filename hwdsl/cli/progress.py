@@ -1,4 +1,4 @@
-"""Says on stderr what is taking a while. Quick work says nothing."""
+"""Progress messages on stderr, for steps that take more than a moment."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def progress(activity: str, quiet: bool) -> Iterator[None]:
     stream, started, finished = sys.stderr, time.monotonic(), threading.Event()
     is_terminal = stream.isatty()
 
-    def tell() -> None:
+    def show() -> None:
         wait, line = SILENT_SECONDS, ""
         while not quiet and not finished.wait(wait):
             line = f"hwdsl: {activity} ({time.monotonic() - started:.0f} s)"
@@ -27,7 +27,7 @@ def progress(activity: str, quiet: bool) -> Iterator[None]:
         if is_terminal and line:
             print(" " * len(line), end="\r", file=stream, flush=True)
 
-    thread = threading.Thread(target=tell, daemon=True)
+    thread = threading.Thread(target=show, daemon=True)
     thread.start()
     try:
         yield

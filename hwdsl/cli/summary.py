@@ -51,8 +51,7 @@ def _totals(module: ir.Module, inside: list[_Totals]) -> _Totals:
     ops = Counter(node.op.name.lower() for node in module.nodes if node.op not in SOURCES)
     for each in inside:
         ops += each.ops
-    registers = [cell for cell in module.cells if isinstance(cell, ir.Register)]
-    memories = [cell for cell in module.cells if isinstance(cell, ir.Memory)]
+    registers, memories = module.cells_of(ir.Register), module.cells_of(ir.Memory)
     return _Totals(
         ops,
         sum(cell.state.width for cell in registers) + sum(each.register_bits for each in inside),

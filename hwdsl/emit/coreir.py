@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import Any
 
 from hwdsl.ir import (
     Assertion,
@@ -35,20 +34,19 @@ from .lowering import lower, specialise
 from .names import Namespace, module_symbols, plain
 from .verilog.syntax import parameter_value, string
 
-Json = Any
 _REFUSED = {Assertion: "an assertion", Display: "a display", InlineVerilog: "inline Verilog"}
 _CLOCK, _RESET = "coreir.clk", "coreir.arst"
 _NAMED_TYPES = {Kind.CLOCK: _CLOCK, Kind.ASYNCRESET: _RESET}
 
 
 def to_coreir(design: object) -> str:
-    """The design as CoreIR JSON. Raises UnsupportedError for what CoreIR has no way to say."""
+    """The design as CoreIR JSON. Raises UnsupportedError for what CoreIR cannot express."""
     top = specialise(for_output(map_hierarchy(module_of(design), without_monitors)))
     top = map_hierarchy(top, lambda module: lower(module, remainders=False, sync_resets=False))
     modules = hierarchy(top)
     keys = module_symbols(modules)
     copied = {""}
-    declared = {}
+    declared: dict[str, dict[str, object]] = {}
     for module in modules:
         entry = declared[keys[module]] = {"type": _record(module)}
         if not module.foreign:
@@ -56,15 +54,16 @@ def to_coreir(design: object) -> str:
             continue
         if parameters := _foreign_parameters(module):
             entry["modparams"] = {name: kind for name, (kind, _) in parameters.items()}
-        entry["metadata"] = {"verilog_name": module.name}
+        metadata: dict[str, object] = {"verilog_name": module.name}
+        entry["metadata"] = metadata
         if module.foreign.text not in copied:
             copied.add(module.foreign.text)
-            entry["metadata"]["verilog"] = {"verilog_string": module.foreign.text}
+            metadata["verilog"] = {"verilog_string": module.foreign.text}
     document = {"top": f"global.{keys[top]}", "namespaces": {"global": {"modules": declared}}}
     return "".join(_layout(document, 0)) + "\n"
 
 
-def _layout(value: Json, depth: int) -> Iterator[str]:
+def _layout(value: object, depth: int) -> Iterator[str]:
     """JSON with a line for each instance and connection."""
     if depth > 5 or not isinstance(value, dict | tuple) or not value:
         yield json.dumps(value)
@@ -74,7 +73,7 @@ def _layout(value: Json, depth: int) -> Iterator[str]:
     for index, item in enumerate(value):
         yield f"{',' * bool(index)}\n{' ' * (depth + 1)}"
         yield f"{json.dumps(item)}: " if is_dict else ""
-        yield from _layout(value[item] if is_dict else item, depth + 1)
+        yield from _layout(value[item] if isinstance(value, dict) else item, depth + 1)
     yield f"\n{' ' * depth}{'}' if is_dict else ']'}"
 
 
@@ -88,34 +87,34 @@ def _refusal(what: str, module: Module, loc: Location | None) -> UnsupportedErro
 
 def _port_names(module: Module) -> dict[str, str]:
     """CoreIR's names are simple identifiers. It escapes keywords itself."""
-    wishes = [port.name for port in module.ports if port.width]
-    scope = Namespace(wishes)
-    odd = [wish for wish in wishes if plain(wish) != wish]
+    names = [port.name for port in module.ports if port.width]
+    scope = Namespace(names)
+    odd = [name for name in names if plain(name) != name]
     if odd and module.foreign:
         raise _refusal(f"the port name {odd[0]!r}", module, None)
-    return dict(zip(wishes, wishes, strict=True)) | {wish: scope.claim(wish) for wish in odd}
+    return {name: scope.claim(name) if name in odd else name for name in names}
 
 
-def _record(module: Module) -> Json:
+def _record(module: Module) -> list[object]:
     names, fields = _port_names(module), []
     for port in filter(lambda port: port.width, module.ports):
         if port.direction is Direction.INOUT:
             raise _refusal(f"the inout port {port.name}", module, None)
         suffix = "In" * (port.direction is Direction.INPUT)
         if port.shape.kind in _NAMED_TYPES:
-            kind: Json = ["Named", _NAMED_TYPES[port.shape.kind] + suffix]
+            kind: object = ["Named", _NAMED_TYPES[port.shape.kind] + suffix]
         else:
             kind = f"Bit{suffix}" if port.width == 1 else ["Array", port.width, f"Bit{suffix}"]
         fields.append([names[port.name], kind])
     return ["Record", fields]
 
 
-def _bits(width: int, value: int) -> Json:
+def _bits(width: int, value: int) -> list[object]:
     return [["BitVector", width], f"{width}'h{value:x}"]
 
 
-def _foreign_parameters(module: Module) -> dict[str, Json]:
-    parameters: dict[str, Json] = {}
+def _foreign_parameters(module: Module) -> dict[str, list[object]]:
+    parameters: dict[str, list[object]] = {}
     for name, value in module.foreign.parameters if module.foreign else ():
         sized = Sized.needed_for(value)
         if isinstance(value, str):  # CoreIR puts it between quotes as it is
@@ -137,15 +136,15 @@ class _Definition:
         self.ports = _port_names(module)
         self.scope = Namespace(["self", *self.ports.values()])
         self.names = {cell: self.scope.claim(cell.name or "cell") for cell in module.cells}
-        self.memories = {cell.array: cell for cell in module.cells if isinstance(cell, Memory)}
+        self.memories = {cell.array: cell for cell in module.cells_of(Memory)}
         self.reads: list[tuple[Memory, int, int, str]] = []  # with a lane's place, width and name
-        self.instances: dict[str, Json] = {}
+        self.instances: dict[str, dict[str, object]] = {}
         self.connections: list[list[str]] = []
         self.paths: dict[Node, str] = {}
         self.typed: dict[tuple[Node, str], str] = {}  # a bit as a clock or as a reset
         self.started: dict[Node, str] = {}  # for a clock, whether it has ticked yet
 
-    def write(self) -> Json:
+    def write(self) -> dict[str, object]:
         module = self.module
         for cell in module.cells:
             if type(cell) in _REFUSED:
@@ -167,7 +166,9 @@ class _Definition:
             self._send(node, ports[name], f"self.{self.ports[name]}")
         return {"instances": self.instances, "connections": tuple(self.connections)}
 
-    def _add(self, op: str, arguments: Json, name: str = "", **modargs: Json) -> str:
+    def _add(
+        self, op: str, arguments: Mapping[str, object], name: str = "", **modargs: object
+    ) -> str:
         """A new primitive. `arguments` are those of its generator."""
         name = name or self.scope.numbered(op)
         genargs = {key: ["Int", v] if isinstance(v, int) else v for key, v in arguments.items()}
@@ -325,10 +326,8 @@ class _Definition:
         if writes:
             (write,) = writes
             clock, enable = self._as(write.clock, _CLOCK), self.paths[write.enable]
-            address, data = (
-                self.paths[write.address],
-                self._slice(write.data, low - write.low, width),
-            )
+            address = self.paths[write.address]
+            data = self._slice(write.data, low - write.low, width)
         else:
             enable, address, data = (self._constant(each, 0) for each in (1, bits, width))
             clock = self._wrap(enable, _CLOCK)

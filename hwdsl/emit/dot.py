@@ -67,16 +67,15 @@ def to_dot(design: object) -> str:
 
 
 def to_svg(design: object) -> str:
-    """The same drawing as SVG. It needs Graphviz's `dot` program."""
+    """The drawing of `to_dot`, as SVG. It needs Graphviz's `dot` program."""
     import subprocess
 
     source = to_dot(design)
     try:
         done = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, encoding="utf-8")
     except FileNotFoundError:
-        raise ToolError(
-            "dot is not installed: apt-get install graphviz (or use conda-forge)"
-        ) from None
+        fix = "apt-get install graphviz (or use conda-forge)"
+        raise ToolError(f"dot is not installed: {fix}") from None
     if done.returncode:
         raise ToolError(f"dot failed: {done.stderr.strip()}")
     return done.stdout[done.stdout.index("<svg") :]
@@ -101,12 +100,8 @@ def _fixed(node: Node) -> str | None:
 
 def _cell_inputs(cell: Cell) -> Iterable[tuple[str, Node | None]]:
     if isinstance(cell, Register):
-        return [
-            ("", cell.next),
-            ("enable", cell.enable),
-            ("reset", cell.reset),
-            ("clock", cell.clock),
-        ]
+        controls = {"enable": cell.enable, "reset": cell.reset, "clock": cell.clock}
+        return [("", cell.next), *controls.items()]
     if isinstance(cell, Memory):
         names = ("clock", "write", "address", "data")
         return [pair for each in cell.writes for pair in zip(names, each.operands(), strict=True)]
@@ -126,7 +121,7 @@ class _Schematic:
         module = self.module
         ports = [port for port in module.ports if port.width]
         # Instances first: of all cells, they say most about a design.
-        cells = sorted((c for c in module.cells if type(c) in _FILLS), key=_is_no_instance)
+        cells = [*module.instances(), *(c for c in module.cells if type(c) in (Register, Memory))]
         sinks = self._add_ports(ports[:_MOST_BOXES]) + self._add_cells(cells[:_MOST_BOXES])
         ops = [node for node in module.nodes if node.args]
         for node in ops:
@@ -216,10 +211,6 @@ class _Schematic:
             tail = tails.bit_length() - 1
             self.arrows.setdefault((tail, head), {})[label] = None
             tails ^= 1 << tail
-
-
-def _is_no_instance(cell: Cell) -> bool:
-    return not isinstance(cell, Instance)
 
 
 def _module_tree(top: Module) -> Iterator[str]:

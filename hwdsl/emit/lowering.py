@@ -18,7 +18,7 @@ _QUOTIENTS = {Op.UREM: Op.UDIV, Op.SREM: Op.SDIV}
 
 
 def lower(module: Module, *, remainders: bool, sync_resets: bool) -> Module:
-    """Registers lose their enables to muxes. The flags say what else the format has."""
+    """Legalises one module. Enables become muxes; the flags say what else the format has."""
     if module.foreign:
         return module
     build = FoldingBuilder()

@@ -50,7 +50,7 @@ _SUBSTITUTION = re.compile(r"(?<=\{\{)(?=\d+(:\w*)?\}\})")
 
 
 def to_mlir(design: object) -> str:
-    """The design as MLIR text."""
+    """The design as MLIR for CIRCT, in its `hw`, `comb`, `seq` and `sv` dialects."""
     top = for_output(module_of(design))
     top = map_hierarchy(top, lambda module: lower(module, remainders=True, sync_resets=True))
     modules = hierarchy(top)
@@ -135,17 +135,17 @@ class _Module:
         for node in module.nodes:
             if not node.args:
                 self._operation(node)
-        for cell in module.cells:
+        for register in module.cells_of(Register):
             # A `seq` register cannot power up at a parameter, or at more than a machine word.
-            if isinstance(cell, Register) and (
-                cell.init.op is not Op.CONST or cell.init.attr >> 63
-            ):
-                init = self.values[cell.init]
-                if cell.init.op is Op.PARAMETER:  # a shared one would be a wire, unknown at first
+            if register.init.op is not Op.CONST or register.init.attr >> 63:
+                init = self.values[register.init]
+                if (
+                    register.init.op is Op.PARAMETER
+                ):  # a shared one would be a wire, unknown at first
                     init = self._define(
-                        f"hw.param.value i{cell.init.width} = {self._parameter(cell.init)}"
+                        f"hw.param.value i{register.init.width} = {self._parameter(register.init)}"
                     )
-                self.variables[cell] = self._variable(cell.state, init)
+                self.variables[register] = self._variable(register.state, init)
         for node in module.nodes:
             if node.args:
                 self._operation(node)
@@ -293,9 +293,8 @@ class _Module:
         if register.reset and register.reset_value:
             reset = self.values[register.reset]
             events += f", posedge {reset}" * register.async_reset
-            body = _region(f"sv.if {reset}", store(register.reset_value))[:-1] + _region(
-                "} else", body
-            )
+            in_reset = _region(f"sv.if {reset}", store(register.reset_value))
+            body = in_reset[:-1] + _region("} else", body)
         self.lines += _region(f"sv.always {events}", body)
 
     def _word(self, array: Node, index: str) -> str:
@@ -320,10 +319,8 @@ class _Module:
 
         by_clock: dict[Node, list[str]] = {}
         for write in memory.writes:
-            word, width = (
-                self._define(self._word(array, self.values[write.address])),
-                write.data.width,
-            )
+            word = self._define(self._word(array, self.values[write.address]))
+            width = write.data.width
             if width < array.width:
                 lane = f"{word}[{self._constant(32, write.low)} : {width}]"
                 word = self._define(f"sv.indexed_part_select_inout {lane} : !hw.inout<{kind}>, i32")

@@ -41,7 +41,7 @@ def _ascii(char: str) -> str:
 
 
 def escaped(name: str) -> str:
-    """A name as Verilog spells it without changing it."""
+    """The name as a Verilog identifier, escaped if need be."""
     return name if _is_simple(name) and name not in KEYWORDS else f"\\{name} "
 
 
@@ -55,10 +55,10 @@ class Namespace:
     def is_free(self, name: str) -> bool:
         return name not in self.taken and name not in KEYWORDS
 
-    def claim(self, *wishes: str) -> str:
-        """The first wish that is free, or else the last one with a number."""
-        for wish in wishes:
-            name = plain(wish)
+    def claim(self, *preferred: str) -> str:
+        """The first of the names that is free, or else the last one with a number."""
+        for wanted in preferred:
+            name = plain(wanted)
             name += "_" * (name in KEYWORDS)
             if name not in self.taken:
                 self.taken.add(name)
@@ -77,13 +77,13 @@ class Namespace:
 def port_names(module: Module) -> dict[str, str]:
     """What a module's ports are called, before escaping.
 
-    They keep their names, unless those are more than printable ASCII, which Verilog cannot spell.
+    They keep their names, unless those are more than printable ASCII, which Verilog cannot write.
     """
-    wishes = [port.name for port in module.ports if port.width]
-    scope = Namespace(wishes)
+    preferred = [port.name for port in module.ports if port.width]
+    scope = Namespace(preferred)
     return {
-        wish: wish if module.foreign or _PRINTABLE.fullmatch(wish) else scope.claim(wish)
-        for wish in wishes
+        wanted: wanted if module.foreign or _PRINTABLE.fullmatch(wanted) else scope.claim(wanted)
+        for wanted in preferred
     }
 
 
@@ -111,12 +111,12 @@ def module_names(modules: Sequence[Module]) -> dict[Module, str]:
             )
         scope.taken.add(names[top])
 
-    namesakes: dict[str, list[Module]] = defaultdict(list)
+    by_name: dict[str, list[Module]] = defaultdict(list)
     for module in modules:
         if not module.foreign:
-            namesakes[module.name].append(module)
-    # Those alone in their name choose first, so that no suffixed name displaces one.
-    for name, group in sorted(namesakes.items(), key=lambda item: len(item[1]) > 1):
+            by_name[module.name].append(module)
+    # Modules with a unique name choose first, so that no suffixed name displaces one.
+    for name, group in sorted(by_name.items(), key=lambda item: len(item[1]) > 1):
         for module, suffix in zip(group, _suffixes(group), strict=True):
             if module is not top:
                 names[module] = scope.claim(name + suffix)
@@ -142,8 +142,10 @@ def _suffixes(group: Sequence[Module]) -> list[str]:
         for module in group
     ]
     keys = dict.fromkeys(key for each in described for key in each)
-    telling = [key for key in keys if len({each.get(key) for each in described}) > 1]
-    suffixes = ["".join(f"_{each[key]}" for key in telling if each.get(key)) for each in described]
+    differing = [key for key in keys if len({each.get(key) for each in described}) > 1]
+    suffixes = [
+        "".join(f"_{each[key]}" for key in differing if each.get(key)) for each in described
+    ]
     return [suffix[:_LONGEST_SUFFIX] for suffix in suffixes]
 
 

@@ -65,17 +65,18 @@ def compile(
     if report:
         path = Path(base + ".report.json" if report is True else report)
         files.append((path, manifests.report_text(module_of(top))))
-    _check_nothing_is_lost([path for path, _ in files], module_of(top))
+    _check_no_overwrite([path for path, _ in files], module_of(top))
     for path, content in files:
         write_atomically(path, content)
 
 
 def text_of(top: object, output: str, source_lines: bool) -> str:
+    """The design in one of the output formats."""
     exporter = {"coreir": to_coreir, "mlir": to_mlir}.get(output)
     return exporter(top) if exporter else to_verilog(top, source_lines=source_lines)
 
 
-def _check_nothing_is_lost(paths: list[Path], top: Module) -> None:
+def _check_no_overwrite(paths: list[Path], top: Module) -> None:
     foreign = (module.foreign for module in hierarchy(top) if module.foreign)
     taken = {Path(source): "a foreign source" for each in foreign for source in each.sources}
     for path in paths:

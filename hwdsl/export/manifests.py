@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 from hwdsl import ir
 from hwdsl.externalize.adapter import Swap, swap_of
@@ -43,7 +42,7 @@ def file_list_text(top: ir.Module, own_file: Path) -> str:
 def _check_sources_read_alike(modules: list[ir.Module], macros: dict[str, str]) -> None:
     """Each module was read and proved alone, but in a list one's macros reach the others' files."""
     apart = {replace(each.foreign, parameters=()): each for each in modules if each.foreign}
-    apart = {each: module for each, module in apart.items() if each.sources or each.text}
+    apart = {each: module for each, module in apart.items() if each.has_source}
     if len(apart) < 2:
         return
     from hwdsl.verilog_import.slang.unit import Unit  # loads slang
@@ -67,7 +66,7 @@ def _check_sources_read_alike(modules: list[ir.Module], macros: dict[str, str]) 
                     raise WiringError(
                         f"in one file list, another module's macros or includes change {name}",
                         "Give the modules the same defines and include_dirs, or `undef the macro.",
-                        [ours and alone.place(ours.location), module.loc],
+                        [alone.place(ours.location) if ours else None, module.loc],
                     )
 
 
@@ -77,22 +76,23 @@ def _word(path: str) -> str:
 
 def report_text(top: ir.Module) -> str:
     """JSON: for each declared module, its parameters and the instance paths that became it."""
-    groups: dict[tuple[object, ...], dict[str, Any]] = {}
+    groups: dict[tuple[object, ...], tuple[Swap, list[str]]] = {}
     for path, swap in _swaps(top):
-        key = (swap.rule, swap.foreign)
-        if key not in groups:
-            origin, foreign = swap.default.origin, swap.foreign.foreign or ir.Foreign()
-            groups[key] = {
-                "generator": generator_name(origin and origin.generator),
-                "arguments": {name: _plain(each) for name, each in swap.arguments._values.items()},
-                "module": swap.foreign.name,
-                "parameters": dict(foreign.parameters),
-                "sources": list(foreign.sources),
-                "instances": [],
-            }
-        groups[key]["instances"].append(path)
-    report = {"version": REPORT_VERSION, "top": top.name, "swaps": list(groups.values())}
-    return json.dumps(report, indent=2) + "\n"
+        groups.setdefault((swap.rule, swap.foreign), (swap, []))[1].append(path)
+    swaps = [_entry(*group) for group in groups.values()]
+    return json.dumps({"version": REPORT_VERSION, "top": top.name, "swaps": swaps}, indent=2) + "\n"
+
+
+def _entry(swap: Swap, paths: list[str]) -> dict[str, object]:
+    origin, foreign = swap.default.origin, swap.foreign.foreign or ir.Foreign()
+    return {
+        "generator": generator_name(origin and origin.generator),
+        "arguments": {name: _plain(each) for name, each in swap.values.items()},
+        "module": swap.foreign.name,
+        "parameters": dict(foreign.parameters),
+        "sources": list(foreign.sources),
+        "instances": paths,
+    }
 
 
 def _plain(value: object) -> object:

@@ -1,8 +1,8 @@
-"""Somebody else's Verilog in a design: as circuits, or swapped in for generators by rule."""
+"""Swaps a design's instances for foreign Verilog modules by rule, and proves the swaps."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hwdsl.verilog_import.circuits import (
     black_box,
@@ -34,7 +34,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name != "check":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from .proof import check  # loads the prover and the simulators

@@ -5,6 +5,8 @@ Output formats merge it into its parent, so only the foreign instance and any gl
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
@@ -37,6 +39,24 @@ class Swap:
     def default(self) -> ir.Module:
         """The module that was swapped out."""
         return self.arguments._module
+
+    @property
+    def values(self) -> Mapping[str, object]:
+        return self.arguments._values
+
+    @property
+    def is_for_one_instance(self) -> bool:
+        return bool(self.path) and self.rule._wires_each_instance
+
+    def as_checked(self) -> tuple[Rule, ir.Module]:
+        """The rule as it wired this instance, and the circuit with this instance's parameters."""
+        rule, values = copy(self.rule), self.arguments._values
+        vars(rule)["connect"] = lambda c, io, cell, _: self.rule.connect(c, io, cell, self.path)
+        parameters = tuple(
+            replace(each, default=values[each.name] & ir.ones(each.shape.width))
+            for each in self.default.parameters
+        )
+        return rule, replace(self.default, parameters=parameters)
 
 
 def swap_of(module: ir.Module) -> Swap | None:

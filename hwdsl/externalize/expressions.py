@@ -1,4 +1,4 @@
-"""The expressions of a rules file: a small part of Python, which is walked here and never run.
+"""The expressions of a rules file: a small part of Python, which is interpreted here and never run.
 
 They can read a generator's arguments, and nothing else: no attribute, import or call of the user's.
 """
@@ -20,7 +20,7 @@ _LONGEST = 500  # characters; it also bounds the nesting
 _MOST_BITS = 1 << 16
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _CONSTANTS = {"true": True, "false": False}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., object]] = {
     "width": lambda value: (value if hasattr(value, "flat_length") else type(value)).flat_length(),
     "clog2": lambda number: max(operator.index(number) - 1, 0).bit_length(),
     "bits": lambda width, value: Bits[width](value),
@@ -40,8 +40,8 @@ _ARITHMETIC: dict[type[ast.AST], Callable[[int, int], int]] = {
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,
 }
-_UNARY: dict[type[ast.AST], Callable[[Any], Any]] = {ast.USub: operator.neg, ast.Not: operator.not_}
-_COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
+_UNARY: dict[type, Callable[..., object]] = {ast.USub: operator.neg, ast.Not: operator.not_}
+_COMPARISONS: dict[type[ast.AST], Callable[..., object]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -80,7 +80,7 @@ class Expression:
             if type(node) not in _ALLOWED or not known_call or not self._text:
                 raise self._error("is more than a rules file allows", _GRAMMAR)
 
-    def __call__(self, arguments: Mapping[str, Any]) -> Any:
+    def __call__(self, arguments: Mapping[str, object]) -> object:
         try:
             return self._value(self._tree, arguments)
         except SourceError:
@@ -91,7 +91,7 @@ class Expression:
     def _error(self, what: str, fix: str = "") -> SourceError:
         return SourceError(f"{self._text!r} {what}", fix, [self._where])
 
-    def _value(self, node: ast.expr, names: Mapping[str, Any]) -> Any:
+    def _value(self, node: ast.expr, names: Mapping[str, object]) -> Any:
         def value(part: ast.expr) -> Any:
             return self._value(part, names)
 
@@ -130,7 +130,7 @@ class Expression:
         return all(_COMPARISONS[type(op)](a, b) for op, a, b in steps)
 
 
-def _never_equal(argument: Any, written: Any) -> bool:
+def _never_equal(argument: object, written: object) -> bool:
     """As in `reset_type == 'AsyncReset'`, which looks right and is always false."""
     is_opaque = isinstance(argument, type | enum.Enum) and not isinstance(argument, int | str)
     return is_opaque and isinstance(written, int | str)
@@ -151,6 +151,6 @@ class Template:
         self._texts = parts[::2]
         self._expressions = [Expression(part, where) for part in parts[1::2]]
 
-    def __call__(self, arguments: Mapping[str, Any]) -> str:
+    def __call__(self, arguments: Mapping[str, object]) -> str:
         values = [str(each(arguments)) for each in self._expressions]
         return "".join(text + value for text, value in zip(self._texts, [*values, ""], strict=True))

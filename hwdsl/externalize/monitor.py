@@ -1,4 +1,4 @@
-"""A harness for a proof about a swap, with registers of its own to remember what has happened."""
+"""A proof harness for a swap, with history registers of its own."""
 
 from __future__ import annotations
 
@@ -33,19 +33,12 @@ class Monitor(Harness):
         return self.build.input(name, 1)
 
     def register(self, name: str, width: int, clock: Node) -> Node:
-        """Its value. `update` must follow."""
+        """Declares a register and gives its value. `update` must follow."""
         state, zero = self.build.source(Op.STATE, width), self.build.const(width, 0)
+        reset = self.build.not_(self.running)
+        is_async = any(port.shape.kind in ASYNC_KINDS for port in self.resets)
         self._pending[state] = ir.Register(
-            name,
-            ir.Scalar(width),
-            state,
-            state,
-            clock,
-            zero,
-            None,
-            self.build.not_(self.running),
-            zero,
-            async_reset=any(port.shape.kind in ASYNC_KINDS for port in self.resets),
+            name, ir.Scalar(width), state, state, clock, zero, None, reset, zero, is_async
         )
         return state
 

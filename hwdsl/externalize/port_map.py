@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Location, Port
@@ -20,7 +19,7 @@ from hwdsl.ir.errors import (
 from hwdsl.lang.bits import Bits
 from hwdsl.lang.functions import as_bits, concat
 from hwdsl.lang.instance import Instance
-from hwdsl.lang.io import IO
+from hwdsl.lang.io import IO, HasPorts
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import Leaf
 from hwdsl.sequential.clock_gate import ClockGate
@@ -32,7 +31,7 @@ Entry = str | Sequence[str] | None
 
 @dataclass(frozen=True)
 class _Link:
-    """Some of our flat ports, packed with the first lowest, and one port of theirs."""
+    """Connects one foreign port to flat ports of the default circuit, the first lowest."""
 
     label: str
     ours: tuple[Port, ...]
@@ -52,7 +51,7 @@ class PortMap:
     """A rule's `ports` and `tie`, for one group of instances."""
 
     def __init__(
-        self, c: Arguments, ports: Mapping[str, Entry], tie: Mapping[str, Any], where: Location
+        self, c: Arguments, ports: Mapping[str, Entry], tie: Mapping[str, object], where: Location
     ) -> None:
         self._c, self._tie, self._where = c, tie, [where]
         self._parts = _parts(c._module)
@@ -69,7 +68,7 @@ class PortMap:
         ours = self._parts.get(label.replace(".", "_"))
         if ours is None:
             what = f"the circuit has no port {label!r}"
-            raise self._error(UnknownNameError, what, self._label_mend(label, entry))
+            raise self._error(UnknownNameError, what, self._label_fix(label, entry))
         if not self._listed.isdisjoint(ours):
             raise self._error(WiringError, f"{label} is mapped twice, whole and in part")
         self._listed.update(ours)
@@ -89,7 +88,7 @@ class PortMap:
             inverted = name.strip().startswith(("~", "!"))
             self._links.append(_Link(label, ours, name.strip()[inverted:].strip(), inverted))
 
-    def _label_mend(self, label: str, entry: Entry) -> str:
+    def _label_fix(self, label: str, entry: Entry) -> str:
         if isinstance(entry, str) and entry in self._parts:
             return f"The circuit's own name comes first: map {entry} to {label!r}."
         if label.startswith(("~", "!")):
@@ -125,7 +124,7 @@ class PortMap:
             ports.setdefault(name, Port(name, Direction.INPUT, _shape(width)))
         return tuple(ports.values())
 
-    def _number(self, name: str, value: Any) -> int:
+    def _number(self, name: str, value: object) -> int:
         if not hasattr(value, "__index__"):
             fix = "Tie it to an int or a constant; to connect it, name it in ports."
             raise self._error(KindError, f"{name} is tied to {value!r}", fix)
@@ -191,7 +190,7 @@ class PortMap:
         if link.inverted and link.direction is Direction.INOUT:
             raise self._error(WiringError, f"the inout {link.label} cannot be inverted")
 
-    def _tied(self, name: str, value: Any, foreign: ir.Module) -> Any:
+    def _tied(self, name: str, value: object, foreign: ir.Module) -> Bits:
         port = self._port(name, foreign.name, {each.name: each for each in foreign.ports})
         if port.direction is not Direction.INPUT:
             what = f"{foreign.name}.{name} is an {port.direction}, and cannot be tied"
@@ -200,7 +199,8 @@ class PortMap:
         if not -(1 << port.width - 1) <= number < 1 << port.width:
             what = f"{number} does not fit {foreign.name}.{name}, of {port.width} bits"
             raise self._error(RangeError, what)
-        return Bits[port.width]._constant(number)
+        constant: Bits = Bits[port.width]._constant(number)
+        return constant
 
     def _unconnected(self, port: Port, foreign: ir.Module, links: list[_Link]) -> HardwareError:
         linked = {each for link in links for each in link.ours}
@@ -232,24 +232,22 @@ def _parts(module: ir.Module) -> dict[str, tuple[Port, ...]]:
     return parts | {name: (port,) if port.width else () for name, port in flat.items()}
 
 
-def _flat_values(module: ir.Module, holder: Any) -> dict[str, Leaf]:
-    def leaves(name: str) -> Iterator[tuple[str, Leaf]]:
-        value = holder[name]
-        return zip(
-            (flat for flat, _ in ir.leaves(name, value._shape)), value._leaves(), strict=True
+def _flat_values(module: ir.Module, holder: HasPorts) -> dict[str, Leaf]:
+    values = {
+        flat: leaf
+        for name in module.bundles
+        for (flat, _), leaf in zip(
+            ir.leaves(name, holder[name]._shape), holder[name]._leaves(), strict=True
         )
-
-    values = {flat: leaf for name in module.bundles for flat, leaf in leaves(name)}
-    return values | {
-        port.name: holder[port.name] for port in module.ports if port.name not in values
     }
+    return values | {p.name: holder[p.name] for p in module.ports if p.name not in values}
 
 
 def is_driven(leaf: Leaf) -> bool:
     return not isinstance(leaf._sink, Sink) or bool(leaf._sink.places) or not leaf._shape.width
 
 
-def _drive(sinks: list[Leaf], value: Any, inverted: bool = False) -> None:
+def _drive(sinks: list[Leaf], value: Bits, inverted: bool = False) -> None:
     value, low = ~value if inverted else value, 0
     for sink in sinks:
         high = low + sink._shape.width

@@ -11,7 +11,6 @@ from hwdsl import ir
 from hwdsl.ir import Node
 from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.sequential.fifo import FIFO, AsyncFIFO
-from hwdsl.sim.access import whole_number
 from hwdsl.verify import Verdict
 from hwdsl.verify.formal.conditions import add_conditions, add_output_conditions
 from hwdsl.verify.formal.power_up import Storage
@@ -23,10 +22,9 @@ from hwdsl.verilog_import import with_bodies
 from .arguments import Arguments
 from .monitor import Monitor
 from .rule import Rule
-from .rules_file import Rules
-from .rules_file import listed as listed_rules
+from .rules_file import Rules, listed
 from .stream import stream_goals
-from .swap import arguments_of, swapped_whole
+from .swap import arguments_of, swapped_top
 
 
 def check(
@@ -60,11 +58,11 @@ def check(
     """
     default = ir.module_of(circuit)
     c = arguments_of(default)
-    rules = _matching(listed_rules(rule), c)
+    rules = _matching(listed(rule), c)
     _check_request(c, mode, when, read_latency)
     for each in rules:
         monitor = Monitor("check", default)
-        foreign = swapped_whole(each, c)
+        foreign = swapped_top(each, c)
         theirs = monitor.place("foreign", foreign, monitor.inputs)
         ours: dict[str, Node] = {}
         if mode == "cycle":
@@ -74,7 +72,9 @@ def check(
             goals = _cycle_goals(monitor, c, ours, theirs, conditions)
         else:
             ports = monitor.inputs | theirs
-            goals = _stream_goals(monitor, c, foreign, ports, read_latency, patience)
+            _check_stream_ports(default, ports)
+            latency = _read_latency(c) if read_latency is None else read_latency
+            goals = stream_goals(monitor, with_bodies(foreign), ports, c, latency, patience)
         assumed = add_conditions(monitor, assume, circuit, ports)
         hides_words = bool(ours) and is_fifo(default) and not _conditions_read_o(monitor, c, ours)
         verdict = prove_module(
@@ -92,7 +92,7 @@ def check(
         if not verdict:
             culprit = f"for the rule at {each._loc}, " if len(rules) > 1 else ""
             found, hint = verdict.counterexample, ""
-            if power_up and found and found._needs_first_values and not is_fifo(default):
+            if power_up and found and found.needs_power_up_values and not is_fifo(default):
                 hint = "\n  If the design never counts on first values here, pass power_up=False."
             return replace(verdict, reason=culprit + verdict.reason + hint)
     return verdict
@@ -117,28 +117,10 @@ def _conditions_read_o(monitor: Monitor, c: Arguments, ours: Mapping[str, Node])
     return any(not word.isdisjoint(cell.inputs.values()) for cell in conditions)
 
 
-def _stream_goals(
-    monitor: Monitor,
-    c: Arguments,
-    foreign: ir.Module,
-    ports: Mapping[str, Node],
-    read_latency: int | None,
-    patience: int,
-) -> list[Match]:
-    needed = {"full", "empty", *flat_outputs(c._module, "O")} & c._module.outputs.keys()
+def _check_stream_ports(fifo: ir.Module, ports: Mapping[str, Node]) -> None:
+    needed = {"full", "empty", *flat_outputs(fifo, "O")} & fifo.outputs.keys()
     for name in sorted(needed - ports.keys()):
         raise RangeError(f"a stream cannot be checked with {name} left out", "Map it in ports.")
-    if read_latency is None:
-        read_latency = _read_latency(c)
-    return stream_goals(
-        monitor,
-        with_bodies(foreign),
-        ports,
-        c.depth,
-        whole_number(read_latency, "read_latency"),
-        whole_number(patience, "patience", least=1),
-        {name: c._values[name] for name in ("almost_full", "almost_empty") if name in ports},
-    )
 
 
 def is_fifo(module: ir.Module) -> bool:
@@ -153,7 +135,7 @@ def _matching(rules: list[Rule], c: Arguments) -> list[Rule]:
     """A rule with a `path` leaves other instances to later rules."""
     origin, found = c._module.origin, []
     for rule in rules:
-        if origin and rule._names(origin) and rule._accepts(c):
+        if origin and rule._targets(origin) and rule._accepts(c):
             found.append(rule)
             if rule._patterns is None:
                 break

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from hwdsl import ir
 from hwdsl.ir import Node, Op
@@ -19,9 +18,9 @@ from hwdsl.sequential.register import Register
 
 
 def as_instance(cell: ir.Register) -> ir.Instance:
-    """Of a `Register` with the enable and the reset that the cell really has, inherited or not.
+    """An instance of `Register` with the cell's actual enable and reset, inherited or not.
 
-    Its output is still the cell's state; `with_instances` mends that.
+    Its output is still the cell's state; `with_instances` fixes that.
     """
     if cell.init.op is not Op.CONST:
         what = f"{cell.name} cannot be swapped: its init is a parameter"
@@ -41,8 +40,8 @@ def as_instance(cell: ir.Register) -> ir.Instance:
     return ir.Instance(cell.name, ir.module_of(circuit), inputs, {"O": cell.state}, loc=cell.loc)
 
 
-def with_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of a register that is the top, where no enclosing circuit settles any."""
+def with_defaults(arguments: Mapping[str, object]) -> dict[str, object]:
+    """The arguments of a register that is the top, so that nothing is inherited."""
     defaults = {"reset_type": None, "has_enable": False, "reset_priority": True}
     settled = {name: defaults[name] if it is UNSAID else it for name, it in arguments.items()}
     return settled | {"init": 0} if arguments["init"] is None else settled
@@ -60,7 +59,7 @@ def _reset_type(cell: ir.Register) -> type[Leaf] | None:
 
 
 def with_instances(draft: ir.Module) -> ir.Module:
-    """A finished module, from one in which some registers have given way to instances."""
+    """A finished module, from one in which some registers have been replaced by instances."""
     results = {
         node: Node(Op.RESULT, node.width, loc=node.loc, hint=node.hint)
         for instance in draft.instances()

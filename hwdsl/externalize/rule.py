@@ -11,6 +11,8 @@ from typing import Any, TypeAlias, TypeVar
 from hwdsl import ir
 from hwdsl.ir.errors import HardwareError, KindError
 from hwdsl.lang.definition import Definition
+from hwdsl.lang.instance import Instance
+from hwdsl.lang.io import IO
 from hwdsl.verilog_import.circuits import flat_black_box, from_verilog
 from hwdsl.verilog_import.file_list import Paths, each_path
 
@@ -18,7 +20,7 @@ from .arguments import Arguments, generator_name
 from .port_map import Entry, PortMap
 
 T = TypeVar("T")
-PerGroup: TypeAlias = T | Callable[[Any], T]
+PerGroup: TypeAlias = T | Callable[[Arguments], T]
 
 
 class Rule:
@@ -40,10 +42,10 @@ class Rule:
         module: PerGroup[str] | None = None,
         *,
         source: PerGroup[Paths] | None = None,
-        parameters: PerGroup[Mapping[str, Any]] | None = None,
+        parameters: PerGroup[Mapping[str, object]] | None = None,
         ports: PerGroup[Mapping[str, Entry]] | None = None,
-        tie: PerGroup[Mapping[str, Any]] | None = None,
-        when: Callable[[Any], object] | None = None,
+        tie: PerGroup[Mapping[str, object]] | None = None,
+        when: Callable[[Arguments], object] | None = None,
         path: str | Iterable[str] | None = None,
         instance_name: str | None = None,
         include_dirs: Paths = (),
@@ -70,7 +72,7 @@ class Rule:
         self._folder = Path.cwd()  # where relative paths start, whenever the rule is applied
         self._loc = ir.here()
 
-    def declare(self, c: Any) -> Definition:
+    def declare(self, c: Arguments) -> Definition:
         """The circuit for the foreign module. Called once for each set of arguments, `c`."""
         name = self._setting("module", self._module, c, str)
         parameters = self._setting("parameters", self._parameters or {}, c, Mapping)
@@ -91,7 +93,7 @@ class Rule:
             where = [self._loc, *(place for place in error.where if str(place) != running)]
             raise type(error)(f"in the rule for {c!r}: {error.what}", error.fix, where) from None
 
-    def connect(self, c: Any, io: Any, cell: Any, path: str) -> None:
+    def connect(self, c: Arguments, io: IO, cell: Instance, path: str) -> None:
         """Wires `cell`, the foreign instance, to `io`, the ports of the instance at `path`.
 
         An override is called once for each instance. It may wire some ports with logic of its own,
@@ -108,7 +110,7 @@ class Rule:
     def _absolute(self, paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
         return [self._folder / Path(path).expanduser() for path in paths]
 
-    def _setting(self, name: str, setting: Any, c: Arguments, kind: type) -> Any:
+    def _setting(self, name: str, setting: object, c: Arguments, kind: type) -> Any:
         value = setting(c) if callable(setting) else setting
         if not isinstance(value, kind) or value == "":
             wanted = "a name" if kind is str else "a dict"
@@ -120,7 +122,7 @@ class Rule:
         ports = self._setting("ports", self._ports or {}, c, Mapping)
         return PortMap(c, ports, self._setting("tie", self._tie or {}, c, Mapping), self._loc)
 
-    def _names(self, origin: ir.Origin) -> bool:
+    def _targets(self, origin: ir.Origin) -> bool:
         """Whether the target is what made a module, or a register."""
         generator = origin.generator
         if self._circuit:

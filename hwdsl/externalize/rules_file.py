@@ -13,7 +13,9 @@ from hwdsl.ir import Location, here
 from hwdsl.ir.errors import KindError, SourceError, suggestion
 from hwdsl.verilog_import.file_list import existing
 
+from .arguments import Arguments
 from .expressions import Expression, Template
+from .port_map import Entry
 from .rule import Rule
 
 VERSION = 1
@@ -51,7 +53,7 @@ def listed(rules: Rules) -> list[Rule]:
 
 
 def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
-    """The rules in a TOML file. Paths in it start at its own folder."""
+    """Reads the rules in a TOML file. Its relative paths start at its own folder."""
     file = existing(Path(path), here())
     top = Location(str(file), 1)
     try:
@@ -63,7 +65,7 @@ def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
     except tomllib.TOMLDecodeError as error:
         line = re.search(r"at line (\d+)", str(error))
         where = Location(str(file), int(line[1])) if line else top
-        fix = _syntax_mend(text.split("\n")[where.line - 1])
+        fix = _syntax_fix(text.split("\n")[where.line - 1])
         raise SourceError(f"{file.name} is not valid TOML: {error}", fix, [where]) from None
     version = document.get("version")
     if version != VERSION or type(version) is not int:
@@ -91,7 +93,7 @@ def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
     ]
 
 
-def _syntax_mend(line: str) -> str:
+def _syntax_fix(line: str) -> str:
     if "\\" in line:
         return _USE_SLASHES
     if line.count("{") > line.count("}"):
@@ -157,7 +159,7 @@ class _Table:
                 raise SourceError(what, _USE_SLASHES, [self.place(key)])
         return [path.replace("\\", "/") for path in paths]
 
-    def _computed(self, key: str) -> Callable[[Any], Mapping[str, Any]]:
+    def _computed(self, key: str) -> Callable[[Arguments], Mapping[str, object]]:
         """A table whose texts are expressions."""
         table = self._values.get(key, {})
         expressions = {
@@ -168,9 +170,9 @@ class _Table:
         return lambda c: table | {name: each(c._values) for name, each in expressions.items()}
 
 
-def _port_entries(table: dict[str, Any]) -> dict[str, Any]:
+def _port_entries(table: dict[str, Any]) -> dict[str, Entry]:
     """TOML has no None, so `false` stands for it; and it reads the key `I.x` as a table."""
-    entries, pending = {}, list(table.items())
+    entries, pending = dict[str, Entry](), list(table.items())
     for name, value in pending:
         if isinstance(value, dict):
             pending += [(f"{name}.{key}", inner) for key, inner in value.items()]

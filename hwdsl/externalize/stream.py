@@ -1,6 +1,6 @@
 """The goals of a FIFO as a stream: every word that goes in comes out, once and in its turn.
 
-The prover picks any one word and follows it, which covers them all and needs no model of a queue.
+The prover picks any one word and tracks it, which covers them all and needs no model of a queue.
 """
 
 from __future__ import annotations
@@ -10,8 +10,10 @@ from collections.abc import Mapping
 from hwdsl import ir
 from hwdsl.ir import Node, Op
 from hwdsl.passes import for_simulation
+from hwdsl.sim.access import whole_number
 from hwdsl.verify.formal.problem import Match
 
+from .arguments import Arguments
 from .monitor import Monitor
 
 
@@ -19,16 +21,20 @@ def stream_goals(
     monitor: Monitor,
     fifo: ir.Module,
     ports: Mapping[str, Node],
-    capacity: int,
+    c: Arguments,
     read_latency: int,
     patience: int,
-    thresholds: Mapping[str, int],
 ) -> list[Match]:
-    """`ports` are those of `fifo`, which is placed in `monitor`.
+    """`ports` are those of `fifo`, which is placed in `monitor` and stands for the FIFO `c`.
 
-    `thresholds` are those of its `almost_` flags. A flag may clear late, and never rise late.
+    An `almost_` flag may clear late, and never rise late.
     """
-    build = monitor.build
+    build, capacity = monitor.build, c.depth
+    read_latency = whole_number(read_latency, "read_latency")
+    patience = whole_number(patience, "patience", least=1)
+    thresholds = {
+        name: getattr(c, name) for name in ("almost_full", "almost_empty") if name in ports
+    }
     write_clock, read_clock = monitor.clocks[0], monitor.clocks[-1]
     one_clock = write_clock is read_clock
     pushing = build.and_(ports["wr_en"], build.not_(ports["full"]))
@@ -57,31 +63,30 @@ def stream_goals(
     def fewer_than(count: int) -> Node:
         return build.binary(Op.ULT, held, build.const(width, count))
 
-    def promptly(name: str, waiting: Node, clock: Node) -> Node:
+    def within_patience(name: str, waiting: Node, clock: Node) -> Node:
         bits = patience.bit_length()
         waited = monitor.register(name, bits, clock)
         step = build.const(1, 1) if one_clock else _other_clock_ticked(monitor, name, clock)
         more = build.binary(Op.ADD, waited, build.resize(step, bits))
         monitor.update(waited, build.mux(waiting, more, build.const(bits, 0)))
-        return build.not_(
-            build.and_(waiting, build.binary(Op.EQ, waited, build.const(bits, patience)))
-        )
+        expired = build.binary(Op.EQ, waited, build.const(bits, patience))
+        return build.not_(build.and_(waiting, expired))
 
     hidden = build.and_(ports["empty"], build.nonzero(held))
     refusing = build.and_(ports["full"], fewer_than(capacity))
     goals = {
         "no word comes out that did not go in": build.or_(ports["empty"], available),
         "no more words go in than it can store": fewer_than(most + 1),
-        f"a word that went in shows within {patience} cycles": promptly(
+        f"a word that went in shows within {patience} cycles": within_patience(
             "hidden", hidden, read_clock
         ),
-        f"there is room for {capacity} words": promptly("refusing", refusing, write_clock),
+        f"there is room for {capacity} words": within_patience("refusing", refusing, write_clock),
     }
     for flag, level in thresholds.items():
         is_due = build.not_(fewer_than(level)) if flag == "almost_full" else fewer_than(level + 1)
         words = f"{level} words or {'more' if flag == 'almost_full' else 'fewer'}"
         goals[f"{flag} is high with {words}"] = build.or_(ports[flag], build.not_(is_due))
-        goals[f"{flag} clears within {patience} cycles"] = promptly(
+        goals[f"{flag} clears within {patience} cycles"] = within_patience(
             f"{flag}_lingering", build.and_(ports[flag], build.not_(is_due)), write_clock
         )
     running = monitor.output("running", monitor.running)
@@ -140,19 +145,16 @@ def _count_on_two_clocks(
 
 def _counter(monitor: Monitor, name: str, width: int, enable: Node, clock: Node) -> Node:
     count = monitor.register(name, width, clock)
-    monitor.update(
-        count, monitor.build.binary(Op.ADD, count, monitor.build.const(width, 1)), enable
-    )
+    following = monitor.build.binary(Op.ADD, count, monitor.build.const(width, 1))
+    monitor.update(count, following, enable)
     return count
 
 
 def _other_clock_ticked(monitor: Monitor, name: str, clock: Node) -> Node:
-    """Whether the other clock has ticked since this one last counted: a stopped one is no fault."""
+    """Whether the other clock has ticked since this one last counted: a stopped one is allowed."""
     other = next(each for each in monitor.clocks if each is not clock)
-    ping, pong = (
-        monitor.register(f"{name}_ping", 1, other),
-        monitor.register(f"{name}_pong", 1, clock),
-    )
+    ping = monitor.register(f"{name}_ping", 1, other)
+    pong = monitor.register(f"{name}_pong", 1, clock)
     monitor.update(ping, monitor.build.not_(pong))
     monitor.update(pong, ping)
     return monitor.build.binary(Op.XOR, ping, pong)

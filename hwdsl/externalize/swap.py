@@ -44,7 +44,7 @@ def apply(top: object, rules: Rules) -> Definition:
     return definition_of(swapped)
 
 
-def swapped_whole(rule: Rule, c: Arguments) -> ir.Module:
+def swapped_top(rule: Rule, c: Arguments) -> ir.Module:
     """The foreign module behind the ports of the circuit itself; only None leaves an output out."""
     module = adapter(rule, c, declared(rule, c), "")
     swap, left_out = swap_of(module), rule._port_map(c).left_out
@@ -74,7 +74,7 @@ class _Swapper:
     def __init__(self, rules: Sequence[Rule], top: ir.Module) -> None:
         self._rules, self._top = rules, top
         self._used: set[Rule] = set()
-        self._naming: dict[ir.Origin, list[Rule]] = {}
+        self._targeting: dict[ir.Origin, list[Rule]] = {}
         self._groups: dict[Hashable, tuple[Arguments, list[Rule]]] = {}
         self._declared: dict[Hashable, Definition] = {}
         self._adapters: dict[Hashable, ir.Module] = {}
@@ -84,7 +84,7 @@ class _Swapper:
         for module in ir.hierarchy(top):
             if module.is_monitor:
                 continue
-            rules = [rule for cell in module.cells for rule in self._rules_naming(cell)]
+            rules = [rule for cell in module.cells for rule in self._rules_targeting(cell)]
             children = {instance.module for instance in module.instances()}
             if (rules or children & self._relevant) and not swap_of(module):
                 self._relevant.add(module)
@@ -95,12 +95,12 @@ class _Swapper:
     def _rules_for(self, origin: ir.Origin | None) -> list[Rule]:
         if origin is None:
             return []
-        if origin not in self._naming:
-            self._naming[origin] = [rule for rule in self._rules if rule._names(origin)]
-        return self._naming[origin]
+        if origin not in self._targeting:
+            self._targeting[origin] = [rule for rule in self._rules if rule._targets(origin)]
+        return self._targeting[origin]
 
-    def _rules_naming(self, cell: ir.Cell) -> list[Rule]:
-        original = _before_growing(cell)
+    def _rules_targeting(self, cell: ir.Cell) -> list[Rule]:
+        original = _original_memory(cell)
         return self._rules_for(_origin(cell)) + self._rules_for(
             original.origin if original else None
         )
@@ -110,7 +110,7 @@ class _Swapper:
         for rule in self._rules_for(self._top.origin):
             if rule._patterns is None and rule._accepts(c):
                 self._used.add(rule)
-                return swapped_whole(rule, c)
+                return swapped_top(rule, c)
         return None
 
     def swap_inside(self) -> ir.Module:
@@ -147,7 +147,7 @@ class _Swapper:
                 if swapped := self._swap(instance, rules, inner_path):
                     yield cell, swapped
                     continue
-            if original := _before_growing(cell):
+            if original := _original_memory(cell):
                 for rule in self._rules_for(original.origin):
                     if rule._covers(inner_path) and rule._accepts(arguments_of(original)):
                         raise WiringError(
@@ -190,17 +190,17 @@ class _Swapper:
         """A misspelt target or path must not leave the default body in the design."""
         for rule in (rule for rule in self._rules if not rule._optional):
             target = rule._target_name()
-            if not any(rule in rules for rules in self._naming.values()):
-                names = sorted({generator_name(each.generator) for each in self._naming})
+            if not any(rule in rules for rules in self._targeting.values()):
+                names = sorted({generator_name(each.generator) for each in self._targeting})
                 fix = suggestion(target, names)
                 if target in names:
                     fix = f"Its {target} has other arguments, or comes from another definition."
-                raise _names_nothing(rule, f"{self._top.name} has no instance of it", fix)
+                raise _no_match(rule, f"{self._top.name} has no instance of it", fix)
             paths = list(self._paths(rule)) if rule._patterns is not None else []
             for pattern in () if rule._patterns is None else rule._patterns or [""]:
                 if not any(fnmatchcase(path, pattern) for path in paths):
                     what = f"no instance of it has the path {pattern!r}"
-                    raise _names_nothing(rule, what, suggestion(pattern, paths))
+                    raise _no_match(rule, what, suggestion(pattern, paths))
             if rule not in self._used:
                 why = "its `when`, or another rule, leaves it no instance"
                 message = f"the rule for {target} swaps nothing: {why}"
@@ -211,13 +211,13 @@ class _Swapper:
         pending = [("", self._top)]
         for prefix, module in pending:
             for cell in module.cells:
-                if rule in self._rules_naming(cell):
+                if rule in self._rules_targeting(cell):
                     yield prefix + cell.name
                 if isinstance(cell, ir.Instance) and cell.module in self._by_path:
                     pending.append((f"{prefix}{cell.name}.", cell.module))
 
 
-def _names_nothing(rule: Rule, what: str, fix: str) -> UnknownNameError:
+def _no_match(rule: Rule, what: str, fix: str) -> UnknownNameError:
     return UnknownNameError(
         f"in the rule for {rule._target_name()}: {what}",
         f"{fix}\nIf the rule is for other designs too, set its `optional` to true.",
@@ -231,7 +231,8 @@ def _origin(cell: ir.Cell) -> ir.Origin | None:
     return cell.origin if isinstance(cell, ir.Register) else None
 
 
-def _before_growing(cell: ir.Cell) -> ir.Module | None:
+def _original_memory(cell: ir.Cell) -> ir.Module | None:
+    """The `Memory` that the user wrote, if this one gained ports."""
     return cell.replaces if isinstance(cell, ir.Instance) and not swap_of(cell.module) else None
 
 

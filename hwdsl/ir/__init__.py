@@ -2,7 +2,7 @@
 
 from .builder import Builder
 from .dump import dump
-from .graph import components, cone, hierarchy, map_hierarchy
+from .graph import components, cone, hierarchy, map_hierarchy, reachable
 from .location import Location, here
 from .meaning import Meaning, ones, signed
 from .module import (
@@ -63,6 +63,7 @@ __all__ = [
     "map_hierarchy",
     "module_of",
     "ones",
+    "reachable",
     "signed",
     "verify",
 ]

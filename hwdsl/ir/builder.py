@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from .graph import cone
 from .location import Location
@@ -13,14 +12,14 @@ from .ops import COMPARISONS, Node, Op
 
 
 class Builder:
-    """New nodes take their source line from `loc`. Operands must come from the same builder."""
+    """Makes hash-consed nodes, at the source line `loc`. Operands must be its own nodes."""
 
     def __init__(self) -> None:
         self.loc: Location | None = None
         self.nodes: list[Node] = []
-        self._shared: dict[tuple[Op, int, tuple[Node, ...], Any], Node] = {}
+        self._shared: dict[tuple[Op, int, tuple[Node, ...], Hashable], Node] = {}
 
-    def make(self, op: Op, width: int, args: tuple[Node, ...] = (), attr: Any = None) -> Node:
+    def make(self, op: Op, width: int, args: tuple[Node, ...] = (), attr: Hashable = None) -> Node:
         """The node for this op and these operands; asking twice gives the same one."""
         key = (op, width, args, attr)
         node = self._shared.get(key)
@@ -29,7 +28,7 @@ class Builder:
             self.nodes.append(node)
         return node
 
-    def source(self, op: Op, width: int, attr: Any = None) -> Node:
+    def source(self, op: Op, width: int, attr: Hashable = None) -> Node:
         """A new STATE, RESULT, ARRAY or WIRE node; these are never shared."""
         node = Node(op, width, (), attr, self.loc)
         self.nodes.append(node)
@@ -45,6 +44,13 @@ class Builder:
         if copied.hint is None:
             copied.hint = node.hint
         return copied
+
+    def copy_module(self, module: Module) -> Module:
+        """A draft of `module` on copies of its nodes, for `finish`."""
+        new: dict[Node, Node] = {}
+        for node in module.nodes:
+            new[node] = self.copy(node, tuple([new[arg] for arg in node.args]))
+        return module.remap(new.__getitem__)
 
     def const(self, width: int, value: int) -> Node:
         return self.make(Op.CONST, width, (), value & ((1 << width) - 1))

@@ -11,7 +11,7 @@ from .ops import Node
 
 
 def dump(top: Module) -> str:
-    """Every module under `top`, the leaves first."""
+    """The IR of `top` and every module under it as text, the leaves first."""
     modules = hierarchy(top)
     labels = {module: f"@{number}" for number, module in enumerate(modules)}
     return "\n".join(
@@ -45,7 +45,7 @@ def module_lines(module: Module, label: Callable[[Module], str]) -> Iterator[str
     for parameter in module.parameters:
         yield f"  parameter {parameter.name}: {parameter.shape} = {show(parameter.default)}"
     if module.foreign:
-        yield f"  {replace(module.foreign, parameters=())} {module.foreign.spelt()}"
+        yield f"  {replace(module.foreign, parameters=())} {module.foreign.parameter_texts()}"
     for node in module.nodes:
         operands = [*node.args] if node.attr is None else [*node.args, node.attr]
         text = f"{node.op.name.lower()} {', '.join(map(show, operands))}".rstrip()

@@ -1,4 +1,4 @@
-"""Errors for a wrong design. Each says what, where in the user's code, and the mend."""
+"""Errors for a wrong design. Each says what, where in the user's code, and the fix."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from .location import Location, here
 
 
 class HardwareError(Exception):
-    """A wrong design, or a wrong use of one. `where` defaults to the user's running line."""
+    """The base of all errors in a design or its use: `what` is wrong, `where`, and the `fix`."""
 
     def __init__(
         self, what: str, fix: str = "", where: Iterable[Location | None] | None = None
@@ -19,7 +19,7 @@ class HardwareError(Exception):
         super().__init__(what, fix, self.where)
 
     def __str__(self) -> str:
-        places = dict.fromkeys(f"{place}   {place.text}".rstrip() for place in self.where)
+        places = dict.fromkeys(place.with_text for place in self.where)
         return "\n  ".join(filter(None, [self.what, *places, self.fix]))
 
 
@@ -80,7 +80,7 @@ class InternalError(Exception):
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
-    """The mend for a misspelt name: the nearest choice, or else a list of them."""
+    """The fix for a misspelt name: the nearest choice, or else a list of them."""
     import difflib
 
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -13,7 +13,7 @@ T = TypeVar("T", bound=Hashable)
 
 
 def cone(roots: Iterable[Node]) -> set[Node]:
-    """The roots and every node that they read."""
+    """The fan-in cone: the roots and every node that they read. A hot case of `reachable`."""
     seen = set(roots)
     pending = list(seen)
     while pending:
@@ -21,6 +21,18 @@ def cone(roots: Iterable[Node]) -> set[Node]:
             if arg not in seen:
                 seen.add(arg)
                 pending.append(arg)
+    return seen
+
+
+def reachable(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> set[T]:
+    """The roots and everything that `successors` leads to from them."""
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        for item in successors(pending.pop()):
+            if item not in seen:
+                seen.add(item)
+                pending.append(item)
     return seen
 
 

@@ -14,7 +14,7 @@ _PYTHON = os.path.dirname(os.__file__) + os.sep
 
 
 class _UsersFiles(dict[str, bool]):
-    """Whether each file is the user's: not ours, Python's or hwtypes'. Every op asks."""
+    """Whether each file is the user's: not ours, Python's or hwtypes'. Asked for every op."""
 
     def __missing__(self, file: str) -> bool:
         is_pythons = file.startswith((_PYTHON, "<frozen ")) and "-packages" not in file
@@ -28,8 +28,8 @@ _USERS = _UsersFiles()
 class Location:
     """A file name and a line, or a code object and a bytecode offset.
 
-    Turning an offset into a line costs time in proportion to the function's length, so it is put
-    off until somebody asks.
+    Turning an offset into a line costs time in proportion to the function's length, so it is done
+    lazily.
     """
 
     __slots__ = ("_position", "_source")
@@ -55,6 +55,11 @@ class Location:
         if isinstance(self._source, str):  # a rules or Verilog file, which may have been edited
             linecache.checkcache(self._source)
         return linecache.getline(self.file, self.line).strip()
+
+    @property
+    def with_text(self) -> str:
+        """The file, the line number and the source line, as an error shows them."""
+        return f"{self}   {self.text}".rstrip()
 
     def __str__(self) -> str:
         return f"{self.file.removeprefix(os.getcwd() + os.sep)}:{self.line}"

@@ -1,4 +1,4 @@
-"""What each op computes. Constant folding and the interpreter both use this one statement."""
+"""What each op computes. Constant folding and the interpreter share these definitions."""
 
 from __future__ import annotations
 

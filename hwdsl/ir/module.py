@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from .errors import KindError
 from .location import Location
@@ -20,9 +20,12 @@ from .ops import Node
 from .shape import Kind, Scalar, Shape
 
 NodeMap = Callable[[Node], Node]
+C = TypeVar("C")
 
 
 class Direction(StrEnum):
+    """A port's direction, seen from inside its module."""
+
     INPUT = "input"
     OUTPUT = "output"
     INOUT = "inout"  # only ever handed on to an instance's inout port
@@ -62,7 +65,7 @@ class Origin:
 
 
 class Sized(int):
-    """A foreign module's parameter with a width and a sign, which an untyped one takes from it."""
+    """A Verilog parameter value with a width and a sign, which an untyped parameter adopts."""
 
     width: int
     is_signed: bool
@@ -76,7 +79,7 @@ class Sized(int):
 
     @classmethod
     def needed_for(cls, value: object) -> Sized | None:
-        """None for all that Verilog spells with no width: text, reals, and ints of 32 bits."""
+        """The value as a sized literal; None for strings, reals and 32-bit ints."""
         if isinstance(value, Sized):
             return value
         if not isinstance(value, int) or abs(value) < 1 << 31:
@@ -91,7 +94,7 @@ class Sized(int):
 
 @dataclass(frozen=True, slots=True)
 class Foreign:
-    """What stands for the body of a module that is written in somebody else's Verilog.
+    """The Verilog sources and parameters that stand for a foreign module's body.
 
     With neither `sources` nor `text` it is a black box. `text` is copied into our own output.
     """
@@ -102,7 +105,11 @@ class Foreign:
     defines: tuple[tuple[str, str], ...] = ()
     text: str = ""
 
-    def spelt(self) -> list[tuple[str, str]]:
+    @property
+    def has_source(self) -> bool:
+        return bool(self.sources or self.text)
+
+    def parameter_texts(self) -> list[tuple[str, str]]:
         """The parameters as text, which tells apart equal numbers of different types."""
         return [
             (name, value.literal if isinstance(value, Sized) else repr(value))
@@ -130,7 +137,7 @@ class Register:
     async_reset: bool = False
     origin: Origin | None = None
     loc: Location | None = None
-    # Nobody has said whether it has a reset, so an enclosing circuit may still give it one.
+    # Its reset is unspecified, so an enclosing circuit may still give it one.
     inherits_reset: bool = False
 
     def results(self) -> tuple[Node, ...]:
@@ -241,8 +248,15 @@ class Instance:
         )
 
 
+class _Effect:
+    __slots__ = ()
+
+    def results(self) -> tuple[Node, ...]:
+        return ()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
-class Assertion:
+class Assertion(_Effect):
     """`holds` must be 1 just before each edge of `clock`; with no clock, before every step.
 
     `name` is the path of the instance that it came from, once that has been inlined.
@@ -254,9 +268,6 @@ class Assertion:
     name: str = ""
     loc: Location | None = None
 
-    def results(self) -> tuple[Node, ...]:
-        return ()
-
     def operands(self) -> tuple[Node, ...]:
         return (self.holds, self.clock) if self.clock else (self.holds,)
 
@@ -265,7 +276,7 @@ class Assertion:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Display:
+class Display(_Effect):
     """Prints a line at each enabled clock edge: `texts[0]`, `values[0]`, `texts[1]`, ...
 
     Each value has a format: "d", "s" (signed decimal), "x" or "b", all unpadded, or "c" (its low
@@ -280,9 +291,6 @@ class Display:
     name: str = ""
     loc: Location | None = None
 
-    def results(self) -> tuple[Node, ...]:
-        return ()
-
     def operands(self) -> tuple[Node, ...]:
         return (self.clock, self.enable, *self.values)
 
@@ -292,7 +300,7 @@ class Display:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class InlineVerilog:
+class InlineVerilog(_Effect):
     """The user's own Verilog: `texts[0]`, the name of `values[0]`, `texts[1]`, ...
 
     It can read signals but drive none.
@@ -303,9 +311,6 @@ class InlineVerilog:
     name: str = ""
     loc: Location | None = None
     signed: tuple[int, ...] = ()  # the positions of the values that are signed
-
-    def results(self) -> tuple[Node, ...]:
-        return ()
 
     def operands(self) -> tuple[Node, ...]:
         return self.values
@@ -359,9 +364,12 @@ class Module:
 
     @property
     def is_monitor(self) -> bool:
-        """Whether it only checks, in simulation, how one of our own parts is used."""
+        """Whether it is a library part's simulation-only protocol checker."""
         generator = self.origin and self.origin.generator
         return isinstance(generator, type) and "_is_monitor_" in vars(generator)
+
+    def cells_of(self, kind: type[C]) -> list[C]:
+        return [cell for cell in self.cells if isinstance(cell, kind)]
 
     def instances(self) -> Iterator[Instance]:
         return (cell for cell in self.cells if isinstance(cell, Instance))

@@ -6,6 +6,7 @@ implicitly. What each op computes is stated once, in `meaning.py`.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from enum import Enum
 from typing import Any
 
@@ -53,10 +54,10 @@ class Op(Enum):
     SLICE = "slice"  # attr: the lowest bit taken
     SEXT = "sext"  # sign extension to a larger width
     READ = "read"  # (array, address); the address is of any width; out of range reads 0
-    # In a proof, one that may start at any value has as attr its name and its first bit's index.
+    # In a proof, a latch with no initial value has as attr its name and its first bit's index.
     LATCH = "latch"  # (enable, data): data while enable is 1, else its own last value; starts at 0
 
-    # Enum hashes its name in Python code, which shows when every new node is looked up by op.
+    # Enum's own hash is Python code, and too slow for the lookup of every new node.
     __hash__ = object.__hash__
 
 
@@ -81,14 +82,14 @@ class Node:
         op: Op,
         width: int,
         args: tuple[Node, ...] = (),
-        attr: Any = None,
+        attr: Hashable = None,
         loc: Location | None = None,
         hint: str | None = None,
     ) -> None:
         self.op = op
         self.width = width
         self.args = args
-        self.attr = attr
+        self.attr: Any = attr  # its type follows from `op`, which a type checker cannot see
         self.loc = loc
         self.hint = hint
 

@@ -13,6 +13,8 @@ from typing import Literal
 
 
 class Kind(StrEnum):
+    """The family of a scalar's type."""
+
     BIT = "Bit"
     BITS = "Bits"
     UINT = "UInt"

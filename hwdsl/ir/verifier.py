@@ -61,9 +61,8 @@ def _module_fault(module: Module) -> str | None:
         if not _cell_well_formed(cell):
             return f"{type(cell).__name__} {cell.name!r} is malformed"
     for name, signal in module.signals.items():
-        if [leaf.width for _, leaf in leaves(name, signal.shape)] != [
-            node.width for node in signal.nodes
-        ]:
+        widths = [leaf.width for _, leaf in leaves(name, signal.shape)]
+        if widths != [node.width for node in signal.nodes]:
             return f"signal {name!r} does not match its shape"
     return None
 
@@ -156,10 +155,8 @@ def _cell_well_formed(cell: Cell) -> bool:
             )
         case Assertion():
             return _single_bits(cell.holds, cell.clock)
-        case Display() if len(cell.formats) != len(cell.values):
-            return False
-        case Display() if not _FORMATS.issuperset(cell.formats):
-            return False
-        case Display() if not _single_bits(cell.clock, cell.enable):
-            return False
+        case Display():
+            has_formats = len(cell.formats) == len(cell.values) and _FORMATS >= set(cell.formats)
+            if not (has_formats and _single_bits(cell.clock, cell.enable)):
+                return False
     return len(cell.texts) == len(cell.values) + 1 and all(node.width for node in cell.values)

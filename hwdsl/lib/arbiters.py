@@ -1,11 +1,10 @@
 # mypy: disable-error-code="valid-type, call-arg"
 """Arbiters: of several requests, they grant one."""
 
-from typing import Any
-
 import hwdsl as m
+from hwdsl.lang.directions import Declared
 
-from .checks import whole_number
+from .checks import ResetType, whole_number
 from .codes import from_one_hot, lowest_one
 
 
@@ -16,7 +15,7 @@ class PriorityArbiter(m.Generator2):
         Set = m.Bits[whole_number("n", n)]
         self.io = m.IO(requests=m.In(Set), grants=m.Out(Set))
 
-    def __call__(self, requests: Any) -> Any:
+    def __call__(self, requests: m.Bits) -> m.Bits:
         return lowest_one(requests)
 
 
@@ -26,12 +25,12 @@ class RoundRobinArbiter(m.Generator2):
     A grant counts as served in a cycle where `taken` is high. Until then it keeps first place.
     """
 
-    def __init__(self, n: int, reset_type: Any = m.Reset) -> None:
+    def __init__(self, n: int, reset_type: ResetType = m.Reset) -> None:
         Set = m.Bits[whole_number("n", n)]
         self.io = m.IO(requests=m.In(Set), taken=m.In(m.Bit), grants=m.Out(Set))
-        self.favoured: Any = m.Register(Set, reset_type=reset_type)()
+        self.favoured = m.Register(Set, reset_type=reset_type)()
 
-    def __call__(self, requests: Any, taken: Any) -> Any:
+    def __call__(self, requests: m.Bits, taken: m.Bit) -> m.Bits:
         grants = lowest_one((requests & self.favoured) or requests)
         if requests:
             from_granted_up = -m.uint(grants)
@@ -45,7 +44,9 @@ class StreamArbiter(m.Generator2):
     A word on offer at `O` stays there until it is taken, whatever other input becomes valid.
     """
 
-    def __init__(self, T: Any, n: int, round_robin: bool = True, reset_type: Any = m.Reset) -> None:
+    def __init__(
+        self, T: Declared, n: int, round_robin: bool = True, reset_type: ResetType = m.Reset
+    ) -> None:
         n = whole_number("n", n)
         self.io = m.IO(
             I=m.Array[n, m.Consumer(m.ReadyValid[T])],
@@ -54,9 +55,9 @@ class StreamArbiter(m.Generator2):
         )
         self.round_robin = round_robin
         if round_robin:
-            self.arbiter: Any = RoundRobinArbiter(n, reset_type)()
+            self.arbiter = RoundRobinArbiter(n, reset_type)()
         else:
-            self.offered: Any = m.Register(m.Bits[n], reset_type=reset_type)()
+            self.offered = m.Register(m.Bits[n], reset_type=reset_type)()
 
     def __call__(self) -> None:
         sources, sink = self.io.I, self.io.O

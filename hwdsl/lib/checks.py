@@ -1,12 +1,14 @@
-"""Checks of the parts' arguments, so that an error speaks of the argument and not of its use."""
+"""Argument checks, so that an error names the argument and not its use."""
 
 import operator
-from typing import Any
+from typing import SupportsIndex
 
 import hwdsl as m
 
+ResetType = type[m.Reset | m.ResetN | m.AsyncReset | m.AsyncResetN] | None
 
-def whole_number(name: str, value: Any, least: int = 1, bits: int | None = None) -> int:
+
+def whole_number(name: str, value: SupportsIndex, least: int = 1, bits: int | None = None) -> int:
     if not hasattr(value, "__index__"):
         raise m.KindError(f"{name} must be an int, not {value!r}")
     number = operator.index(value)

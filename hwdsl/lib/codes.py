@@ -1,19 +1,19 @@
+# mypy: disable-error-code="no-any-return"
 """Priority, one-hot and Gray codes: functions of signals or of constants."""
 
-from typing import Any
-
 import hwdsl as m
+from hwdsl.lang.value import Value
 
 from .checks import whole_number
 
 
-def lowest_one(value: Any) -> Any:
+def lowest_one(value: Value) -> m.Bits:
     """`value` with every 1 but its lowest cleared."""
     number = m.uint(m.as_bits(value))
     return m.bits(number & -number)
 
 
-def priority_encode(value: Any) -> Any:
+def priority_encode(value: Value) -> m.UInt:
     """The index of the lowest 1, and 0 if there is none. The logic is a tree."""
     # Each entry stands for a run of bits: whether it has a 1, and where the lowest is.
     runs = [(bit, m.UInt[0](0)) for bit in m.as_bits(value)] or [(m.Bit(0), m.UInt[0](0))]
@@ -27,7 +27,7 @@ def priority_encode(value: Any) -> Any:
     return runs[0][1]
 
 
-def from_one_hot(value: Any) -> Any:
+def from_one_hot(value: Value) -> m.UInt:
     """The index of the only 1. With several, it is the OR of their indices; with none, 0."""
     bits = m.as_bits(value)
     index = [
@@ -37,19 +37,19 @@ def from_one_hot(value: Any) -> Any:
     return m.uint(m.concat(*index))
 
 
-def to_one_hot(index: Any, width: int) -> Any:
+def to_one_hot(index: Value | int, width: int) -> m.Bits:
     """`Bits[width]` with only bit `index` set. An index past the end gives 0."""
     return m.Bits[whole_number("width", width)](1) << index
 
 
-def to_gray(value: Any) -> Any:
-    """A code in which each number differs from the next in one bit."""
+def to_gray(value: Value) -> m.Bits:
+    """The Gray code of `value`, in which each number differs from the next in one bit."""
     bits = m.as_bits(value)
     return bits ^ bits >> 1
 
 
-def from_gray(code: Any) -> Any:
-    """The number that `to_gray` turns into `code`."""
+def from_gray(code: Value) -> m.UInt:
+    """The number whose Gray code is `code`."""
     bits = m.as_bits(code)
     for level in range(m.clog2(len(bits))):
         bits ^= bits >> (1 << level)

@@ -1,11 +1,11 @@
 # mypy: disable-error-code="valid-type"
 """A counter and a shift register."""
 
-from typing import Any
-
 import hwdsl as m
+from hwdsl.lang.directions import Declared
+from hwdsl.lang.value import Value
 
-from .checks import whole_number
+from .checks import ResetType, whole_number
 
 
 class Counter(m.Generator2):
@@ -14,16 +14,16 @@ class Counter(m.Generator2):
     `wraps` marks the cycle that takes it back to 0. `clear` takes it to 0 whatever `en` is.
     """
 
-    def __init__(self, modulus: int, init: int = 0, reset_type: Any = m.Reset) -> None:
+    def __init__(self, modulus: int, init: int = 0, reset_type: ResetType = m.Reset) -> None:
         self.last = whole_number("modulus", modulus) - 1
         if whole_number("init", init, least=0) > self.last:
             raise m.RangeError(f"init is {init}, and this counter goes only to {self.last}")
         Count = m.UInt[m.clog2(modulus)]
         self.io = m.IO(en=m.In(m.Bit), clear=m.In(m.Bit), count=m.Out(Count), wraps=m.Out(m.Bit))
-        self.value: Any = m.Register(Count, init, reset_type)()
+        self.value = m.Register(Count, init, reset_type)()
         self.wraps_by_itself = self.last + 1 == 2**Count.N
 
-    def __call__(self, en: Any, clear: Any = 0) -> Any:
+    def __call__(self, en: m.Bit, clear: m.Bit | int = 0) -> tuple[m.UInt, m.Bit]:
         wraps = en and self.value == self.last
         if clear or (wraps and not self.wraps_by_itself):
             self.value = 0
@@ -35,13 +35,15 @@ class Counter(m.Generator2):
 class ShiftRegister(m.Generator2):
     """`O` is `I`, `length` shifts later. `taps` shows every stage, the newest first."""
 
-    def __init__(self, T: Any, length: int, init: Any = None, reset_type: Any = None) -> None:
+    def __init__(
+        self, T: Declared, length: int, init: object = None, reset_type: ResetType = None
+    ) -> None:
         length = whole_number("length", length, least=0)
         self.io = m.IO(I=m.In(T), en=m.In(m.Bit), O=m.Out(T), taps=m.Out(m.Array[length, T]))
         self.stages = [m.Register(T, init, reset_type)() for _ in range(length)]
         self.io.taps @= [stage.O for stage in self.stages]
 
-    def __call__(self, I: Any, en: Any) -> Any:
+    def __call__(self, I: Value, en: m.Bit) -> Value:
         values = [I, *(stage.O for stage in self.stages)]
         if en:
             for index in range(len(self.stages)):

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="valid-type"
+# mypy: disable-error-code="valid-type, no-any-return"
 """LFSRs and CRCs. Both multiply their state by x, modulo a polynomial over GF(2).
 
 A polynomial is written as CRC catalogues write it: bit k is the term x**k, and the highest term,
@@ -6,11 +6,10 @@ x**width, is left out.
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 import hwdsl as m
 
-from .checks import whole_number
+from .checks import ResetType, whole_number
 
 # For each width from 2, the least primitive polynomial among those with the fewest terms.
 _PRIMITIVE = """
@@ -32,7 +31,7 @@ class LFSR(m.Generator2):
         polynomial: int | None = None,
         init: int = 1,
         steps: int = 1,
-        reset_type: Any = m.Reset,
+        reset_type: ResetType = m.Reset,
     ) -> None:
         if polynomial is None and whole_number("width", width) not in _MAXIMAL:
             raise m.RangeError(
@@ -44,9 +43,9 @@ class LFSR(m.Generator2):
             raise m.RangeError("an LFSR that starts at 0 stays there", "Give another init.")
         self.steps = whole_number("steps", steps)
         self.io = m.IO(en=m.In(m.Bit), O=m.Out(m.Bits[width]))
-        self.state: Any = m.Register(m.Bits[width], init, reset_type)()
+        self.state = m.Register(m.Bits[width], init, reset_type)()
 
-    def __call__(self, en: Any) -> Any:
+    def __call__(self, en: m.Bit) -> m.Bits:
         if en:
             inputs = _inputs_of_each_bit(len(self.state), self.polynomial, [0] * self.steps)
             self.state = _parities(self.state, inputs)
@@ -54,10 +53,10 @@ class LFSR(m.Generator2):
 
 
 class CRC(m.Generator2):
-    """`O` is the CRC of the words taken before this cycle. A word is taken where `valid` is high.
+    """A CRC unit. `O` is the CRC of the words taken before this cycle.
 
-    `start` begins a new message, with this cycle's word if there is one. With `reflect_in` a word
-    goes in from its lowest bit, and otherwise from its highest.
+    A word is taken where `valid` is high. `start` begins a new message, with this cycle's word if
+    there is one. With `reflect_in` a word goes in from its lowest bit, and otherwise its highest.
     """
 
     def __init__(
@@ -69,7 +68,7 @@ class CRC(m.Generator2):
         reflect_out: bool = False,
         xor_out: int = 0,
         data_width: int = 8,
-        reset_type: Any = m.Reset,
+        reset_type: ResetType = m.Reset,
     ) -> None:
         self.polynomial = _checked(polynomial, width)
         self.init = m.Bits[width](whole_number("init", init, least=0, bits=width))
@@ -79,9 +78,9 @@ class CRC(m.Generator2):
         self.io = m.IO(
             data=m.In(Data), valid=m.In(m.Bit), start=m.In(m.Bit), O=m.Out(m.Bits[width])
         )
-        self.remainder: Any = m.Register(m.Bits[width], init, reset_type)()
+        self.remainder = m.Register(m.Bits[width], init, reset_type)()
 
-    def __call__(self, data: Any, valid: Any, start: Any = 0) -> Any:
+    def __call__(self, data: m.Bits, valid: m.Bit, start: m.Bit | int = 0) -> m.Bits:
         result = (self.remainder[::-1] if self.reflect_out else self.remainder) ^ self.xor_out
         if start:
             self.remainder = self.init
@@ -125,7 +124,7 @@ def _inputs_of_each_bit(width: int, polynomial: int, fed: Iterable[int]) -> list
     return state
 
 
-def _parities(value: Any, masks: list[int]) -> Any:
+def _parities(value: m.Bits, masks: list[int]) -> m.Bits:
     bits = list(value)
     chosen = ([bit for index, bit in enumerate(bits) if mask >> index & 1] for mask in masks)
     return m.concat(*(m.concat(*group).reduce_xor() for group in chosen))

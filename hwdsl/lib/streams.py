@@ -1,11 +1,12 @@
 """Buffers between a ready/valid stream `I` and another, `O`. Each takes a word in every cycle."""
 
-from typing import Any
-
 import hwdsl as m
+from hwdsl.lang.directions import Declared
+
+from .checks import ResetType
 
 
-def _ports(T: Any) -> m.IO:
+def _ports(T: Declared) -> m.IO:
     return m.IO(I=m.Consumer(m.ReadyValid[T]), O=m.Producer(m.ReadyValid[T]))
 
 
@@ -15,7 +16,7 @@ class Queue(m.Generator2):
     For that reason a depth of 1 passes a word only in every other cycle.
     """
 
-    def __init__(self, T: Any, depth: int, reset_type: Any = m.Reset) -> None:
+    def __init__(self, T: Declared, depth: int, reset_type: ResetType = m.Reset) -> None:
         self.io = io = _ports(T)
         self.fifo = m.FIFO(T, depth, reset_type=reset_type)()
         data, full, empty = self.fifo(io.I.data, io.I.valid, io.O.ready)
@@ -25,10 +26,10 @@ class Queue(m.Generator2):
 
 
 class _OneWord(m.Generator2):
-    def __init__(self, T: Any, reset_type: Any = m.Reset) -> None:
+    def __init__(self, T: Declared, reset_type: ResetType = m.Reset) -> None:
         self.io = _ports(T)
-        self.full: Any = m.Register(m.Bit, reset_type=reset_type)()
-        self.word: Any = m.Register(T, reset_type=None)()
+        self.full = m.Register(m.Bit, reset_type=reset_type)()
+        self.word = m.Register(T, reset_type=None)()
 
 
 class PipelineStage(_OneWord):

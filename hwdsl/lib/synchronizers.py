@@ -1,4 +1,4 @@
-"""Ways for a level, a pulse or a reset to pass safely into a clock's domain.
+"""Clock domain crossing (CDC): synchronizers for a level, a pulse and a reset.
 
 Their registers take no reset from the circuit around them, which may belong to another domain.
 """
@@ -6,16 +6,17 @@ Their registers take no reset from the circuit around them, which may belong to 
 from typing import Any
 
 import hwdsl as m
+from hwdsl.lang.instance import Instance
 
-from .checks import whole_number
+from .checks import ResetType, whole_number
 
 
-def _chain(stages: int, init: Any, reset_type: Any = None) -> list[Any]:
+def _chain(stages: int, init: object, reset_type: ResetType = None) -> list[Instance]:
     Stage = m.Register(m.Bit, init, reset_type)
     return [Stage() for _ in range(whole_number("stages", stages, least=2))]
 
 
-def _through(chain: list[Any], level: Any) -> Any:
+def _through(chain: list[Instance], level: m.Bit) -> m.Bit:
     for stage in chain:
         level = stage(level)
     return level
@@ -57,13 +58,13 @@ class PulseMonitor(m.Generator2):
         self.io = io = m.IO(I=m.In(m.Bit), ICLK=m.In(m.Clock), OCLK=m.In(m.Clock))
         self.sent = m.Register(m.UInt[32], reset_type=None)()
         self.sent(self.sent.O + m.uint(io.I, 32), CLK=io.ICLK)
-        arrivals: Any = PulseArrivals()
+        arrivals: Any = PulseArrivals()  # mypy takes this for an instance
         self.arrivals = arrivals()
         self.arrivals(self.sent.O, CLK=io.OCLK)
 
 
 class PulseArrivals(m.Generator2):
-    """Two pulses between edges of this clock undo each other."""
+    """Asserts at most one pulse between edges of this clock: two would cancel out."""
 
     _is_monitor_ = True
 
@@ -71,7 +72,7 @@ class PulseArrivals(m.Generator2):
         self.io = m.IO(sent=m.In(m.UInt[32]))
         self.seen = m.Register(m.UInt[32], reset_type=None)()
 
-    def __call__(self, sent: Any) -> None:
+    def __call__(self, sent: m.UInt) -> None:
         assert sent - self.seen <= 1, "a PulseSynchronizer lost pulses: space them further apart"
         self.seen = sent
 
@@ -83,7 +84,10 @@ class ResetSynchronizer(m.Generator2):
     """
 
     def __init__(
-        self, stages: int = 2, input_type: Any = m.AsyncReset, output_type: Any = None
+        self,
+        stages: int = 2,
+        input_type: type[m.AsyncReset | m.AsyncResetN] = m.AsyncReset,
+        output_type: ResetType = None,
     ) -> None:
         if input_type not in (m.AsyncReset, m.AsyncResetN):
             raise m.KindError(f"input_type is m.AsyncReset or m.AsyncResetN, not {input_type!r}")

@@ -2,7 +2,7 @@
 
 A sub-circuit called under a condition must hold its state in other cycles, and a class's
 `reset_type` reaches every register below it. Both are done by a copy of the module with one more
-port, so that the module itself stays as its other users know it.
+port, so that its other users are unaffected.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def _is_clocked_foreign(module: Module) -> bool:
 
 
 def gated(build: Builder, cell: Cell, enable: Node) -> Cell:
-    """`cell`, changing nothing and reporting nothing while `enable` is 0. Resets still act."""
+    """`cell` with its updates and effects disabled while `enable` is 0. Resets still act."""
     match cell:
         case Register():
             return replace(cell, enable=build.and_(cell.enable or enable, enable))
@@ -80,7 +80,7 @@ def gated(build: Builder, cell: Cell, enable: Node) -> Cell:
 
 
 def with_reset(build: Builder, cell: Cell, reset: Node, kind: Kind, priority: bool = True) -> Cell:
-    """`cell` with this reset on each register in it that has not been told about resets."""
+    """`cell` with this reset on each register in it whose reset is unspecified."""
     if isinstance(cell, Register) and cell.inherits_reset:
         active = build.not_(reset) if kind in ACTIVE_LOW_KINDS else reset
         is_async = kind in ASYNC_KINDS
@@ -124,10 +124,7 @@ def _changed_copy(module: Module, kind: Kind, name: str, change: _Change) -> Mod
     while name in taken:
         name += "_"
     build = FoldingBuilder()
-    new: dict[Node, Node] = {}
-    for node in module.nodes:
-        new[node] = build.copy(node, tuple([new[arg] for arg in node.args]))
-    draft = module.remap(new.__getitem__)
+    draft = build.copy_module(module)
     cells = tuple(change(build, cell, build.input(name, 1)) for cell in draft.cells)
     if cells == draft.cells:
         return None

@@ -1,4 +1,4 @@
-"""Makes modules of one name and one content into one module."""
+"""Merges modules that have the same name and content."""
 
 from __future__ import annotations
 

@@ -13,13 +13,9 @@ from .link import link
 MOST_FLAT_NODES = 20_000_000
 
 
-def _always(instance: Instance) -> bool:
-    return True
-
-
 def flatten(
     top: Module,
-    should_inline: Callable[[Instance], bool] = _always,
+    should_inline: Callable[[Instance], bool] | None = None,
     builder: Builder | None = None,
 ) -> Module:
     """`top` with the chosen instances inlined, and the chosen ones inside those, and so on.
@@ -30,11 +26,13 @@ def flatten(
     """
 
     def chosen(cell: Cell) -> bool:
-        return isinstance(cell, Instance) and not cell.module.foreign and should_inline(cell)
+        if not isinstance(cell, Instance) or cell.module.foreign:
+            return False
+        return should_inline is None or should_inline(cell)
 
     if not any(map(chosen, top.cells)):
         return top
-    if should_inline is _always:
+    if should_inline is None:
         _check_size(top)
     cells: list[Cell] = []
     signals, elements = dict(top.signals), dict(top.elements or {})
@@ -72,7 +70,7 @@ def bind_parameters(top: Module) -> Module:
 
 
 def _check_size(top: Module) -> None:
-    """A few small modules, each using the last twice, stand for more than any memory holds."""
+    """Flattening can be exponential: a few modules, each using the last twice, are enough."""
     size: dict[Module, int] = {}
     for module in hierarchy(top):
         inner = sum(size[each.module] for each in module.instances())
@@ -105,6 +103,7 @@ def copy_nodes(instance: Instance) -> dict[Node, Node]:
 
 
 def port_signals(instance: Instance) -> dict[str, Signal]:
+    """An instance's ports as named signals, with aggregates kept whole."""
     module = instance.module
     nodes: Mapping[str, Node] = {**instance.inputs, **instance.outputs}
     empty = Node(Op.CONST, 0, attr=0)

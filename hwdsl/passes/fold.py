@@ -7,7 +7,7 @@ operands, so building stays linear.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import accumulate
 from typing import Any
 
@@ -21,13 +21,13 @@ _MOST_MERGED_PARTS = 64
 
 
 class FoldingBuilder(Builder):
-    """A builder that also takes operands and results of width 0, and leaves no op on them."""
+    """A builder that simplifies each node as it is made. Ops of width 0 fold away."""
 
     def __init__(self) -> None:
         super().__init__()
         self._part_offsets: dict[Node, list[int]] = {}
 
-    def make(self, op: Op, width: int, args: tuple[Node, ...] = (), attr: Any = None) -> Node:
+    def make(self, op: Op, width: int, args: tuple[Node, ...] = (), attr: Hashable = None) -> Node:
         if not width:
             return Builder.make(self, _CONST, 0, (), 0)
         if args:
@@ -54,10 +54,7 @@ class FoldingBuilder(Builder):
 def fold(module: Module) -> Module:
     """One module with its constants folded, and equal nodes shared."""
     builder = FoldingBuilder()
-    new: dict[Node, Node] = {}
-    for node in module.nodes:
-        new[node] = builder.copy(node, tuple([new[arg] for arg in node.args]))
-    return builder.finish(module.remap(new.__getitem__))
+    return builder.finish(builder.copy_module(module))
 
 
 Args = tuple[Node, ...]

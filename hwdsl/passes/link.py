@@ -1,8 +1,8 @@
-"""Replaces forward references by their drivers, and judges the cycles that this closes.
+"""Replaces forward references by their drivers, and reports the combinational loops that result.
 
 A cycle of words need not be a cycle of bits: `x[1] @= x[0]` is none. Such a cycle is rebuilt so
-that a finished module is always in order: an op is split into bits only if it feeds itself however
-the wires between are sorted out. A cycle of bits is an error.
+that a finished module is always in order: routing ops are split into bits first, and other ops only
+if a cycle remains. A cycle of bits is an error.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _MOST_LISTED_LINES = 12
 
 
 def link(draft: Module, drivers: Mapping[Node, Node], builder: Builder | None = None) -> Module:
-    """A finished copy of `draft`, in which each source node in `drivers` gives way to its driver.
+    """A finished copy of `draft`, in which each source node in `drivers` is replaced by its driver.
 
     The copy is folded, unless `builder` is one that does not fold.
     """

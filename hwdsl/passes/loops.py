@@ -9,8 +9,8 @@ from hwdsl.ir import Instance, Module, Node, Op, components
 
 from .flatten import flatten
 
-Paths = Mapping[str, Sequence[str]]
-_known_paths: WeakKeyDictionary[Module, Paths] = WeakKeyDictionary()
+CombinationalPaths = Mapping[str, Sequence[str]]
+_known_paths: WeakKeyDictionary[Module, CombinationalPaths] = WeakKeyDictionary()
 
 
 def untangle(module: Module) -> Module:
@@ -44,7 +44,7 @@ def tangled_inputs(module: Module) -> list[tuple[Instance, str]]:
     ]
 
 
-def combinational_paths(module: Module) -> Paths:
+def combinational_paths(module: Module) -> CombinationalPaths:
     """For each output, the inputs that reach it with no register between."""
     unknown = components(
         [module],
@@ -73,7 +73,7 @@ def _groups(module: Module, through: Mapping[Node, list[Node]]) -> list[list[Nod
     return list(components(roots, lambda node: node.args or through.get(node, ())))
 
 
-def _find_paths(module: Module) -> Paths:
+def _find_paths(module: Module) -> CombinationalPaths:
     through = _through_instances(module)
     names: list[str] = []
     reached_by: dict[Node, int] = {}  # a bit for each of `names`

@@ -1,4 +1,4 @@
-"""The sequences of passes that back ends run, and a way to watch them."""
+"""The sequences of passes that back ends run, and a hook to observe each pass."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Drops what nothing observes."""
+"""Dead code elimination."""
 
 from __future__ import annotations
 

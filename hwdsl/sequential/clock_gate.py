@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from hwdsl.generator import Generator2
 from hwdsl.ir import Op
@@ -13,11 +13,11 @@ from hwdsl.lang.netlist import netlist_for
 
 
 class ClockGate(Generator2):
-    """Ports `I E TE O`. `E | TE` is latched while `I` is low, and lets its next pulse through."""
+    """A clock gate: `E | TE` is latched while the clock `I` is low, and lets a pulse reach `O`."""
 
-    _port_defaults_: ClassVar[dict[str, Any]] = {"TE": 0}
+    _port_defaults_: ClassVar[dict[str, object]] = {"TE": 0}
     # A gate that is not called gives no pulse.
-    _module_traits_: ClassVar[dict[str, Any]] = {"hold_inputs": ("E",)}
+    _module_traits_: ClassVar[dict[str, object]] = {"hold_inputs": ("E",)}
 
     def __init__(self) -> None:
         self.io = io = IO(I=In(Clock), E=In(Bit), TE=In(Bit), O=Out(Clock))

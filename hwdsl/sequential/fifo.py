@@ -16,6 +16,7 @@ from hwdsl.lang.functions import clog2, concat
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO
 from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type, current_scope
+from hwdsl.lang.value import Leaf, Value
 from hwdsl.lang.when import when
 
 from .memory import Memory
@@ -25,15 +26,15 @@ from .register import Register
 class _Queue(Instance):
     """`push` and `pop` raise `wr_en` and `rd_en` in the cycles that reach them."""
 
-    def push(self, value: Any) -> None:
+    def push(self, value: object) -> None:
         self._record("push", {"I": value})
 
-    def pop(self) -> Any:
+    def pop(self) -> Value:
         """Takes the head, and gives `O`."""
         self._record("pop", {})
         return self._ports["O"]
 
-    def _defaults(self) -> Mapping[str, Any]:
+    def _defaults(self) -> Mapping[str, object]:
         by_methods = self._scope.traced or "push" in self._calls or "pop" in self._calls
         writing = self._resting(["I", "wr_en"], ["wr_en"], by_methods)
         return writing | self._resting(["rd_en"], [], by_methods)
@@ -53,7 +54,7 @@ def _queue_ports(T: Declared) -> IO:
 
 
 class FIFO(Generator2):
-    """Inputs `I wr_en rd_en`; outputs `O full empty [almost_full] [almost_empty]`.
+    """A FIFO. Inputs `I wr_en rd_en`; outputs `O full empty [almost_full] [almost_empty]`.
 
     `O` shows the head, `read_latency` cycles late, and means nothing while `empty`. A write when
     full and a read when empty are ignored, whatever else happens in that cycle.
@@ -68,7 +69,7 @@ class FIFO(Generator2):
         read_latency: int = 0,
         almost_full: int | None = None,
         almost_empty: int | None = None,
-        reset_type: Any = Reset,
+        reset_type: type[Leaf] | None = Reset,
     ) -> None:
         depth = check_size(depth, "a FIFO's depth")
         if not depth:
@@ -135,7 +136,7 @@ class AsyncFIFO(Generator2):
     _instance_class = _Queue
 
     def __init__(
-        self, T: Declared, depth: int, sync_stages: int = 2, reset_type: Any = Reset
+        self, T: Declared, depth: int, sync_stages: int = 2, reset_type: type[Leaf] | None = Reset
     ) -> None:
         depth = check_size(depth, "a FIFO's depth")
         if depth < 2 or depth.bit_count() != 1:
@@ -144,15 +145,15 @@ class AsyncFIFO(Generator2):
             raise RangeError("a synchroniser needs 2 stages or more")
         check_reset_type(reset_type)
         self.T, self.depth = undirected(T), depth
-        reset = reset_type and STANDARD_PORTS[reset_type]
+        reset = STANDARD_PORTS[reset_type] if reset_type else ""
         self.io = io = (
             _queue_ports(T)
             + IO(WCLK=In(Clock), RCLK=In(Clock))
-            + IO(**{side + reset: In(reset_type) for side in "WR" if reset})
+            + IO(**{side + reset: In(reset_type) for side in "WR" if reset_type})
         )
         bits = clog2(depth)  # a pointer has one more, to tell full from empty
 
-        flops: list[Any] = []
+        flops: list[Instance] = []
 
         def flop(side: str, name: str) -> Any:
             made = Register(UInt[bits + 1], reset_type=reset_type)(name=name)
@@ -162,7 +163,7 @@ class AsyncFIFO(Generator2):
             flops.append(made)
             return made
 
-        def seen_from(side: str, name: str, pointer: Any) -> Any:
+        def synchronized(side: str, name: str, pointer: Instance) -> Any:
             for stage in range(sync_stages):
                 pointer = flop(side, f"{name}_sync{stage}")(pointer)
             return pointer
@@ -170,8 +171,8 @@ class AsyncFIFO(Generator2):
         tail, tail_gray = flop("W", "tail"), flop("W", "tail_gray")
         head, head_gray = flop("R", "head"), flop("R", "head_gray")
         # A whole lap apart, two Gray codes differ in their top two bits alone.
-        full = tail_gray == seen_from("W", "head_gray", head_gray) ^ (0b11 << bits - 1)
-        empty = head_gray == seen_from("R", "tail_gray", tail_gray)
+        full = tail_gray == synchronized("W", "head_gray", head_gray) ^ (0b11 << bits - 1)
+        empty = head_gray == synchronized("R", "tail_gray", tail_gray)
         writes, reads = io.wr_en & ~full, io.rd_en & ~empty
         self.writes, self.reads = writes, reads
         for moves, binary, gray in ((writes, tail, tail_gray), (reads, head, head_gray)):
@@ -185,7 +186,7 @@ class AsyncFIFO(Generator2):
         io.full @= full
         io.empty @= empty
         self._module_traits_ = {"hold_inputs": ("wr_en", "rd_en")}
-        if reset:
+        if reset_type:
             active = int(reset_type._shape.kind not in ACTIVE_LOW_KINDS)
             self.monitor = AsyncFIFOMonitor(bits + 1)()
             self.monitor(

@@ -23,7 +23,7 @@ from .register import Register
 
 
 class MultiportMemory(Generator2):
-    """Ports `RADDR_i RDATA_i [RE_i]`, `WADDR_i WDATA_i WE_i [WMASK_i]` and `CLK`.
+    """A RAM with ports `RADDR_i RDATA_i [RE_i]`, `WADDR_i WDATA_i WE_i [WMASK_i]` and `CLK`.
 
     With `lane_width`, bit k of a mask lets the k-th group of that many bits be written. Of two
     writes to one bit in one cycle, the higher-numbered port's wins.
@@ -39,7 +39,7 @@ class MultiportMemory(Generator2):
         num_write_ports: int = 1,
         has_read_enable: bool = False,
         read_latency: int = 0,
-        init: Iterable[Any] | None = None,
+        init: Iterable[object] | None = None,
         lane_width: int | None = None,
     ) -> None:
         readers, writers = [
@@ -50,7 +50,7 @@ class MultiportMemory(Generator2):
 
 
 class Memory(Generator2):
-    """Ports `RADDR RDATA [RE] WADDR WDATA WE CLK`. Unwritten words are 0.
+    """A RAM or ROM, with ports `RADDR RDATA [RE] WADDR WDATA WE CLK`. Unwritten words are 0.
 
     Through the ports, a read and a write of one address in one cycle gives the old word.
     """
@@ -63,20 +63,11 @@ class Memory(Generator2):
         T: Declared,
         read_latency: int = 0,
         read_only: bool = False,
-        init: Iterable[Any] | None = None,
+        init: Iterable[object] | None = None,
         has_read_enable: bool = False,
     ) -> None:
-        _build(
-            self,
-            height,
-            T,
-            [""],
-            [] if read_only else [""],
-            has_read_enable,
-            read_latency,
-            init,
-            None,
-        )
+        writers = [] if read_only else [""]
+        _build(self, height, T, [""], writers, has_read_enable, read_latency, init, None)
 
 
 def _build(
@@ -87,7 +78,7 @@ def _build(
     writers: list[str],
     has_read_enable: bool,
     read_latency: int,
-    init: Iterable[Any] | None,
+    init: Iterable[object] | None,
     lane_width: int | None,
 ) -> None:
     T, height = undirected(declared), check_size(height, "a memory's height")
@@ -99,25 +90,18 @@ def _build(
         not check_size(lane_width, "lane_width") or T.flat_length() % lane_width
     ):
         raise RangeError(f"{T!r} does not divide into lanes of {lane_width} bits")
-    words = _initial_words(init, T, height)
+    given = () if init is None else lift(init)
+    words = _initial_words(given, T, height)
+    latency = check_size(read_latency, "read_latency")
     grown = functools.partial(
         MultiportMemory,
         height,
         T,
         read_latency=read_latency,
-        init=[*_as_list(init)] or None,
+        init=[*given] or None,
         lane_width=lane_width,
     )
-    shape = MemoryShape(
-        height,
-        T,
-        check_size(read_latency, "read_latency"),
-        has_read_enable,
-        lane_width,
-        readers,
-        writers,
-        grown,
-    )
+    shape = MemoryShape(height, T, latency, has_read_enable, lane_width, readers, writers, grown)
     owner.height, owner.T, owner._shape_ = height, T, shape
     ports: dict[str, Declared] = {}
     for suffix in readers:
@@ -132,12 +116,7 @@ def _build(
     _wire_up(io, shape, words)
 
 
-def _as_list(init: Any) -> Any:
-    return () if init is None else lift(init)
-
-
-def _initial_words(init: Any, T: type[Value], height: int) -> tuple[int, ...]:
-    given = _as_list(init)
+def _initial_words(given: Any, T: type[Value], height: int) -> tuple[int, ...]:
     if isinstance(given, Mapping | str) or not hasattr(given, "__len__"):
         fix = "For a $readmemh file, give m.read_memory_file(path, T)."
         raise KindError("a memory's init is a list of words, from address 0", fix)
@@ -158,7 +137,7 @@ def _wire_up(io: IO, shape: MemoryShape, words: tuple[int, ...]) -> None:
     width = T.flat_length()
     array = scope.source(Op.ARRAY, width, shape.height) if width else scope.const(0, 0)
 
-    def node(value: Any) -> ir.Node:
+    def node(value: Value) -> ir.Node:
         return scope.node_of(as_bits(value))
 
     def address(port: str) -> ir.Node:
@@ -168,10 +147,10 @@ def _wire_up(io: IO, shape: MemoryShape, words: tuple[int, ...]) -> None:
         word: Leaf = Bits[width]._wrap(scope.read(array, address(f"RADDR{suffix}")), scope)
         for stage in range(shape.read_latency):
             name = f"read{suffix}" + (f"_stage{stage}" if shape.read_latency > 1 else "")
-            delay = Register(Bits[width], reset_type=None, has_enable=shape.has_read_enable)(
-                name=name
+            Delay = Register(Bits[width], reset_type=None, has_enable=shape.has_read_enable)
+            word = Delay(name=name)(
+                word, **({"CE": io[f"RE{suffix}"]} if shape.has_read_enable else {})
             )
-            word = delay(word, **({"CE": io[f"RE{suffix}"]} if shape.has_read_enable else {}))
         io[f"RDATA{suffix}"] @= from_bits(T, word)
     if not width:
         return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from hwdsl.generator import Generator2
 from hwdsl.ir.errors import RangeError
@@ -16,11 +16,11 @@ from hwdsl.lang.value import convert
 
 
 class _Inlined(Generator2):
-    _module_traits_: ClassVar[dict[str, Any]] = {"inline": True}
+    _module_traits_: ClassVar[dict[str, object]] = {"inline": True}
 
 
 class Wire(_Inlined):
-    """`O` is `I`, and may be read before `I` is driven. `T(name="w")` is the same with no ports."""
+    """A wire: `O` is `I`, and may be read before `I` is driven. `T(name="w")` makes one too."""
 
     def __init__(self, T: Declared) -> None:
         self.io = IO(I=In(undirected(T)), O=Out(undirected(T)))
@@ -28,7 +28,7 @@ class Wire(_Inlined):
 
 
 class Mux(_Inlined):
-    """Ports `I0`, `I1`, ..., `S` and `O`. Out of range, `O` is 0."""
+    """A multiplexer, with ports `I0`, `I1`, ..., `S` and `O`. Out of range, `O` is 0."""
 
     def __init__(self, height: int, T: Declared) -> None:
         if not check_size(height, "a mux's height"):
@@ -40,9 +40,9 @@ class Mux(_Inlined):
 
 
 class LUT(_Inlined):
-    """`O` is `contents[I]`, as logic. Out of range it is 0."""
+    """A lookup table: `O` is `contents[I]`, as logic. Out of range it is 0."""
 
-    def __init__(self, T: Declared, contents: Sequence[Any]) -> None:
+    def __init__(self, T: Declared, contents: Sequence[object]) -> None:
         if not len(contents):
             raise RangeError("a LUT needs one entry or more")
         self.io = IO(I=In(Bits[clog2(len(contents))]), O=Out(undirected(T)))

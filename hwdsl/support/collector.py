@@ -17,6 +17,7 @@ _earlier: list[int] = []  # a threshold for each request that is still open; the
 
 
 def slow_down() -> None:
+    """Raises the collector's threshold until the matching `resume`."""
     with _lock:
         threshold = gc.get_threshold()[0]
         _earlier.append(threshold)

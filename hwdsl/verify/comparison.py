@@ -1,4 +1,4 @@
-"""Runs two things on the same stimulus, and finds the first output on which they differ."""
+"""Runs two designs on the same stimulus, and finds the first output on which they differ."""
 
 from __future__ import annotations
 
@@ -23,9 +23,8 @@ from hwdsl.sim.flat import clocks_in, lanes_in, module_in, names_in, run_bits
 from hwdsl.sim.history import state_bytes
 from hwdsl.sim.names import Names
 
-from .formal.miter import is_design
 from .model import arguments_of, run_model
-from .ports import check_same_ports, flat_outputs, outputs_of, shared_inputs
+from .ports import check_same_ports, flat_outputs, is_design, outputs_of, shared_inputs
 from .stimulus import random_column, random_ticks
 
 _DEFAULT_CYCLES = 1000
@@ -39,7 +38,7 @@ _Difference = tuple[int, int, int, str, tuple[Any, ...]]  # cycle, lane, order, 
 
 @dataclass(frozen=True)
 class Comparison:
-    """True if no output differed by more than its tolerance in `cycles` cycles of `lanes` runs.
+    """The result of `compare`: true if no output differed in `cycles` cycles of `lanes` runs.
 
     If one did, `cycle`, `port` and `values` tell of the first, and `inputs` are those of its run,
     up to that cycle, as `compare` takes them. If an assertion failed first, there is a `failure` in
@@ -75,7 +74,7 @@ class Comparison:
 def compare(
     a: object,
     b: object = None,
-    stimulus: Mapping[str, Any] | None = None,
+    stimulus: Mapping[str, object] | None = None,
     *,
     cycles: int | None = None,
     seed: int = 0,
@@ -139,7 +138,7 @@ def compare(
         runs = [run_bits(sim, data, ticks, assertions) for sim in sims]
     outputs = outputs_of(modules[0])
     results = [_as_numbers(outputs, bits) for bits, _ in runs]
-    if read is not None:
+    if model and read is not None:
         results.append(run_model(model, read, names, inputs, cycles))
     # A side stops where an assertion fails, and what it gave in that cycle is unspecified.
     stops = [(len(bits[outputs[0].name]) - 1, failure) for bits, failure in runs if failure]
@@ -167,7 +166,7 @@ def _inputs(
     names: Names,
     ports: Sequence[Port],
     clocks: Clocks,
-    stimulus: Mapping[str, Any],
+    stimulus: Mapping[str, object],
     cycles: int | None,
     lanes: int | None,
     seed: int,

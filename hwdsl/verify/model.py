@@ -1,4 +1,4 @@
-"""Calls a Python function, a cycle at a time, in the place of a circuit."""
+"""Runs a Python reference model, a cycle at a time, in the place of a circuit."""
 
 from __future__ import annotations
 
@@ -15,8 +15,10 @@ from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.sim.engine import Array
 from hwdsl.sim.names import Names
 
+Model = Callable[..., object]
 
-def arguments_of(model: Any, names: Names) -> list[str]:
+
+def arguments_of(model: Model, names: Names) -> list[str]:
     """The inputs that the model's parameters stand for: by name, or else in order."""
     usual = names.arguments(names.clocks)
     known = [*usual, *(port.name for port in names.resets), *names.clocks]
@@ -37,7 +39,7 @@ def arguments_of(model: Any, names: Names) -> list[str]:
 
 
 def run_model(
-    model: Any, read: Sequence[str], names: Names, inputs: dict[str, Array], cycles: int
+    model: Model, read: Sequence[str], names: Names, inputs: dict[str, Array], cycles: int
 ) -> dict[str, Array]:
     """The model's number for each flat output in each cycle; None where it gives none."""
     call = _caller(model, read)
@@ -68,7 +70,7 @@ def run_model(
     return results
 
 
-def _caller(model: Any, read: Sequence[str]) -> Callable[[list[Any]], Any]:
+def _caller(model: Model, read: Sequence[str]) -> Callable[[list[object]], Any]:
     try:
         inspect.signature(model).bind(**dict.fromkeys(read))
     except (TypeError, ValueError):
@@ -76,7 +78,7 @@ def _caller(model: Any, read: Sequence[str]) -> Callable[[list[Any]], Any]:
     return lambda arguments: model(**dict(zip(read, arguments, strict=True)))
 
 
-def _number(port: str, value: Any) -> int | float | None:
+def _number(port: str, value: object) -> int | float | None:
     if value is None or value is values.ABSENT:
         return None
     value = value.item() if isinstance(value, np.generic) else value

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
+
 from hwdsl.ir import Direction, Kind, Module, Port, leaves
 from hwdsl.ir.errors import UnknownNameError, WidthError, WiringError, suggestion
 from hwdsl.ir.shape import RESET_KINDS
+
+
+def is_design(candidate: object) -> bool:
+    """Whether it is meant as a circuit, even one that will fail to build, or a generator."""
+    has_module = inspect.getattr_static(candidate, "_module_", None) is not None
+    return has_module or isinstance(candidate, Module | type)
 
 
 def inputs_of(module: Module) -> list[Port]:
@@ -30,14 +38,14 @@ def flat_outputs(module: Module, name: str) -> list[str]:
 
 
 def shared_inputs(*designs: Module) -> dict[str, Port]:
-    """Foreign Verilog does not say what is a reset, so any design that does is believed."""
+    """The inputs of all the designs. Verilog ports have no clock or reset type, so ours win."""
     ports: dict[str, Port] = {}
     for design in designs:
         for port in design.ports:
-            telling = port.shape.kind is Kind.CLOCK or port.shape.kind in RESET_KINDS
+            is_typed = port.shape.kind is Kind.CLOCK or port.shape.kind in RESET_KINDS
             if port.width and port.direction is not Direction.OUTPUT:
                 known = ports.setdefault(port.name, port).shape.kind
-                if telling and known is not Kind.CLOCK and known not in RESET_KINDS:
+                if is_typed and known is not Kind.CLOCK and known not in RESET_KINDS:
                     ports[port.name] = port
     return ports
 

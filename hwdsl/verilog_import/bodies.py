@@ -11,12 +11,12 @@ from hwdsl.ir import Cell, Instance, Module, Node, Op, Port, map_hierarchy
 from hwdsl.passes import flatten
 
 if TYPE_CHECKING:
-    from .yosys.body import Netlist
+    from .yosys.body import YosysNetlist
 
 
 @dataclass
 class _Import:
-    netlist: Netlist
+    netlist: YosysNetlist
     versions: dict[str, tuple[int, int] | None]  # of each file, when it was read
     body: Module | None = None
 
@@ -55,9 +55,9 @@ def with_unknowns(flat: Module) -> OpenDesign:
             return cell
         from .yosys.body import lower
 
-        body, its = lower(cell.module, _imported(cell.module).netlist, cell.name)
+        body, its_unset = lower(cell.module, _imported(cell.module).netlist, cell.name)
         ports = body.ports[len(cell.module.ports) :]
-        unset.update(its)
+        unset.update(its_unset)
         added.extend(ports)
         inputs = {port.name: Node(Op.INPUT, port.width, attr=port.name) for port in ports}
         for node in body.nodes:
@@ -79,7 +79,7 @@ def latch_name(latch: Node) -> str:
 
 
 def _has_source(module: Module) -> bool:
-    return bool(module.foreign and (module.foreign.sources or module.foreign.text))
+    return bool(module.foreign and module.foreign.has_source)
 
 
 def _with_body(module: Module) -> Module:

@@ -1,4 +1,4 @@
-"""Circuits that stand for modules in somebody else's Verilog."""
+"""Circuits for foreign Verilog modules: `from_verilog`, black boxes, and magma's four functions."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ TypeMap = Mapping[str, Declared] | None
 def from_verilog(
     sources: Paths,
     top: str | None = None,
-    parameters: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, object] | None = None,
     *,
     include_dirs: Paths = (),
     defines: Mapping[str, object] | None = None,
     type_map: TypeMap = None,
 ) -> Definition:
-    """The module `top` of these Verilog files and `.f` file lists, with these parameters.
+    """A circuit for the module `top` in Verilog files and `.f` file lists, with these parameters.
 
     An input whose edges run an `always` block is a `Clock`; `type_map` gives ports other types.
     """
@@ -44,7 +44,7 @@ def from_verilog(
 
 
 def black_box(
-    name: str, ports: Mapping[str, Declared], parameters: Mapping[str, Any] | None = None
+    name: str, ports: Mapping[str, Declared], parameters: Mapping[str, object] | None = None
 ) -> Definition:
     """A Verilog module whose source is not at hand, with ports such as `{"clk": In(Clock)}`."""
     flat = tuple(
@@ -56,7 +56,10 @@ def black_box(
 
 
 def flat_black_box(
-    name: str, ports: tuple[ir.Port, ...], parameters: Mapping[str, Any] | None, where: ir.Location
+    name: str,
+    ports: tuple[ir.Port, ...],
+    parameters: Mapping[str, object] | None,
+    where: ir.Location,
 ) -> Definition:
     for each in (name, *(port.name for port in ports)):
         check_identifier(each, where)
@@ -100,7 +103,7 @@ def define_from_verilog(
     return _circuits(_library(text=source), target_modules, type_map)
 
 
-def _sized(parameters: Any) -> Any:
+def _sized(parameters: Mapping[str, object] | None) -> Mapping[str, object] | None:
     """A typed constant keeps its width and its sign."""
     if not isinstance(parameters, Mapping):
         return parameters
@@ -112,10 +115,15 @@ def _sized(parameters: Any) -> Any:
     }
 
 
-def _library(*arguments: Any, **keywords: Any) -> Library:
-    from hwdsl.verilog_import.header import Library  # loads slang
+def _library(
+    sources: Paths = (),
+    include_dirs: Paths = (),
+    defines: Mapping[str, object] | None = None,
+    text: str = "",
+) -> Library:
+    from .header import Library  # loads slang
 
-    return Library(*arguments, **keywords)
+    return Library(sources, include_dirs, defines, text)
 
 
 def _circuits(
@@ -174,7 +182,7 @@ class _ForeignCircuit(Definition):
             return False
         return self._library is not None and self._library.has_edges(self._module_)
 
-    def __call__(self, /, name: str | None = None, **parameters: Any) -> Any:
+    def __call__(self, /, name: str | None = None, **parameters: object) -> Any:
         if not parameters:
             if self._hides_its_clock:
                 raise WiringError(
@@ -186,8 +194,8 @@ class _ForeignCircuit(Definition):
             return super().__call__(name)
         module, own = self._module_, self._module_.foreign
         assert own
-        values = parameter_values(dict(own.parameters) | _sized(parameters))
-        key = repr(ir.Foreign(values).spelt())
+        values = parameter_values(dict(own.parameters) | dict(_sized(parameters) or {}))
+        key = repr(ir.Foreign(values).parameter_texts())
         if key not in self._variants:
             header = self._library.header(self.name, dict(values)) if self._library else module
             kept = replace(header.foreign or own, sources=own.sources, text=own.text)

@@ -118,10 +118,10 @@ def existing(path: Path, where: Location, folder: bool = False) -> Path:
     kind = "folder" if folder else "file"
     if path.exists():
         raise MissingFileError(f"{path} is not a {kind}", "", [where])
-    raise MissingFileError(f"no such {kind}: {path}", _mend(path), [where])
+    raise MissingFileError(f"no such {kind}: {path}", _missing_path_fix(path), [where])
 
 
-def _mend(missing: Path) -> str:
+def _missing_path_fix(missing: Path) -> str:
     if "*" in str(missing):
         return "Patterns are not expanded: name each one."
     if not missing.parent.is_dir():

@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pyslang import Diags, ast, syntax
 
@@ -21,7 +20,7 @@ from hwdsl.ir.errors import (
 )
 
 from .file_list import FileSet, Paths, each_path, existing
-from .literals import Value, parameter_values
+from .literals import ParameterValue, parameter_values
 from .slang.clocks import clock_ports, has_edges
 from .slang.unit import Unit
 
@@ -67,7 +66,9 @@ class Library:
     def module_names(self) -> list[str]:
         return list(self._unit.modules)
 
-    def header(self, top: str | None = None, parameters: Mapping[str, Any] | None = None) -> Module:
+    def header(
+        self, top: str | None = None, parameters: Mapping[str, object] | None = None
+    ) -> Module:
         """The foreign module for `top`; by default, for the one module that no other uses."""
         if not isinstance(top, str | None):
             fix = "Name the other arguments, as in parameters={...}"
@@ -133,7 +134,7 @@ def _macros(defines: Mapping[str, object] | None) -> dict[str, str]:
     return macros
 
 
-def _check_names(unit: Unit, top: str, given: Mapping[str, Value]) -> None:
+def _check_names(unit: Unit, top: str, given: Mapping[str, ParameterValue]) -> None:
     """slang ignores an override that names no parameter, so the declarations are read here."""
     compilation = unit.elaborate(top, ())
     instances = compilation.getRoot().topInstances
@@ -160,7 +161,7 @@ def _check_names(unit: Unit, top: str, given: Mapping[str, Value]) -> None:
             raise KindError(f"parameter {name} of {top} has no default", fix, where)
 
 
-def _widened(unit: Unit, top: str, given: dict[str, Value], name: str) -> Value:
+def _widened(unit: Unit, top: str, given: dict[str, ParameterValue], name: str) -> ParameterValue:
     """An int for `parameter INIT = 256'h0` has 256 bits: Verilog would give it 32, and X above."""
     value = given.pop(name)
     if type(value) is not int:
@@ -176,8 +177,8 @@ def _widened(unit: Unit, top: str, given: dict[str, Value], name: str) -> Value:
     return Sized.of(value % (1 << width), Scalar(width, Kind.SINT if is_signed else Kind.BITS))
 
 
-def _check_value(unit: Unit, parameter: Any, value: Value) -> None:
-    """Verilog would cut or round a value to the parameter's declared type without a word."""
+def _check_value(unit: Unit, parameter: ast.ParameterSymbol, value: ParameterValue) -> None:
+    """Verilog would cut or round a value to the parameter's declared type silently."""
     type_ = parameter.type
     if not parameter.value:
         fits = False
@@ -195,7 +196,7 @@ def _check_value(unit: Unit, parameter: Any, value: Value) -> None:
         )
 
 
-def _port(unit: Unit, top: str, port: Any, clocks: set[str]) -> Port:
+def _port(unit: Unit, top: str, port: ast.PortSymbol, clocks: set[str]) -> Port:
     where = [unit.place(port.location), here()]
     if port.kind == ast.SymbolKind.InterfacePort:
         raise UnsupportedError(f"port {port.name} of {top} is an interface", _WRAP_IT, where)

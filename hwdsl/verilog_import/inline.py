@@ -15,7 +15,7 @@ from .bodies import with_bodies
 from .literals import literal
 
 _NAME = "hwdsl_inline"
-_MEND = (
+_FIX = (
     'Simulate with backend="icarus" or "verilator". Or skip it: put it inside `ifndef HWDSL, or '
     "pass skip_inline_verilog=True to Simulator."
 )
@@ -52,7 +52,7 @@ def inline_as_instance(module: Module) -> Module:
         places = [piece.loc for piece in pieces]
         blamed = [place for place in places if str(place) in map(str, error.where)]
         what = f"cannot run the inline Verilog of {module.name}: {error.what}"
-        raise UnsupportedError(what, _MEND, blamed or places) from None
+        raise UnsupportedError(what, _FIX, blamed or places) from None
     others = (cell for cell in module.cells if not isinstance(cell, InlineVerilog))
     return replace(module, cells=(*others, Instance(_NAME, foreign, values, {})))
 
@@ -95,7 +95,7 @@ def _declared(text: str, widths: tuple[tuple[str, int], ...]) -> Module:
     for each in compilation.getAllDiagnostics():
         if each.isError():
             raise unit.error(each)
-    for store in find(compilation.getRoot(), ast.ExpressionKind.Assignment):
+    for store in find(compilation.getRoot(), ast.AssignmentExpression):
         if (target := store.left.getSymbolReference()) and target.name in dict(widths):
             raise refusal("an assignment to a signal", unit.place(store.sourceRange.start))
     ports = tuple(Port(name, Direction.INPUT, Scalar(width)) for name, width in widths)

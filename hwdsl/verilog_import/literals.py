@@ -6,15 +6,16 @@ import math
 import operator
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from hwdsl.ir import Location, Sized, here
 from hwdsl.ir.errors import KindError, RangeError
 
-Value = int | float | str
+ParameterValue = int | float | str
 
 
-def parameter_values(parameters: Mapping[str, Any] | None) -> tuple[tuple[str, Value], ...]:
+def parameter_values(
+    parameters: Mapping[str, object] | None,
+) -> tuple[tuple[str, ParameterValue], ...]:
     """The user's parameters as ints, floats and strings."""
     if not isinstance(parameters, Mapping | None):
         raise KindError(f"parameters must be a dict of names and values, not {parameters!r}")
@@ -22,13 +23,13 @@ def parameter_values(parameters: Mapping[str, Any] | None) -> tuple[tuple[str, V
 
 
 def check_identifier(name: object, where: Location) -> None:
-    """Any other name can be written, if need be as an escaped identifier."""
+    """object other name can be written, if need be as an escaped identifier."""
     if not isinstance(name, str) or not re.fullmatch("[!-~]+", name):
         fix = "A name has only printable ASCII characters, and no space."
         raise RangeError(f"{name!r} cannot be a name in Verilog", fix, [where])
 
 
-def _plain(name: str, value: Any) -> Value:
+def _plain(name: str, value: object) -> ParameterValue:
     check_identifier(name, here())
     if isinstance(value, str):
         if re.fullmatch(r"\d*'s?[bodh][\da-f_]+", value, re.IGNORECASE):
@@ -46,7 +47,7 @@ def _plain(name: str, value: Any) -> Value:
     raise KindError(f"parameter {name} is {value!r}", "Give an int, a finite float or a string.")
 
 
-def literal(value: Value) -> str:
+def literal(value: ParameterValue) -> str:
     if isinstance(value, str):
         plain = set(range(32, 127)) - set(b'"\\')
         return '"' + "".join(chr(c) if c in plain else f"\\{c:03o}" for c in value.encode()) + '"'

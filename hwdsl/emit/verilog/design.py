@@ -26,10 +26,10 @@ class Verilog:
 
 
 def to_verilog(design: object, *, source_lines: bool = False) -> str:
-    """The design as Verilog-2005. `source_lines` adds comments that name the Python lines."""
+    """A whole design as Verilog-2005. `source_lines` adds the Python lines as comments."""
     writer = partial(ModuleWriter, source_lines=source_lines)
     written = write_design(for_output(module_of(design)), writer)
-    asserts = any(each.cells(Assertion) for each in written.writers.values())
+    asserts = any(module.cells_of(Assertion) for module in written.writers)
     return ASSERTION_MACROS * asserts + written.text
 
 

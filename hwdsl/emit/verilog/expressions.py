@@ -1,7 +1,7 @@
-"""Spells each op as Verilog.
+"""Renders each op as a Verilog expression.
 
 Operands always have exactly the width that their operator works at, so Verilog never extends
-anything by itself. Only signedness needs care: see `FRAGILE`.
+anything by itself. Only signedness needs care: see `SIGN_SENSITIVE`.
 """
 
 from __future__ import annotations
@@ -21,15 +21,15 @@ from .syntax import INDENT, LINE, filled, number, select, signed_number, vector
 from .wires import (
     AND,
     BLOCK,
-    BOTH,
     COMPARE,
-    EITHER,
-    FRAGILE,
+    LOGICAL_AND,
+    LOGICAL_OR,
     NAME,
     OR,
     PRIMARY,
     PRODUCT,
     SHIFT,
+    SIGN_SENSITIVE,
     SIGNED,
     SUM,
     TERNARY,
@@ -50,12 +50,12 @@ _INFIX = {
     Op.SUB: ("-", SUM, PRODUCT),
     Op.MUL: ("*", PRODUCT, UNARY),
 }
-_ONE_BIT_INFIX = _INFIX | {Op.AND: ("&&", BOTH, COMPARE), Op.OR: ("||", EITHER, COMPARE)}
+_ONE_BIT_INFIX = _INFIX | {Op.AND: ("&&", LOGICAL_AND, COMPARE), Op.OR: ("||", LOGICAL_OR, COMPARE)}
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">=": "<="}
 _COMPARISONS = (Op.EQ, Op.ULT, Op.SLT)
 _MAY_REPEAT = {Op.CONST, Op.NOT, Op.EQ, Op.SLICE}
-_MOST_ARMS = 32  # of one `?:` chain, and ...
-_MOST_PARTS = 256  # ... of one concatenation: parsers recurse on both
+_MOST_ARMS = 32  # of one `?:` chain: parsers recurse on it
+_MOST_PARTS = 256  # of one concatenation, likewise
 _MACHINE_WORD = 64  # simulators switch to other code above it, with other faults
 _WIDEST_SIGNED_PRODUCT = 512  # Verilator's limit
 
@@ -76,7 +76,7 @@ class Expressions(Operands):
         # For a bit, a value that must be one of some constants if the bit is to be 1.
         self._needs: dict[Node, tuple[Node, list[int]]] = {}
 
-    def spell(self, readers: Mapping[Node, int]) -> None:
+    def render(self, readers: Mapping[Node, int]) -> None:
         """Finds the text of each node that has readers and is not yet bound to a name."""
         texts, claimed = self.texts, self.claimed
         methods: dict[Op, Callable[[Node], Text]] = {
@@ -148,7 +148,7 @@ class Expressions(Operands):
             left, right = self._beside(a, left, mask), mask
         elif left[2] or right[2]:
             left, right, sign = self._pair(a, b, left, right)
-        if binding <= BOTH:
+        if binding <= LOGICAL_AND:
             return _logical(binding, left, right)
         first = left[0] if left[1] >= loosest or left[1] == binding else f"({left[0]})"
         second = right[0] if right[1] >= loosest else f"({right[0]})"
@@ -170,9 +170,9 @@ class Expressions(Operands):
             return self._compare(a, negated=True)
         if a.op is Op.NOT and self.texts[a][1] != NAME:
             return self._inner(a.args[0])
-        if a.op is Op.OR and a.width == 1 and self.texts[a][1] == EITHER:
+        if a.op is Op.OR and a.width == 1 and self.texts[a][1] == LOGICAL_OR:
             if any(arg.op in (Op.NOT, Op.OR) for arg in a.args):  # saves a double negation
-                return _logical(BOTH, *map(self.negated, a.args))
+                return _logical(LOGICAL_AND, *map(self.negated, a.args))
         operand = self._operand(a, PRIMARY)
         if a.width == 1:
             return f"!{operand}", UNARY, UNSIGNED
@@ -191,7 +191,7 @@ class Expressions(Operands):
             return test
         if not test:
             return self.line(enable)
-        loosest = BOTH if self.texts[enable][1] == BOTH else COMPARE
+        loosest = LOGICAL_AND if self.texts[enable][1] == LOGICAL_AND else COMPARE
         return f"{self._operand(enable, loosest)} && {test}"
 
     def printed(self, node: Node, form: str) -> str:
@@ -244,14 +244,14 @@ class Expressions(Operands):
         else:
             by = self._operand(amount, PRIMARY, self._unsigned(amount))
         if node.op is Op.ASHR:
-            return f"{self._operand(a, UNARY, self._signed(a))} >>> {by}", SHIFT, FRAGILE
+            return f"{self._operand(a, UNARY, self._signed(a))} >>> {by}", SHIFT, SIGN_SENSITIVE
         shifted = f"{self._operand(a, UNARY)} {'<<' if node.op is Op.SHL else '>>'} {by}"
         return shifted, SHIFT, self.texts[a][2]
 
     def _divide(self, node: Node) -> Text:
         a, b = node.args
         width, is_quotient = node.width, node.op in (Op.UDIV, Op.SDIV)
-        sign = FRAGILE if node.op in (Op.SDIV, Op.SREM) else UNSIGNED
+        sign = SIGN_SENSITIVE if node.op in (Op.SDIV, Op.SREM) else UNSIGNED
         cast = self._signed if sign else self._unsigned
         # Divisors that need an arm of their own. Verilog gives X for 0. Icarus gets a wide number
         # over 1 wrong, and Verilator the least number over -1, where that fills a machine word.
@@ -291,7 +291,7 @@ class Expressions(Operands):
             right = self.constant(b.width, b.attr, shape) if b.op is _CONST else right
         if left[2] or right[2]:
             left, right, sign = self._pair(a, b, left, right)
-        arm = f"{self._operand(choice, EITHER)} ? {self._operand(a, EITHER, left)} :"
+        arm = f"{self._operand(choice, LOGICAL_OR)} ? {self._operand(a, LOGICAL_OR, left)} :"
         if right[1] > TERNARY and not is_in_chain:
             return f"{arm} {right[0]}", TERNARY, sign
         if len(arm) > LINE and (long := max(choice, a, key=lambda n: len(self.texts[n][0]))).args:
@@ -313,7 +313,7 @@ class Expressions(Operands):
                     return self._inner(other)  # `state != IDLE` adds nothing to `state == STOP`
         is_plain = (fixed is not b) == bool(fixed.attr)
         test = self._inner(choice) if is_plain else self.negated(choice)
-        return _logical(EITHER if fixed.attr else BOTH, test, self._inner(other))
+        return _logical(LOGICAL_OR if fixed.attr else LOGICAL_AND, test, self._inner(other))
 
     def _concat(self, node: Node) -> Text:
         parts: list[tuple[str, int]] = []
@@ -393,7 +393,7 @@ class Expressions(Operands):
 
 def _logical(binding: int, *operands: Text) -> Text:
     texts = (text if own >= COMPARE or own == binding else f"({text})" for text, own, _ in operands)
-    return (" && " if binding == BOTH else " || ").join(texts), binding, UNSIGNED
+    return (" && " if binding == LOGICAL_AND else " || ").join(texts), binding, UNSIGNED
 
 
 def _braced(parts: list[tuple[str, int]]) -> Text:

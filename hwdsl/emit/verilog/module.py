@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from hwdsl.ir import (
     Assertion,
@@ -44,7 +44,6 @@ from .syntax import (
 )
 from .wires import NAME
 
-C = TypeVar("C")
 _BODY = INDENT * 2
 _UNNAMED_OUTPUT = re.compile(r"O\d*")  # says less than `total_next` does
 
@@ -92,15 +91,15 @@ class ModuleWriter:
         self._name_signals()
         processes, readers = self._plan()
         declarations = self._instance_wires(readers)
-        self.values.spell(readers)
-        memories = [self._memory(memory) for memory in self.cells(Memory)]
-        registers = [self._register(register) for register in self.cells(Register)]
+        self.values.render(readers)
+        memories = [self._memory(memory) for memory in self.module.cells_of(Memory)]
+        registers = [self._register(register) for register in self.module.cells_of(Register)]
         behaviour = [
-            *map(self._instance, self.cells(Instance)),
+            *map(self._instance, self.module.cells_of(Instance)),
             *map(self._process, processes),
             list(self._outputs()),
             self.effects(),
-            *map(self._inline, self.cells(InlineVerilog)),
+            *map(self._inline, self.module.cells_of(InlineVerilog)),
         ]
         header = self._header()
         values = self.values  # only now is it known which wires and state names are needed
@@ -108,11 +107,8 @@ class ModuleWriter:
         body = "\n\n".join(["\n".join(lines) for lines in sections + behaviour if lines])
         return f"{header}\n{body}\nendmodule\n" if body else f"{header}\nendmodule\n"
 
-    def cells(self, kind: type[C]) -> list[C]:
-        return [cell for cell in self.module.cells if isinstance(cell, kind)]
-
     def observed(self) -> Iterable[Node]:
-        """Values that must be spelt although the design may have no use for them."""
+        """Values that must be rendered although the design may have no use for them."""
         return ()
 
     # Names
@@ -128,49 +124,49 @@ class ModuleWriter:
                 values.bind(node, own.parameters[node.attr], parameters[node.attr])
         for cell in module.cells:
             if isinstance(cell, Register):
-                wish = cell.name or "r"
-                self.names[cell] = name = self.scope.claim(wish, f"{wish}_reg")
+                wanted = cell.name or "r"
+                self.names[cell] = name = self.scope.claim(wanted, f"{wanted}_reg")
                 values.bind(cell.state, name, cell.shape)
                 if cell.next.args:
-                    values.wishes.setdefault(cell.next, f"{name}_next")
+                    values.preferred.setdefault(cell.next, f"{name}_next")
                     values.shapes.setdefault(cell.next, cell.shape)
             elif isinstance(cell, Memory):
-                wish = cell.name or "mem"
-                self.names[cell] = name = self.scope.claim(wish, f"{wish}_mem")
+                wanted = cell.name or "mem"
+                self.names[cell] = name = self.scope.claim(wanted, f"{wanted}_mem")
                 values.bind(cell.array, name, Scalar(cell.array.width))
             elif isinstance(cell, Instance):
-                wish = cell.name or cell.module.name
-                self.names[cell] = self.scope.claim(wish, f"{wish}_inst")
+                wanted = cell.name or cell.module.name
+                self.names[cell] = self.scope.claim(wanted, f"{wanted}_inst")
         for name, node in module.outputs.items():
             if node.args or node.op is Op.RESULT:
                 values.shapes.setdefault(node, ports[name])
-                if node not in values.wishes or not _UNNAMED_OUTPUT.fullmatch(name):
+                if node not in values.preferred or not _UNNAMED_OUTPUT.fullmatch(name):
                     values.ports.setdefault(node, (escaped(own.ports[name]), ports[name]))
 
     def _name_signals(self) -> None:
-        """Of a wire's possible names, where it comes from is better than where it goes."""
+        """A wire is named after its driver in preference to its reader."""
         values = self.values
-        for instance in self.cells(Instance):
+        for instance in self.module.cells_of(Instance):
             for port_name, node in instance.outputs.items():
-                values.wishes.setdefault(node, f"{self.names[instance]}_{port_name}")
+                values.preferred.setdefault(node, f"{self.names[instance]}_{port_name}")
         for name, signal in self.module.signals.items():
             for (leaf, shape), node in zip(leaves(name, signal.shape), signal.nodes, strict=True):
                 if not (node.args or node.op is Op.RESULT) or node in values.claimed:
                     continue
                 values.shapes[node] = shape
-                if "." in name:  # the innards of a primitive: no reason for a wire
-                    values.wishes.setdefault(node, leaf)
+                if "." in name:  # inside a primitive: no reason for a wire
+                    values.preferred.setdefault(node, leaf)
                 elif node in values.ports and _stem(leaf) == _stem(values.ports[node][0]):
                     continue  # a variable that is returned under its own name
                 elif node.op is not Op.SLICE or not values.is_loop_variable(node):
                     values.claimed[node] = self.scope.claim(leaf)
-        for instance in self.cells(Instance):
+        for instance in self.module.cells_of(Instance):
             for port in instance.module.ports:
                 net = instance.inputs.get(port.name) or instance.outputs.get(port.name)
                 if net and (net.args or port.direction is Direction.OUTPUT):
                     values.shapes.setdefault(net, port.shape)
-                    values.wishes.setdefault(net, f"{self.names[instance]}_{port.name}")
-        for inline in self.cells(InlineVerilog):  # it may declare names of its own
+                    values.preferred.setdefault(net, f"{self.names[instance]}_{port.name}")
+        for inline in self.module.cells_of(InlineVerilog):  # it may declare names of its own
             self.scope.taken.update(re.findall(r"\w+", " ".join(inline.texts)))
         values.spread_enums()
 
@@ -265,12 +261,12 @@ class ModuleWriter:
 
     def _instance_wires(self, readers: Mapping[Node, int]) -> list[str]:
         values, lines = self.values, []
-        for node in chain.from_iterable(each.results() for each in self.cells(Instance)):
+        for node in chain.from_iterable(each.results() for each in self.module.cells_of(Instance)):
             if node in values.ports and node not in values.claimed:
                 values.bind(node, *values.ports[node])
                 continue
             if not readers.get(node):  # linters know this prefix
-                name = self.scope.claim(f"unused_{values.wishes[node]}")
+                name = self.scope.claim(f"unused_{values.preferred[node]}")
             else:
                 name = values.new_name(node)
             shape = values.shapes[node]
@@ -379,7 +375,7 @@ class ModuleWriter:
             if clock:
                 head = f"always @({self._edge(clock)})"
             else:
-                checked = (cell.holds for cell in self.cells(Assertion) if not cell.clock)
+                checked = (cell.holds for cell in self.module.cells_of(Assertion) if not cell.clock)
                 head = "initial" if all(n.op is Op.CONST for n in checked) else "always @*"
                 body[:0] = SETTLE
             lines += [f"{INDENT}{head} begin", *body, f"{INDENT}end"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from hwdsl.ir import Node, Op
 
 from .syntax import signed_number
-from .wires import BLOCK, FRAGILE, PRIMARY, SIGNED, UNARY, UNSIGNED, Text, Wires
+from .wires import BLOCK, PRIMARY, SIGN_SENSITIVE, SIGNED, UNARY, UNSIGNED, Text, Wires
 
 
 class Operands(Wires):
@@ -36,7 +36,7 @@ class Operands(Wires):
         """An operand of an operator that does not care about signs, given the other one."""
         if node.op is Op.CONST:
             return self._signed(node) if other[2] and node.width > 1 else text
-        return self._unsigned(node) if text[2] == FRAGILE and not other[2] else text
+        return self._unsigned(node) if text[2] == SIGN_SENSITIVE and not other[2] else text
 
     def _pair(self, a: Node, b: Node, left: Text, right: Text) -> tuple[Text, Text, int]:
         """Two such operands, and the sign of what they make."""

@@ -75,13 +75,15 @@ def compared(select: Node) -> tuple[Node, list[int]] | None:
 
 
 class Planner:
-    """`is_private` says whether a mux has one reader and no name, and so may become a branch."""
+    """Only a mux that `has_one_reader`, and so no name, may become a branch."""
 
-    def __init__(self, is_private: Callable[[Node], bool], is_enum: Callable[[Node], bool]) -> None:
-        self._is_private = is_private
+    def __init__(
+        self, has_one_reader: Callable[[Node], bool], is_enum: Callable[[Node], bool]
+    ) -> None:
+        self._has_one_reader = has_one_reader
         self._is_enum = is_enum
         self._enables: set[Node] = set()
-        self._spent: set[Node] = set()
+        self._consumed: set[Node] = set()
 
     def updates(self, registers: Iterable[Register]) -> list[Statement]:
         """The statements that give registers their next values."""
@@ -95,9 +97,9 @@ class Planner:
         return self._block(assigns, 0)
 
     def _branches(self, node: Node) -> bool:
-        if node.op is not Op.MUX or node in self._spent:
+        if node.op is not Op.MUX or node in self._consumed:
             return False
-        return node in self._enables or self._is_private(node)
+        return node in self._enables or self._has_one_reader(node)
 
     def _block(self, assigns: list[Assign], depth: int, chained: int = 0) -> list[Statement]:
         may_branch = depth < _DEEPEST_NESTING and chained < _LONGEST_CHAIN
@@ -131,7 +133,7 @@ class Planner:
         test = condition(group[0].value.args[0])
         taken, skipped = [], []
         for register, mux, current in group:
-            self._spent.add(mux)
+            self._consumed.add(mux)
             select, if_one, if_zero = mux.args
             if condition(select).negated != test.negated:
                 if_one, if_zero = if_zero, if_one
@@ -169,7 +171,7 @@ class Planner:
         }
         before, defaults = [], []
         for (register, _, current), choices, default, muxes in chains:
-            self._spent.update(muxes)
+            self._consumed.update(muxes)
             if len(choices) == len(by_label):
                 defaults.append(Assign(register, default, current))
             else:  # its default also applies under labels that only other registers have

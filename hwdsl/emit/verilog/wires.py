@@ -12,13 +12,26 @@ from hwdsl.ir import Kind, Location, Node, Op, Scalar
 from ..names import Namespace, plain
 from .syntax import INDENT, assignment, is_signed, number, signed_number, string, vector
 
-# How tightly a text binds. BLOCK is several lines, fit only for the right side of an assignment.
-BLOCK, TERNARY, EITHER, BOTH, OR, XOR, AND, COMPARE, SHIFT, SUM, PRODUCT, UNARY, PRIMARY, NAME = (
-    range(14)
-)
-# One unsigned operand makes a whole Verilog expression unsigned, inner operators included. A text
-# is FRAGILE if it is signed and that would change its value, as with `>>>`.
-UNSIGNED, SIGNED, FRAGILE = range(3)
+# Operator precedence. BLOCK is several lines, fit only for the right side of an assignment.
+(
+    BLOCK,
+    TERNARY,
+    LOGICAL_OR,
+    LOGICAL_AND,
+    OR,
+    XOR,
+    AND,
+    COMPARE,
+    SHIFT,
+    SUM,
+    PRODUCT,
+    UNARY,
+    PRIMARY,
+    NAME,
+) = range(14)
+# One unsigned operand makes a whole Verilog expression unsigned, inner operators included. A signed
+# text is SIGN_SENSITIVE if that would change its value, as with `>>>`.
+UNSIGNED, SIGNED, SIGN_SENSITIVE = range(3)
 # The text, its binding and its sign. Its own width in Verilog is always that of its node.
 Text = tuple[str, int, int]
 
@@ -50,7 +63,7 @@ class Wires:
         self.texts: dict[Node, Text] = {}
         self.shapes: dict[Node, Scalar] = {}  # where known: they choose `signed` and state names
         self.claimed: dict[Node, str] = {}  # names that the user gave
-        self.wishes: dict[Node, str] = {}  # names to use if a wire is needed and has no hint
+        self.preferred: dict[Node, str] = {}  # names to use if a wire is needed and has no hint
         self.ports: dict[Node, tuple[str, Scalar]] = {}  # an output that can stand for a wire
         self.lines: list[str] = []
         self._members: dict[Scalar, Mapping[int, str]] = {}
@@ -96,8 +109,8 @@ class Wires:
     def new_name(self, node: Node) -> str:
         if node in self.claimed:
             return self.claimed[node]
-        if node.hint or node in self.wishes:
-            return self.scope.claim(*filter(None, (node.hint, self.wishes.get(node))))
+        if node.hint or node in self.preferred:
+            return self.scope.claim(*filter(None, (node.hint, self.preferred.get(node))))
         return self.scope.numbered("cond" if node.width == 1 else _STEMS.get(node.op, "bits"))
 
     def comment(self, loc: Location | None) -> str:
@@ -155,7 +168,7 @@ class Wires:
 
     def connection(self, node: Node, shape: Scalar) -> str:
         """The same, for an instance's port. Verilator 5.006 would give it the port's sign."""
-        return self.name(node) if self.texts[node][2] == FRAGILE else self.line(node, shape)
+        return self.name(node) if self.texts[node][2] == SIGN_SENSITIVE else self.line(node, shape)
 
     def localparams(self) -> list[str]:
         order = {shape: index for index, shape in enumerate(self._members)}

@@ -18,8 +18,8 @@ from hwdsl.verilog_import import with_bodies
 
 from ..ports import inputs_of
 from .domains import Domains
-from .synchronizers import Synchronisers
-from .wiring import Bit, Wiring, is_wiring
+from .synchronizers import Synchronizers
+from .wiring import NodeBit, Wiring, is_wiring
 
 _STATIC = "static"
 _UNKNOWN = "the clock of "  # and an input's name, until that clock has been inferred
@@ -38,7 +38,7 @@ _INFERRED = ". If {} has another clock, or is static, say so in `inputs`"
 
 @dataclass(frozen=True)
 class Crossing:
-    """`source` changes with `source_clock`, and `sink` samples it on `sink_clock`."""
+    """An unsafe crossing: `source` changes on `source_clock`, and `sink` on `sink_clock`."""
 
     source: str
     source_clock: str
@@ -49,7 +49,7 @@ class Crossing:
 
     def __str__(self) -> str:
         what = f"{self.source} ({self.source_clock}) crosses to {self.sink} ({self.sink_clock})"
-        places = dict.fromkeys(f"{place}   {place.text}".rstrip() for place in self.where)
+        places = dict.fromkeys(place.with_text for place in self.where)
         return "\n  ".join([what, *places, f"{self.reason[0].upper()}{self.reason[1:]}."])
 
 
@@ -59,13 +59,13 @@ def clock_crossings(
     inputs: Mapping[str, str | None] | None = None,
     related: Iterable[Sequence[str]] = (),
 ) -> list[Crossing]:
-    """The unsafe crossings of a design: one for each register or memory and clock that reaches it.
+    """A design's unsafe clock domain crossings (CDC), one for each sink and source clock.
 
     `inputs` gives the clock of an input or of a black box's port ("instance.port"): its name, None
     if it is asynchronous, or "static". Any other input is taken to belong to one clock. `related`
     lists groups of clocks that are in step with one another.
     """
-    named = for_simulation(ir.map_hierarchy(with_bodies(ir.module_of(design)), _visible))
+    named = for_simulation(ir.map_hierarchy(with_bodies(ir.module_of(design)), _hardware_only))
     flat = prune(fold(named))
     groups = list(related)
     if any(isinstance(group, str) for group in groups):
@@ -75,18 +75,18 @@ def clock_crossings(
     domains = Domains(flat, groups)
     for name in (name for group in groups for name in group):
         _domain_named(name, flat, domains)
-    given, wholes = _given_domains(flat, domains, inputs or {}), _wholes(named)
+    given, wholes = _given_domains(flat, domains, inputs or {}), _whole_names(named)
     inferred = _inferred_domains(flat, domains, given, wholes)
     return [
         replace(each, reason=each.reason + _INFERRED.format(each.source))
         if each.source in inferred
         else each
-        for each in _Check(flat, domains, given | inferred, wholes).crossings()
+        for each in _CrossingFinder(flat, domains, given | inferred, wholes).crossings()
     ]
 
 
-def _visible(module: Module) -> Module:
-    """Only hardware counts. A black box that a rule swapped in does what it replaces."""
+def _hardware_only(module: Module) -> Module:
+    """Drops assertions and displays. A black box that a rule swapped in does what it replaces."""
 
     def opened(cell: ir.Cell) -> ir.Cell:
         if not (isinstance(cell, Instance) and cell.replaces and len(cell.module.cells) == 1):
@@ -94,7 +94,7 @@ def _visible(module: Module) -> Module:
         (box,), mapped = cell.module.cells, cell.module
         if not (isinstance(box, Instance) and box.module.foreign):
             return cell
-        body = ir.map_hierarchy(with_bodies(cell.replaces), _visible)
+        body = ir.map_hierarchy(with_bodies(cell.replaces), _hardware_only)
         if body.foreign:
             return cell
         outputs = {name: body.outputs[name] for name in mapped.outputs}
@@ -105,9 +105,9 @@ def _visible(module: Module) -> Module:
     return replace(module, cells=tuple(map(opened, cells)))
 
 
-def _wholes(flat: Module) -> dict[str, str]:
+def _whole_names(flat: Module) -> dict[str, str]:
     """For each cell that is a field of a register, or part of a Verilog `reg`, the whole's name."""
-    states = {cell.name: cell.state for cell in flat.cells if isinstance(cell, Register)}
+    states = {cell.name: cell.state for cell in flat.cells_of(Register)}
     parts = {name: whole[1] for name in states if (whole := re.fullmatch(r"(.*)\$\d+", name))}
     return parts | {
         leaf: name
@@ -144,17 +144,17 @@ def _given_domains(
 def _inferred_domains(
     flat: Module, domains: Domains, given: Mapping[str, str], wholes: Mapping[str, str]
 ) -> dict[str, str]:
-    """`WRESET` goes with `WCLK`. An input that several clocks sample goes with the busiest."""
+    """`WRESET` goes with `WCLK`. An input that several clocks sample goes with its main reader."""
     found, clocks = dict[str, str](), domains.choices
     for port in inputs_of(flat):
         clock = port.name.removesuffix(port.shape.kind.upper()) + "CLK"
         if port.shape.kind in RESET_KINDS and clock in clocks and port.name not in given:
             found[port.name] = domains.named(clock)
     known = {**given, **found}
-    shared = _Check(flat, domains, known, wholes).shared_inputs()
+    shared = _CrossingFinder(flat, domains, known, wholes).shared_inputs()
     if shared:
         unknown = {name: _UNKNOWN + name for name in shared}
-        crossings = list(_Check(flat, domains, known | unknown, wholes).crossings())
+        crossings = list(_CrossingFinder(flat, domains, known | unknown, wholes).crossings())
         uses = Counter((each.source_clock, each.sink_clock) for each in crossings)
         for (source, sink), _ in uses.most_common():
             if source.startswith(_UNKNOWN):
@@ -162,7 +162,7 @@ def _inferred_domains(
     return found
 
 
-class _Point(NamedTuple):
+class _Endpoint(NamedTuple):
     """Where a crossing starts or ends."""
 
     name: str
@@ -178,21 +178,21 @@ _Reach = Mapping[tuple[str, bool], Node]
 class _Sink(NamedTuple):
     """A write port, a latch or a black box's input."""
 
-    point: _Point
+    point: _Endpoint
     data: Node
     enable: Node | None = None
     controls: tuple[Node, ...] = ()
 
 
-class _Check:
+class _CrossingFinder:
     def __init__(
         self, flat: Module, domains: Domains, ports: Mapping[str, str], wholes: Mapping[str, str]
     ) -> None:
         self.flat, self.domains, self.wholes, self.wiring = flat, domains, wholes, Wiring(flat)
         self.ports = ports
-        self.registers = {cell.state: cell for cell in flat.cells if isinstance(cell, Register)}
+        self.registers = {cell.state: cell for cell in flat.cells_of(Register)}
         self.sources = {
-            state: _Point(cell.name, domains.of(cell.clock), cell.loc)
+            state: _Endpoint(cell.name, domains.of(cell.clock), cell.loc)
             for state, cell in self.registers.items()
         }
         self.sinks: list[_Sink] = []
@@ -201,7 +201,7 @@ class _Check:
         self.reach: dict[Node, _Reach] = defaultdict(dict)
         for node in flat.nodes:
             if node.op is Op.INPUT and node.attr in ports:
-                self.sources[node] = _Point(node.attr, ports[node.attr], None)
+                self.sources[node] = _Endpoint(node.attr, ports[node.attr], None)
         for cell in flat.cells:
             if isinstance(cell, Memory):
                 self._add_memory(cell)
@@ -210,14 +210,16 @@ class _Check:
         self._add_latches()
 
     def _add_memory(self, memory: Memory) -> None:
-        points = [_Point(memory.name, self.domains.of(w.clock), memory.loc) for w in memory.writes]
+        points = [
+            _Endpoint(memory.name, self.domains.of(w.clock), memory.loc) for w in memory.writes
+        ]
         for point, port in zip(points, memory.writes, strict=True):
             self.sinks.append(_Sink(point, port.data, port.enable, (port.clock, port.address)))
         if points:
             self.sources[memory.array] = points[0]._replace(domain=_all(p.domain for p in points))
 
     def _add_black_box(self, box: Instance) -> None:
-        """Its ports go with its clock, and with none of several. With no clock, it is logic."""
+        """Its ports take its clock's domain; a new one if it has several. With none it is logic."""
         nodes = {**box.inputs, **box.outputs}
         clocks = {node for node in nodes.values() if self.domains.is_clock(node)}
         domain = _all(map(self.domains.of, clocks))
@@ -225,9 +227,9 @@ class _Check:
         logic, given = [], self.ports
         for port, node in nodes.items():
             name = f"{box.name}.{port}"
-            point = _Point(name, given.get(name, domain), box.loc, name not in given)
+            point = _Endpoint(name, given.get(name, domain), box.loc, name not in given)
             if node in clocks:  # it may be gated from another domain
-                self.sinks.append(_Sink(_Point(name, self.domains.of(node), box.loc), node))
+                self.sinks.append(_Sink(_Endpoint(name, self.domains.of(node), box.loc), node))
             elif not (domain or name in given):
                 logic += [node] * (port in box.inputs)
                 self.through |= {node: tuple(logic)} if port in box.outputs else {}
@@ -237,20 +239,17 @@ class _Check:
                 self.sinks.append(_Sink(point, node))
 
     def _add_latches(self) -> None:
-        """One that no clock or register opens is logic."""
+        """A latch whose enable comes from no clock or register counts as logic."""
         names = {each.nodes[0]: name for name, each in self.flat.signals.items() if each.nodes}
         for node in self.flat.nodes:
             if node.op is Op.LATCH and any(map(self.domains.is_clocked, ir.cone(node.args[:1]))):
                 enable, data = node.args
-                point = _Point(
-                    names.get(node, node.hint or "a latch"), self.domains.of(enable), node.loc
-                )
+                name = names.get(node, node.hint or "a latch")
+                point = _Endpoint(name, self.domains.of(enable), node.loc)
                 self.sources[node] = point
                 self.sinks.append(_Sink(point, data, enable))
-                if any(
-                    bit and (bit[0].args or bit[0] in self.through)
-                    for bit in self.wiring.bits(data)
-                ):
+                drivers = (bit[0] for bit in self.wiring.bits(data) if bit)
+                if any(driver.args or driver in self.through for driver in drivers):
                     self.glitching.add(node)
 
     def _needs(self, node: Node) -> Sequence[Node]:
@@ -274,13 +273,13 @@ class _Check:
 
     def crossings(self) -> Iterator[Crossing]:
         steady = {node: p.domain for node, p in self.sources.items() if node not in self.glitching}
-        self.synchronisers = Synchronisers(self.flat, self.wiring, steady)
+        self.synchronizers = Synchronizers(self.flat, self.wiring, steady)
         for box in self.flat.instances():
             for port, node in box.inputs.items():
                 if self.ports.get(f"{box.name}.{port}") == _NO_CLOCK:
                     for source, first in product(self.wiring.bits(node), box.results()):
                         if source and source[0] in steady and first in steady:
-                            self.synchronisers.follow((first, 0), source)
+                            self.synchronizers.follow((first, 0), source)
         for group in ir.components(self.flat.nodes, self._needs):
             grown = True
             while grown:  # a loop through black boxes takes several passes
@@ -298,8 +297,8 @@ class _Check:
             yield from self._report(parts, point, data)
 
     def _buses(self) -> Iterator[Crossing]:
-        groups: dict[tuple[str, str, str], dict[Bit, Node]] = defaultdict(dict)
-        for (state, _), bit in self.synchronisers.first_stages.items():
+        groups: dict[tuple[str, str, str], dict[NodeBit, Node]] = defaultdict(dict)
+        for (state, _), bit in self.synchronizers.first_stages.items():
             name, domain, *_ = self.sources[bit[0]]
             groups[self.wholes.get(name, name), domain, self.sources[state].domain][bit] = state
         for (name, _, _), states in groups.items():
@@ -323,26 +322,26 @@ class _Check:
 
     def _chosen(self, choice: Node | None, value: int | None, data: _Reach) -> _Reach:
         """Data that a synchronised signal picks is taken to be steady, as in a handshake."""
-        handed = self.synchronisers.handed_over(choice, value) if choice else {}
-        for end in list(handed.values())[:1]:  # it may be the clock of the input, too
-            handed |= {domain: end for domain, _ in data if domain.startswith(_UNKNOWN)}
+        qualified = self.synchronizers.qualified_domains(choice, value) if choice else {}
+        for end in list(qualified.values())[:1]:  # it may be the clock of the input, too
+            qualified |= {domain: end for domain, _ in data if domain.startswith(_UNKNOWN)}
         return {
-            (domain if logic else handed.get(domain, domain), logic): source
+            (domain if logic else qualified.get(domain, domain), logic): source
             for (domain, logic), source in data.items()
         }
 
-    def _into_register(self, register: Register, sink: _Point) -> Iterator[Crossing]:
-        parts = [self._chosen(register.enable, 1, self._unsynchronised(register))]
+    def _into_register(self, register: Register, sink: _Endpoint) -> Iterator[Crossing]:
+        parts = [self._chosen(register.enable, 1, self._unsynchronized(register))]
         parts += (self.reach[node] for node in (register.clock, register.enable) if node)
         bits = ((register.state, index) for index in range(register.state.width))
         if register.reset and not register.async_reset:
             parts.append(self.reach[register.reset])
-        elif register.reset and not self.synchronisers.reset_chains.issuperset(bits):
+        elif register.reset and not self.synchronizers.reset_chains.issuperset(bits):
             yield from self._report([self.reach[register.reset]], sink, register.reset, _RESET)
         yield from self._report(parts, sink, register.next)
 
-    def _unsynchronised(self, register: Register) -> _Reach:
-        bits, first = self.wiring.bits(register.next), self.synchronisers.first_stages
+    def _unsynchronized(self, register: Register) -> _Reach:
+        bits, first = self.wiring.bits(register.next), self.synchronizers.first_stages
         others = [bit for i, bit in enumerate(bits) if (register.state, i) not in first]
         reach = self.reach[register.next]
         if len(others) == len(bits):
@@ -351,7 +350,7 @@ class _Check:
         return _merged([through_selects, *(self.reach[bit[0]] for bit in others if bit)])
 
     def _report(
-        self, parts: list[_Reach], sink: _Point, via: Node, reason: str = ""
+        self, parts: list[_Reach], sink: _Endpoint, via: Node, reason: str = ""
     ) -> Iterator[Crossing]:
         reported = {sink.domain, ""}  # the second never changes
         for (domain, logic), node in _merged(parts).items():
@@ -375,7 +374,7 @@ def _as_logic(reach: _Reach) -> _Reach:
     return {(domain, True): source for (domain, _), source in reach.items()}
 
 
-def _crossing(source: _Point, sink: _Point, reason: str, via: Node | None = None) -> Crossing:
+def _crossing(source: _Endpoint, sink: _Endpoint, reason: str, via: Node | None = None) -> Crossing:
     places = (source.loc, via.loc if via and via.args else None, sink.loc)
     where = tuple(filter(None, places))
     return Crossing(source.name, source.domain, sink.name, sink.domain, reason, where)

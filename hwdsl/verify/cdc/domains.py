@@ -20,7 +20,7 @@ class Domains:
 
     def __init__(self, flat: Module, related: Iterable[Sequence[str]]) -> None:
         self._clocks = {port.name for port in inputs_of(flat) if port.shape.kind is Kind.CLOCK}
-        self._clock_of = {c.state: c.clock for c in flat.cells if isinstance(c, Register)}
+        self._clock_of = {c.state: c.clock for c in flat.cells_of(Register)}
         self._names = {node: node.attr for node in flat.nodes if node.op is Op.INPUT} | {
             node: f"{instance.name}.{port}"
             for instance in flat.instances()
@@ -40,7 +40,7 @@ class Domains:
         self._sources: dict[Node, tuple[int, str]] = {}
         self._muxes: Counter[str] = Counter()
         ticking = [*self._clock_of.values()]
-        ticking += (w.clock for c in flat.cells if isinstance(c, Memory) for w in c.writes)
+        ticking += (w.clock for c in flat.cells_of(Memory) for w in c.writes)
         ticking += (
             instance.inputs[port.name]
             for instance in flat.instances()

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from hwdsl.ir import Module, Node, Op, Register, cone
 
-Bit = tuple[Node, int]
-_Wire = tuple[Bit | None, bool]  # with whether it is inverted on the way
+NodeBit = tuple[Node, int]
+_Wire = tuple[NodeBit | None, bool]  # with whether it is inverted on the way
 
 
 def is_wiring(node: Node) -> bool:
@@ -27,7 +27,7 @@ class Wiring:
         for node in filter(is_wiring, flat.nodes):
             self._wires[node] = self._followed(node)
 
-    def bits(self, node: Node) -> list[Bit | None]:
+    def bits(self, node: Node) -> list[NodeBit | None]:
         return [bit for bit, _ in self.wires(node)]
 
     def wires(self, node: Node) -> list[_Wire]:
@@ -58,21 +58,21 @@ class Wiring:
     def is_gray_count(self, register: Register, registers: Mapping[Node, Register]) -> bool:
         """Whether it takes `x ^ (x >> 1)` of a count that moves by one, or is held, or is reset."""
         width = register.state.width
-        choices = _Choices(register.next, register, width)
+        choices = _MuxTree(register.next, register, width)
         for value in choices.values:
             binary = self._decoded(value)
             if not binary or binary != [(binary[0][0], index) for index in range(width)]:
                 return False
-            for base in self._bases(_Choices(binary[0][0], register, width), width):
+            for base in self._bases(_MuxTree(binary[0][0], register, width), width):
                 if base and base in registers:
-                    count = _Choices(registers[base].next, registers[base], width)
+                    count = _MuxTree(registers[base].next, registers[base], width)
                     if set(self._bases(count, width)) - {base} or choices.holds - count.holds:
                         return False
                 elif not base or _leaves(base) != {register.state}:  # its own code, decoded
                     return False
         return bool(choices.values) and not choices.wraps
 
-    def _bases(self, choices: _Choices, width: int) -> Iterator[Node | None]:
+    def _bases(self, choices: _MuxTree, width: int) -> Iterator[Node | None]:
         """What each value is at most one away from; None if it may jump."""
         if choices.wraps:
             yield None
@@ -81,7 +81,7 @@ class Wiring:
                 a, b = value.args
                 if value.op is Op.ADD and self._is_step(a, width):
                     a, b = b, a
-                yield _uncut(a, width) if self._is_step(b, width) else None
+                yield _low_bits_source(a, width) if self._is_step(b, width) else None
             else:
                 yield value
 
@@ -95,10 +95,10 @@ class Wiring:
         wires = self.wires(node)[:width]
         return set(wires[1:]) <= {(None, False)} or (or_back and len(set(wires)) == 1)
 
-    def _decoded(self, node: Node) -> list[Bit]:
+    def _decoded(self, node: Node) -> list[NodeBit]:
         """Undoes the code from the top bit down, which must leave one new bit in each place."""
-        binary: set[Bit | None] = set()
-        found: list[Bit] = []
+        binary: set[NodeBit | None] = set()
+        found: list[NodeBit] = []
         for bit in reversed(self.bits(node)):
             terms = {bit}
             if bit and bit[0].op is Op.XOR:
@@ -110,7 +110,7 @@ class Wiring:
         return found[::-1]
 
 
-class _Choices:
+class _MuxTree:
     """What the muxes before a register choose from, apart from its own value and constants."""
 
     def __init__(self, root: Node, register: Register, width: int) -> None:
@@ -118,7 +118,7 @@ class _Choices:
         self.holds = {register.enable} - {None}  # the conditions under which it is held
         self.wraps = False  # whether it takes a constant on account of a value, and not of a reset
         pending, seen, clears = [root], {register.state}, []
-        for node in (_uncut(each, width) for each in pending):
+        for node in (_low_bits_source(each, width) for each in pending):
             if node in seen or node.op is Op.CONST:
                 continue
             seen.add(node)
@@ -134,7 +134,7 @@ class _Choices:
         self.wraps = not _leaves(*clears).isdisjoint(counts | {register.state})
 
 
-def _uncut(node: Node, width: int) -> Node:
+def _low_bits_source(node: Node, width: int) -> Node:
     """Looks through cuts and extensions that keep the low bits."""
     while node.op in (Op.SLICE, Op.CONCAT) and not node.attr and node.args[0].width >= width:
         node = node.args[0]

@@ -14,8 +14,8 @@ from hwdsl.lang.bits import Bit
 from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import In
 
-from ..ports import flat_outputs, inputs_of, outputs_of
-from .miter import Harness, is_design
+from ..ports import flat_outputs, inputs_of, is_design, outputs_of
+from .miter import Harness
 
 
 def add_conditions(

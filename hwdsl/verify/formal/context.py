@@ -1,4 +1,4 @@
-"""What the strategies of one proof share: a machine, run on ints and on formulas."""
+"""The context that the strategies of one proof share: a machine, run on ints and on formulas."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from hwdsl.ir import Memory, Node
 from hwdsl.ir.module import address_width
 
 from ..stimulus import random_value
-from .machine import Machine, Runner, State
+from .machine import Evaluator, Machine, State
 from .power_up import Place, PowerUp, UnsetWords
 
 _FIRST_TURN = 0.5  # seconds
@@ -24,21 +24,21 @@ _MOST_CYCLES = 3000
 _MOST_OPS = 500_000
 
 
-class Trace(NamedTuple):
-    """A run. Each cycle, of the first reset or after it, has a value for each machine input."""
+class Witness(NamedTuple):
+    """A run's stimulus. Each cycle, of reset or after it, has a value for each machine input."""
 
     power_up: Mapping[Place, int]
     resets: list[list[int]]
     cycles: list[list[int]]
 
 
-class Workbench:
-    """Random inputs mostly keep each reset at its idle level."""
+class ProofContext:
+    """A machine, a deadline, and the concrete and symbolic ways to run it."""
 
     def __init__(self, machine: Machine, deadline: float, symbolic: Symbolic) -> None:
         self.machine, problem = machine, machine.problem
         self.deadline, self.symbolic = deadline, symbolic
-        self.concrete, self.formulas = Runner(machine, TwoState()), Runner(machine, symbolic)
+        self.concrete, self.formulas = Evaluator(machine, TwoState()), Evaluator(machine, symbolic)
         self.rng = random.Random(0)
         self.seen: list[Sequence[int]] = []  # the words of states that simulation has reached
         self.inputs = machine.inputs
@@ -49,19 +49,16 @@ class Workbench:
         self._unset_arrays: dict[str, Words] = {}
         self._any_resets = [self.new_inputs() for _ in range(problem.reset_cycles)]
         self.any_inputs = self.new_inputs()
-        self.any_state = State(
-            [symbolic.variable(word.state.width) for word in machine.words],
-            [
-                symbolic.unknown_array(memory)
-                if memory.writes or memory.name
-                else symbolic.array(memory)
-                for memory in machine.memories
-            ],
-        )
+        words = [symbolic.variable(word.state.width) for word in machine.words]
+        arrays = [
+            symbolic.unknown_array(each) if each.writes or each.name else symbolic.array(each)
+            for each in machine.memories
+        ]
+        self.any_state = State(words, arrays)
 
-    def under(self, symbolic: Symbolic) -> Workbench:
-        """The same, with formulas of another kind."""
-        other = Workbench(self.machine, self.deadline, symbolic)
+    def under(self, symbolic: Symbolic) -> ProofContext:
+        """This context with another symbolic semantics."""
+        other = ProofContext(self.machine, self.deadline, symbolic)
         other.seen = self.seen
         return other
 
@@ -77,7 +74,7 @@ class Workbench:
             self._any_resets,
         )
 
-    def plain_failure(self, cycles: int, deadline: float) -> Trace | None:
+    def plain_failure(self, cycles: int, deadline: float) -> Witness | None:
         """A plain run that fails in the last of these cycles; with none, in the first reset."""
         symbolic, solver = self.symbolic, Solver(self.symbolic, deadline)
         state = self.formulas.start(lambda _, width: symbolic.from_int(0, width), symbolic.array)
@@ -86,20 +83,20 @@ class Workbench:
         for index, row in enumerate(inputs):
             self.check_time()
             take = self.formulas.reset if index < resets else self.formulas.step
-            state, fails, goes_on = take(state, row)
+            state, fails, continues = take(state, row)
             failures.append(fails)
             if index >= resets:
-                solver.require(fails if row is inputs[-1] else goes_on)
+                solver.require(fails if row is inputs[-1] else continues)
         if not solver.possible(self.any(failures)):
             return None
         values = [list(map(solver.value, row)) for row in inputs]
-        return Trace({}, values[:resets], values[resets:])
+        return Witness({}, values[:resets], values[resets:])
 
-    def random_start(self, plain: bool = False) -> tuple[Trace, State[int]]:
+    def random_start(self, plain: bool = False) -> tuple[Witness, State[int]]:
         """A run that has no cycles yet, and its state."""
         resets = [self.random_inputs(plain=plain) for _ in self._any_resets]
         power_up = PowerUp(lambda _, width: 0 if plain else self.rng.getrandbits(width))
-        return Trace(power_up, resets, []), self._start(power_up, resets)
+        return Witness(power_up, resets, []), self._start(power_up, resets)
 
     def _start(self, power_up: PowerUp, resets: list[list[int]]) -> State[int]:
         def array(memory: Memory) -> UnsetWords:
@@ -107,7 +104,7 @@ class Workbench:
 
         return self.concrete.start(power_up.value, array, resets)
 
-    def solved_trace(self, solver: Solver, inputs: Sequence[Sequence[Term]]) -> Trace:
+    def solved_trace(self, solver: Solver, inputs: Sequence[Sequence[Term]]) -> Witness:
         """The run from `any_start` in the solver's last answer."""
         symbolic = self.symbolic
 
@@ -126,9 +123,9 @@ class Workbench:
         state = self._start(power_up, resets)
         for cycle in cycles:  # to find the words of memories that the run reads
             state = self.concrete.step(state, cycle).after
-        return Trace(dict(power_up), resets, cycles)
+        return Witness(dict(power_up), resets, cycles)
 
-    def last_values(self, trace: Trace) -> Callable[[Node], int]:
+    def last_values(self, trace: Witness) -> Callable[[Node], int]:
         """The value of each node in a run's last cycle."""
         state = self._start(PowerUp(lambda place, _: trace.power_up.get(place, 0)), trace.resets)
         for inputs in trace.cycles[:-1]:
@@ -160,7 +157,7 @@ class Workbench:
                 values.append(random_value(rng, node.width))
         return values
 
-    def simulate(self) -> Trace | None:
+    def simulate(self) -> Witness | None:
         """A few random runs from the start, and the first that fails, if any."""
         cycles = max(_SHORTEST_RUN, min(_MOST_CYCLES, _MOST_OPS // len(self.machine.nodes)))
         length = max(_SHORTEST_RUN, cycles // _RUNS)
@@ -172,9 +169,9 @@ class Workbench:
 
     def random_run(
         self, length: int, plain: bool = False, seen: list[Sequence[int]] | None = None
-    ) -> Iterator[Trace | None]:
+    ) -> Iterator[Witness | None]:
         """Gives None after each cycle, and ends with the run if it fails."""
-        # Lopsided odds fill a queue or run a counter up, which even ones hardly would.
+        # Biased odds fill a queue or run a counter up, which even ones hardly would.
         odds = {node: self.rng.choice((0.1, 0.5, 0.5, 0.9)) for node in self.inputs}
         odds |= dict.fromkeys(self._resets, min(0.002, 0.5 / length))
         trace, state = self.random_start(plain)
@@ -185,7 +182,7 @@ class Workbench:
             if outcome.fails:
                 yield trace._replace(cycles=[*trace.cycles, inputs])
                 return
-            if outcome.goes_on:
+            if outcome.continues:
                 state = outcome.after
                 trace.cycles.append(inputs)
                 if seen is not None:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 from hwdsl.interp import Walker
 from hwdsl.interp.events import Failure
@@ -65,7 +64,7 @@ class Counterexample:
     def unknowns(self) -> list[str]:
         """Each X and unset bit of foreign Verilog that is not 0 in this run, in words."""
         problem = self._problem
-        memories = {cell.name for cell in problem.module.cells if isinstance(cell, Memory)}
+        memories = {cell.name for cell in problem.module.cells_of(Memory)}
         found = [
             path.removesuffix("$unset") + f"[{at}]" * (path in memories) + f" starts at {value}"
             for (path, at), value in self._power_up.items()
@@ -80,8 +79,8 @@ class Counterexample:
         return found
 
     @property
-    def _needs_first_values(self) -> bool:
-        """Whether state with no initial value starts at another than 0 in this run."""
+    def needs_power_up_values(self) -> bool:
+        """Whether some state with no initial value starts at a value other than 0 in this run."""
         return any(self._power_up.values())
 
     def _real_inputs(self) -> list[Port]:
@@ -109,9 +108,9 @@ class Counterexample:
         for index, cycle in enumerate(earlier):
             is_checked = index >= self._problem.reset_cycles and not self._problem.reference
             with nullcontext() if is_checked else suppress(SimulationFailure):
-                _take(sim, cycle, by_levels)
+                _run_cycle(sim, cycle, by_levels)
         if isinstance(self._failed, Failure) and self._moment is not LATE:
-            _take(sim, last, by_levels)
+            _run_cycle(sim, last, by_levels)
             return
         poke_bits(sim, last.inputs)
         if self._moment is not BEFORE_EDGE:
@@ -161,7 +160,7 @@ class Counterexample:
             both = dict.fromkeys([cycle.inputs[name], cycle.late.get(name, cycle.inputs[name])])
             return ">".join(show(shape, bits) for bits in both)
 
-        rows: list[list[Any]] = [["cycle", *range(first, len(self._cycles))]]
+        rows: list[list[object]] = [["cycle", *range(first, len(self._cycles))]]
         for name in problem.clocks if len(problem.clocks) > 1 or problem.async_resets else ():
             rows.append([name, *("high" if c.held.get(name) else c.ticks[name] for c in shown)])
         rows += ([p.name, *(cell(p.name, p.shape, c) for c in shown)] for p in self._real_inputs())
@@ -173,7 +172,7 @@ class Counterexample:
         return "\n  ".join([self._headline(), *lines, *(f"where {each}" for each in unknowns)])
 
 
-def _take(sim: Simulator, cycle: Cycle[int], by_levels: bool) -> None:
+def _run_cycle(sim: Simulator, cycle: Cycle[int], by_levels: bool) -> None:
     present = {port.name for port in module_in(sim).ports}
     clocks = [name for name, ticks in cycle.ticks.items() if ticks and name in present]
     poke_bits(sim, cycle.inputs)
@@ -219,14 +218,14 @@ def _first_failure(
 def confirmed(
     problem: Problem, power_up: Mapping[Place, int], cycles: Sequence[Cycle[int]]
 ) -> Counterexample | None:
-    """The failure as the interpreter sees it, with as few oddities in its stimulus as will do."""
-    for calmer in _calmer(cycles):
-        if found := _first_failure(problem, power_up, calmer):
+    """The failure as the interpreter sees it, with its stimulus simplified."""
+    for simpler in _with_fewer_changes(cycles):
+        if found := _first_failure(problem, power_up, simpler):
             return _with_fewer_unknowns(found)
     return None
 
 
-def _calmer(cycles: Sequence[Cycle[int]]) -> Iterator[list[Cycle[int]]]:
+def _with_fewer_changes(cycles: Sequence[Cycle[int]]) -> Iterator[list[Cycle[int]]]:
     """The run with inputs and clocks that change mid-cycle in ever more of its last cycles."""
     for changing in (0, 1, 2, len(cycles)):
         steady = max(0, len(cycles) - changing)

@@ -42,10 +42,8 @@ def equivalent(
     if not outputs_of(first):
         raise RangeError(f"there is nothing to compare: {first.name} has no outputs")
     harness = Harness("equivalence", first, second)
-    left, right = (
-        harness.place(name, module, harness.inputs)
-        for name, module in (("a", first), ("b", second))
-    )
+    left = harness.place("a", first, harness.inputs)
+    right = harness.place("b", second, harness.inputs)
     ports = harness.inputs | left
     only_when = add_output_conditions(harness, when, a, ports)
     shapes = {port.name: port.shape for port in second.ports}

@@ -1,12 +1,11 @@
-"""Finds facts that hold in every state which a machine reaches without failing.
+"""Invariant generation: finds facts that hold in every state which a machine reaches safely.
 
-A `Case` is a set of states in which certain bits are constant, equal or opposite, certain words
-stay under a bound and certain memories are alike. It starts as one state, and is loosened to take
-in every first state and all that can follow: first by simulation, which is cheap, and then by the
-solver, until no cycle leads out. One case for the whole machine finds the registers that two
-versions of a design have in common. A case for each value of the control registers also finds facts
-such as "when the read pointer is 2, word 2 here is word 0 there", which hold between designs that
-are built differently.
+A `StateSet` is an abstract state: certain bits are constant, equal or opposite, certain words stay
+under a bound and certain memories are equal. It starts as one state and is widened to a fixpoint,
+first by simulation, which is cheap, and then by the solver. One set for the whole machine gives the
+register correspondence of two versions of a design. A case split, with a set for each value of the
+control registers, also finds facts such as "when the read pointer is 2, word 2 here is word 0
+there", which hold between designs that are built differently.
 """
 
 from __future__ import annotations
@@ -17,16 +16,16 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hwdsl.interp.symbolic import Solver, Term
-from hwdsl.ir import Node, Op, ones
+from hwdsl.ir import Node, Op, ones, reachable
 from hwdsl.ir.module import address_width
 from hwdsl.ir.ops import COMPARISONS
 
-from .context import Workbench
+from .context import ProofContext
 from .machine import Machine, State
 
 if TYPE_CHECKING:
@@ -34,10 +33,10 @@ if TYPE_CHECKING:
 
 _MOST_CASES = 5000
 _WIDEST_CONTROL = 16
-_PATIENCE = 4  # simulation stops after this many samples in a row that bring nothing new
+_MOST_IDLE_SAMPLES = 4  # simulation stops after this many samples in a row that bring nothing new
 
 
-class Layout:
+class StateBits:
     """The words of a state as one row of bits. Bit 0 is spare: constant bits are tied to it."""
 
     def __init__(self, machine: Machine) -> None:
@@ -47,71 +46,73 @@ class Layout:
         self.size = self.offsets[-1]
         self.word_at = np.repeat(np.arange(-1, len(self.widths)), [1, *self.widths])
         self.bounds = _likely_bounds(machine)
-        self.kinds = _firsts((m.array.width, m.height, m.init, m.name) for m in machine.memories)
+        self.kinds = _first_indices(
+            (m.array.width, m.height, m.init, m.name) for m in machine.memories
+        )
 
-    def row(self, words: Sequence[int]) -> NDArray[Any]:
+    def row(self, words: Sequence[int]) -> NDArray[np.integer]:
         text = "".join([f"{w:0{n}b}" for w, n in zip(words[::-1], self.widths[::-1], strict=True)])
         return np.frombuffer(f"{text}0".encode(), np.uint8)[::-1] & 1
 
-    def words(self, row: NDArray[Any]) -> list[int]:
+    def words(self, row: NDArray[np.integer]) -> list[int]:
         text = (row[::-1] | ord("0")).tobytes()
         return [int(text[-high:-low], 2) for low, high in pairwise(self.offsets)]
 
 
-class Case:
+class StateSet:
     """In each of its states, bit i differs from `first[i]` exactly when bit `leader[i]` does."""
 
-    def __init__(self, layout: Layout, words: Sequence[int], twins: Sequence[int]) -> None:
+    def __init__(self, layout: StateBits, words: Sequence[int], aliases: Sequence[int]) -> None:
         self.layout = layout
         self.first = layout.row(words)
         self.leader = np.zeros(layout.size, np.intp)
-        self.ceilings = dict.fromkeys(layout.bounds, 0)
-        self.twins = list(twins)  # for each memory, the first that has the same contents
+        self.upper_bounds = dict.fromkeys(layout.bounds, 0)
+        self.aliases = list(aliases)  # for each memory, the first that has the same contents
         self.newest = words
-        self.followers: dict[Case, None] = {}
-        self._raise_ceilings(words)
+        self.successors: dict[StateSet, None] = {}
+        self._raise_bounds(words)
 
-    def admit(self, words: Sequence[int], twins: Sequence[int]) -> bool:
-        """Loosens the case to take in a state, and says whether that was needed."""
+    def admit(self, words: Sequence[int], aliases: Sequence[int]) -> bool:
+        """Widens the set to include a state, and says whether that was needed."""
         changed = self.layout.row(words) ^ self.first
-        loosened = bool((changed != changed[self.leader]).any())
-        if loosened:
+        widened = bool((changed != changed[self.leader]).any())
+        if widened:
             labels = 2 * self.leader + changed
             _, firsts, groups = np.unique(labels, return_index=True, return_inverse=True)
             self.leader = firsts[groups]
-        before, self.twins = self.twins, _firsts(zip(self.twins, twins, strict=True))
+        before, self.aliases = self.aliases, _first_indices(zip(self.aliases, aliases, strict=True))
         self.newest = words
-        return self._raise_ceilings(words) or loosened or before != self.twins
+        return self._raise_bounds(words) or widened or before != self.aliases
 
-    def _raise_ceilings(self, words: Sequence[int]) -> bool:
-        passed = [index for index, ceiling in self.ceilings.items() if words[index] > ceiling]
+    def _raise_bounds(self, words: Sequence[int]) -> bool:
+        passed = [index for index, bound in self.upper_bounds.items() if words[index] > bound]
         for index in passed:
             bounds = self.layout.bounds[index]
-            self.ceilings[index] = bounds[bisect_left(bounds, words[index])]
+            self.upper_bounds[index] = bounds[bisect_left(bounds, words[index])]
         return bool(passed)
 
     def sample(self, rng: random.Random, near: Sequence[int], kept: Sequence[bool]) -> State[int]:
-        """A random one of its states, in which the `kept` words are as in `near`, another."""
+        """A random member, whose `kept` words are those of the member `near`."""
         layout = self.layout
         changed = np.frombuffer(b"\0" + rng.randbytes(layout.size - 1), np.uint8) & 1
         if near:
             as_near = np.array([*kept, True])[layout.word_at]
             changed = np.where(as_near, layout.row(near) ^ self.first, changed)
         words = layout.words(self.first ^ changed[self.leader])
-        fits = all(words[index] <= ceiling for index, ceiling in self.ceilings.items())
+        fits = all(words[index] <= bound for index, bound in self.upper_bounds.items())
         memories, salt = self.layout.machine.memories, rng.random()
         arrays = [
-            _Noise((salt, twin), memory.array.width) if memory.writes else _Rom(memory.init)
-            for memory, twin in zip(memories, self.twins, strict=True)
+            _RandomWords((salt, alias), memory.array.width) if memory.writes else _Rom(memory.init)
+            for memory, alias in zip(memories, self.aliases, strict=True)
         ]
         return State(words if fits else self.newest, arrays)
 
-    def tied(self, bench: Workbench, state: State[Term]) -> State[Term]:
+    def tied(self, context: ProofContext, state: State[Term]) -> State[Term]:
         """The state with each bit and memory remade from its leader; no change if it is a member.
 
         What two designs have in common is then one term, and the solver need not find that out.
         """
-        layout, leader, symbolic = self.layout, self.leader, bench.symbolic
+        layout, leader, symbolic = self.layout, self.leader, context.symbolic
         flips = layout.words(self.first ^ self.first[leader])
         source = layout.word_at[leader]
         follows = (np.diff(source) == 0) & ((np.diff(leader) == 1) | (leader[1:] == 0))
@@ -128,38 +129,40 @@ class Case:
                 if flip:
                     run = symbolic.apply("BV_XOR", run, symbolic.from_int(flip, width))
             runs[word].append(run)
-        arrays = [state.arrays[twin] for twin in self.twins]
+        arrays = [state.arrays[alias] for alias in self.aliases]
         return State(list(map(symbolic.joined, runs)), arrays)
 
-    def bounded(self, bench: Workbench, state: State[Term]) -> Term:
-        """Whether each word is under its ceiling."""
-        symbolic, widths = bench.symbolic, self.layout.widths
+    def bounded(self, context: ProofContext, state: State[Term]) -> Term:
+        """Whether each word is under its bound."""
+        symbolic, widths = context.symbolic, self.layout.widths
         over = (
-            symbolic.less(symbolic.from_int(ceiling, widths[index]), state.words[index])
-            for index, ceiling in self.ceilings.items()
-            if ceiling < ones(widths[index])
+            symbolic.less(symbolic.from_int(bound, widths[index]), state.words[index])
+            for index, bound in self.upper_bounds.items()
+            if bound < ones(widths[index])
         )
-        return bench.none(over)
+        return context.none(over)
 
-    def holds(self, bench: Workbench, state: State[Term], probes: Sequence[Term]) -> Term:
+    def holds(self, context: ProofContext, state: State[Term], probes: Sequence[Term]) -> Term:
         """Whether the state is a member, as far as `probes`, a word of each memory, can tell."""
-        tied = [*self.tied(bench, state).words, *(probes[twin] for twin in self.twins)]
+        tied = [*self.tied(context, state).words, *(probes[alias] for alias in self.aliases)]
         pairs = zip([*state.words, *probes], tied, strict=True)
-        equal = [bench.symbolic.apply("BV_COMP", a, b) for a, b in pairs if a != b]
-        return bench.all([self.bounded(bench, state), *equal])
+        equal = [context.symbolic.apply("BV_COMP", a, b) for a, b in pairs if a != b]
+        return context.all([self.bounded(context, state), *equal])
 
 
 class Invariant:
-    """A case for each reachable value of the `control` words. It is one only once `close` ends."""
+    """A state set for each reachable value of the `control` words; inductive once `close` ends."""
 
-    def __init__(self, bench: Workbench, layout: Layout, control: Sequence[int] = ()) -> None:
-        self.bench, self.layout, self.control = bench, layout, control
-        self.cases: dict[tuple[int, ...], Case] = {}
-        self._to_simulate: dict[Case, None] = {}
-        self._to_solve: dict[Case, None] = {}
+    def __init__(
+        self, context: ProofContext, layout: StateBits, control: Sequence[int] = ()
+    ) -> None:
+        self.context, self.layout, self.control = context, layout, control
+        self.cases: dict[tuple[int, ...], StateSet] = {}
+        self._to_simulate: dict[StateSet, None] = {}
+        self._to_solve: dict[StateSet, None] = {}
         self._failed = False
         self._changes = 0
-        self._first = bench.random_start(plain=True)[1].words
+        self._first = context.random_start(plain=True)[1].words
         self.whole = self._admit(self._first, layout.kinds)
 
     def free(self, groups: Sequence[Sequence[int]]) -> None:
@@ -167,7 +170,7 @@ class Invariant:
 
         In a large design, that saves learning one at a time that each of them is false.
         """
-        rng, words = self.bench.rng, list(self._first)
+        rng, words = self.context.rng, list(self._first)
         # Enough states that two bits are unlikely to agree in all of them.
         for turn in range(2 * self.layout.size.bit_length() + 4):
             for group in groups:
@@ -178,11 +181,11 @@ class Invariant:
             self._admit(list(words), self.layout.kinds)
 
     def close(self) -> Generator[None, None, bool]:
-        """Works in short turns. With `control`, it is True only if no case can fail."""
+        """Steps to the fixpoint. With `control`, it is True only if no case can fail."""
         yield from self._admit_starts()
-        for state in self.bench.seen:
+        for state in self.context.seen:
             self._admit(state, self.layout.kinds)
-        while self._to_solve and not self._is_lost():
+        while self._to_solve and not self._has_given_up():
             if self._to_simulate:
                 case = next(iter(self._to_simulate))
                 del self._to_simulate[case]
@@ -190,102 +193,99 @@ class Invariant:
             else:
                 yield from self._solve(self._to_solve.popitem()[0])
             yield
-        return not self._is_lost()
+        return not self._has_given_up()
 
     def _admit_starts(self) -> Iterator[None]:
         """Admits every state that unset bits, and the first reset, can leave the machine in."""
-        bench, kinds, idle = self.bench, self.layout.kinds, 0
-        if not (bench.machine.has_unset_state or bench.machine.problem.reset_cycles):
+        context, kinds, idle = self.context, self.layout.kinds, 0
+        if not (context.machine.has_unset_state or context.machine.problem.reset_cycles):
             return
-        while idle < _PATIENCE and not self._is_lost():
+        while idle < _MOST_IDLE_SAMPLES and not self._has_given_up():
             before = self._changes
-            self._admit(bench.random_start()[1].words, kinds)
+            self._admit(context.random_start()[1].words, kinds)
             idle = idle + 1 if self._changes == before else 0
             yield
-        start, solver = bench.any_start, Solver(bench.symbolic)
+        start, solver = context.any_start, Solver(context.symbolic)
         probes = self._probes(start)
         admitted = list(self.cases.values())
-        while not self._is_lost():
-            solver.require(bench.none(case.holds(bench, start, probes) for case in admitted))
-            if not (yield from bench.ask(solver)):
+        while not self._has_given_up():
+            solver.require(context.none(case.holds(context, start, probes) for case in admitted))
+            if not (yield from context.ask(solver)):
                 return
-            twins = _firsts(zip(kinds, map(solver.value, probes), strict=True))
-            admitted = [self._admit(list(map(solver.value, start.words)), twins)]
+            aliases = _first_indices(zip(kinds, map(solver.value, probes), strict=True))
+            admitted = [self._admit(list(map(solver.value, start.words)), aliases)]
             yield
 
-    def _admit(self, words: Sequence[int], twins: Sequence[int], after: Case | None = None) -> Case:
+    def _admit(
+        self, words: Sequence[int], aliases: Sequence[int], after: StateSet | None = None
+    ) -> StateSet:
         key = tuple([words[index] for index in self.control])
         case = self.cases.get(key)
-        if case is None or case.admit(words, twins):
-            case = self.cases[key] = case or Case(self.layout, words, twins)
+        if case is None or case.admit(words, aliases):
+            case = self.cases[key] = case or StateSet(self.layout, words, aliases)
             self._to_simulate[case] = self._to_solve[case] = None
             self._changes += 1
         if after:
-            after.followers[case] = None
+            after.successors[case] = None
         return case
 
     def _simulate(
-        self, case: Case, words: Sequence[int] = (), inputs: Sequence[int] = ()
+        self, case: StateSet, words: Sequence[int] = (), inputs: Sequence[int] = ()
     ) -> Iterator[None]:
         """Follows random states of the case, for as long as they lead to something new.
 
         Given a rare situation that the solver has found, it tries that with other data.
         """
-        bench, rng, idle = self.bench, self.bench.rng, 0
-        while idle < _PATIENCE and not self._is_lost():
+        context, rng, idle = self.context, self.context.rng, 0
+        while idle < _MOST_IDLE_SAMPLES and not self._has_given_up():
             yield
             widest, share = rng.choice((1, 4, 8)), rng.choice((0.0, 0.5, 0.8))
             kept = [each <= widest or rng.random() < share for each in self.layout.widths]
-            varied = bench.random_inputs()
+            varied = context.random_inputs()
             for index, old in enumerate(inputs):
-                if bench.inputs[index].width <= widest or rng.random() < share:
+                if context.inputs[index].width <= widest or rng.random() < share:
                     varied[index] = old
-            outcome = bench.concrete.step(case.sample(rng, words, kept), varied)
+            outcome = context.concrete.step(case.sample(rng, words, kept), varied)
             self._failed |= bool(outcome.fails)
             before = self._changes
-            if outcome.goes_on:
-                self._admit(outcome.after.words, case.twins, case)
+            if outcome.continues:
+                self._admit(outcome.after.words, case.aliases, case)
             idle = idle + 1 if self._changes == before else 0
 
-    def _is_lost(self) -> bool:
+    def _has_given_up(self) -> bool:
         return bool(self.control) and (self._failed or len(self.cases) > _MOST_CASES)
 
-    def _solve(self, case: Case) -> Iterator[None]:
-        """Admits all that can follow the case, unless that loosens the case itself."""
-        bench, symbolic = self.bench, self.bench.symbolic
-        state = case.tied(bench, bench.any_state)
-        after, fails, goes_on = bench.formulas.step(state, bench.any_inputs)
+    def _solve(self, case: StateSet) -> Iterator[None]:
+        """Admits all that can follow the case, unless that widens the case itself."""
+        context, symbolic = self.context, self.context.symbolic
+        state = case.tied(context, context.any_state)
+        after, fails, continues = context.formulas.step(state, context.any_inputs)
         probes = self._probes(after)
         solver = Solver(symbolic)
-        solver.require(case.bounded(bench, state))
-        if self.control:
-            solver.require(symbolic.apply("BV_OR", fails, goes_on))
-        else:
-            solver.require(goes_on)
+        solver.require(case.bounded(context, state))
+        solver.require(symbolic.apply("BV_OR", fails, continues) if self.control else continues)
 
-        def exclude(followers: Iterable[Case]) -> None:
-            known = bench.all(
-                [goes_on, bench.any(f.holds(bench, after, probes) for f in followers)]
-            )
-            solver.require(bench.none([known]))
+        def exclude(successors: Iterable[StateSet]) -> None:
+            known = context.any(each.holds(context, after, probes) for each in successors)
+            solver.require(context.none([context.all([continues, known])]))
 
-        exclude(case.followers)
-        while case not in self._to_solve and (yield from bench.ask(solver)):
+        exclude(case.successors)
+        while case not in self._to_solve and (yield from context.ask(solver)):
             if solver.value(fails):
                 self._failed = True
                 return
-            twins = _firsts(zip(self.layout.kinds, map(solver.value, probes), strict=True))
+            aliases = _first_indices(zip(self.layout.kinds, map(solver.value, probes), strict=True))
             before, inputs, words = (
                 list(map(solver.value, terms))
-                for terms in (state.words, bench.any_inputs, after.words)
+                for terms in (state.words, context.any_inputs, after.words)
             )
-            follower = self._admit(words, twins, case)
-            exclude([follower])
+            successor = self._admit(words, aliases, case)
+            exclude([successor])
             yield from self._simulate(case, before, inputs)
 
     def _probes(self, state: State[Term]) -> list[Term]:
         """A word of each memory, from one address that may be any. ROMs need no watching."""
-        symbolic, kinds = self.bench.symbolic, self.layout.kinds
+        symbolic, kinds = self.context.symbolic, self.layout.kinds
         memories = self.layout.machine.memories
         addresses = {
             kind: symbolic.variable(address_width(memory.height))
@@ -300,7 +300,7 @@ class Invariant:
         ]
 
 
-def namesakes(machine: Machine) -> list[list[int]]:
+def same_named_words(machine: Machine) -> list[list[int]]:
     """Groups of words that have one name in different top instances, as Verilog would spell it."""
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for index, word in enumerate(machine.words):
@@ -311,7 +311,7 @@ def namesakes(machine: Machine) -> list[list[int]]:
 
 def control_choices(machine: Machine, seen: Sequence[Sequence[int]]) -> list[list[int]]:
     """Sets of words worth splitting on: first without those that hold data, then with them."""
-    data = _carriers_of_data(machine)
+    data = _datapath(machine)
     narrow = sorted(
         (word.state.width, index)
         for index, word in enumerate(machine.words)
@@ -322,7 +322,7 @@ def control_choices(machine: Machine, seen: Sequence[Sequence[int]]) -> list[lis
         chosen, labels = [], [0] * len(seen)
         for _, index in narrow:
             if machine.words[index].state not in avoided:
-                finer = _firsts(zip(labels, (state[index] for state in seen), strict=True))
+                finer = _first_indices(zip(labels, (state[index] for state in seen), strict=True))
                 # States that seldom come twice are a sign of far more than have been seen.
                 if len(set(finer)) <= max(len(seen) // 2, 64):
                     chosen.append(index)
@@ -332,7 +332,7 @@ def control_choices(machine: Machine, seen: Sequence[Sequence[int]]) -> list[lis
     return choices
 
 
-def _carriers_of_data(machine: Machine) -> set[Node]:
+def _datapath(machine: Machine) -> set[Node]:
     """The nodes that a wide input or a tall memory flows into, other than to make a choice."""
     flows: dict[Node, list[Node]] = defaultdict(list)
     for node in machine.nodes:
@@ -343,13 +343,7 @@ def _carriers_of_data(machine: Machine) -> set[Node]:
         flows[word.next].append(word.state)
     pending = [node for node in machine.inputs if node.width > 1]
     pending += (memory.array for memory in machine.memories if memory.writes)
-    reached = set(pending)
-    while pending:
-        for node in flows[pending.pop()]:
-            if node not in reached:
-                reached.add(node)
-                pending.append(node)
-    return reached
+    return reachable(pending, flows.__getitem__)
 
 
 def _likely_bounds(machine: Machine) -> dict[int, list[int]]:
@@ -368,13 +362,13 @@ def _likely_bounds(machine: Machine) -> dict[int, list[int]]:
     return {index: sorted(bounds) for index, bounds in found.items()}
 
 
-def _firsts(labels: Iterable[Hashable]) -> list[int]:
+def _first_indices(labels: Iterable[Hashable]) -> list[int]:
     """For each label, the place of the first that equals it."""
     places: dict[Hashable, int] = {}
     return [places.setdefault(label, place) for place, label in enumerate(labels)]
 
 
-class _Noise(dict[int, int]):
+class _RandomWords(dict[int, int]):
     """A memory full of random words, which are the same for the same seed."""
 
     def __init__(self, seed: Hashable, width: int) -> None:

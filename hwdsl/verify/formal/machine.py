@@ -9,18 +9,18 @@ from functools import reduce
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Semantics, Walker
-from hwdsl.ir import Memory, Node, Op, Register, Scalar, ones
+from hwdsl.ir import Memory, Node, Op, Register, Scalar, ones, reachable
 from hwdsl.passes import FoldingBuilder
 from hwdsl.verilog_import import BROKEN_QUALIFIER
 
 from .power_up import Place, paths_of
 from .problem import Cycle, Problem
-from .recorder import Log, Recorder
+from .recorder import Recorder, WriteLog
 
 V = TypeVar("V")
 
 
-class Word(NamedTuple):
+class StateWord(NamedTuple):
     """A register, a latch, a word of a short memory, or the last value of an input.
 
     It powers up as `start`, but for the bits in `unset`, which are those of a value for `place`.
@@ -39,12 +39,12 @@ class State(NamedTuple, Generic[V]):
     arrays: Sequence[Any]
 
 
-class Outcome(NamedTuple, Generic[V]):
-    """`fails` is 1 if a goal fails in the cycle, `goes_on` if none does and all assumed holds."""
+class Transition(NamedTuple, Generic[V]):
+    """`fails` is 1 if a goal fails in the cycle, `continues` if none does and all assumed holds."""
 
     after: State[V]
     fails: V
-    goes_on: V
+    continues: V
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class Machine:
     problem: Problem
     nodes: list[Node]
     stimulus: Cycle[Node]
-    words: list[Word]
+    words: list[StateWord]
     memories: list[Memory]
     copies: dict[Node, Node]
     assumed: Node
     fails: Node
-    goes_on: Node
+    continues: Node
 
     @property
     def inputs(self) -> list[Node]:
@@ -86,8 +86,8 @@ class Machine:
         )
 
 
-class Runner(Generic[V]):
-    """Works out a machine's cycles under one semantics."""
+class Evaluator(Generic[V]):
+    """Computes a machine's cycles under one semantics."""
 
     def __init__(self, machine: Machine, semantics: Semantics[V]) -> None:
         self.machine, self.semantics = machine, semantics
@@ -108,7 +108,7 @@ class Runner(Generic[V]):
     def start(
         self,
         value: Callable[[Place, int], V],
-        array: Callable[[Memory], Any],
+        array: Callable[[Memory], object],
         resets: Sequence[list[V]] = (),
     ) -> State[V]:
         """The state after `reset` with each of these inputs.
@@ -117,7 +117,7 @@ class Runner(Generic[V]):
         """
         machine, semantics = self.machine, self.semantics
 
-        def first(word: Word) -> V:
+        def first(word: StateWord) -> V:
             width = word.state.width
             start = semantics.from_int(word.start, width)
             if not word.unset:
@@ -140,7 +140,7 @@ class Runner(Generic[V]):
             [copy(held[source.get(node, node)]) for node in held],
         )
 
-    def reset(self, state: State[V], inputs: list[V]) -> Outcome[V]:
+    def reset(self, state: State[V], inputs: list[V]) -> Transition[V]:
         """A cycle of the first reset, whatever fails in it. `inputs` are changed to fit one.
 
         Every reset is active and every clock ticks. The other inputs stay if they then meet the
@@ -175,18 +175,18 @@ class Runner(Generic[V]):
             values[index] = function(*map(value_at, operands))
         return values
 
-    def step(self, state: State[V], inputs: Sequence[V], regardless: bool = False) -> Outcome[V]:
+    def step(self, state: State[V], inputs: Sequence[V], regardless: bool = False) -> Transition[V]:
         """The semantics may change the state's arrays in place, unless the run cannot go on."""
         values, slot, machine = self._evaluated(state, inputs), self._slot, self.machine
-        goes_on, arrays = values[slot[machine.goes_on]], []
-        stops = not regardless and self.semantics.truth(goes_on) is False
+        continues, arrays = values[slot[machine.continues]], []
+        stops = not regardless and self.semantics.truth(continues) is False
         for memory, array in zip(machine.memories, state.arrays, strict=True):
             for port in () if stops else memory.writes:
                 written = [values[slot[node]] for node in (port.enable, port.address, port.data)]
                 array = self.semantics.write(memory, port, array, *written)
             arrays.append(array)
         after = State([values[index] for index in self._next], arrays)
-        return Outcome(after, values[slot[machine.fails]], goes_on)
+        return Transition(after, values[slot[machine.fails]], continues)
 
 
 class Recording:
@@ -267,8 +267,8 @@ class Recording:
     def machine(self, fails: Node | None = None) -> Machine:
         """The machine for the problem's goals, or for the goal that another bit is never 1."""
         build, fails = self.build, fails or self.fails
-        goes_on = build.and_(self.assumed, build.not_(fails))
-        live = _influences([fails, goes_on, self.assumed], self._words, self._memories)
+        continues = build.and_(self.assumed, build.not_(fails))
+        live = _cone_of_influence([fails, continues, self.assumed], self._words, self._memories)
         return Machine(
             self.problem,
             [node for node in build.nodes if node in live],
@@ -278,7 +278,7 @@ class Recording:
             {node: source for node, source in self._copies.items() if source in live},
             self.assumed,
             fails,
-            goes_on,
+            continues,
         )
 
 
@@ -286,10 +286,7 @@ def _free_cycle(problem: Problem, build: FoldingBuilder) -> Cycle[Node]:
     alone = len(problem.clocks) == 1 and not problem.async_resets
     return Cycle(
         {port.name: build.input(f"early {port.name}", port.width) for port in problem.inputs},
-        {
-            name: build.const(1, 1) if alone else build.input(f"tick {name}", 1)
-            for name in problem.clocks
-        },
+        {n: build.const(1, 1) if alone else build.input(f"tick {n}", 1) for n in problem.clocks},
         {port.name: build.input(f"late {port.name}", port.width) for port in problem.late_inputs},
         {name: build.input(f"held {name}", 1) for name in problem.clocks if problem.pulses_overlap},
     )
@@ -301,51 +298,45 @@ def _any(build: FoldingBuilder, bits: Iterable[Node]) -> Node:
 
 def _state(
     problem: Problem, recorder: Recorder, walker: Walker[Node]
-) -> tuple[list[Word], list[Memory]]:
-    words: list[Word] = []
+) -> tuple[list[StateWord], list[Memory]]:
+    words: list[StateWord] = []
     memories = []
     module = problem.module
     paths = paths_of(module)
-    inits = {cell.state: cell.init.attr for cell in module.cells if isinstance(cell, Register)}
-    inits |= {cell.array: cell.init for cell in module.cells if isinstance(cell, Memory)}
+    inits = {cell.state: cell.init.attr for cell in module.cells_of(Register)}
+    inits |= {cell.array: cell.init for cell in module.cells_of(Memory)}
     inits |= {node: problem.idle[name] for name, node in walker.inputs.items()}
     for node, before in recorder.start_of.items():
         after: Any = walker.value(node)
         path, init = paths.get(node, ""), inits.get(node, 0)
         source, unset = problem.unset.source(path)
         unset &= ones(node.width)
-        if isinstance(before, Log):
+        if isinstance(before, WriteLog):
             last = max((index for index, word in enumerate(init) if word), default=-1)
             name, init = (source, ()) if unset else ("", tuple(init[: last + 1]))
             memories.append(Memory(name, Scalar(node.width), before.array, after.writes, init))
         elif isinstance(before, tuple):
             for at, (state, later) in enumerate(zip(before, after, strict=True)):
                 start = init[at] & ~unset if at < len(init) else 0
-                words.append(Word(state, later, start, f"{path}[{at}]", unset, (source, at)))
+                words.append(StateWord(state, later, start, f"{path}[{at}]", unset, (source, at)))
         else:
-            words.append(Word(before, after, init & ~unset, path, unset, (source, 0)))
+            words.append(StateWord(before, after, init & ~unset, path, unset, (source, 0)))
     return words, memories
 
 
 def _hidden_copies(problem: Problem, recorder: Recorder) -> dict[Node, Node]:
     parts: dict[str, Sequence[Node]] = {}
-    for cell in problem.module.cells:
-        if isinstance(cell, Memory):
-            contents = recorder.start_of[cell.array]
-            parts[cell.name] = [contents.array] if isinstance(contents, Log) else contents
+    for cell in problem.module.cells_of(Memory):
+        contents = recorder.start_of[cell.array]
+        parts[cell.name] = [contents.array] if isinstance(contents, WriteLog) else contents
     memories = (pair for pair in problem.unset.copies.items() if pair[0] in parts)
     return {a: b for one, other in memories for a, b in zip(parts[one], parts[other], strict=True)}
 
 
-def _influences(roots: list[Node], words: list[Word], memories: list[Memory]) -> set[Node]:
+def _cone_of_influence(
+    roots: list[Node], words: list[StateWord], memories: list[Memory]
+) -> set[Node]:
     """The nodes that reach the roots, in this cycle or a later one."""
     feeds = {word.state: (word.next,) for word in words}
     writes = {memory.array: memory.operands() for memory in memories}
-    live, pending = set(roots), list(roots)
-    while pending:
-        node = pending.pop()
-        for needed in node.args or feeds.get(node) or writes.get(node, ()):
-            if needed not in live:
-                live.add(needed)
-                pending.append(needed)
-    return live
+    return reachable(roots, lambda node: node.args or feeds.get(node) or writes.get(node, ()))

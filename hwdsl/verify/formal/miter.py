@@ -1,8 +1,7 @@
-"""Puts designs side by side in one module, on shared inputs."""
+"""Builds a miter: designs side by side in one module, on shared inputs."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
 
 from hwdsl import ir
@@ -43,9 +42,3 @@ class Harness:
         ports, cells = tuple(self.ports.values()), tuple(self.cells)
         draft = Module(self.name, ports, outputs=self.outputs, cells=cells, bundles=self.bundles)
         return self.build.finish(draft)
-
-
-def is_design(candidate: object) -> bool:
-    """Whether it is meant as a circuit, even one that will fail to build, or a generator."""
-    has_module = inspect.getattr_static(candidate, "_module_", None) is not None
-    return has_module or isinstance(candidate, Module | type)

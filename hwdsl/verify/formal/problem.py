@@ -1,4 +1,4 @@
-"""What is to be proved, and how a cycle of it is driven."""
+"""A proof's goals and assumptions, and the stimulus of one cycle."""
 
 from __future__ import annotations
 
@@ -147,18 +147,15 @@ def is_plainly_clocked(flat: Module) -> bool:
     names = set(clocks_of(flat))
     clocks = {node for node in flat.nodes if node.op is Op.INPUT and node.attr in names}
     data = list(flat.outputs.values())
-    for cell in flat.cells:
-        if isinstance(cell, Register):
-            if cell.clock not in clocks:
-                return False
-            data += filter(None, (cell.next, cell.enable, cell.reset))
-        elif isinstance(cell, Memory):
-            for port in cell.writes:
-                if port.clock not in clocks:
-                    return False
-                data += (port.enable, port.address, port.data)
-        elif isinstance(cell, Assertion):
-            if cell.clock and cell.clock not in clocks:
-                return False
-            data.append(cell.holds)
-    return not any(node in clocks or node.op is Op.LATCH for node in cone(data))
+    ticking = []
+    for register in flat.cells_of(Register):
+        ticking.append(register.clock)
+        data += filter(None, (register.next, register.enable, register.reset))
+    for port in (port for memory in flat.cells_of(Memory) for port in memory.writes):
+        ticking.append(port.clock)
+        data += (port.enable, port.address, port.data)
+    for assertion in flat.cells_of(Assertion):
+        ticking += filter(None, [assertion.clock])
+        data.append(assertion.holds)
+    is_plain = not any(node in clocks or node.op is Op.LATCH for node in cone(data))
+    return is_plain and clocks.issuperset(ticking)

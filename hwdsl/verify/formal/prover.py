@@ -25,14 +25,14 @@ from hwdsl.sim.access import whole_number
 from hwdsl.verilog_import import OpenDesign, with_unknowns
 from hwdsl.verilog_import.inline import inline_as_instance
 
-from .context import Trace, Workbench
+from .context import ProofContext, Witness
 from .counterexample import Counterexample, confirmed
 from .machine import Machine, Recording
 from .power_up import Storage, Unset, paired, unset_inputs
 from .problem import Match, Problem, is_plainly_clocked
-from .recorder import Unsettled
+from .recorder import NotSettled
 from .search import SHORTENING_SECONDS, Search
-from .vacuity import doubts
+from .vacuity import vacuity_warnings
 from .verdict import Verdict
 
 
@@ -66,71 +66,59 @@ def prove_module(
     deadline = time.monotonic() + timeout
     traced, x_inputs, unset = _flat(module, unasserted)
     flat = prune(traced)
-    if not matches and not any(isinstance(cell, Assertion) for cell in flat.cells):
+    if not matches and not flat.cells_of(Assertion):
         raise RangeError(
             f"there is nothing to prove: {module.name} has no assertion on a signal",
             "Add one inside `__call__`, or give a condition on the ports as `always=`.",
         )
     if within_cycle is None:
         within_cycle = not is_plainly_clocked(flat)
-    problem = Problem(
-        flat,
-        traced,
-        matches,
-        assume,
-        within_cycle,
-        reset_cycles,
-        x_inputs,
-        Unset(unset | unset_inputs(flat, unset), paired(flat, unset, starts_alike), hidden),
-        reference,
-        joint_resets,
-    )
+    power_up = Unset(unset | unset_inputs(flat, unset), paired(flat, unset, starts_alike), hidden)
+    settings = within_cycle, reset_cycles, x_inputs, power_up, reference, joint_resets
+    problem = Problem(flat, traced, matches, assume, *settings)
     if reset_cycles and not problem.resets:
         raise RangeError(f"reset_cycles is {reset_cycles}, but there is no reset input")
     try:
         recording = Recording(problem, deadline)
         if reference and (found := _stop_in_reset(recording, deadline)):
             return Verdict("different", str(found), 0, found)
-    except (Unsettled, OscillationError):
-        return Verdict(
-            "unknown",
-            "a clock or an asynchronous reset depends on state that it drives, and may oscillate",
-            0,
-        )
+    except (NotSettled, OscillationError):
+        why = "a clock or an asynchronous reset depends on state that it drives, and may oscillate"
+        return Verdict("unknown", why, 0)
     except TimeoutError:
         return Verdict("unknown", f"the time limit of {timeout:g} s ran out", 0)
 
-    search = Search(Workbench(recording.machine(), deadline, Symbolic()), depth)
+    search = Search(ProofContext(recording.machine(), deadline, Symbolic()), depth)
     search.run()
     if search.trace:
-        found = _counterexample(search.bench, search.trace)
+        found = _counterexample(search.context, search.trace)
         return Verdict("different", str(found), search.safe_cycles, found)
     verdict = _verdict(search, depth, timeout)
-    for doubt in doubts(recording, deadline, depth, bool(verdict)):
-        if verdict or doubt.is_certain:
-            return Verdict("unknown", doubt.reason, 0)
+    for vacuity in vacuity_warnings(recording, deadline, depth, bool(verdict)):
+        if verdict or vacuity.is_certain:
+            return Verdict("unknown", vacuity.reason, 0)
     return verdict
 
 
 def _stop_in_reset(recording: Recording, deadline: float) -> Counterexample | None:
-    bench = Workbench(recording.machine(recording.stops), deadline, Symbolic())
-    trace = bench.plain_failure(0, deadline)
+    context = ProofContext(recording.machine(recording.stops), deadline, Symbolic())
+    trace = context.plain_failure(0, deadline)
     assertions = replace(recording.problem, matches=(), assume=(), reset_cycles=0)
-    return _confirmed(assertions, bench.machine, trace) if trace else None
+    return _confirmed(assertions, context.machine, trace) if trace else None
 
 
-def _counterexample(bench: Workbench, trace: Trace) -> Counterexample:
+def _counterexample(context: ProofContext, trace: Witness) -> Counterexample:
     """If it can be had, one that needs no unknown value, so that a simulator can replay it."""
-    machine = bench.machine
+    machine = context.machine
     found = _confirmed(machine.problem, machine, trace)
-    deadline = min(bench.deadline, time.monotonic() + SHORTENING_SECONDS)
+    deadline = min(context.deadline, time.monotonic() + SHORTENING_SECONDS)
     with suppress(TimeoutError):
-        if found.unknowns and (plain := bench.plain_failure(len(trace.cycles), deadline)):
+        if found.unknowns and (plain := context.plain_failure(len(trace.cycles), deadline)):
             return _confirmed(machine.problem, machine, plain)
     return found
 
 
-def _confirmed(problem: Problem, machine: Machine, trace: Trace) -> Counterexample:
+def _confirmed(problem: Problem, machine: Machine, trace: Witness) -> Counterexample:
     cycles = [machine.cycle(inputs, problem.in_reset) for inputs in trace.resets]
     cycles += (machine.cycle(inputs, problem.idle) for inputs in trace.cycles)
     found = confirmed(problem, dict(trace.power_up), cycles)

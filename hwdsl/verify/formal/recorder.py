@@ -1,4 +1,4 @@
-"""A semantics whose values are IR nodes: running the interpreter under it writes down the run.
+"""A semantics whose values are IR nodes: running the interpreter under it unrolls a cycle.
 
 Gated, inverted and derived clocks, latches and asynchronous resets thus become plain logic by the
 interpreter's own rules of time, which are not stated a second time here.
@@ -12,31 +12,31 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hwdsl.interp import Semantics
-from hwdsl.interp.symbolic import Solver, Symbolic
+from hwdsl.interp.symbolic import Solver, Symbolic, Term
 from hwdsl.ir import Assertion, Display, Memory, Node, Op, Register, WritePort
 from hwdsl.ir.module import address_width
 from hwdsl.passes import FoldingBuilder
 
-# A memory up to this height becomes a register for each word, which invariants can speak of.
+# A memory up to this height becomes a register for each word, so that invariants can cover it.
 _MOST_SEPARATE_WORDS = 64
 # How often a value may be chosen again in one cycle before the solver is asked if it still moves,
 # and before it is taken to oscillate.
-_QUIET_CHOICES = 4
+_UNCHECKED_CHOICES = 4
 _MOST_CHOICES = 64
 
 
-class Unsettled(Exception):
-    """The design was not shown to come to rest after a change."""
+class NotSettled(Exception):
+    """The design was not shown to settle after a change."""
 
 
-class Log(NamedTuple):
+class WriteLog(NamedTuple):
     """A tall memory: its words when the cycle began, and the writes since."""
 
     array: Node
     writes: tuple[WritePort, ...] = ()
 
 
-Contents = Log | tuple[Node, ...]
+Contents = WriteLog | tuple[Node, ...]
 
 
 class Recorder(Semantics[Node]):
@@ -49,7 +49,7 @@ class Recorder(Semantics[Node]):
         self._deadline = deadline
         self._choices: dict[Node, int] = {}
         self._symbolic = Symbolic()
-        self._terms: dict[Node, Any] = {}
+        self._terms: dict[Node, Term] = {}
 
     def unknown(self, node: Node) -> Node:
         """Stands for the value that one of the design's nodes has when the cycle begins."""
@@ -82,11 +82,11 @@ class Recorder(Semantics[Node]):
         if chosen is if_zero or chosen is if_one:
             return chosen
         choices = self._choices.get(if_zero, 0) + 1
-        if choices > _QUIET_CHOICES:
+        if choices > _UNCHECKED_CHOICES:
             if not self._possible(self.build.not_(self.build.binary(Op.EQ, chosen, if_zero))):
                 return if_zero
             if choices > _MOST_CHOICES:
-                raise Unsettled
+                raise NotSettled
         self._choices[chosen] = choices
         return chosen
 
@@ -115,7 +115,7 @@ class Recorder(Semantics[Node]):
         build, width, height = self.build, memory.array.width, memory.height
         contents: Contents
         if height > _MOST_SEPARATE_WORDS:
-            contents = Log(build.source(Op.ARRAY, width, height))
+            contents = WriteLog(build.source(Op.ARRAY, width, height))
         else:
             contents = tuple(build.source(Op.STATE, width) for _ in range(height))
         self.start_of[memory.array] = contents
@@ -123,7 +123,7 @@ class Recorder(Semantics[Node]):
 
     def read(self, node: Node, array: Contents, address: Node) -> Node:
         build, zero = self.build, self.from_int(0, node.width)
-        if isinstance(array, Log):
+        if isinstance(array, WriteLog):
             word = build.read(array.array, address)
             for port in array.writes:
                 hit = build.and_(port.enable, self._equal(port.address, address))
@@ -145,9 +145,9 @@ class Recorder(Semantics[Node]):
         data: Node,
     ) -> Contents:
         build = self.build
-        if isinstance(array, Log):
+        if isinstance(array, WriteLog):
             write = replace(port, clock=enable, enable=enable, address=address, data=data)
-            return Log(array.array, (*array.writes, write))
+            return WriteLog(array.array, (*array.writes, write))
         hits = (
             build.and_(enable, self._equal(address, build.const(address_width(len(array)), index)))
             for index in range(len(array))

@@ -1,6 +1,6 @@
-"""A symbolic semantics that knows only that equal operands give equal products and quotients.
+"""Abstracts wide multiplication and division as uninterpreted functions.
 
-Solvers are hopeless at comparing two wide multipliers gate by gate, even two of one design. What
+Solvers cannot compare two wide multipliers gate by gate, even two of one design. What
 holds for any function in their place holds for the real one; a failure found here means nothing.
 """
 
@@ -20,7 +20,7 @@ def is_hard(node: Node) -> bool:
     return node.op in _HARD and node.width > _WIDEST_EASY
 
 
-class Opaque(Symbolic):
+class Uninterpreted(Symbolic):
     def __init__(self) -> None:
         super().__init__()
         self._functions: dict[tuple[Op, int], Term] = {}

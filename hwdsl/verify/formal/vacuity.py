@@ -1,4 +1,4 @@
-"""Finds proofs that say less than they seem to.
+"""Vacuity checks.
 
 An output whose `when` never holds is never compared. A run that reaches a state in which no input
 meets the assumptions ends there, and hides whatever would follow.
@@ -13,40 +13,42 @@ from typing import NamedTuple
 from hwdsl.interp.symbolic import Solver, Symbolic, Term
 from hwdsl.ir import Node, Op, cone
 
-from .context import Workbench
+from .context import ProofContext
 from .machine import Recording
 from .search import Search
 
-_MOST_RECIPES = 200
+_MOST_STRATEGIES = 200
 _MOST_GUESSES = 8  # for one input
 
 
-class Doubt(NamedTuple):
-    """Why a proof may be empty. `is_certain` if it was shown to be."""
+class Vacuity(NamedTuple):
+    """Why a proof may be vacuous. `is_certain` if it was shown to be."""
 
     reason: str
     is_certain: bool
 
 
-def doubts(recording: Recording, deadline: float, depth: int, is_proved: bool) -> Iterator[Doubt]:
+def vacuity_warnings(
+    recording: Recording, deadline: float, depth: int, is_proved: bool
+) -> Iterator[Vacuity]:
     """For a problem in which nothing fails. Short of a proof, only `depth` cycles are looked at."""
-    if recording.problem.assume and (doubt := _DeadEnds(recording, deadline).find(depth)):
-        yield doubt
+    if recording.problem.assume and (vacuity := _DeadEnds(recording, deadline).find(depth)):
+        yield vacuity
     for compared, label in {node: label for label, node in recording.compared.items()}.items():
-        bench = Workbench(recording.machine(compared), deadline, Symbolic())
-        search = Search(bench, sys.maxsize if is_proved else depth, any_trace=True)
-        search.run(wander=is_proved)
+        context = ProofContext(recording.machine(compared), deadline, Symbolic())
+        search = Search(context, sys.maxsize if is_proved else depth, any_trace=True)
+        search.run(random_walk=is_proved)
         if search.proof:
-            yield Doubt(f"{label} is never checked: the condition for that cannot hold", True)
+            yield Vacuity(f"{label} is never checked: the condition for that cannot hold", True)
         elif not search.trace:
-            yield Doubt(f"no inputs were found under which {label} is checked at all", False)
+            yield Vacuity(f"no inputs were found under which {label} is checked at all", False)
 
 
 class _DeadEnds:
     """Looks for a reachable state in which no input meets the assumptions.
 
-    A recipe gives each input as a constant or as a function of the state. They are collected until
-    one of them meets the assumptions in every state, or a state is found for which there is none.
+    A strategy gives each input as a constant or a function of the state. They are collected until
+    every state has one that meets the assumptions, or a state is found for which there is none.
     """
 
     def __init__(self, recording: Recording, deadline: float) -> None:
@@ -60,26 +62,26 @@ class _DeadEnds:
         for node in self._nodes:
             if not self._chosen.isdisjoint(node.args):
                 self._chosen.add(node)
-        self._stuck = build.const(1, 1)  # whether every recipe so far fails
-        self._recipes = 0
+        self._stuck = build.const(1, 1)  # whether every strategy so far fails
+        self._strategies = 0
 
-    def find(self, depth: int) -> Doubt | None:
+    def find(self, depth: int) -> Vacuity | None:
         try:
             if self._has_none_in_any_state():
                 return None
-            while self._recipes < _MOST_RECIPES:
-                bench = self._bench()
-                search = Search(bench, depth)
+            while self._strategies < _MOST_STRATEGIES:
+                context = self._context()
+                search = Search(context, depth)
                 search.run()
                 if search.proof:
                     return None
                 if not search.trace:
                     break
-                if not self._add_recipe(bench.last_values(search.trace)):
-                    return Doubt(self._dead_end(len(search.trace.cycles) - 1), True)
+                if not self._add_strategy(context.last_values(search.trace)):
+                    return Vacuity(self._dead_end(len(search.trace.cycles) - 1), True)
         except TimeoutError:
             pass
-        return Doubt("it was not shown that the assumptions can be met in every cycle", False)
+        return Vacuity("it was not shown that the assumptions can be met in every cycle", False)
 
     def _dead_end(self, cycles: int) -> str:
         if not cycles:
@@ -87,23 +89,23 @@ class _DeadEnds:
         cycle = cycles + self._recording.problem.reset_cycles
         return f"in cycle {cycle} of some runs no inputs meet the assumptions, so those runs end"
 
-    def _bench(self) -> Workbench:
+    def _context(self) -> ProofContext:
         machine = self._recording.machine(self._stuck)
-        return Workbench(machine, self._deadline, Symbolic())
+        return ProofContext(machine, self._deadline, Symbolic())
 
     def _has_none_in_any_state(self) -> bool:
         """The usual case, which needs no search for the states that can be reached."""
-        while self._recipes < _MOST_RECIPES:
-            bench = self._bench()
-            terms = bench.formulas.values(bench.any_state, bench.any_inputs)
-            solver = Solver(bench.symbolic, self._deadline)
+        while self._strategies < _MOST_STRATEGIES:
+            context = self._context()
+            terms = context.formulas.values(context.any_state, context.any_inputs)
+            solver = Solver(context.symbolic, self._deadline)
             if not solver.possible(terms(self._stuck)):
                 return True
-            if not self._add_recipe(lambda node: solver.value(terms(node))):  # noqa: B023
+            if not self._add_strategy(lambda node: solver.value(terms(node))):  # noqa: B023
                 break
         return False
 
-    def _add_recipe(self, value: Callable[[Node], int]) -> bool:
+    def _add_strategy(self, value: Callable[[Node], int]) -> bool:
         """For the state in which the nodes have these values; False if there can be none."""
         symbolic, build = Symbolic(), self._recording.build
         terms: dict[Node, Term] = {}
@@ -123,7 +125,7 @@ class _DeadEnds:
         solver.require(term(self._recording.assumed))
         if not solver.possible():
             return False
-        recipe: dict[Node, Node] = {}
+        strategy: dict[Node, Node] = {}
         for node in self._inputs:
             for guess in self._guesses(node):
                 if solver.possible(symbolic.apply("BV_COMP", term(node), term(guess))):
@@ -132,9 +134,9 @@ class _DeadEnds:
                 solver.possible()
                 guess = build.const(node.width, solver.value(term(node)))
             solver.require(symbolic.apply("BV_COMP", term(node), term(guess)))
-            recipe[node] = guess
-        self._stuck = build.and_(self._stuck, build.not_(self._assumed_under(recipe)))
-        self._recipes += 1
+            strategy[node] = guess
+        self._stuck = build.and_(self._stuck, build.not_(self._assumed_under(strategy)))
+        self._strategies += 1
         return True
 
     def _guesses(self, input_: Node) -> list[Node]:
@@ -150,8 +152,8 @@ class _DeadEnds:
         ends = [build.const(width, 0), build.const(width, -1)]
         return list(dict.fromkeys([*equal, *ends, *others]))[:_MOST_GUESSES]
 
-    def _assumed_under(self, recipe: Mapping[Node, Node]) -> Node:
-        build, new = self._recording.build, dict(recipe)
+    def _assumed_under(self, strategy: Mapping[Node, Node]) -> Node:
+        build, new = self._recording.build, dict(strategy)
         for node in self._nodes:
             if node in self._chosen and node.args:
                 new[node] = build.copy(node, tuple([new.get(arg, arg) for arg in node.args]))

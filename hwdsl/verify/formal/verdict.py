@@ -10,7 +10,7 @@ from .counterexample import Counterexample
 
 @dataclass(frozen=True)
 class Verdict:
-    """True only if `status` is "proved".
+    """The result of a proof. It is true only if `status` is "proved".
 
     "proved": nothing fails in any cycle. "bounded": nothing fails in as many cycles as were asked
     for, and later ones are open. "different": `counterexample` fails. "unknown": less was shown.

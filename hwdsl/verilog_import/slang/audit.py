@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from pyslang import SVInt, ast
 
 from ..errors import refusal
 from .listing import FAILING_TASKS
 from .resets import acts_by_level, resets_of
-from .sensitivity import changes_a_variable, check_triggers
+from .sensitivity import changes_a_variable, check_sensitivity
 from .unit import Unit
-from .walk import find, image_loads, is_edge, sensitivity, visit
+from .walk import AstNode, Handlers, find, image_loads, is_edge, sensitivity, visit
 
 _Kind = ast.SymbolKind
 _LOGIC = (
-    _Kind.ProceduralBlock,
-    _Kind.ContinuousAssign,
-    _Kind.Instance,
-    _Kind.PrimitiveInstance,
-    _Kind.UninstantiatedDef,
+    ast.ProceduralBlockSymbol,
+    ast.ContinuousAssignSymbol,
+    ast.InstanceSymbol,
+    ast.PrimitiveInstanceSymbol,
+    ast.UninstantiatedDefSymbol,
 )
-_DELAYS = (ast.TimingControlKind.Delay, ast.TimingControlKind.Delay3)
-_ASSERTIONS = (ast.StatementKind.ImmediateAssertion, ast.StatementKind.ConcurrentAssertion)
+_Assertion = ast.ImmediateAssertionStatement | ast.ConcurrentAssertionStatement
 _PULLED_NETS = ("tri0", "tri1", "trireg")
 _PLAIN_GATES = ("and", "nand", "or", "nor", "xor", "xnor", "buf", "not")
 _LOGICAL = (ast.BinaryOperator.LogicalAnd, ast.BinaryOperator.LogicalOr)
@@ -34,45 +31,50 @@ _PATTERN_MATCHES = (
 )
 
 
-def audit(unit: Unit, top: Any) -> None:
+def audit(unit: Unit, top: ast.InstanceSymbol) -> None:
     """Checks the hierarchy under an elaborated instance."""
-    for instance in find(top, _Kind.Instance):
+    for instance in find(top, ast.InstanceSymbol):
         if instance.isModule:
             _check_has_body(unit, instance)
         if instance.definition.unconnectedDrive == ast.UnconnectedDrive.Pull1:
             what = f"{instance.definition.name}: `unconnected_drive pulls its open inputs high"
             raise refusal(what, unit.place(instance.definition.location))
     for port in top.body.portList:
-        if port.direction == ast.ArgumentDirection.InOut:
+        if getattr(port, "direction", None) == ast.ArgumentDirection.InOut:
             raise refusal(f"the inout port {port.name}", unit.place(port.location))
-    for use in find(top, _Kind.UninstantiatedDef):
+    for use in find(top, ast.UninstantiatedDefSymbol):
         what = f"{use.name}: its module, {use.definitionName}, is not among the sources"
         raise refusal(what, unit.place(use.location))
     _check_timing_controls(unit, top)
-    for symbol in find(top, _Kind.Net, _Kind.ContinuousAssign, _Kind.PrimitiveInstance):
-        if symbol.delay:
-            raise refusal("a delay", unit.place(symbol.location))
-        if symbol.kind == _Kind.Net and symbol.netType.name in _PULLED_NETS:
-            what = f"the {symbol.netType.name} net {symbol.name}"
-            raise refusal(what, unit.place(symbol.location))
-        if symbol.kind == _Kind.PrimitiveInstance and symbol.primitiveType.name not in _PLAIN_GATES:
-            what = f"the {symbol.primitiveType.name} primitive {symbol.name}".rstrip()
-            raise refusal(what, unit.place(symbol.location))
-    _check_nothing_floats(unit, top)
-    for path in find(top, _Kind.TimingPath):
+    for symbol in find(top, ast.NetSymbol, ast.ContinuousAssignSymbol, ast.PrimitiveInstanceSymbol):
+        if driver := _unsupported_driver(symbol):
+            raise refusal(driver, unit.place(symbol.location))
+    _check_no_tristates(unit, top)
+    for path in find(top, ast.TimingPathSymbol):
         raise refusal("a path delay in a specify block", unit.place(path.location))
-    for block in find(top, _Kind.ProceduralBlock):
+    for block in find(top, ast.ProceduralBlockSymbol):
         _check_resets_are_plain(unit, block)
-    check_triggers(unit, top)
+    check_sensitivity(unit, top)
     _check_images(unit, top)
     _check_skipped_operands(unit, top)
     _check_assertion_actions(unit, top)
 
 
-def _check_timing_controls(unit: Unit, top: Any) -> None:
+def _unsupported_driver(symbol: ast.Symbol) -> str | None:
+    if getattr(symbol, "delay", None):
+        return "a delay"
+    if isinstance(symbol, ast.NetSymbol) and symbol.netType.name in _PULLED_NETS:
+        return f"the {symbol.netType.name} net {symbol.name}"
+    if isinstance(symbol, ast.PrimitiveInstanceSymbol):
+        gate = symbol.primitiveType.name
+        return None if gate in _PLAIN_GATES else f"the {gate} primitive {symbol.name}".rstrip()
+    return None
+
+
+def _check_timing_controls(unit: Unit, top: ast.InstanceSymbol) -> None:
     """`q <= #1 d` is common in plain RTL. Under SYNTHESIS it is read as synthesis reads it."""
-    delays = find(top, *_DELAYS)
-    assignments = find(top, ast.ExpressionKind.Assignment) if delays else []
+    delays = find(top, ast.DelayControl, ast.Delay3Control)
+    assignments = find(top, ast.AssignmentExpression) if delays else []
     droppable = {
         each.timingControl.sourceRange.start
         for each in assignments
@@ -87,41 +89,41 @@ def _check_timing_controls(unit: Unit, top: Any) -> None:
             raise type(error)(error.what, fix, error.where)
 
 
-def _check_has_body(unit: Unit, instance: Any) -> None:
+def _check_has_body(unit: Unit, instance: ast.InstanceSymbol) -> None:
     body = instance.body
     out = ast.ArgumentDirection.Out
     if not any(getattr(port, "direction", None) == out for port in body.portList):
         return
-    if any(member.kind in _LOGIC for member in body) or find(body, *_LOGIC):
+    if any(isinstance(member, _LOGIC) for member in body) or find(body, *_LOGIC):
         return
-    if not any(each.initializer for each in find(body, _Kind.Net, _Kind.Variable)):
+    if not any(each.initializer for each in find(body, ast.NetSymbol, ast.VariableSymbol)):
         what = f"{instance.definition.name}: it has outputs and no body, as a stub or encrypted IP"
         raise refusal(what, unit.place(instance.definition.location))
 
 
-def _check_nothing_floats(unit: Unit, top: Any) -> None:
+def _check_no_tristates(unit: Unit, top: ast.InstanceSymbol) -> None:
     """Yosys reads most Zs as X. Only in a pattern, where it is a wildcard, is Z no tristate."""
     driven = ["a net"]
     skip = ast.VisitAction.Skip
 
-    def check(expression: Any, value: Any) -> None:
+    def check(expression: ast.Expression, value: object) -> None:
         if isinstance(value, SVInt) and value.hasUnknown and value.countZs():
             where = unit.place(expression.sourceRange.start)
             raise refusal(f"the tristate driver of {driven[0]}", where)
 
-    def named(use: Any) -> None:
-        if use.symbol.kind == _Kind.Parameter:
+    def named(use: ast.NamedValueExpression) -> None:
+        if isinstance(use.symbol, ast.ParameterSymbol):
             check(use, use.symbol.value.value)
 
-    def target(symbol: Any) -> None:
+    def target(symbol: ast.Symbol | None) -> None:
         driven[0] = symbol.name if symbol else "a net"
 
-    def case(statement: Any) -> ast.VisitAction:
+    def case(statement: ast.CaseStatement) -> ast.VisitAction:
         for arm in filter(None, [*(item.stmt for item in statement.items), statement.defaultCase]):
             visit(arm, handlers)
         return skip
 
-    handlers: dict[Any, Any] = {
+    handlers: Handlers = {
         _Kind.Parameter: lambda _: skip,
         _Kind.Net: target,
         ast.StatementKind.Case: case,
@@ -135,42 +137,49 @@ def _check_nothing_floats(unit: Unit, top: Any) -> None:
     visit(top, handlers)
 
 
-def _check_resets_are_plain(unit: Unit, block: Any) -> None:
+def _check_resets_are_plain(unit: Unit, block: ast.ProceduralBlockSymbol) -> None:
     """The listing must see each assignment of an asynchronous reset, and a task hides its own."""
     events, body = sensitivity(block)
     edges = sum(map(is_edge, events))
     resets = resets_of(block.syntax) if edges > 1 else None
-    ifs = find(body, ast.StatementKind.Conditional) if resets else []
+    ifs = find(body, ast.ConditionalStatement) if resets else []
     tests = [each for each in ifs if resets and any(each.syntax is test for test in resets.tests)]
     if edges > 2 and not (resets and acts_by_level(block, resets, events, tests)):
         what = "a block that does not end in an if-else chain on its one-bit sets and resets"
         raise refusal(what, unit.place(block.location))
     for test in tests:
-        for call in (e.expr for e in find(test.ifTrue, ast.StatementKind.ExpressionStatement)):
-            if call.kind == ast.ExpressionKind.Call and not call.isSystemCall:
+        for call in (e.expr for e in find(test.ifTrue, ast.ExpressionStatement)):
+            if isinstance(call, ast.CallExpression) and not call.isSystemCall:
                 what = f"a call of {call.subroutineName} in an asynchronous reset"
                 raise refusal(what, unit.place(call.sourceRange.start))
 
 
-def _check_assertion_actions(unit: Unit, top: Any) -> None:
+def _check_assertion_actions(unit: Unit, top: ast.InstanceSymbol) -> None:
     """Yosys leaves out final blocks and an assertion's actions. A failure stops the run anyway."""
-    for block in find(top, _Kind.ProceduralBlock):
+    for block in find(top, ast.ProceduralBlockSymbol):
         if block.procedureKind == ast.ProceduralBlockKind.Final and _can_fail(block):
             raise refusal("a check in a final block", unit.place(block.location))
-    for assertion in find(top, *_ASSERTIONS):
+    for assertion in _assertions(top):
         if (action := assertion.ifTrue) and (changes_a_variable(action) or _can_fail(action)):
             what = "an assertion that stops the run or changes a variable when it passes"
             raise refusal(what, unit.place(assertion.sourceRange.start))
 
 
-def _can_fail(code: Any) -> bool:
+def _assertions(root: AstNode) -> list[_Assertion]:
+    found: list[_Assertion] = find(
+        root, ast.ImmediateAssertionStatement, ast.ConcurrentAssertionStatement
+    )
+    return found
+
+
+def _can_fail(code: AstNode) -> bool:
     """Any call of the module's own tasks and functions counts."""
-    calls = find(code, ast.ExpressionKind.Call)
+    calls = find(code, ast.CallExpression)
     stops = (call.subroutineName in FAILING_TASKS or not call.isSystemCall for call in calls)
-    return any(stops) or bool(find(code, *_ASSERTIONS))
+    return any(stops) or bool(_assertions(code))
 
 
-def _check_images(unit: Unit, top: Any) -> None:
+def _check_images(unit: Unit, top: ast.InstanceSymbol) -> None:
     """Yosys would take each number in the file for a whole row."""
     for call in image_loads(top):
         array = call.arguments[1].type.canonicalType
@@ -179,22 +188,21 @@ def _check_images(unit: Unit, top: Any) -> None:
             raise refusal(what, unit.place(call.sourceRange.start))
 
 
-def _check_skipped_operands(unit: Unit, top: Any) -> None:
+def _check_skipped_operands(unit: Unit, top: ast.InstanceSymbol) -> None:
     """Yosys runs every operand, where a simulator runs only those that it needs.
 
     The listing runs the tests of a `unique` or `priority` statement more than once.
     """
-    skippable = [
-        each.right for each in find(top, ast.ExpressionKind.BinaryOp) if each.op in _LOGICAL
-    ]
-    for choice in find(top, ast.ExpressionKind.ConditionalOp):
+    skippable = [each.right for each in find(top, ast.BinaryExpression) if each.op in _LOGICAL]
+    for choice in find(top, ast.ConditionalExpression):
         skippable += (choice.left, choice.right)
-    for branch in find(top, ast.StatementKind.Case, ast.StatementKind.Conditional):
-        if not branch.syntax.uniqueOrPriority:
-            continue
-        if branch.kind == ast.StatementKind.Case:
-            skippable += [branch.expr, *(e for item in branch.items for e in item.expressions)]
-        while branch and branch.kind == ast.StatementKind.Conditional:
+    for case in find(top, ast.CaseStatement):
+        if getattr(case.syntax, "uniqueOrPriority", None):
+            skippable += [case.expr, *(each for item in case.items for each in item.expressions)]
+    for first in find(top, ast.ConditionalStatement):
+        branch: ast.Statement = first
+        is_qualified = getattr(first.syntax, "uniqueOrPriority", None)
+        while is_qualified and isinstance(branch, ast.ConditionalStatement):
             skippable += (condition.expr for condition in branch.conditions)
             branch = branch.ifFalse
     for operand in filter(changes_a_variable, skippable):

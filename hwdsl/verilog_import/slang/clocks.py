@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any
+from typing import TypeGuard
 
 from pyslang import ast
+
+from hwdsl.ir import reachable
 
 from .walk import find, is_edge, sensitivity, signals_in
 
 
-def clock_ports(top: Any) -> set[str]:
+def clock_ports(top: ast.InstanceSymbol) -> set[str]:
     """The one-bit inputs whose edges run an `always` block, through wires, gates and instances."""
     inputs = {
         port.internalSymbol.hierarchicalPath: port.name
@@ -21,29 +23,25 @@ def clock_ports(top: Any) -> set[str]:
     feeds = _feeds(top)
     clocks: set[str] = set()
     for net in _clock_nets(top):
-        reached, pending = {net}, [net]
-        while pending:
-            new = feeds[pending.pop()] - reached
-            reached |= new
-            pending += new
+        reached = reachable([net], feeds.__getitem__)
         ports = {inputs[path] for path in reached if path in inputs}
         if len(ports) == 1:  # in `clk & en`, nothing tells which of the two is the clock
             clocks |= ports
     return clocks
 
 
-def has_edges(top: Any) -> bool:
+def has_edges(top: ast.InstanceSymbol) -> bool:
     """Whether anything under an instance runs on an edge, of whatever signal."""
-    return any(map(is_edge, find(top, ast.TimingControlKind.SignalEvent)))
+    return any(map(is_edge, find(top, ast.SignalEventControl)))
 
 
-def _is_plain(port: Any) -> bool:
-    return bool(port.kind == ast.SymbolKind.Port and port.internalSymbol)
+def _is_plain(port: ast.Symbol) -> TypeGuard[ast.PortSymbol]:
+    return isinstance(port, ast.PortSymbol) and bool(port.internalSymbol)
 
 
-def _clock_nets(top: Any) -> set[str]:
+def _clock_nets(top: ast.InstanceSymbol) -> set[str]:
     nets: set[str] = set()
-    for block in find(top, ast.SymbolKind.ProceduralBlock):
+    for block in find(top, ast.ProceduralBlockSymbol):
         events, body = sensitivity(block)
         edges = [signals_in(event.expr) for event in events if is_edge(event)]
         if len(edges) > 1:  # those that the block also tests are asynchronous resets
@@ -54,28 +52,24 @@ def _clock_nets(top: Any) -> set[str]:
     return nets
 
 
-def _feeds(top: Any) -> defaultdict[str, set[str]]:
+def _feeds(top: ast.InstanceSymbol) -> defaultdict[str, set[str]]:
     """For each one-bit net, the nets that drive it with no register or latch between."""
     feeds: defaultdict[str, set[str]] = defaultdict(set)
-    kinds = ast.SymbolKind
-    for symbol in find(top.body, kinds.ContinuousAssign, kinds.Net, kinds.Instance):
-        if symbol.kind == kinds.Net:
-            if symbol.initializer and symbol.type.bitWidth == 1:
-                feeds[symbol.hierarchicalPath] |= signals_in(symbol.initializer)
-        elif symbol.kind == kinds.ContinuousAssign:
-            assignment = symbol.assignment
-            if not assignment.bad and assignment.type.bitWidth == 1:
-                for path in signals_in(assignment.left):
-                    feeds[path] |= signals_in(assignment.right)
-        else:
-            for connection in symbol.portConnections:
-                port, outside = connection.port, connection.expression
-                if not (_is_plain(port) and outside and port.type.bitWidth == 1):
-                    continue
-                inside = port.internalSymbol.hierarchicalPath
-                if port.direction == ast.ArgumentDirection.In:
-                    feeds[inside] |= signals_in(outside)
-                else:
-                    for path in signals_in(outside):
-                        feeds[path].add(inside)
+    for net in find(top.body, ast.NetSymbol):
+        if net.initializer and net.type.bitWidth == 1:
+            feeds[net.hierarchicalPath] |= signals_in(net.initializer)
+    for assignment in (each.assignment for each in find(top.body, ast.ContinuousAssignSymbol)):
+        if isinstance(assignment, ast.AssignmentExpression) and assignment.type.bitWidth == 1:
+            for path in signals_in(assignment.left):
+                feeds[path] |= signals_in(assignment.right)
+    for instance in find(top.body, ast.InstanceSymbol):
+        for port, outside in ((each.port, each.expression) for each in instance.portConnections):
+            if not (_is_plain(port) and outside and port.type.bitWidth == 1):
+                continue
+            inside = port.internalSymbol.hierarchicalPath
+            if port.direction == ast.ArgumentDirection.In:
+                feeds[inside] |= signals_in(outside)
+            else:
+                for path in signals_in(outside):
+                    feeds[path].add(inside)
     return feeds

@@ -8,6 +8,7 @@ block, so several are made into one.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pyslang import ast, parsing, syntax
@@ -20,6 +21,7 @@ from .resets import Resets, resets_of
 from .unit import Unit
 
 _Syntax, _Token = syntax.SyntaxKind, parsing.TokenKind
+_If = syntax.ConditionalStatementSyntax
 _SKIP = ast.VisitAction.Skip
 _HINTS = (_Token.UniqueKeyword, _Token.Unique0Keyword, _Token.PriorityKeyword)
 _SUPPLIES = {_Token.Supply0Keyword: 0, _Token.Supply1Keyword: 1}
@@ -62,7 +64,7 @@ class Listing:
     expressions in `widened` are extended to 32 bits, each by its own sign.
     """
 
-    def __init__(self, unit: Unit, modules: set[str], widened: list[Any]) -> None:
+    def __init__(self, unit: Unit, modules: set[str], widened: Iterable[syntax.SyntaxNode]) -> None:
         self._modules = modules
         self._widened = {id(node): node for node in widened}
         self.lines = Lines([], {})
@@ -120,7 +122,7 @@ class Listing:
             return _SKIP
         return None
 
-    def _write_with_one_load(self, block: Any, resets: Resets) -> None:
+    def _write_with_one_load(self, block: syntax.ProceduralBlockSyntax, resets: Resets) -> None:
         """The block runs on its clock, and on a new wire that is high while any reset is."""
         is_alone = block.parent.kind in _GENERATE_BRANCHES
         self._load = f"{ADDED}{len(self._parts)}"
@@ -129,6 +131,7 @@ class Listing:
             self._insert("|| (")
             test.predicate.visit(self._visit)
             self._insert(")")
+        assert resets.clock and isinstance(block.statement, syntax.TimingControlStatementSyntax)
         self._insert(f"; {block.keyword.rawText} @(posedge {self._load} or")
         resets.clock.visit(self._visit)
         self._insert(")")
@@ -161,22 +164,24 @@ class Listing:
 
     def _repeat_defaults(self, resets: Resets) -> None:
         """Writes again what is assigned before the reset's `if`, where a hold has undone it."""
-        held = {name for test in resets.tests for name in _deferred(test.statement)}
+        held = {name for test in resets.tests for name in _nonblocking_targets(test.statement)}
         is_repeating = False
         for statement in resets.before:
-            if _deferred(statement) & held:
+            if _nonblocking_targets(statement) & held:
                 is_repeating = True
                 statement.visit(self._visit)
-            elif is_repeating and not _deferred(statement):  # it may change what a default read
+            elif is_repeating and not _nonblocking_targets(
+                statement
+            ):  # it may change what a default read
                 what = "a statement between a default and the test of an asynchronous reset"
                 raise refusal(what, self._unit.place(statement.getFirstToken().location))
 
-    def _write_qualified(self, node: Any) -> None:
+    def _write_qualified(self, node: syntax.CaseStatementSyntax | _If) -> None:
         """A `unique` or `priority` statement, after a block that counts its matches, up to two."""
         hits, qualifier = f"{ADDED}hits", node.uniqueOrPriority
         self._write(f"begin begin automatic logic [1:0] {hits} = 0;", qualifier)
         count = f"{hits} = {{{hits}[0], 1'b1}};"
-        if node.kind == _Syntax.CaseStatement:
+        if isinstance(node, syntax.CaseStatementSyntax):
             arms = [item for item in node.items if item.kind == _Syntax.StandardCaseItem]
             has_default = len(arms) < len(node.items)
             head = node.caseKeyword, node.openParen, node.expr, node.closeParen
@@ -198,11 +203,14 @@ class Listing:
         self._write_all(node)
         self._insert("end")
 
-    def _write_all(self, parts: Any) -> None:
+    def _write_all(self, parts: Iterable[object]) -> None:
         for part in filter(None, parts):
-            self._write_token(part) if isinstance(part, parsing.Token) else part.visit(self._visit)
+            if isinstance(part, parsing.Token):
+                self._write_token(part)
+            elif isinstance(part, syntax.SyntaxNode):
+                part.visit(self._visit)
 
-    def _write_widened(self, node: Any) -> None:
+    def _write_widened(self, node: syntax.SyntaxNode) -> None:
         del self._widened[id(node)]
         for opening in ("32'(type(", ")'("):
             self._insert(opening)
@@ -210,7 +218,7 @@ class Listing:
         self._insert("))")
         self._widened[id(node)] = node
 
-    def _write_as_case(self, chain: list[Any]) -> None:
+    def _write_as_case(self, chain: list[_If]) -> None:
         """Yosys's work on nested `if`s grows with the square of their depth; on a `case`, not."""
         self._insert("else case (1'b1)")
         for test in chain:
@@ -241,9 +249,11 @@ class Listing:
             return _SKIP
         return _SKIP if node.kind == _Syntax.AttributeInstance else None
 
-    def _start_assertion(self, first: Any, action: Any, default: str) -> None:
+    def _start_assertion(
+        self, first: parsing.Token, action: syntax.SyntaxNode | None, default: str
+    ) -> None:
         """Gives it a line of its own, by which its message is found again."""
-        strings: list[Any] = []
+        strings: list[syntax.LiteralExpressionSyntax] = []
         if action:
             action.visit(lookup_table={_Syntax.StringLiteralExpression: strings.append})
         self._last = None
@@ -251,14 +261,14 @@ class Listing:
         message = _value(strings[-1].literal) if strings else default
         self.lines.messages[len(self.lines.places)] = message
 
-    def _write_token(self, token: Any) -> None:
+    def _write_token(self, token: parsing.Token) -> None:
         if token.kind == _Token.Identifier:
             self._write(escaped(token.valueText), token)
         elif token.kind not in _HINTS:
             text = _raw_text(token)
             self._write("$display" if text in _PRINTING_TASKS else text, token)
 
-    def _write(self, text: str, token: Any) -> None:
+    def _write(self, text: str, token: parsing.Token) -> None:
         place = self._unit.place(token.location)
         if (place.file, place.line) != self._last:
             self._last = (place.file, place.line)
@@ -274,34 +284,34 @@ class Listing:
         self._parts.append(f" {text} ")
 
 
-def _deferred(statement: Any) -> set[str]:
+def _nonblocking_targets(statement: syntax.SyntaxNode) -> set[str]:
     """The names on the left of each `<=` in it."""
     names: set[str] = set()
 
-    def left(assignment: Any) -> None:
+    def left(assignment: syntax.BinaryExpressionSyntax) -> None:
         assignment.left.visit(lookup_table={_Token.Identifier: lambda n: names.add(n.valueText)})
 
     statement.visit(lookup_table={_Syntax.NonblockingAssignmentExpression: left})
     return names
 
 
-def _else_ifs(clause: Any) -> list[Any]:
+def _else_ifs(clause: syntax.ElseClauseSyntax) -> list[_If]:
     chain = []
-    while clause and clause.clause.kind == _Syntax.ConditionalStatement:
+    while clause and isinstance(clause.clause, _If):
         chain.append(clause.clause)
         clause = clause.clause.elseClause
     return chain
 
 
-def _raw_text(token: Any) -> str:
+def _raw_text(token: parsing.Token) -> str:
     try:
-        return str(token.rawText)
+        return token.rawText
     except UnicodeDecodeError as error:  # a string in Latin-1: its bytes are handed on as they are
         return error.object.decode(errors="surrogateescape")
 
 
-def _value(string: Any) -> str:
+def _value(string: parsing.Token) -> str:
     try:
-        return str(string.valueText)
+        return string.valueText
     except UnicodeDecodeError as error:
         return error.object.decode(errors="replace")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pyslang import ast, parsing, syntax
 
+from .walk import as_int, descendants
+
 _Syntax = syntax.SyntaxKind
-_Kind, _Unary, _Binary = ast.ExpressionKind, ast.UnaryOperator, ast.BinaryOperator
+_Unary, _Binary = ast.UnaryOperator, ast.BinaryOperator
 _ORS = (_Binary.LogicalOr, _Binary.BinaryOr)
 _ANDS = (_Binary.LogicalAnd, _Binary.BinaryAnd)
 _EQUALS = (_Binary.Equality, _Binary.CaseEquality)
@@ -21,44 +23,59 @@ class Resets(NamedTuple):
     `clock` is the event that no test names, in a block with more than two.
     """
 
-    tests: list[Any]
-    before: list[Any]
-    clock: Any = None
+    tests: list[syntax.ConditionalStatementSyntax]
+    before: list[syntax.SyntaxNode]
+    clock: syntax.SignalEventExpressionSyntax | None = None
 
 
-def resets_of(block: Any) -> Resets | None:
+def resets_of(block: syntax.SyntaxNode) -> Resets | None:
     """From its syntax. None if it has one edge, or tests that do not name its edges."""
-    process = block.statement
-    if process.kind != _Syntax.TimingControlStatement:
+    process = getattr(block, "statement", None)
+    if not isinstance(process, syntax.TimingControlStatementSyntax):
         return None
-    events: list[Any] = []
+    events: list[syntax.SignalEventExpressionSyntax] = []
     process.timingControl.visit(lookup_table={_Syntax.SignalEventExpression: events.append})
     if len(events) < 2 or not all(event.edge for event in events):
         return None
-    test, before = process.statement, []
-    while test.kind == _Syntax.SequentialBlockStatement and len(test.items):
-        *others, test = test.items
+    test: syntax.SyntaxNode | None = process.statement
+    before: list[syntax.SyntaxNode] = []
+    while statements := _statements_in(test):
+        *others, test = statements
         before += others
     if len(events) == 2:
-        return Resets([test], before) if test.kind == _Syntax.ConditionalStatement else None
+        return (
+            Resets([test], before) if isinstance(test, syntax.ConditionalStatementSyntax) else None
+        )
     untested, tests = events, []
     while len(untested) > 1:
-        if test is None or test.kind != _Syntax.ConditionalStatement:
+        if not isinstance(test, syntax.ConditionalStatementSyntax):
             return None
-        named = set(map(_text, _parts(test.predicate, syntax.ExpressionSyntax)))
+        named = set(map(_text, descendants(test.predicate, syntax.ExpressionSyntax)))
         tests.append(test)
         untested = [event for event in untested if _text(event.expr) not in named]
         test = _unwrapped(test.elseClause.clause) if test.elseClause else None
     return Resets(tests, before, *untested) if untested else None
 
 
-def _unwrapped(statement: Any) -> Any:
-    while statement.kind == _Syntax.SequentialBlockStatement and len(statement.items) == 1:
-        statement = statement.items[0]
+def _statements_in(block: syntax.SyntaxNode | None) -> list[syntax.SyntaxNode]:
+    """Those between `begin` and `end`; none if it is no such block."""
+    if isinstance(block, syntax.BlockStatementSyntax):
+        return list(block.items) if block.kind == _Syntax.SequentialBlockStatement else []
+    return []
+
+
+def _unwrapped(statement: syntax.SyntaxNode) -> syntax.SyntaxNode:
+    while len(inside := _statements_in(statement)) == 1:
+        (statement,) = inside
     return statement
 
 
-def acts_by_level(block: Any, resets: Resets, events: list[Any], tests: list[Any]) -> bool:
+def acts_by_level(
+    block: ast.Symbol,
+    resets: Resets,
+    events: list[ast.SignalEventControl],
+    tests: list[ast.ConditionalStatement],
+) -> bool:
     """Whether the elaborated tests hold just when a signal is at the level its edge leads to."""
     context = ast.EvalContext(block)
     tested = {
@@ -73,30 +90,28 @@ def acts_by_level(block: Any, resets: Resets, events: list[Any], tests: list[Any
     return is_plain and tested == levels
 
 
-def _levels(condition: Any, value: bool, context: Any) -> set[_Level]:
+def _levels(condition: ast.Expression, value: bool, context: ast.EvalContext) -> set[_Level]:
     """The levels of one-bit signals, any one of which gives the condition this value."""
-    op = getattr(condition, "op", None)
-    if condition.kind == _Kind.Conversion and condition.isImplicit and not condition.type.isSigned:
-        return _levels(condition.operand, value, context)
-    if op == _Unary.LogicalNot or (op == _Unary.BitwiseNot and condition.type.bitWidth == 1):
-        return _levels(condition.operand, not value, context)
-    if op in (_ORS if value else _ANDS):
-        return _levels(condition.left, value, context) | _levels(condition.right, value, context)
-    if op in (*_EQUALS, *_DIFFERS):
-        for signal, other in (condition.left, condition.right), (condition.right, condition.left):
-            number = other.eval(context)
-            if number and not number.hasUnknown() and int(number.value) in (0, 1):
-                return _levels(signal, int(number.value) == (value == (op in _EQUALS)), context)
+    match condition:
+        case ast.ConversionExpression(isImplicit=True) if not condition.type.isSigned:
+            return _levels(condition.operand, value, context)
+        case ast.UnaryExpression(op=op) if op == _Unary.LogicalNot or (
+            op == _Unary.BitwiseNot and condition.type.bitWidth == 1
+        ):
+            return _levels(condition.operand, not value, context)
+        case ast.BinaryExpression(left=left, right=right) if condition.op in (
+            _ORS if value else _ANDS
+        ):
+            return _levels(left, value, context) | _levels(right, value, context)
+        case ast.BinaryExpression(left=left, right=right) if condition.op in _EQUALS + _DIFFERS:
+            for signal, other in (left, right), (right, left):
+                if (number := as_int(other.eval(context))) in (0, 1):
+                    is_equal = value == (condition.op in _EQUALS)
+                    return _levels(signal, number == is_equal, context)
     return {(_text(condition.syntax) if condition.syntax else "", value)}
 
 
-def _text(expression: Any) -> str:
-    while expression.kind == _Syntax.ParenthesizedExpression:
+def _text(expression: syntax.SyntaxNode) -> str:
+    while isinstance(expression, syntax.ParenthesizedExpressionSyntax):
         expression = expression.expression
-    return "".join(token.rawText for token in _parts(expression, parsing.Token))
-
-
-def _parts(root: Any, kind: type) -> list[Any]:
-    nodes: list[Any] = []
-    root.visit(nodes.append)
-    return [node for node in nodes if isinstance(node, kind)]
+    return "".join(token.rawText for token in descendants(expression, parsing.Token))

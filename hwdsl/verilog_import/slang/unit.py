@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import pyslang
 from pyslang import Diags, ast, parsing, syntax
@@ -11,7 +10,8 @@ from pyslang import Diags, ast, parsing, syntax
 from hwdsl.ir import Foreign, Location, here
 from hwdsl.ir.errors import LimitError, SourceError, UnknownNameError, suggestion
 
-from ..literals import Value, literal
+from ..literals import ParameterValue, literal
+from .walk import descendants
 
 DEEPEST_NESTING = 2048
 MOST_OPERATORS = 4096
@@ -47,7 +47,7 @@ _FIXES = {
 
 
 class Unit:
-    """Macros carry over from one file to the next, as they do in simulators."""
+    """A compilation unit. Macros carry over from one file to the next, as in simulators."""
 
     def __init__(self, foreign: Foreign) -> None:
         self.foreign = foreign
@@ -64,12 +64,12 @@ class Unit:
         if _errors(self.tree.diagnostics):
             raise self.error(errors[0])
         self._check_chains()
-        self.modules: dict[str, Any] = {}
-        for member in self.tree.root.members:
+        self.modules: dict[str, syntax.ModuleDeclarationSyntax] = {}
+        for member in getattr(self.tree.root, "members", ()):
             if member.kind == syntax.SyntaxKind.ModuleDeclaration:
                 self._declare(member)
 
-    def _parse(self, version: pyslang.LanguageVersion) -> Any:
+    def _parse(self, version: pyslang.LanguageVersion) -> syntax.SyntaxTree:
         preprocessor = parsing.PreprocessorOptions()
         preprocessor.additionalIncludePaths = list(self.foreign.include_dirs)
         preprocessor.predefines = [f"{name}={text}" for name, text in self.foreign.defines]
@@ -88,7 +88,7 @@ class Unit:
         """slang limits nesting, but not `a + b + c + ...`, on which it would overflow the stack."""
         length, too_long = 0, []
 
-        def link(expression: Any) -> ast.VisitAction | None:
+        def link(expression: syntax.BinaryExpressionSyntax) -> ast.VisitAction | None:
             nonlocal length
             length = length + 1 if expression.left.kind in _OPERATORS else 0
             if length < MOST_OPERATORS:
@@ -101,7 +101,7 @@ class Unit:
             what = f"a Verilog expression has more than {MOST_OPERATORS} operators in a row"
             raise LimitError(what, "Split it with a wire.", too_long)
 
-    def _declare(self, module: Any) -> None:
+    def _declare(self, module: syntax.ModuleDeclarationSyntax) -> None:
         name = module.header.name.valueText
         first = self.modules.setdefault(name, module)
         if first is not module:
@@ -134,7 +134,7 @@ class Unit:
         included = (each.buffer.id for each in self.tree.getIncludeDirectives())
         return [*self.foreign.sources, *(str(self.manager.getFullPath(each)) for each in included)]
 
-    def require(self, name: str) -> Any:
+    def require(self, name: str) -> syntax.ModuleDeclarationSyntax:
         """The syntax of a module."""
         if name not in self.modules:
             files = ", ".join(self.foreign.sources[:5]) or "the Verilog text"
@@ -143,14 +143,13 @@ class Unit:
             raise UnknownNameError(f"no module {name!r} in {files}{more}", fix)
         return self.modules[name]
 
-    def tokens(self, name: str) -> list[Any]:
-        """Those of a module, with its macros expanded."""
-        found: list[Any] = []
-        if name in self.modules:
-            self.modules[name].visit(found.append)
-        return [each for each in found if isinstance(each, parsing.Token)]
+    def tokens(self, name: str) -> list[parsing.Token]:
+        """A module's tokens, with its macros expanded."""
+        return descendants(self.modules[name], parsing.Token) if name in self.modules else []
 
-    def elaborate(self, top: str, parameters: Iterable[tuple[str, Value]]) -> Any:
+    def elaborate(
+        self, top: str, parameters: Iterable[tuple[str, ParameterValue]]
+    ) -> ast.Compilation:
         """A compilation with one top instance. It owns its symbols: keep it while they are used."""
         self.require(top)
         options = ast.CompilationOptions()
@@ -165,5 +164,5 @@ class Unit:
         return compilation
 
 
-def _errors(diagnostics: Any) -> list[pyslang.Diagnostic]:
+def _errors(diagnostics: pyslang.Diagnostics) -> list[pyslang.Diagnostic]:
     return [each for each in diagnostics if each.isError()]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pyslang import ast
 
-from hwdsl.ir import Cell as IrCell
+from hwdsl import ir
 from hwdsl.ir import Direction, Module, Signal, components
 from hwdsl.ir.errors import WiringError
 from hwdsl.passes import link
@@ -20,50 +20,52 @@ from ..slang.unit import Unit
 from ..slang.walk import ambiguous_indices, find, image_files
 from .effects import EFFECTS, effect
 from .memories import MEMORY_CHANGES, MEMORY_READS, Memories
-from .nets import Cell, Nets
+from .nets import Nets, YosysCell
 from .operators import LOWERINGS
-from .process import elaborate
-from .state import FLIP_FLOPS, Storage, merged_latches, vector
+from .process import JsonModule, elaborate
+from .state import FLIP_FLOPS, StorageCells, merged_latches, vector
 
 _COMBINATIONAL = frozenset({*LOWERINGS, *MEMORY_READS, "$dlatch"})
 _KNOWN = frozenset({*_COMBINATIONAL, *FLIP_FLOPS, *MEMORY_CHANGES, *EFFECTS, "input"})
 
 
-class Netlist(NamedTuple):
+class YosysNetlist(NamedTuple):
     """What Yosys made of a module. `signed` names its signed nets, and `files` all that it read."""
 
-    json: dict[str, Any]
+    json: JsonModule
     lines: Lines
     signed: set[str]
     files: set[str]
 
 
-def read_netlist(module: Module) -> Netlist:
+def read_netlist(module: Module) -> YosysNetlist:
     assert module.foreign
     unit = Unit(module.foreign)
     compilation = unit.elaborate(module.name, module.foreign.parameters)
     (top,) = compilation.getRoot().topInstances
     _check_ports(module, top)
     audit(unit, top)
-    modules = {each.definition.name for each in find(top, ast.SymbolKind.Instance)}
+    modules = {each.definition.name for each in find(top, ast.InstanceSymbol)}
     listing = Listing(unit, modules, ambiguous_indices(top))
     signed = {
         symbol.hierarchicalPath.removeprefix(top.hierarchicalPath + ".")
-        for symbol in find(top, ast.SymbolKind.Net, ast.SymbolKind.Variable)
+        for symbol in find(top, ast.NetSymbol, ast.VariableSymbol)
         if symbol.type.isSigned
     }
     files = {*unit.files(), *image_files(top)}
-    return Netlist(elaborate(module, listing), listing.lines, signed, files)
+    return YosysNetlist(elaborate(module, listing), listing.lines, signed, files)
 
 
-def _check_ports(module: Module, top: Any) -> None:
+def _check_ports(module: Module, top: ast.InstanceSymbol) -> None:
     actual = {(port.name, port.type.bitWidth) for port in top.body.portList}
     for name, _ in sorted(actual ^ {(port.name, port.width) for port in module.ports}):
         what = f"port {name} of {module.name} is not as it was when the module was declared"
         raise WiringError(what, "If its file has changed, read it again.", [module.loc])
 
 
-def lower(module: Module, read: Netlist, path: str | None = None) -> tuple[Module, dict[str, int]]:
+def lower(
+    module: Module, read: YosysNetlist, path: str | None = None
+) -> tuple[Module, dict[str, int]]:
     """`module` with the same name and origin, and a body in place of its sources.
 
     Given an instance's `path`, it is for a proof: it gains an input for each X, and comes with the
@@ -74,7 +76,7 @@ def lower(module: Module, read: Netlist, path: str | None = None) -> tuple[Modul
     for cell in nets.cells:
         if cell.type not in _KNOWN:
             raise refusal(f"a {cell.type} cell", cell.loc)
-    build, storage, memories = nets.build, Storage(nets, netlist), Memories(nets, netlist)
+    build, storage, memories = nets.build, StorageCells(nets, netlist), Memories(nets, netlist)
     for cell in nets.cells:
         build.loc = cell.loc
         if cell.type == "input":
@@ -93,7 +95,7 @@ def lower(module: Module, read: Netlist, path: str | None = None) -> tuple[Modul
             result = LOWERINGS[cell.type](nets, cell)
         nets.define(cell, build.resize(result, len(cell.output)))
 
-    cells: list[IrCell] = []
+    cells: list[ir.Cell] = []
     for cell in nets.cells:
         build.loc = cell.loc
         if cell.type in FLIP_FLOPS:
@@ -115,10 +117,10 @@ def lower(module: Module, read: Netlist, path: str | None = None) -> tuple[Modul
     return nets.unknowns.finish(link(draft, nets.forward)), nets.unknowns.unset
 
 
-def _in_order(nets: Nets, cells: list[Cell]) -> Iterator[Cell]:
+def _in_order(nets: Nets, cells: list[YosysCell]) -> Iterator[YosysCell]:
     """Each cell after those that it reads, as far as cycles of words allow."""
 
-    def needs(cell: Cell) -> list[Cell]:
+    def needs(cell: YosysCell) -> list[YosysCell]:
         drivers = (nets.driver[bit][0] for bit in cell.input_bits() if bit in nets.driver)
         return [each for each in dict.fromkeys(drivers) if each.type in _COMBINATIONAL]
 

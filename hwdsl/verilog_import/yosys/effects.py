@@ -9,7 +9,7 @@ from hwdsl.ir import Assertion, Display, Node
 
 from ..errors import BROKEN_QUALIFIER, refusal
 from ..slang.listing import Lines
-from .nets import Cell, Nets
+from .nets import Nets, YosysCell
 from .process import WRAPPER
 
 EFFECTS = frozenset({"$check", "$print"})
@@ -18,7 +18,7 @@ _FIELD = re.compile(r"\{\{|\}\}|\{(\d+):[<>=].\d*([a-zA-Z])[^{}]*?(s?)\}")
 _FORMATS = {"d": "d", "h": "x", "H": "x", "b": "b", "c": "c"}
 
 
-def effect(nets: Nets, cell: Cell, lines: Lines, top: str) -> Assertion | Display | None:
+def effect(nets: Nets, cell: YosysCell, lines: Lines, top: str) -> Assertion | Display | None:
     edges = cell.width("TRG") if cell.number("TRG_ENABLE") else 0
     clock = nets.level(cell, "TRG") if edges == 1 else None
     enable = nets.value(cell.pins["EN"])
@@ -42,7 +42,7 @@ def effect(nets: Nets, cell: Cell, lines: Lines, top: str) -> Assertion | Displa
     return Assertion(holds, message, clock, loc=cell.loc)
 
 
-def _display(nets: Nets, cell: Cell, clock: Node, enable: Node, top: str) -> Display | None:
+def _display(nets: Nets, cell: YosysCell, clock: Node, enable: Node, top: str) -> Display | None:
     form = cell.parameters["FORMAT"].replace("\\" + WRAPPER, top)  # from %m
     if not form.endswith("\n"):
         return None

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from hwdsl.ir import Memory, Node, Op, WritePort, ones
 
 from ..errors import refusal
-from .nets import Cell, Nets, constant, user_name
+from .nets import Nets, YosysCell, constant, user_name
+from .process import JsonModule
 from .state import vector
 
 MEMORY_READS = frozenset({"$memrd", "$memrd_v2"})
@@ -17,14 +17,14 @@ MEMORY_CHANGES = frozenset({"$memwr_v2", "$meminit", "$meminit_v2"})
 
 
 class Memories:
-    def __init__(self, nets: Nets, netlist: dict[str, Any]) -> None:
+    def __init__(self, nets: Nets, netlist: JsonModule) -> None:
         self._nets, self._build = nets, nets.build
         self._declared = netlist.get("memories", {})
         self._arrays = {
             name: nets.build.source(Op.ARRAY, memory["width"], memory["size"])
             for name, memory in self._declared.items()
         }
-        self._changes: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
+        self._changes: defaultdict[tuple[str, str], list[YosysCell]] = defaultdict(list)
         for cell in nets.cells:
             if cell.type in MEMORY_CHANGES:
                 self._changes[_memory_of(cell), cell.type.removesuffix("_v2")].append(cell)
@@ -56,7 +56,7 @@ class Memories:
             label += "$unset"
         self._nets.unknowns.leave_unset(label, whole)
 
-    def _through_gaps(self, cell: Cell, data: Node, low: int = 0) -> Node:
+    def _through_gaps(self, cell: YosysCell, data: Node, low: int = 0) -> Node:
         """Turns bits of a word into what is stored for them, and back."""
         if _memory_of(cell) not in self._gaps:
             return data
@@ -65,7 +65,7 @@ class Memories:
         gaps = build.and_(unset, build.not_(known))
         return build.binary(Op.XOR, data, build.slice(gaps, low, data.width))
 
-    def read(self, cell: Cell) -> Node:
+    def read(self, cell: YosysCell) -> Node:
         if cell.number("CLK_ENABLE"):
             raise refusal("a memory with a clocked read port cell", cell.loc)
         build, array, address = self._build, self._arrays[_memory_of(cell)], self._address(cell)
@@ -75,7 +75,7 @@ class Memories:
         inside = build.binary(Op.ULT, address, build.const(address.width, array.attr))
         return self._nets.unknowns.where(build.not_(inside), word)
 
-    def _address(self, cell: Cell) -> Node:
+    def _address(self, cell: YosysCell) -> Node:
         """From the first word. One below it wraps around to far out of range."""
         build, address = self._build, self._nets.value(cell.pins["ADDR"])
         offset = self._declared[_memory_of(cell)]["start_offset"]
@@ -102,7 +102,7 @@ class Memories:
             )
             yield from self._gaps.get(name, ())
 
-    def _writes(self, cell: Cell) -> Iterator[WritePort]:
+    def _writes(self, cell: YosysCell) -> Iterator[WritePort]:
         nets = self._nets
         if not cell.number("CLK_ENABLE"):
             raise refusal("a memory that is written with no clock", cell.loc)
@@ -131,5 +131,5 @@ class Memories:
         return tuple(words), tuple(known)
 
 
-def _memory_of(cell: Cell) -> str:
+def _memory_of(cell: YosysCell) -> str:
     return cell.parameters["MEMID"].removeprefix("\\")

@@ -8,21 +8,21 @@ from functools import partial
 from hwdsl.ir import Builder, Node, Op
 
 from ..errors import refusal
-from .nets import Cell, Nets
+from .nets import Nets, YosysCell
 
-Lowering = Callable[[Nets, Cell], Node]
+Lowering = Callable[[Nets, YosysCell], Node]
 
 
-def _operands(nets: Nets, cell: Cell, width: int) -> list[Node]:
+def _operands(nets: Nets, cell: YosysCell, width: int) -> list[Node]:
     signed = _both_signed(cell)
     return [nets.build.resize(nets.value(cell.pins[pin]), width, signed) for pin in "AB"]
 
 
-def _both_signed(cell: Cell) -> bool:
+def _both_signed(cell: YosysCell) -> bool:
     return bool(cell.number("A_SIGNED") and cell.number("B_SIGNED"))
 
 
-def _a(nets: Nets, cell: Cell, width: int) -> Node:
+def _a(nets: Nets, cell: YosysCell, width: int) -> Node:
     return nets.build.resize(nets.value(cell.pins["A"]), width, bool(cell.number("A_SIGNED")))
 
 
@@ -34,11 +34,11 @@ def _inverted(lowering: Lowering) -> Lowering:
     return lambda nets, cell: nets.build.not_(lowering(nets, cell))
 
 
-def _wrapping(op: Op, nets: Nets, cell: Cell) -> Node:
+def _wrapping(op: Op, nets: Nets, cell: YosysCell) -> Node:
     return nets.build.binary(op, *_operands(nets, cell, cell.width("Y")))
 
 
-def _dividing(unsigned: Op, signed: Op, nets: Nets, cell: Cell) -> Node:
+def _dividing(unsigned: Op, signed: Op, nets: Nets, cell: YosysCell) -> Node:
     build = nets.build
     a, b = _operands(nets, cell, max(map(cell.width, "ABY")))
     zero = build.const(b.width, 0)
@@ -47,7 +47,7 @@ def _dividing(unsigned: Op, signed: Op, nets: Nets, cell: Cell) -> Node:
     return nets.unknowns.where(by_zero, build.mux(by_zero, zero, result))
 
 
-def _power(nets: Nets, cell: Cell) -> Node:
+def _power(nets: Nets, cell: YosysCell) -> Node:
     build, exponent = nets.build, nets.value(cell.pins["B"])
     base = _a(nets, cell, max(map(cell.width, "AY")))
     const = partial(build.const, base.width)
@@ -71,11 +71,11 @@ def _sign(build: Builder, a: Node) -> Node:
     return build.slice(a, a.width - 1, 1)
 
 
-def _equal(nets: Nets, cell: Cell) -> Node:
+def _equal(nets: Nets, cell: YosysCell) -> Node:
     return nets.build.binary(Op.EQ, *_operands(nets, cell, max(map(cell.width, "AB"))))
 
 
-def _identical(nets: Nets, cell: Cell) -> Node:
+def _identical(nets: Nets, cell: YosysCell) -> Node:
     """`===`. No driven signal is ever X or Z, so none is identical to what has such a bit."""
     has_unknowns = [any(map(nets.is_unknown, cell.pins[pin])) for pin in "AB"]
     if all(has_unknowns):
@@ -85,12 +85,12 @@ def _identical(nets: Nets, cell: Cell) -> Node:
     return _equal(nets, cell)
 
 
-def _less(order: int, nets: Nets, cell: Cell) -> Node:
+def _less(order: int, nets: Nets, cell: YosysCell) -> Node:
     operands = _operands(nets, cell, max(map(cell.width, "AB")))[::order]
     return nets.build.binary(Op.SLT if _both_signed(cell) else Op.ULT, *operands)
 
 
-def _any_bit(nets: Nets, cell: Cell, pin: str = "A") -> Node:
+def _any_bit(nets: Nets, cell: YosysCell, pin: str = "A") -> Node:
     build, value = nets.build, nets.value(cell.pins[pin])
     if value.op is not Op.CONCAT:
         return build.nonzero(value) if value.width else build.const(1, 0)
@@ -100,7 +100,7 @@ def _any_bit(nets: Nets, cell: Cell, pin: str = "A") -> Node:
     return result
 
 
-def _all_bits(nets: Nets, cell: Cell) -> Node:
+def _all_bits(nets: Nets, cell: YosysCell) -> Node:
     build, value = nets.build, nets.value(cell.pins["A"])
     result = build.const(1, 1)
     for part in value.args if value.op is Op.CONCAT else (value,):
@@ -108,22 +108,22 @@ def _all_bits(nets: Nets, cell: Cell) -> Node:
     return result
 
 
-def _parity(nets: Nets, cell: Cell) -> Node:
+def _parity(nets: Nets, cell: YosysCell) -> Node:
     return nets.build.make(Op.PARITY, 1, (nets.value(cell.pins["A"]),))
 
 
-def _logical(op: Op, nets: Nets, cell: Cell) -> Node:
+def _logical(op: Op, nets: Nets, cell: YosysCell) -> Node:
     return nets.build.binary(op, _any_bit(nets, cell, "A"), _any_bit(nets, cell, "B"))
 
 
-def _shift(op: Op, nets: Nets, cell: Cell) -> Node:
+def _shift(op: Op, nets: Nets, cell: YosysCell) -> Node:
     if op is Op.ASHR and not cell.number("A_SIGNED"):
         op = Op.LSHR
     value = _a(nets, cell, max(map(cell.width, "AY")))
     return nets.build.binary(op, value, nets.value(cell.pins["B"]))
 
 
-def _shift_either_way(nets: Nets, cell: Cell) -> Node:
+def _shift_either_way(nets: Nets, cell: YosysCell) -> Node:
     """Right, or left for a negative amount: a part select with a variable index."""
     build, amount = nets.build, nets.value(cell.pins["B"])
     signed = cell.type == "$shift" and bool(cell.number("A_SIGNED"))
@@ -142,7 +142,7 @@ def _shift_either_way(nets: Nets, cell: Cell) -> Node:
     return nets.unknowns.where(build.not_(shifted(build.const(cell.width("A"), -1))), result)
 
 
-def _mux(nets: Nets, cell: Cell) -> Node:
+def _mux(nets: Nets, cell: YosysCell) -> Node:
     """`$mux`, and `$pmux`, which has a select and a part of B for each arm of a `case`."""
     width, bits = cell.width("Y"), cell.pins["B"]
     arms = (bits[low : low + width] for low in range(0, len(bits), width))
@@ -152,7 +152,7 @@ def _mux(nets: Nets, cell: Cell) -> Node:
     return result
 
 
-def _indexed(nets: Nets, cell: Cell) -> Node:
+def _indexed(nets: Nets, cell: YosysCell) -> Node:
     build, width, bits = nets.build, cell.width("Y"), cell.pins["A"]
     if width == 1 and cell.pins["S"]:
         return build.binary(Op.LSHR, nets.value(bits), nets.value(cell.pins["S"]))
@@ -163,7 +163,7 @@ def _indexed(nets: Nets, cell: Cell) -> Node:
     return words[0]
 
 
-def _demux(nets: Nets, cell: Cell) -> Node:
+def _demux(nets: Nets, cell: YosysCell) -> Node:
     build, value, index = nets.build, nets.value(cell.pins["A"]), nets.value(cell.pins["S"])
     zero = build.const(value.width, 0)
     hits = (
@@ -172,7 +172,7 @@ def _demux(nets: Nets, cell: Cell) -> Node:
     return build.concat([build.mux(hit, value, zero) for hit in hits])
 
 
-def _bitwise_mux(nets: Nets, cell: Cell) -> Node:
+def _bitwise_mux(nets: Nets, cell: YosysCell) -> Node:
     """Done part by part, so that an array of registers does not become one very wide word."""
     build, mask = nets.build, nets.value(cell.pins["S"])
     parts, low = [], 0

@@ -1,4 +1,4 @@
-"""Has Yosys turn a module's Verilog into word-level cells.
+"""Runs Yosys to turn a module's Verilog into word-level cells.
 
 Yosys runs in a child process: it ends its process on any error, and keeps global state.
 """
@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from hwdsl.ir import Module
 from hwdsl.ir.errors import ToolError
@@ -22,6 +22,7 @@ from ..literals import escaped, literal
 from ..slang.listing import Listing
 from ..slang.unit import DEEPEST_NESTING
 
+NetBit = int | str  # a net, or one of "0", "1", "x" and "z"
 # The imported module is an instance of this name in a wrapper that sets its parameters.
 INSTANCE = "hwdsl_imported"
 WRAPPER = "hwdsl_wrapper"
@@ -46,7 +47,34 @@ _OPTIONS = (
 _PLACED_ERROR = re.compile(rf"{_FILE}:(\d+): ERROR: (.*)")
 
 
-def elaborate(module: Module, listing: Listing) -> dict[str, Any]:
+class JsonNet(TypedDict):
+    bits: list[NetBit]
+    hide_name: int
+    attributes: dict[str, str]
+
+
+class JsonPort(TypedDict):
+    bits: list[NetBit]
+    direction: str
+
+
+class JsonCell(TypedDict):
+    type: str
+    parameters: dict[str, str]
+    attributes: dict[str, str]
+    connections: dict[str, list[NetBit]]
+
+
+class JsonModule(TypedDict):
+    """What we read of a module in Yosys's `write_json` format."""
+
+    ports: dict[str, JsonPort]
+    cells: dict[str, JsonCell]
+    netnames: dict[str, JsonNet]
+    memories: NotRequired[dict[str, dict[str, int]]]
+
+
+def elaborate(module: Module, listing: Listing) -> JsonModule:
     """The flat netlist of a foreign module, in the form of Yosys's `write_json`."""
     if not importlib.util.find_spec("pyosys"):
         raise ToolError("importing Verilog bodies needs pyosys: pip install 'hwdsl[yosys]'")
@@ -58,7 +86,7 @@ def elaborate(module: Module, listing: Listing) -> dict[str, Any]:
         if run.returncode:
             raise _failure(module, listing, run)
         netlist = json.loads(result.read_text(encoding="utf-8", errors="replace"))
-    wrapper: dict[str, Any] = netlist["modules"][WRAPPER]
+    wrapper: JsonModule = netlist["modules"][WRAPPER]
     return wrapper
 
 

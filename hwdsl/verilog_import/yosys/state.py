@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
 from hwdsl.ir import Kind, Node, Op, Register, Scalar
 
-from .nets import Bit, Cell, Nets, constant
+from .nets import Nets, YosysCell, constant
+from .process import JsonModule, NetBit
 
 FLIP_FLOPS = frozenset({"$dff", "$dffe", "$adff", "$aldff", "$aldffe"})
 
@@ -19,34 +19,34 @@ def vector(width: int, signed: bool = False) -> Scalar:
     return Scalar(width, Kind.SINT if signed else Kind.BIT if width == 1 else Kind.BITS)
 
 
-class Storage:
+class StorageCells:
     """Flip-flops and latches. `declare` comes before any use of a flip-flop, `connect` after."""
 
-    def __init__(self, nets: Nets, netlist: dict[str, Any]) -> None:
+    def __init__(self, nets: Nets, netlist: JsonModule) -> None:
         self._nets, self._build = nets, nets.build
-        self._starts_at: dict[Bit, str] = {}
+        self._starts_at: dict[NetBit, str] = {}
         for net in netlist["netnames"].values():
             init = zip(net["bits"], reversed(net["attributes"].get("init", "")), strict=False)
             self._starts_at.update((bit, value) for bit, value in init if value in "01")
-        self._holders: defaultdict[Bit, list[tuple[str, int]]] = defaultdict(list)
+        self._holders: defaultdict[NetBit, list[tuple[str, int]]] = defaultdict(list)
         for name, bits in nets.names.items():
             for index, bit in enumerate(bits):
                 self._holders[bit].append((name, index))
         self._taken: set[str] = set()
-        self._states: dict[Cell, tuple[Node, Node]] = {}
+        self._states: dict[YosysCell, tuple[Node, Node]] = {}
 
-    def declare(self, cell: Cell) -> None:
+    def declare(self, cell: YosysCell) -> None:
         state = output = self._build.source(Op.STATE, cell.width("Q"))
         if not self._has_plain_reset(cell):
             output = self._build.source(Op.WIRE, state.width)
         self._states[cell] = state, output
         self._nets.define(cell, output)
 
-    def _has_plain_reset(self, cell: Cell) -> bool:
+    def _has_plain_reset(self, cell: YosysCell) -> bool:
         constants = ("0", "1") if self._nets.unknowns.are_kept else ("0", "1", "x")
         return all(bit in constants for bit in cell.pins.get("AD", ()))
 
-    def connect(self, cell: Cell) -> Iterator[Register]:
+    def connect(self, cell: YosysCell) -> Iterator[Register]:
         nets, build = self._nets, self._build
         state, output = self._states[cell]
         name = self._name(cell)
@@ -76,7 +76,7 @@ class Storage:
         yield replace(register, reset=reset, reset_value=reset_value, async_reset=True)
 
     def _with_load(
-        self, cell: Cell, name: str, register: Register, output: Node
+        self, cell: YosysCell, name: str, register: Register, output: Node
     ) -> Iterator[Register]:
         """A latch keeps the value that was loaded, and a flag says that no edge has come since.
 
@@ -109,7 +109,7 @@ class Storage:
             start += value.width
         nets.forward[output] = build.concat(parts)
 
-    def latch(self, cell: Cell) -> Node:
+    def latch(self, cell: YosysCell) -> Node:
         """An IR latch starts at 0, so bits that start at 1 are kept inverted."""
         nets, build, init = self._nets, self._build, self._init(cell.output)
         enable = nets.single_bit(cell.pins["EN"][0])
@@ -121,13 +121,13 @@ class Storage:
         latch = build.make(Op.LATCH, data.width, (enable, data), (path, 0) if path else None)
         return build.binary(Op.XOR, latch, init)
 
-    def _init(self, bits: list[Bit]) -> Node:
+    def _init(self, bits: list[NetBit]) -> Node:
         return self._build.const(len(bits), constant([self._starts_at.get(b, "x") for b in bits]))
 
-    def _unset(self, bits: list[Bit]) -> int:
+    def _unset(self, bits: list[NetBit]) -> int:
         return constant(["0" if bit in self._starts_at else "1" for bit in bits])
 
-    def _name(self, cell: Cell) -> str:
+    def _name(self, cell: YosysCell) -> str:
         """The name of the `reg`, with the first bit of this cell if it holds only a part."""
         holders = self._holders.get(cell.output[0], [("register", 0)])
         name, low = max(holders, key=lambda each: (each[0] in cell.name, len(each[0])))
@@ -138,10 +138,10 @@ class Storage:
         return candidate
 
 
-def merged_latches(nets: Nets) -> list[Cell]:
+def merged_latches(nets: Nets) -> list[YosysCell]:
     """Yosys makes a latch for each bit; neighbours with one enable become a word again."""
     position = {bit: (name, i) for name, bits in nets.names.items() for i, bit in enumerate(bits)}
-    merged: list[Cell] = []
+    merged: list[YosysCell] = []
     last = None
     latches = [cell for cell in nets.cells if cell.type == "$dlatch"]
     for cell in sorted(latches, key=lambda cell: position.get(cell.output[0], ("", 0))):

@@ -14,8 +14,8 @@ from hwdsl.passes import FoldingBuilder, link
 _Guard = tuple[Node, bool]  # a one-bit node, and the value that it has
 
 
-class Unknowns:
-    """Those of one import. `path` is the instance's if it is for a proof, and otherwise None.
+class XValues:
+    """The X values of one import. `path` is the instance's for a proof, and otherwise None.
 
     `unset` has, by path, the bits of each register, latch and memory that may start at any value.
     """
@@ -48,7 +48,7 @@ class Unknowns:
 
     def finish(self, module: Module) -> Module:
         """Each X becomes an input port for a proof, and otherwise 0."""
-        module = _without_unseen(module, self._found_in(module))
+        module = _without_unobservable(module, self._found_in(module))
         found = self._found_in(module)
         if self.are_kept:
             ports = (Port(node.attr, Direction.INPUT, Scalar(node.width)) for node in found)
@@ -60,7 +60,7 @@ class Unknowns:
         return [node for node in module.nodes if node.op is Op.INPUT and node.attr in self._inputs]
 
 
-def _without_unseen(module: Module, unknowns: list[Node]) -> Module:
+def _without_unobservable(module: Module, unknowns: list[Node]) -> Module:
     """Drops each mux's arm of X that is chosen only while nothing reads the mux.
 
     Yosys gives a branch's values such an arm for the times when the branch is not taken.

@@ -11,7 +11,7 @@ from hwdsl.interp import TwoState, Walker
 from hwdsl.ir import Direction, Op, Port, Scalar
 from hwdsl.ir.clocking import initial_inputs
 from hwdsl.verify import recorder
-from hwdsl.verify.formal.machine import Recording, Runner
+from hwdsl.verify.formal.machine import Evaluator, Recording
 from hwdsl.verify.formal.problem import Cycle, Match, Problem
 from tests.support.netlists import everything, random_value
 
@@ -38,7 +38,7 @@ def test_it_follows_every_kind_of_clock_latch_reset_and_memory(seed, monkeypatch
     problem = Problem(flat, flat, [Match("", "real", "guessed")], (), within_cycle)
     walker = Walker(flat, TwoState(), initial_inputs(flat))
     machine = Recording(problem, math.inf).machine()
-    runner = Runner(machine, TwoState())
+    runner = Evaluator(machine, TwoState())
     state, verdicts = runner.start(None, None), set()
 
     def values(ports):
