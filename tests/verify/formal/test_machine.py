@@ -10,7 +10,7 @@ from hwdsl import passes
 from hwdsl.interp import TwoState, Walker
 from hwdsl.ir import Direction, Op, Port, Scalar
 from hwdsl.ir.clocking import initial_inputs
-from hwdsl.verify import recorder
+from hwdsl.verify.formal import recorder
 from hwdsl.verify.formal.machine import Evaluator, Recording
 from hwdsl.verify.formal.problem import Cycle, Match, Problem
 from tests.support.netlists import everything, random_value
