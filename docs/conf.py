@@ -69,6 +69,8 @@ def kind_of(value):
 
 
 def wrap_docstring(app, kind, name, value, options, lines):
+    if lines and lines[0] == type.__call__.__doc__:  # inherited by a `__call__` that has none
+        lines.clear()
     if lines:
         lines[:] = [".. markdown::", "", *(f"   {line}" for line in lines), ""]
 
