@@ -9,7 +9,8 @@ from hwdsl import ir, passes
 from hwdsl.ir import Op
 from hwdsl.ir.errors import RangeError, UnsupportedError, WidthError, WiringError
 from hwdsl.sim import SimulationFailure, Simulator
-from hwdsl.verify import equivalent, prove, recorder, workbench
+from hwdsl.verify import equivalent, prove
+from hwdsl.verify.formal import context, recorder
 from tests.support.fifos import is_high, ring_fifo, shift_fifo
 from tests.support.modules import Sketch
 from tests.support.netlists import everything, random_module
@@ -21,7 +22,7 @@ WHILE_VALID = {"O": is_high("valid")}
 @pytest.fixture
 def solver_alone(monkeypatch):
     """No random simulation comes first, so that it is the solver which must find a fault."""
-    monkeypatch.setattr(workbench.Workbench, "simulate", lambda self: None)
+    monkeypatch.setattr(context.ProofContext, "simulate", lambda self: None)
 
 
 def test_fifos_that_are_built_differently_are_proved_equal():
@@ -296,7 +297,7 @@ def test_verdicts_agree_with_a_search_of_every_state(monkeypatch):
         if design.cells[-1].height > 2:
             continue
         monkeypatch.setattr(recorder, "_MOST_SEPARATE_WORDS", rng.choice([0, 64]))
-        monkeypatch.setattr(workbench, "_MOST_CYCLES", 1)
+        monkeypatch.setattr(context, "_MOST_CYCLES", 1)
         reachable, b = reachable_values(design), Sketch("Not")
         output = b.port("o0", design.outputs["o0"].width)
         absent = sorted(set(range(1 << output.width)) - reachable)
