@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hwdsl.verilog_import import with_bodies
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 
 CORES = {"picorv32": "picorv32.v", "vexriscv": "VexRiscv.v", "serv": "rtl/*.v"}
 DEFINES = {"SYNTHESIS": 1}  # leaves out VexRiscv's strings for waveforms
@@ -29,7 +29,7 @@ class System:
 
     def module(self):
         """The foreign module, which any simulator takes."""
-        return Library(self.sources, self.include_dir, DEFINES).header(self.top)
+        return VerilogLibrary(self.sources, self.include_dir, DEFINES).header(self.top)
 
     def verilator_arguments(self):
         options = ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--timescale", "1ns/1ps"]

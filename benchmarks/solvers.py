@@ -14,10 +14,11 @@ from benchmarks import cores
 from hwdsl.interp import Walker
 from hwdsl.interp.symbolic import Solver, Symbolic
 from hwdsl.ir import module_of
+from hwdsl.ir.clocking import clock_inputs
 from hwdsl.passes import for_simulation
-from hwdsl.verify.ports import clocks_of, inputs_of
+from hwdsl.verify.ports import inputs_of
 from hwdsl.verilog_import import with_bodies
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support.shift_fifo import ShiftFIFO
 
 LIMIT = 15  # seconds for one solver on one question
@@ -65,7 +66,7 @@ class TwoMemories(m.Generator2):
 def question(design, cycles):
     """SMT-LIB that is satisfiable if an assertion can fail within so many cycles."""
     flat, symbolic = for_simulation(module_of(design)), Symbolic()
-    walker, clocks = Walker(flat, symbolic), clocks_of(flat)
+    walker, clocks = Walker(flat, symbolic), clock_inputs(flat)
     for _ in range(cycles):
         ports = (port for port in inputs_of(flat) if port.name not in clocks)
         walker.poke({port.name: symbolic.variable(port.width) for port in ports})
@@ -127,7 +128,7 @@ def time_proofs():
     for core in cores.CORES:
         with tempfile.TemporaryDirectory() as folder:
             source = with_bodies(cores.system(core, folder).module())
-        again = with_bodies(Library([], text=m.to_verilog(source)).header(source.name))
+        again = with_bodies(VerilogLibrary([], text=m.to_verilog(source)).header(source.name))
         row(f"{core}, and the same after a trip through our Verilog", source, again)
 
 

@@ -23,7 +23,7 @@ from hwdsl import ir
 from hwdsl.passes import for_simulation
 from hwdsl.sim.engines.lanes.host import CompiledVectors
 from hwdsl.sim.engines.native.program import CompiledProgram
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support import netlists, ranks
 from tests.support.native import make_eager
 from tests.support.programs import Program
@@ -110,7 +110,7 @@ def side_by_side(cases):
 def simulator(way, module):
     if way == "imported":
         # With our own ports, since Verilog's do not say which inputs start high, as resets.
-        header = Library([], text=m.to_verilog(module)).header("Batch")
+        header = VerilogLibrary([], text=m.to_verilog(module)).header("Batch")
         return m.Simulator(dataclasses.replace(header, ports=module.ports), backend="interp")
     if way == "optimized":
         make_eager(CompiledProgram.of(module, lambda: for_simulation(module)))

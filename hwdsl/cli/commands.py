@@ -130,9 +130,8 @@ def _describe_binary(options: Namespace, output: TextIO) -> Exit:
     from .summary import table
 
     if options.command != "info" or options.parameters or options.rules:
-        raise UsageError(
-            "a binary holds no netlist", f"It can be listed: hwdsl info {options.design}"
-        )
+        what = "a binary holds no netlist"
+        raise UsageError(what, f"It can be listed: hwdsl info {options.design}")
     binary = m.targets.Binary.load(options.design)
     objects = [(each,) for each in binary.objects]
     output.write(table(("Port", "Direction", "Type"), binary.ports) + "\n")

@@ -34,10 +34,8 @@ def load_design(spec: str, settings: Iterable[str]) -> object:
     module = _imported(source)
     designs = [key for key, each in vars(module).items() if _is_design_of(module, key, each)]
     if not name and not designs:
-        raise UsageError(
-            f"{source} defines no circuit or generator",
-            f"For a function that gives one: {source}:NAME",
-        )
+        what = f"{source} defines no circuit or generator"
+        raise UsageError(what, f"For a function that gives one: {source}:NAME")
     if not name and len(designs) > 1:
         listed = f"It has: {', '.join(designs)}"
         raise UsageError(f"say which circuit of {source} to use: {source}:NAME", listed)

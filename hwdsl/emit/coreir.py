@@ -6,26 +6,8 @@ import json
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from hwdsl.ir import (
-    Assertion,
-    Direction,
-    Display,
-    InlineVerilog,
-    Instance,
-    Kind,
-    Location,
-    Memory,
-    Module,
-    Node,
-    Op,
-    Port,
-    Register,
-    Sized,
-    hierarchy,
-    map_hierarchy,
-    module_of,
-    ones,
-)
+from hwdsl import ir
+from hwdsl.ir import Direction, Instance, Kind, Memory, Module, Node, Op, Port, Register
 from hwdsl.ir.errors import UnsupportedError
 from hwdsl.ir.module import address_width
 from hwdsl.passes import for_output, without_monitors
@@ -34,16 +16,20 @@ from .lowering import lower, specialise
 from .names import Namespace, module_symbols, plain
 from .verilog.syntax import parameter_value, string
 
-_REFUSED = {Assertion: "an assertion", Display: "a display", InlineVerilog: "inline Verilog"}
+_REFUSED = {
+    ir.Assertion: "an assertion",
+    ir.Display: "a display",
+    ir.InlineVerilog: "inline Verilog",
+}
 _CLOCK, _RESET = "coreir.clk", "coreir.arst"
 _NAMED_TYPES = {Kind.CLOCK: _CLOCK, Kind.ASYNCRESET: _RESET}
 
 
 def to_coreir(design: object) -> str:
     """The design as CoreIR JSON. Raises UnsupportedError for what CoreIR cannot express."""
-    top = specialise(for_output(map_hierarchy(module_of(design), without_monitors)))
-    top = map_hierarchy(top, lambda module: lower(module, remainders=False, sync_resets=False))
-    modules = hierarchy(top)
+    top = specialise(for_output(ir.map_hierarchy(ir.module_of(design), without_monitors)))
+    top = ir.map_hierarchy(top, lambda module: lower(module, remainders=False, sync_resets=False))
+    modules = ir.hierarchy(top)
     keys = module_symbols(modules)
     copied = {""}
     declared: dict[str, dict[str, object]] = {}
@@ -77,7 +63,7 @@ def _layout(value: object, depth: int) -> Iterator[str]:
     yield f"\n{' ' * depth}{'}' if is_dict else ']'}"
 
 
-def _refusal(what: str, module: Module, loc: Location | None) -> UnsupportedError:
+def _refusal(what: str, module: Module, loc: ir.Location | None) -> UnsupportedError:
     return UnsupportedError(
         f"CoreIR cannot express {what}, in {module.name}",
         'Use output="verilog" or "mlir".',
@@ -116,7 +102,7 @@ def _bits(width: int, value: int) -> list[object]:
 def _foreign_parameters(module: Module) -> dict[str, list[object]]:
     parameters: dict[str, list[object]] = {}
     for name, value in module.foreign.parameters if module.foreign else ():
-        sized = Sized.needed_for(value)
+        sized = ir.Sized.needed_for(value)
         if isinstance(value, str):  # CoreIR puts it between quotes as it is
             parameters[name] = ["String", string(value)[1:-1]]
         elif sized is not None and not sized.is_signed:
@@ -309,7 +295,7 @@ class _Definition:
         for low, high in pairwise(sorted(cuts)):
             name = self.names[memory]
             name = self.scope.numbered(name) if name in self.instances else name
-            words = [word >> low & ones(high - low) for word in memory.init]
+            words = [word >> low & ir.ones(high - low) for word in memory.init]
             arguments = {"width": high - low, "depth": depth, "has_init": ["Bool", True]}
             self._add("mem", arguments, name, init=["Json", words + [0] * (depth - len(words))])
             self._feed(address, f"{name}.raddr")

@@ -9,20 +9,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from hwdsl.ir import (
-    Cell,
-    Direction,
-    Instance,
-    Kind,
-    Memory,
-    Module,
-    Node,
-    Op,
-    Port,
-    Register,
-    hierarchy,
-    module_of,
-)
+from hwdsl import ir
+from hwdsl.ir import Cell, Instance, Memory, Module, Node, Op, Register
 from hwdsl.ir.errors import ToolError
 from hwdsl.ir.ops import COMMUTATIVE
 from hwdsl.ir.shape import RESET_KINDS
@@ -50,12 +38,12 @@ _SYMBOLS = {
     Op.SLT: "signed <",
 }
 _FILLS = {Register: "#dbe9f6", Memory: "#e4d9f0", Instance: "#fdebc8"}
-_UNDRAWN_KINDS = RESET_KINDS | {Kind.CLOCK}  # they go everywhere, and would hide the rest
+_UNDRAWN_KINDS = RESET_KINDS | {ir.Kind.CLOCK}  # they go everywhere, and would hide the rest
 
 
 def to_dot(design: object) -> str:
     """The design as a Graphviz graph, of bounded size however large the design is."""
-    top = for_output(module_of(design))
+    top = for_output(ir.module_of(design))
     lines = [
         f"graph [label={_quoted(top.name)}, labelloc=t, rankdir=LR, fontname=Helvetica]",
         "node [fontname=Helvetica, fontsize=11, shape=box, height=0.3]",
@@ -152,11 +140,11 @@ class _Schematic:
         self.boxes.append(f"label={_quoted(*label)}, {style}")
         return len(self.boxes) - 1
 
-    def _add_ports(self, ports: Iterable[Port]) -> list[tuple[Node, int, str]]:
+    def _add_ports(self, ports: Iterable[ir.Port]) -> list[tuple[Node, int, str]]:
         inputs = {node.attr: node for node in self.module.nodes if node.op is Op.INPUT}
         sinks = []
         for port in ports:
-            is_output = port.direction is Direction.OUTPUT
+            is_output = port.direction is ir.Direction.OUTPUT
             if not is_output and port.shape.kind in _UNDRAWN_KINDS:
                 continue
             driver = self.module.outputs.get(port.name)
@@ -217,7 +205,7 @@ def _module_tree(top: Module) -> Iterator[str]:
     """Which module uses which, if the schematic does not show that already."""
     if not any(any(each.module.instances()) for each in top.instances()):
         return
-    names = module_names(hierarchy(top))
+    names = module_names(ir.hierarchy(top))
     shown, arrows = {top: 0}, []
     queue = [top]
     for module in queue:  # breadth first, so that the limit cuts off the deepest

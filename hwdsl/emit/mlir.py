@@ -8,23 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from hwdsl.ir import (
-    Assertion,
-    Direction,
-    Display,
-    InlineVerilog,
-    Instance,
-    Memory,
-    Module,
-    Node,
-    Op,
-    Port,
-    Register,
-    Sized,
-    hierarchy,
-    map_hierarchy,
-    module_of,
-)
+from hwdsl import ir
+from hwdsl.ir import Assertion, Direction, Display, Instance, Memory, Module, Node, Op, Register
 from hwdsl.ir.module import address_width
 from hwdsl.passes import for_output
 
@@ -51,9 +36,9 @@ _SUBSTITUTION = re.compile(r"(?<=\{\{)(?=\d+(:\w*)?\}\})")
 
 def to_mlir(design: object) -> str:
     """The design as MLIR for CIRCT, in its `hw`, `comb`, `seq` and `sv` dialects."""
-    top = for_output(module_of(design))
-    top = map_hierarchy(top, lambda module: lower(module, remainders=True, sync_resets=True))
-    modules = hierarchy(top)
+    top = for_output(ir.module_of(design))
+    top = ir.map_hierarchy(top, lambda module: lower(module, remainders=True, sync_resets=True))
+    modules = ir.hierarchy(top)
     symbols = module_symbols(modules)
     texts = [_Module(module, symbols).write() for module in modules]
     copied = dict.fromkeys(module.foreign.text for module in modules if module.foreign)
@@ -104,7 +89,7 @@ def _region(head: str, body: Iterable[str]) -> list[str]:
 def _foreign_parameters(module: Module) -> Iterator[tuple[str, str]]:
     """Each parameter with its type, and its value."""
     for name, value in module.foreign.parameters if module.foreign else ():
-        if isinstance(value, int) and not isinstance(value, Sized) and 0 <= value < 1 << 31:
+        if isinstance(value, int) and not isinstance(value, ir.Sized) and 0 <= value < 1 << 31:
             yield f"{_name(name)}: i32", str(int(value))
         elif isinstance(value, str):
             yield f"{_name(name)}: none", _string(value)
@@ -156,7 +141,7 @@ class _Module:
                 self._memory(cell)
             elif isinstance(cell, Instance):
                 self._instance(cell)
-            elif isinstance(cell, InlineVerilog):
+            elif isinstance(cell, ir.InlineVerilog):
                 names = [self._read(v, at in cell.signed) for at, v in enumerate(cell.values)]
                 operands = f"({', '.join(names)}) : {_types(cell.values)}"
                 self.lines.append(
@@ -385,7 +370,7 @@ class _Module:
         return f"sv.fwrite {self._constant(32, _STANDARD_OUTPUT)}, {template}{arguments}"
 
 
-def _port_type(port: Port) -> str:
+def _port_type(port: ir.Port) -> str:
     kind = f"i{port.width}"
     return f"!hw.inout<{kind}>" if port.direction is Direction.INOUT else kind
 

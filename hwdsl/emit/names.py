@@ -104,11 +104,8 @@ def module_names(modules: Sequence[Module]) -> dict[Module, str]:
     if not top.foreign:
         names[top] = top.name if _PRINTABLE.fullmatch(top.name) else plain(top.name)
         if names[top] in scope.taken:
-            raise WiringError(
-                f"the top circuit and a foreign Verilog module are both named {top.name}",
-                "Rename the circuit.",
-                [top.loc],
-            )
+            what = f"the top circuit and a foreign Verilog module are both named {top.name}"
+            raise WiringError(what, "Rename the circuit.", [top.loc])
         scope.taken.add(names[top])
 
     by_name: dict[str, list[Module]] = defaultdict(list)

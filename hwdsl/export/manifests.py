@@ -26,11 +26,9 @@ def file_list_text(top: ir.Module, own_file: Path) -> str:
         for name, text in each.defines:
             first_text, first = macros.setdefault(name, (text, module))
             if first_text != text:
-                raise WiringError(
-                    f"{name} is {first_text} for {first.name} and {text} for {module.name}",
-                    "One file list can give a macro only one value.",
-                    [first.loc, module.loc],
-                )
+                what = f"{name} is {first_text} for {first.name} and {text} for {module.name}"
+                fix = "One file list can give a macro only one value."
+                raise WiringError(what, fix, [first.loc, module.loc])
     _check_sources_read_alike(modules, {name: text for name, (text, _) in macros.items()})
     lines = [f"+incdir+{_word(folder)}" for each in foreign for folder in each.include_dirs]
     lines += [f"+define+{name}={text}" for name, (text, _) in macros.items()]

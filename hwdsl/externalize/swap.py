@@ -247,11 +247,9 @@ def _check_parameters(rule: Rule, instance: ir.Instance) -> None:
 
 def _check_not_held(rule: Rule, instance: ir.Instance) -> None:
     if instance.module.origin and instance.module.origin.held:
-        raise ControlFlowError(
-            f"{instance.name} runs only under a condition, and foreign state cannot be held",
-            "Call it in every cycle with an enable port of its own, or leave it out of the rule.",
-            [instance.loc, rule._loc],
-        )
+        what = f"{instance.name} runs only under a condition, and foreign state cannot be held"
+        fix = "Call it in every cycle with an enable port of its own, or leave it out of the rule."
+        raise ControlFlowError(what, fix, [instance.loc, rule._loc])
 
 
 def _rebuild(module: ir.Module, changes: dict[ir.Cell, ir.Instance]) -> ir.Module:
@@ -270,11 +268,9 @@ def _check_names(module: ir.Module, changes: dict[ir.Cell, ir.Instance]) -> None
     taken = {each.name for each in (*module.ports, *kept)} | set(module.signals)
     for instance in renamed:
         if instance.name in taken or not instance.name or "." in instance.name:
-            raise WiringError(
-                f"an instance in {module.name} cannot be named {instance.name!r}",
-                "Give an instance_name with no dot, which {name} makes unique.",
-                [instance.module.loc, instance.loc],
-            )
+            what = f"an instance in {module.name} cannot be named {instance.name!r}"
+            fix = "Give an instance_name with no dot, which {name} makes unique."
+            raise WiringError(what, fix, [instance.module.loc, instance.loc])
         taken.add(instance.name)
 
 

@@ -96,7 +96,7 @@ def default_clocks(flat: Module) -> tuple[str, ...]:
 
 def clocks_of(cell: Cell) -> list[Node]:
     """The clock of a cell, or of each write port of a memory."""
-    return [clock for clock, _ in _sampled(cell) if clock]
+    return [clock for clock, _ in sampled(cell) if clock]
 
 
 def next_value(
@@ -150,7 +150,7 @@ def obstacle(module: Module, cells: Iterable[Cell]) -> Obstacle | None:
                     plain.add(node)
     for cell in cells:
         name = cell.name or f"the {type(cell).__name__.lower()}"
-        for clock, data in _sampled(cell):
+        for clock, data in sampled(cell):
             if clock and clock not in plain and clock.op is not Op.CONST:
                 return f"the clock of {name} is neither a Clock input nor a gated one", cell.loc
             if not timed.isdisjoint(data):
@@ -160,7 +160,7 @@ def obstacle(module: Module, cells: Iterable[Cell]) -> Obstacle | None:
     return None
 
 
-def _sampled(cell: Cell) -> list[tuple[Node | None, Sequence[Node | None]]]:
+def sampled(cell: Cell) -> list[tuple[Node | None, Sequence[Node | None]]]:
     """Each clock of a cell, and what its edge reads."""
     match cell:
         case Register():

@@ -6,6 +6,7 @@ from .ops import Node
 
 
 def ones(width: int) -> int:
+    """A mask of `width` bits."""
     return (1 << width) - 1
 
 

@@ -34,10 +34,8 @@ class LFSR(m.Generator2):
         reset_type: ResetType = m.Reset,
     ) -> None:
         if polynomial is None and whole_number("width", width) not in _MAXIMAL:
-            raise m.RangeError(
-                f"polynomials are known for widths 2 to {max(_MAXIMAL)}, and not for {width}",
-                "Give one: polynomial=...",
-            )
+            what = f"polynomials are known for widths 2 to {max(_MAXIMAL)}, and not for {width}"
+            raise m.RangeError(what, "Give one: polynomial=...")
         self.polynomial = _checked(_MAXIMAL[width] if polynomial is None else polynomial, width)
         if not whole_number("init", init, least=0, bits=width):
             raise m.RangeError("an LFSR that starts at 0 stays there", "Give another init.")
@@ -97,10 +95,8 @@ class CRC(m.Generator2):
 def _checked(polynomial: int, width: int) -> int:
     width = whole_number("width", width)
     if whole_number("polynomial", polynomial) >> width == 1:
-        raise m.RangeError(
-            f"the polynomial {polynomial:#x} includes its highest term",
-            f"Leave that out: {polynomial ^ 1 << width:#x}",
-        )
+        what = f"the polynomial {polynomial:#x} includes its highest term"
+        raise m.RangeError(what, f"Leave that out: {polynomial ^ 1 << width:#x}")
     polynomial = whole_number("polynomial", polynomial, bits=width)
     if not polynomial & 1:
         mirrored = int(f"{polynomial:0{width}b}"[::-1], 2)

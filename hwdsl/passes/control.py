@@ -11,23 +11,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from hwdsl.ir import (
-    Assertion,
-    Builder,
-    Cell,
-    Direction,
-    Display,
-    InlineVerilog,
-    Instance,
-    Kind,
-    Memory,
-    Module,
-    Node,
-    Port,
-    Register,
-    Scalar,
-    hierarchy,
-)
+from hwdsl import ir
+from hwdsl.ir import Builder, Cell, Instance, Kind, Memory, Module, Node, Register
 from hwdsl.ir.errors import ControlFlowError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, ASYNC_KINDS
 
@@ -44,7 +29,7 @@ def holds_state(module: Module) -> bool:
     return any(
         _is_clocked_foreign(each)
         or any(isinstance(c, Register) or (isinstance(c, Memory) and c.writes) for c in each.cells)
-        for each in hierarchy(module)
+        for each in ir.hierarchy(module)
     )
 
 
@@ -60,22 +45,20 @@ def gated(build: Builder, cell: Cell, enable: Node) -> Cell:
         case Memory() if cell.writes:
             writes = (replace(each, enable=build.and_(each.enable, enable)) for each in cell.writes)
             return replace(cell, writes=tuple(writes))
-        case Assertion():
+        case ir.Assertion():
             return replace(cell, holds=build.or_(build.not_(enable), cell.holds))
-        case Display():
+        case ir.Display():
             return replace(cell, enable=build.and_(cell.enable, enable))
-        case Memory() | InlineVerilog():
+        case Memory() | ir.InlineVerilog():
             return cell
     module = cell.module
     if module.hold_inputs:
         strobes = {name: build.and_(cell.inputs[name], enable) for name in module.hold_inputs}
         return replace(cell, inputs={**cell.inputs, **strobes})
     if _is_clocked_foreign(module):
-        raise ControlFlowError(
-            f"{module.name} is clocked foreign Verilog, so its state cannot be held",
-            "Call it in every cycle, and drive its own enable with the condition.",
-            [cell.loc],
-        )
+        what = f"{module.name} is clocked foreign Verilog, so its state cannot be held"
+        fix = "Call it in every cycle, and drive its own enable with the condition."
+        raise ControlFlowError(what, fix, [cell.loc])
     return _with_port(cell, enable, Kind.ENABLE, "CE", gated)
 
 
@@ -129,7 +112,9 @@ def _changed_copy(module: Module, kind: Kind, name: str, change: _Change) -> Mod
     if cells == draft.cells:
         return None
     draft = replace(
-        draft, cells=cells, ports=(*draft.ports, Port(name, Direction.INPUT, Scalar(1, kind)))
+        draft,
+        cells=cells,
+        ports=(*draft.ports, ir.Port(name, ir.Direction.INPUT, ir.Scalar(1, kind))),
     )
     if kind is Kind.ENABLE:
         origin = draft.origin and replace(draft.origin, held=True)

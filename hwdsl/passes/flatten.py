@@ -76,10 +76,8 @@ def _check_size(top: Module) -> None:
         inner = sum(size[each.module] for each in module.instances())
         size[module] = len(module.nodes) + len(module.cells) + inner
     if size[top] > MOST_FLAT_NODES:
-        raise LimitError(
-            f"{top.name} has more than {MOST_FLAT_NODES:,} ops once its instances are inlined",
-            "Work on a part of it, or on a smaller version.",
-        )
+        what = f"{top.name} has more than {MOST_FLAT_NODES:,} ops once its instances are inlined"
+        raise LimitError(what, "Work on a part of it, or on a smaller version.")
 
 
 def dotted(path: str, name: str) -> str:

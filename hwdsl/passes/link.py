@@ -164,8 +164,6 @@ def _loop_error(nodes: list[Node]) -> LoopError:
     names = dict.fromkeys(node.hint for node in reversed(nodes) if node.hint)
     through = f" through {' -> '.join(list(names)[:_MOST_LISTED_LINES])}" if names else ""
     places = {str(node.loc): node.loc for node in reversed(nodes) if node.loc}
-    return LoopError(
-        f"combinational loop{through}",
-        "Break the loop with a register.",
-        list(places.values())[:_MOST_LISTED_LINES],
-    )
+    what = f"combinational loop{through}"
+    fix = "Break the loop with a register."
+    return LoopError(what, fix, list(places.values())[:_MOST_LISTED_LINES])

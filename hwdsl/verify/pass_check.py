@@ -8,18 +8,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from hwdsl import ir, passes
-from hwdsl.ir import (
-    Assertion,
-    Direction,
-    Instance,
-    Memory,
-    Module,
-    Node,
-    Op,
-    Port,
-    Register,
-    Scalar,
-)
+from hwdsl.ir import Direction, Module, Op, Port, Scalar
 from hwdsl.ir.errors import HardwareError, InternalError
 from hwdsl.sim.access import whole_number
 
@@ -53,7 +42,7 @@ def _check(cycles: int, name: str, before: Module, after: Module) -> None:
 def _observable(top: Module) -> Module:
     """A flat, unfolded copy in which assertions, and the ports of foreign instances, are ports."""
     flat, build = passes.flatten(top, builder=ir.Builder()), ir.Builder()
-    holds = (cell.holds for cell in flat.cells if isinstance(cell, Assertion))
+    holds = (cell.holds for cell in flat.cells if isinstance(cell, ir.Assertion))
     observed = {"(assertions)": reduce(build.and_, holds, build.const(1, 1))}
     defaults = {each.name: each.default for each in flat.parameters}
     drivers = {
@@ -63,17 +52,17 @@ def _observable(top: Module) -> Module:
     }
     ports = list(flat.ports)
     for cell in flat.cells:
-        if isinstance(cell, Instance):
+        if isinstance(cell, ir.Instance):
             observed |= {f"{cell.name}.{port}": node for port, node in cell.inputs.items()}
             for port, node in cell.outputs.items():
                 ports.append(Port(f"{cell.name}.{port}", Direction.INPUT, Scalar(node.width)))
-                drivers[node] = Node(Op.INPUT, node.width, attr=ports[-1].name)
+                drivers[node] = ir.Node(Op.INPUT, node.width, attr=ports[-1].name)
     ports += (Port(name, Direction.OUTPUT, Scalar(node.width)) for name, node in observed.items())
     draft = replace(
         flat,
         ports=tuple(ports),
         outputs={**flat.outputs, **observed},
-        cells=tuple(cell for cell in flat.cells if isinstance(cell, Register | Memory)),
+        cells=tuple(cell for cell in flat.cells if isinstance(cell, ir.Register | ir.Memory)),
         signals={},
         bundles={},
         parameters=(),

@@ -23,10 +23,6 @@ def outputs_of(module: Module) -> list[Port]:
     return [port for port in module.ports if port.width and port.direction is Direction.OUTPUT]
 
 
-def clocks_of(module: Module) -> list[str]:
-    return [port.name for port in inputs_of(module) if port.shape.kind is Kind.CLOCK]
-
-
 def flat_outputs(module: Module, name: str) -> list[str]:
     """The flat outputs that a name stands for: itself, or the leaves of an aggregate."""
     outputs = [port.name for port in module.ports if port.direction is Direction.OUTPUT]

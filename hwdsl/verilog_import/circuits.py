@@ -19,7 +19,7 @@ from hwdsl.verilog_import.file_list import Paths, existing
 from hwdsl.verilog_import.literals import check_identifier, parameter_values
 
 if TYPE_CHECKING:
-    from hwdsl.verilog_import.header import Library
+    from hwdsl.verilog_import.header import VerilogLibrary
 
 TypeMap = Mapping[str, Declared] | None
 
@@ -120,14 +120,14 @@ def _library(
     include_dirs: Paths = (),
     defines: Mapping[str, object] | None = None,
     text: str = "",
-) -> Library:
-    from .header import Library  # loads slang
+) -> VerilogLibrary:
+    from .header import VerilogLibrary  # loads slang
 
-    return Library(sources, include_dirs, defines, text)
+    return VerilogLibrary(sources, include_dirs, defines, text)
 
 
 def _circuits(
-    library: Library, names: Iterable[str] | None, type_map: TypeMap, **changes: Any
+    library: VerilogLibrary, names: Iterable[str] | None, type_map: TypeMap, **changes: Any
 ) -> list[Definition]:
     wanted = library.module_names if names is None else [names] if isinstance(names, str) else names
     modules = [library.header(name) for name in wanted]
@@ -147,9 +147,8 @@ def _check_type_map(type_map: TypeMap, modules: list[ir.Module]) -> None:
     ports = [port.name for module in modules for port in module.ports]
     for name in type_map or ():
         if name not in ports:
-            raise UnknownNameError(
-                f"type_map names {name!r}, which is no port", suggestion(name, ports)
-            )
+            what = f"type_map names {name!r}, which is no port"
+            raise UnknownNameError(what, suggestion(name, ports))
 
 
 class _ForeignCircuit(Definition):
@@ -159,7 +158,7 @@ class _ForeignCircuit(Definition):
         self,
         module: ir.Module,
         type_map: TypeMap = None,
-        library: Library | None = None,
+        library: VerilogLibrary | None = None,
         base: Definition | None = None,
     ) -> None:
         assert module.foreign

@@ -94,11 +94,9 @@ class FileSet:
         elif not word.startswith(("-", "+")):
             self._add_file(_listed(word, where), where)
         elif not (_NO_EFFECT.fullmatch(word) or word in _NO_EFFECT_WITH_VALUE):
-            raise SourceError(
-                f"unknown option {word!r} in a file list",
-                "A list can hold files, +incdir+, +define+, +libext+, -I, -D, -f, -F, -v and -y.",
-                [where],
-            )
+            what = f"unknown option {word!r} in a file list"
+            fix = "A list can hold files, +incdir+, +define+, +libext+, -I, -D, -f, -F, -v and -y."
+            raise SourceError(what, fix, [where])
 
 
 def each_path(paths: Paths) -> list[str | os.PathLike[str]]:
@@ -141,9 +139,8 @@ def _listed(word: str, where: Location, folder: bool = False) -> Path:
         return existing(beside, where, folder)
     # A folder such as "." is there both ways, and means the list's own.
     if not folder and beside.exists() and not beside.samefile(path):
-        raise SourceError(
-            f"{word} could be {beside} or {path.absolute()}", "Write its full path.", [where]
-        )
+        what = f"{word} could be {beside} or {path.absolute()}"
+        raise SourceError(what, "Write its full path.", [where])
     return existing(beside if beside.exists() else path, where, folder)
 
 
@@ -154,9 +151,8 @@ def _plus_values(word: str) -> list[str]:
 def _words(path: Path) -> Iterator[tuple[str, Location]]:
     text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
-        raise SourceError(
-            f"{path} is not UTF-8 text", "Save it as UTF-8.", [Location(str(path), 1)]
-        )
+        what = f"{path} is not UTF-8 text"
+        raise SourceError(what, "Save it as UTF-8.", [Location(str(path), 1)])
     line, counted = 1, 0
     for match in _COMMENT_OR_WORD.finditer(text):
         line += text.count("\n", counted, match.start())

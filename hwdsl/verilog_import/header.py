@@ -34,7 +34,7 @@ _OBJECTIONS = (Diags.FatalTask, Diags.ErrorTask, Diags.StaticAssert)
 _WRAP_IT = "Wrap the module in one whose ports are plain vectors."
 
 
-class Library:
+class VerilogLibrary:
     """Verilog files, parsed once, from which any number of headers can be read."""
 
     def __init__(
@@ -189,11 +189,8 @@ def _check_value(unit: Unit, parameter: ast.ParameterSymbol, value: ParameterVal
     else:
         fits = value == int(value) and -(1 << type_.bitWidth - 1) <= value < 1 << type_.bitWidth
     if not fits:
-        raise RangeError(
-            f"{value!r} does not fit parameter {parameter.name}, of type {type_}",
-            "",
-            [here(), unit.place(parameter.location)],
-        )
+        what = f"{value!r} does not fit parameter {parameter.name}, of type {type_}"
+        raise RangeError(what, "", [here(), unit.place(parameter.location)])
 
 
 def _port(unit: Unit, top: str, port: ast.PortSymbol, clocks: set[str]) -> Port:

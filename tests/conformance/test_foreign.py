@@ -2,7 +2,7 @@
 
 import pytest
 
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support.modules import Sketch
 
 SOURCE = """
@@ -16,7 +16,7 @@ endmodule
 def stepper(tmp_path_factory):
     path = tmp_path_factory.mktemp("foreign") / "stepper.v"
     path.write_text(SOURCE)
-    return Library([str(path)]).header("stepper", {"STEP": 3})
+    return VerilogLibrary([str(path)]).header("stepper", {"STEP": 3})
 
 
 @pytest.mark.own_design

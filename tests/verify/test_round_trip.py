@@ -8,12 +8,12 @@ from examples.externalize.design import BurstSum
 from examples.riscv.workload import Workload
 from hwdsl.ir import module_of
 from hwdsl.verify import equivalent
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support.netlists import everything
 
 
 def read_back(design, change=lambda text: text):
-    return Library([], text=change(m.to_verilog(design))).header(module_of(design).name)
+    return VerilogLibrary([], text=change(m.to_verilog(design))).header(module_of(design).name)
 
 
 @pytest.mark.parametrize("seed", range(3))

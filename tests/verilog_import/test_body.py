@@ -11,7 +11,7 @@ from hwdsl import ir
 from hwdsl.ir.errors import LoopError, ToolError, UnsupportedError, WiringError
 from hwdsl.sim import Simulator
 from hwdsl.verilog_import import with_bodies
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support.tools import need
 
 
@@ -23,7 +23,7 @@ def in_tmp_path(tmp_path, monkeypatch):
 def header(text, parameters=None, **options):
     with open("dut.sv", "wb") as file:
         file.write(text.encode() if isinstance(text, str) else text)
-    return Library("dut.sv", **options).header("dut", parameters)
+    return VerilogLibrary("dut.sv", **options).header("dut", parameters)
 
 
 def assert_same_as_icarus(text, changes=400):

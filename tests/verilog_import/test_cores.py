@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import cores
 from hwdsl.sim import Simulator
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support.tools import need
 
 MODULES = {"picorv32": "picorv32", "vexriscv": "VexRiscv", "serv": "serv_rf_top"}
@@ -30,7 +30,7 @@ def systems(tmp_path_factory):
 
 
 def core_ports(core, system):
-    module = Library(system.sources, system.include_dir).header(MODULES[core])
+    module = VerilogLibrary(system.sources, system.include_dir).header(MODULES[core])
     return [f"core.{port.name}" for port in module.ports if port.name != "clk"]
 
 

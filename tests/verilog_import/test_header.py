@@ -3,7 +3,7 @@
 import pytest
 
 from hwdsl.ir.errors import HardwareError
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 
 ADDER = """\
 // Größe: any width
@@ -37,7 +37,7 @@ def ports(module):
 
 def error_of(sources, top=None, parameters=None, **options):
     with pytest.raises(HardwareError) as raised:
-        Library(sources, **options).header(top, parameters)
+        VerilogLibrary(sources, **options).header(top, parameters)
     return str(raised.value)
 
 
@@ -53,7 +53,7 @@ def error_of(sources, top=None, parameters=None, **options):
 )
 def test_widths_follow_the_parameters_however_the_file_was_saved(write, content):
     path = write("my ip, v[1]/adder.v", content)
-    module = Library(path).header(parameters={"WIDTH": 8})
+    module = VerilogLibrary(path).header(parameters={"WIDTH": 8})
     assert ports(module) == "input a:Bits[8] input b:SInt[8] input carry:Bit output sum:Bits[9]"
     assert module.foreign.parameters == (("WIDTH", 8),)
     assert module.foreign.sources == (str(path),)
@@ -70,13 +70,15 @@ def test_includes_macros_and_packages_give_widths(write):
         module top import p::*; (input pair a, input [`TAG-1:0] t,
             inout [`FROM_EARLIER-1:0][3:0] pad); endmodule""",
     )
-    library = Library(["pkg.sv", "first.sv", "top.sv"], ["inc"], {"BASE": 4})
+    library = VerilogLibrary(["pkg.sv", "first.sv", "top.sv"], ["inc"], {"BASE": 4})
     assert ports(library.header()) == "input a:Bits[4] input t:Bits[5] inout pad:Bits[8]"
 
 
 def test_old_style_ports_may_have_names_that_systemverilog_reserves(write):
     write("old.v", "module old(do, bit); parameter N = 3; output [N:0] do; input bit; endmodule")
-    assert ports(Library("old.v").header("old", {"N": 1})) == "output do:Bits[2] input bit:Bit"
+    assert (
+        ports(VerilogLibrary("old.v").header("old", {"N": 1})) == "output do:Bits[2] input bit:Bit"
+    )
 
 
 def test_wide_negative_real_and_string_parameters_arrive_whole(write):
@@ -87,7 +89,7 @@ def test_wide_negative_real_and_string_parameters_arrive_whole(write):
             input [$rtoi(R * 2):0] c, input [(S == "a\\"b,\\\\" ? 5 : 0):0] d); endmodule""",
     )
     values = {"BIG": 3 << 70, "LOW": -(1 << 42), "R": 1.5, "S": 'a"b,\\'}
-    assert [port.width for port in Library("p.sv").header("p", values).ports] == [4, 5, 4, 6]
+    assert [port.width for port in VerilogLibrary("p.sv").header("p", values).ports] == [4, 5, 4, 6]
 
 
 def test_clocks_are_told_by_use_through_gates_and_instances(write):
@@ -104,7 +106,9 @@ def test_clocks_are_told_by_use_through_gates_and_instances(write):
           always @(posedge tock) p <= q;
         endmodule""",
     )
-    clocks = [port.name for port in Library("c.v").header().ports if str(port.shape) == "Clock"]
+    clocks = [
+        port.name for port in VerilogLibrary("c.v").header().ports if str(port.shape) == "Clock"
+    ]
     assert clocks == ["tick", "tock"]
 
 
@@ -159,7 +163,7 @@ def test_a_header_that_cannot_be_used_is_an_error_at_its_line(write, text, messa
 def test_missing_and_unreadable_files_are_named(write):
     write("adder.v", ADDER)
     with pytest.raises(FileNotFoundError, match=r"no such file: addr.v(?s:.*)mean 'adder.v'"):
-        Library("addr.v")
+        VerilogLibrary("addr.v")
     assert "Save the file as UTF-8." in error_of(write("wide.v", ADDER.encode("utf-16")))
     assert "define no module" in error_of(write("empty.v", ""))
     two = write("two.v", "module a; endmodule module b; endmodule")
@@ -184,9 +188,9 @@ def test_a_file_list_as_people_write_it(write, tmp_path, monkeypatch):
         $(IP)//rtl/top.v
         -F more.f
     """
-    module = Library(write("ip/all.f", text.replace("\n", "\r\n").encode("utf-8-sig"))).header(
-        "top"
-    )
+    module = VerilogLibrary(
+        write("ip/all.f", text.replace("\n", "\r\n").encode("utf-8-sig"))
+    ).header("top")
     assert ports(module) == "input a:Bits[6]"
     assert module.foreign.sources == (str(top), str(spaced), str(leaf))
     assert dict(module.foreign.defines) == {"A": "2", "FAST": "1", "B": "3"}
@@ -195,7 +199,7 @@ def test_a_file_list_as_people_write_it(write, tmp_path, monkeypatch):
 def test_a_listed_path_may_start_at_the_working_folder_unless_that_is_ambiguous(write):
     path = write("rtl/adder.v", ADDER)
     listing = write("lists/all.f", "rtl/adder.v")
-    assert Library(listing).header().foreign.sources == (str(path),)
+    assert VerilogLibrary(listing).header().foreign.sources == (str(path),)
     write("lists/rtl/adder.v", ADDER)
     assert "Write its full path." in error_of(listing)
 
@@ -230,7 +234,7 @@ def test_a_fault_in_a_file_list_names_its_line(write, line, message):
 def test_a_file_list_written_for_another_tool_is_read(write, options):
     write("inc/adder.vh", ADDER)
     write("top.v", '`include "adder.vh"')
-    assert Library(write("all.f", f"{options}\ntop.v")).header().name == "adder"
+    assert VerilogLibrary(write("all.f", f"{options}\ntop.v")).header().name == "adder"
 
 
 def test_a_listed_path_with_a_space_and_no_quotes_is_explained(write):

@@ -6,14 +6,14 @@ import pytest
 
 from hwdsl.emit import to_verilog
 from hwdsl.sim import Simulator
-from hwdsl.verilog_import.header import Library
+from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support.netlists import clocks_of, everything, random_stimulus
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_random_netlist_survives_emitting_and_importing(seed):
     source = everything(seed)
-    imported = Library(text=to_verilog(source)).header(source.name)
+    imported = VerilogLibrary(text=to_verilog(source)).header(source.name)
     # With the source's port types, an active-low reset starts high in both.
     imported = replace(imported, ports=tuple(port for port in source.ports if port.width))
     outputs = [port for port in source.ports if port.direction == "output" and port.width]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hwdsl.ir import Assertion, Display
 
-from .expressions import Expressions
+from .expressions import ExpressionWriter
 from .statements import Assign, Case, If, Statement
 from .syntax import INDENT, assignment, filled, string
 from .wires import place
@@ -36,7 +36,7 @@ ASSERTION_MACROS = """\
 SETTLE = ("`ifdef __ICARUS__", f"{INDENT * 2}#0;  // lets the logic settle", "`endif")
 
 
-def block(values: Expressions, statements: Sequence[Statement], indent: str) -> list[str]:
+def block(values: ExpressionWriter, statements: Sequence[Statement], indent: str) -> list[str]:
     """The lines of some statements."""
     lines = []
     for statement in statements:
@@ -78,13 +78,13 @@ def _is_short(head: str, body: list[str]) -> bool:
 
 
 def conditional_arms(
-    values: Expressions, statement: If, indent: str
+    values: ExpressionWriter, statement: If, indent: str
 ) -> list[tuple[str, list[str]]]:
     inner = indent + INDENT
     return [(values.test(*test), block(values, body, inner)) for test, body in statement.arms]
 
 
-def _case(values: Expressions, statement: Case, indent: str) -> list[str]:
+def _case(values: ExpressionWriter, statement: Case, indent: str) -> list[str]:
     subject, arms, default = statement
     shape, inner = values.shapes.get(subject), indent + INDENT
     shape = shape if values.is_enum(subject) or values.texts[subject][2] else None
@@ -110,7 +110,7 @@ def _case(values: Expressions, statement: Case, indent: str) -> list[str]:
     return [*lines, f"{indent}endcase"]
 
 
-def effect(values: Expressions, cell: Assertion | Display, indent: str) -> list[str]:
+def effect(values: ExpressionWriter, cell: Assertion | Display, indent: str) -> list[str]:
     """The statement that reports a failed assertion, or prints a line."""
     if isinstance(cell, Assertion):
         holds = values.line(cell.holds)

@@ -60,7 +60,7 @@ _MACHINE_WORD = 64  # simulators switch to other code above it, with other fault
 _WIDEST_SIGNED_PRODUCT = 512  # Verilator's limit
 
 
-class Expressions(Operands):
+class ExpressionWriter(Operands):
     """Each op has a method here that gives a node's text from those of its operands."""
 
     def __init__(

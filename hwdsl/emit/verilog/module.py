@@ -10,27 +10,13 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
-from hwdsl.ir import (
-    Assertion,
-    Cell,
-    Direction,
-    Display,
-    InlineVerilog,
-    Instance,
-    Memory,
-    Module,
-    Node,
-    Op,
-    Register,
-    Scalar,
-    WritePort,
-    leaves,
-)
+from hwdsl import ir
+from hwdsl.ir import Assertion, InlineVerilog, Instance, Memory, Module, Node, Op, Register
 from hwdsl.ir.shape import ASYNC_KINDS
 
 from ..names import Namespace, escaped
 from .blocks import SETTLE, block, branches, conditional_arms, effect
-from .expressions import Expressions
+from .expressions import ExpressionWriter
 from .statements import Assign, Condition, If, Planner, Statement, condition, operands
 from .syntax import (
     INDENT,
@@ -68,7 +54,7 @@ class _Process:
     reset: Node | None
     is_async: bool
     registers: list[Register] = field(default_factory=list)
-    writes: list[tuple[Memory, WritePort]] = field(default_factory=list)
+    writes: list[tuple[Memory, ir.WritePort]] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
 
 
@@ -83,8 +69,8 @@ class ModuleWriter:
         self.interface = own = interfaces[module]
         # Verilator refuses a signal that has the name of the top module.
         self.scope = Namespace([own.name, *own.ports.values(), *own.parameters.values()])
-        self.values = Expressions(module.nodes, self.scope, source_lines, self.latch)
-        self.names: dict[Cell, str] = {}  # of registers, memories and instances
+        self.values = ExpressionWriter(module.nodes, self.scope, source_lines, self.latch)
+        self.names: dict[ir.Cell, str] = {}  # of registers, memories and instances
 
     def write(self) -> str:
         self._name_cells()
@@ -133,7 +119,7 @@ class ModuleWriter:
             elif isinstance(cell, Memory):
                 wanted = cell.name or "mem"
                 self.names[cell] = name = self.scope.claim(wanted, f"{wanted}_mem")
-                values.bind(cell.array, name, Scalar(cell.array.width))
+                values.bind(cell.array, name, ir.Scalar(cell.array.width))
             elif isinstance(cell, Instance):
                 wanted = cell.name or cell.module.name
                 self.names[cell] = self.scope.claim(wanted, f"{wanted}_inst")
@@ -150,7 +136,9 @@ class ModuleWriter:
             for port_name, node in instance.outputs.items():
                 values.preferred.setdefault(node, f"{self.names[instance]}_{port_name}")
         for name, signal in self.module.signals.items():
-            for (leaf, shape), node in zip(leaves(name, signal.shape), signal.nodes, strict=True):
+            for (leaf, shape), node in zip(
+                ir.leaves(name, signal.shape), signal.nodes, strict=True
+            ):
                 if not (node.args or node.op is Op.RESULT) or node in values.claimed:
                     continue
                 values.shapes[node] = shape
@@ -163,7 +151,7 @@ class ModuleWriter:
         for instance in self.module.cells_of(Instance):
             for port in instance.module.ports:
                 net = instance.inputs.get(port.name) or instance.outputs.get(port.name)
-                if net and (net.args or port.direction is Direction.OUTPUT):
+                if net and (net.args or port.direction is ir.Direction.OUTPUT):
                     values.shapes.setdefault(net, port.shape)
                     values.preferred.setdefault(net, f"{self.names[instance]}_{port.name}")
         for inline in self.module.cells_of(InlineVerilog):  # it may declare names of its own
@@ -355,7 +343,7 @@ class ModuleWriter:
         body = branches(arms, block(values, otherwise, _BODY + INDENT), _BODY)
         return self.always(events, test if process.is_async else "", body)
 
-    def _write(self, memory: Memory, write: WritePort) -> list[str]:
+    def _write(self, memory: Memory, write: ir.WritePort) -> list[str]:
         values = self.values
         word, exists = values.word(memory.array, write.address)
         if write.data.width < memory.array.width:
@@ -368,7 +356,7 @@ class ModuleWriter:
         """The assertions and displays, which are kept from synthesis."""
         by_clock: dict[Node | None, list[str]] = {}
         for cell in self.module.cells:
-            if isinstance(cell, Assertion | Display):
+            if isinstance(cell, Assertion | ir.Display):
                 by_clock.setdefault(cell.clock, []).extend(effect(self.values, cell, _BODY))
         lines = []
         for clock, body in by_clock.items():

@@ -13,22 +13,8 @@ from ..names import Namespace, plain
 from .syntax import INDENT, assignment, is_signed, number, signed_number, string, vector
 
 # Operator precedence. BLOCK is several lines, fit only for the right side of an assignment.
-(
-    BLOCK,
-    TERNARY,
-    LOGICAL_OR,
-    LOGICAL_AND,
-    OR,
-    XOR,
-    AND,
-    COMPARE,
-    SHIFT,
-    SUM,
-    PRODUCT,
-    UNARY,
-    PRIMARY,
-    NAME,
-) = range(14)
+BLOCK, TERNARY, LOGICAL_OR, LOGICAL_AND, OR, XOR, AND = range(7)
+COMPARE, SHIFT, SUM, PRODUCT, UNARY, PRIMARY, NAME = range(7, 14)
 # One unsigned operand makes a whole Verilog expression unsigned, inner operators included. A signed
 # text is SIGN_SENSITIVE if that would change its value, as with `>>>`.
 UNSIGNED, SIGNED, SIGN_SENSITIVE = range(3)

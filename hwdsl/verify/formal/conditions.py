@@ -66,10 +66,8 @@ def _as_module(condition: object, design: object) -> Module:
     """A plain function is compiled, with the types of the ports that its parameters name."""
     if not isinstance(condition, FunctionType):
         if not is_design(condition):
-            raise KindError(
-                f"a condition is a function of ports, or a circuit, not {condition!r}",
-                "Write one such as: lambda full, wr_en: not (full and wr_en)",
-            )
+            what = f"a condition is a function of ports, or a circuit, not {condition!r}"
+            raise KindError(what, "Write one such as: lambda full, wr_en: not (full and wr_en)")
         return module_of(condition)
     module, circuit = module_of(design), getattr(design, "circuit_definition", design)
     whole = circuit if isinstance(circuit, Definition) else definition_of(module)
@@ -77,10 +75,8 @@ def _as_module(condition: object, design: object) -> Module:
     types: dict[str, object] = {"return": Bit}
     for name in inspect.signature(condition).parameters:
         if name not in declared:
-            raise UnknownNameError(
-                f"a condition reads {name!r}, which is no port of {module.name}",
-                suggestion(name, declared),
-            )
+            what = f"a condition reads {name!r}, which is no port of {module.name}"
+            raise UnknownNameError(what, suggestion(name, declared))
         types[name] = In(declared[name])
     compiled = combinational2(condition, annotations=types, output_port_names=["_holds"])
     return module_of(compiled.circuit_definition)

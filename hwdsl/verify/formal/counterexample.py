@@ -96,10 +96,9 @@ class Counterexample:
         if sim.cycle:
             raise RangeError("a counterexample starts at power-up", "Use a new Simulator.")
         if unknowns := self.unknowns:
-            raise UnsupportedError(
-                f"a simulation takes what is unknown for 0, and in this failure {unknowns[0]}",
-                'See it with write_vcd, or as an X by running `inputs` on backend="icarus".',
-            )
+            what = f"a simulation takes what is unknown for 0, and in this failure {unknowns[0]}"
+            fix = 'See it with write_vcd, or as an X by running `inputs` on backend="icarus".'
+            raise UnsupportedError(what, fix)
         self._replay(sim)
 
     def _replay(self, sim: Simulator) -> None:

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Walker
-from hwdsl.ir import Assertion, Memory, Module, Op, Port, Register, cone
-from hwdsl.ir.clocking import initial_inputs
+from hwdsl.ir import Module, Op, Port, cone
+from hwdsl.ir.clocking import clock_inputs, initial_inputs, sampled
 from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
 
-from ..ports import clocks_of, inputs_of
+from ..ports import inputs_of
 from .power_up import Unset
 
 V = TypeVar("V")
@@ -86,7 +86,7 @@ class Problem:
 
     @cached_property
     def clocks(self) -> list[str]:
-        return clocks_of(self.module)
+        return list(clock_inputs(self.module))
 
     @cached_property
     def inputs(self) -> list[Port]:
@@ -144,18 +144,11 @@ def is_plainly_clocked(flat: Module) -> bool:
 
     Such a design sees its inputs only at edges, so nothing is learnt by looking between them.
     """
-    names = set(clocks_of(flat))
+    names = set(clock_inputs(flat))
     clocks = {node for node in flat.nodes if node.op is Op.INPUT and node.attr in names}
     data = list(flat.outputs.values())
-    ticking = []
-    for register in flat.cells_of(Register):
-        ticking.append(register.clock)
-        data += filter(None, (register.next, register.enable, register.reset))
-    for port in (port for memory in flat.cells_of(Memory) for port in memory.writes):
-        ticking.append(port.clock)
-        data += (port.enable, port.address, port.data)
-    for assertion in flat.cells_of(Assertion):
-        ticking += filter(None, [assertion.clock])
-        data.append(assertion.holds)
-    is_plain = not any(node in clocks or node.op is Op.LATCH for node in cone(data))
-    return is_plain and clocks.issuperset(ticking)
+    for clock, read in (each for cell in flat.cells for each in sampled(cell)):
+        if clock and clock not in clocks:
+            return False
+        data += filter(None, read)
+    return not any(node in clocks or node.op is Op.LATCH for node in cone(data))

@@ -7,18 +7,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from hwdsl import ir
 from hwdsl.interp.events import OscillationError
 from hwdsl.interp.symbolic import Symbolic
-from hwdsl.ir import (
-    Assertion,
-    Cell,
-    Direction,
-    Display,
-    InlineVerilog,
-    Instance,
-    Module,
-    map_hierarchy,
-)
+from hwdsl.ir import Assertion, Cell, Module
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
 from hwdsl.passes import for_simulation, prune, watching
 from hwdsl.sim.access import whole_number
@@ -67,10 +59,9 @@ def prove_module(
     traced, x_inputs, unset = _flat(module, unasserted)
     flat = prune(traced)
     if not matches and not flat.cells_of(Assertion):
-        raise RangeError(
-            f"there is nothing to prove: {module.name} has no assertion on a signal",
-            "Add one inside `__call__`, or give a condition on the ports as `always=`.",
-        )
+        what = f"there is nothing to prove: {module.name} has no assertion on a signal"
+        fix = "Add one inside `__call__`, or give a condition on the ports as `always=`."
+        raise RangeError(what, fix)
     if within_cycle is None:
         within_cycle = not is_plainly_clocked(flat)
     power_up = Unset(unset | unset_inputs(flat, unset), paired(flat, unset, starts_alike), hidden)
@@ -130,27 +121,24 @@ def _confirmed(problem: Problem, machine: Machine, trace: Witness) -> Counterexa
 def _flat(module: Module, unasserted: Sequence[str]) -> OpenDesign:
     def with_checks(cell: Cell) -> Cell:
         """Inline Verilog drives nothing, so it matters only where assertions do."""
-        if not isinstance(cell, Instance) or cell.name in unasserted:
+        if not isinstance(cell, ir.Instance) or cell.name in unasserted:
             return cell
-        return replace(cell, module=map_hierarchy(cell.module, inline_as_instance))
+        return replace(cell, module=ir.map_hierarchy(cell.module, inline_as_instance))
 
     with watching(None):
         module = replace(module, cells=tuple(map(with_checks, module.cells)))
         design = with_unknowns(for_simulation(module))
     flat = design.module
     for instance in flat.instances():
-        raise UnsupportedError(
-            f"cannot prove anything of {instance.name}: {instance.module.name} is a black box",
-            "Give its Verilog source.",
-            [instance.loc],
-        )
+        what = f"cannot prove anything of {instance.name}: {instance.module.name} is a black box"
+        raise UnsupportedError(what, "Give its Verilog source.", [instance.loc])
     for port in flat.ports:
-        if port.direction is Direction.INOUT:
+        if port.direction is ir.Direction.INOUT:
             raise UnsupportedError(f"cannot prove anything of the inout port {port.name}")
     cells = tuple(
         cell
         for cell in flat.cells
-        if not isinstance(cell, Display | InlineVerilog)
+        if not isinstance(cell, ir.Display | ir.InlineVerilog)
         if not (isinstance(cell, Assertion) and cell.name.partition(".")[0] in unasserted)
     )
     ports = {port.name for port in flat.ports}

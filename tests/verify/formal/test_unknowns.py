@@ -8,14 +8,17 @@ import pytest
 
 import hwdsl as m
 from hwdsl.ir.errors import UnsupportedError
-from hwdsl.verify import equivalent, prove, recorder, workbench
-from hwdsl.verilog_import.header import Library
+from hwdsl.verify import equivalent, prove
+from hwdsl.verify.formal import context, recorder
+from hwdsl.verilog_import.header import VerilogLibrary
 
 
 def dut(body):
     ports = "input clk, e, input [2:0] a, input [3:0] d, output [3:0] y"
     ticking = "reg z; always @(posedge clk) z <= e;"
-    return Library([], text=f"module dut({ports});\n{body}\n{ticking} endmodule").header("dut")
+    return VerilogLibrary([], text=f"module dut({ports});\n{body}\n{ticking} endmodule").header(
+        "dut"
+    )
 
 
 ZERO = dut("assign y = 0;")
@@ -26,7 +29,7 @@ WRITTEN = FILLED + "always @(posedge clk) v[d] <= 0;"
 
 @pytest.fixture(autouse=True)
 def solver_alone(monkeypatch):
-    monkeypatch.setattr(workbench.Workbench, "simulate", lambda self: None)
+    monkeypatch.setattr(context.ProofContext, "simulate", lambda self: None)
 
 
 @pytest.mark.parametrize(
