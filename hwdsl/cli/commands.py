@@ -89,14 +89,9 @@ def _draw(design: object, options: Namespace) -> tuple[str, Exit]:
 
 
 def _crossings(design: object, options: Namespace) -> tuple[str, Exit]:
-    found = m.verify.clock_crossings(
-        design,
-        inputs={
-            name: None if clock == "async" else clock
-            for name, clock in pairs("--input", options.inputs).items()
-        },
-        related=[[name.strip() for name in group.split(",")] for group in options.related],
-    )
+    inputs = {k: None if v == "async" else v for k, v in pairs("--input", options.inputs).items()}
+    related = [[name.strip() for name in group.split(",")] for group in options.related]
+    found = m.verify.clock_crossings(design, inputs=inputs, related=related)
     count = f"{len(found) or 'no'} unsafe crossing{'s' * (len(found) != 1)}\n"
     return "\n\n".join([*map(str, found), count]), Exit.FOUND if found else Exit.OK
 

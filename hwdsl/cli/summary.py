@@ -52,12 +52,9 @@ def _totals(module: ir.Module, inside: list[_Totals]) -> _Totals:
     for each in inside:
         ops += each.ops
     registers, memories = module.cells_of(ir.Register), module.cells_of(ir.Memory)
-    return _Totals(
-        ops,
-        sum(cell.state.width for cell in registers) + sum(each.register_bits for each in inside),
-        sum(cell.array.width * cell.height for cell in memories)
-        + sum(each.memory_bits for each in inside),
-    )
+    bits = sum(cell.state.width for cell in registers) + sum(each.register_bits for each in inside)
+    stored = sum(cell.array.width * cell.height for cell in memories)
+    return _Totals(ops, bits, stored + sum(each.memory_bits for each in inside))
 
 
 def _tree(top: ir.Module, depth: int | None) -> Iterator[tuple[str, ir.Module]]:

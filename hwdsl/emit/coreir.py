@@ -136,9 +136,8 @@ class _Definition:
             if type(cell) in _REFUSED:
                 raise _refusal(_REFUSED[type(cell)], module, cell.loc)
         ports = {port.name: port for port in module.ports}
-        for node in module.nodes:
-            if node.op is Op.INPUT:
-                self._receive(node, ports[node.attr], f"self.{self.ports[node.attr]}")
+        for node in module.nodes_of(Op.INPUT):
+            self._receive(node, ports[node.attr], f"self.{self.ports[node.attr]}")
         for cell in module.cells:
             if isinstance(cell, Register):
                 self._declare_register(cell)
@@ -170,9 +169,8 @@ class _Definition:
         self._connect(self.paths[node], _whole(array, node.width))
 
     def _constant(self, width: int, value: int) -> str:
-        return _whole(
-            f"{self._add('const', {'width': width}, value=_bits(width, value))}.out", width
-        )
+        name = self._add("const", {"width": width}, value=_bits(width, value))
+        return _whole(f"{name}.out", width)
 
     def _wrap(self, source: str, kind: str) -> str:
         name = self._add("wrap", {"type": ["CoreIRType", ["Named", kind]]})

@@ -141,7 +141,7 @@ class _Schematic:
         return len(self.boxes) - 1
 
     def _add_ports(self, ports: Iterable[ir.Port]) -> list[tuple[Node, int, str]]:
-        inputs = {node.attr: node for node in self.module.nodes if node.op is Op.INPUT}
+        inputs = {node.attr: node for node in self.module.nodes_of(Op.INPUT)}
         sinks = []
         for port in ports:
             is_output = port.direction is ir.Direction.OUTPUT
@@ -176,9 +176,8 @@ class _Schematic:
         symbol, values = _SYMBOLS.get(node.op, node.op.value), list(map(_fixed, node.args))
         roles = [""] * len(values)
         if node.op is Op.SLICE:
-            symbol = (
-                f"[{node.attr}:{node.attr + node.width}]" if node.width > 1 else f"[{node.attr}]"
-            )
+            low = node.attr
+            symbol = f"[{low}:{low + node.width}]" if node.width > 1 else f"[{low}]"
         elif node.op is Op.MUX:
             roles = ["select", "1", "0"]
         elif len(values) == 2 and node.op is not Op.READ:

@@ -22,20 +22,19 @@ def lower(module: Module, *, remainders: bool, sync_resets: bool) -> Module:
     if module.foreign:
         return module
     build = FoldingBuilder()
-    new: dict[Node, Node] = {}
-    for node in module.nodes:
-        args = tuple([new[arg] for arg in node.args])
+
+    def lowered(node: Node, args: tuple[Node, ...]) -> Node:
         build.loc = node.loc
         if node.op in SHIFTS:
-            new[node] = build.binary(node.op, args[0], _saturated(build, args[1], node.width))
-        elif node.op in (Op.UDIV, Op.SDIV, *_QUOTIENTS):
-            new[node] = _divided(build, node.op, args[0], args[1], remainders)
-        elif node.op is Op.READ:
+            return build.binary(node.op, args[0], _saturated(build, args[1], node.width))
+        if node.op in (Op.UDIV, Op.SDIV, *_QUOTIENTS):
+            return _divided(build, node.op, args[0], args[1], remainders)
+        if node.op is Op.READ:
             index, exists = _index(build, args[1], args[0].attr)
-            new[node] = build.mux(exists, build.read(args[0], index), build.const(node.width, 0))
-        else:
-            new[node] = build.copy(node, args)
-    draft = module.remap(new.__getitem__)
+            return build.mux(exists, build.read(args[0], index), build.const(node.width, 0))
+        return build.copy(node, args)
+
+    draft = build.copy_module(module, lowered)
     cells = tuple(_lower_cell(build, cell, sync_resets) for cell in draft.cells)
     return build.finish(replace(draft, cells=cells))
 
@@ -46,18 +45,12 @@ def specialise(top: Module) -> Module:
     pending: list[Module] = []
 
     def bound(module: Module, chosen: Mapping[str, Node]) -> Module:
-        values = {
-            p.name: chosen[p.name].attr if p.name in chosen else p.default
-            for p in module.parameters
-        }
+        values = {each.name: each.default for each in module.parameters}
+        values |= {name: node.attr for name, node in chosen.items()}
         key = (module, tuple(values.values()))
         if key not in made:
-            parameters = tuple(
-                replace(each, default=values[each.name]) for each in module.parameters
-            )
-            suffix = "".join(
-                f"_{name}{value}" for name, value in values.items() if module is not top
-            )
+            parameters = tuple(replace(p, default=values[p.name]) for p in module.parameters)
+            suffix = "" if module is top else "".join(f"_{k}{v}" for k, v in values.items())
             renamed = replace(module, name=module.name + suffix, parameters=parameters)
             made[key] = module if module.foreign else bind_parameters(renamed)
             pending.append(made[key])
@@ -68,14 +61,12 @@ def specialise(top: Module) -> Module:
     while pending:
         uses |= {each: bound(each.module, each.parameters) for each in pending.pop().instances()}
     done: dict[Module, Module] = {}
+
+    def specialised(instance: Instance) -> Instance:
+        return replace(instance, module=done[uses[instance]], parameters={})
+
     for (module,) in components([root], lambda each: [uses[i] for i in each.instances()]):
-        cells = tuple(
-            replace(cell, module=done[uses[cell]], parameters={})
-            if isinstance(cell, Instance)
-            else cell
-            for cell in module.cells
-        )
-        done[module] = replace(module, cells=cells)
+        done[module] = module.map_instances(specialised)
     return done[root]
 
 

@@ -143,17 +143,12 @@ class _Module:
                 self._instance(cell)
             elif isinstance(cell, ir.InlineVerilog):
                 names = [self._read(v, at in cell.signed) for at, v in enumerate(cell.values)]
-                operands = f"({', '.join(names)}) : {_types(cell.values)}"
-                self.lines.append(
-                    f"sv.verbatim {_verbatim(cell.texts)}{operands * bool(cell.values)}"
-                )
+                operands = f"({', '.join(names)}) : {_types(cell.values)}" if names else ""
+                self.lines.append(f"sv.verbatim {_verbatim(cell.texts)}{operands}")
         self._effects()
-        outputs = [
-            module.outputs[port.name] for port in module.ports if port.name in module.outputs
-        ]
-        self.lines.append(
-            "hw.output" + f" {self._list(outputs)} : {_types(outputs)}" * bool(outputs)
-        )
+        outputs = [module.outputs[p.name] for p in module.ports if p.name in module.outputs]
+        results = f" {self._list(outputs)} : {_types(outputs)}" if outputs else ""
+        self.lines.append(f"hw.output{results}")
         declared = _angled(
             f"{self.parameters[each.name]}: i{each.shape.width} = {_integer(each.default)}"
             for each in module.parameters

@@ -131,13 +131,11 @@ def _suffixes(group: Sequence[Module]) -> list[str]:
     """For modules of one name, the arguments that tell them apart: `_depth4`, `_depth16`."""
     if len(group) == 1:
         return [""]
-    described = [
-        {key: _describe(key, value) for key, value in module.origin.arguments.items()}
-        | {"": "held" * module.origin.held}
-        if module.origin
-        else {}
-        for module in group
-    ]
+    described: list[dict[str, str]] = [{} for _ in group]
+    for each, origin in zip(described, (module.origin for module in group), strict=True):
+        if origin:
+            each |= {key: _describe(key, value) for key, value in origin.arguments.items()}
+            each[""] = "held" * origin.held
     keys = dict.fromkeys(key for each in described for key in each)
     differing = [key for key in keys if len({each.get(key) for each in described}) > 1]
     suffixes = [

@@ -22,7 +22,7 @@ from hwdsl.lang.scope import Scope, building
 from hwdsl.lang.value import zero
 
 from .arguments import Arguments
-from .port_map import is_driven
+from .port_map import flat_leaves, is_driven
 from .rule import Rule
 
 
@@ -81,7 +81,7 @@ def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Modu
         rule.connect(c, io, cell, path)
         undriven = set()
         for name, port in scope.ports.items():
-            for (flat, _), leaf in zip(ir.leaves(name, port._shape), port._leaves(), strict=True):
+            for flat, leaf in flat_leaves(name, port):
                 if not is_driven(leaf):
                     undriven.add(flat)
                     leaf @= zero(type(leaf))
@@ -91,14 +91,9 @@ def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Modu
     _check_inputs_are_used(rule, c, module, foreign._module_)
     # A cell with no name takes that of the instance that it is merged from.
     name = "" if path else rule._renamed(cell._name)
-    return replace(
-        _without_outputs(module, undriven),
-        cells=tuple(
-            replace(each, name=name) if each.name == cell._name else each for each in module.cells
-        ),
-        inline=bool(path),
-        loc=rule._loc,
-    )
+    cells = tuple(replace(e, name=name) if e.name == cell._name else e for e in module.cells)
+    module = _without_outputs(module, undriven)
+    return replace(module, cells=cells, inline=bool(path), loc=rule._loc)
 
 
 def _port_types(module: ir.Module) -> dict[str, Declared]:
@@ -115,17 +110,12 @@ def _port_types(module: ir.Module) -> dict[str, Declared]:
 
 
 def _without_outputs(module: ir.Module, names: set[str]) -> ir.Module:
-    draft = replace(
-        module,
-        ports=tuple(port for port in module.ports if port.name not in names),
-        outputs={name: node for name, node in module.outputs.items() if name not in names},
-        bundles={
-            name: shape
-            for name, shape in module.bundles.items()
-            if names.isdisjoint(flat for flat, _ in ir.leaves(name, shape))
-        },
-    )
-    return trimmed(draft) if names else module
+    if not names:
+        return module
+    ports = tuple(port for port in module.ports if port.name not in names)
+    outputs = {name: node for name, node in module.outputs.items() if name not in names}
+    bundles = {k: s for k, s in module.bundles.items() if names.isdisjoint(dict(ir.leaves(k, s)))}
+    return trimmed(replace(module, ports=ports, outputs=outputs, bundles=bundles))
 
 
 def trimmed(draft: ir.Module) -> ir.Module:
@@ -136,7 +126,7 @@ def trimmed(draft: ir.Module) -> ir.Module:
 def _inputs_read(module: ir.Module) -> set[str]:
     if module.foreign:
         return {port.name for port in module.ports if port.direction is not Direction.OUTPUT}
-    return {node.attr for node in module.nodes if node.op is Op.INPUT}
+    return {node.attr for node in module.nodes_of(Op.INPUT)}
 
 
 def _check_inputs_are_used(rule: Rule, c: Arguments, module: ir.Module, foreign: ir.Module) -> None:

@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hwdsl import ir
-from hwdsl.ir import Direction, Kind, Location, Port
-from hwdsl.ir.errors import (
-    HardwareError,
-    KindError,
-    RangeError,
-    UnknownNameError,
-    WidthError,
-    WiringError,
-    suggestion,
-)
+from hwdsl.ir import Direction, Kind, Location, Port, errors
+from hwdsl.ir.errors import HardwareError, KindError, RangeError, WiringError, suggestion
 from hwdsl.lang.bits import Bits
 from hwdsl.lang.functions import as_bits, concat
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO, HasPorts
 from hwdsl.lang.sink import Sink
-from hwdsl.lang.value import Leaf
+from hwdsl.lang.value import Leaf, Value
 from hwdsl.sequential.clock_gate import ClockGate
 
 from .arguments import Arguments
@@ -68,7 +60,7 @@ class PortMap:
         ours = self._parts.get(label.replace(".", "_"))
         if ours is None:
             what = f"the circuit has no port {label!r}"
-            raise self._error(UnknownNameError, what, self._label_fix(label, entry))
+            raise self._error(errors.UnknownNameError, what, self._label_fix(label, entry))
         if not self._listed.isdisjoint(ours):
             raise self._error(WiringError, f"{label} is mapped twice, whole and in part")
         self._listed.update(ours)
@@ -171,9 +163,8 @@ class PortMap:
 
     def _port(self, name: str, module: str, theirs: Mapping[str, Port]) -> Port:
         if name not in theirs:
-            raise self._error(
-                UnknownNameError, f"{module} has no port {name!r}", suggestion(name, theirs)
-            )
+            what = f"{module} has no port {name!r}"
+            raise self._error(errors.UnknownNameError, what, suggestion(name, theirs))
         return theirs[name]
 
     def _check(self, link: _Link, module: str, theirs: Mapping[str, Port]) -> None:
@@ -186,7 +177,7 @@ class PortMap:
         if port.width != link.width:
             what = f"{link.label} has {link.width} bits, but {module}.{port.name} has {port.width}"
             fix = "Set the module's width in parameters, or override Rule.connect to adapt it."
-            raise self._error(WidthError, what, fix)
+            raise self._error(errors.WidthError, what, fix)
         if link.inverted and link.direction is Direction.INOUT:
             raise self._error(WiringError, f"the inout {link.label} cannot be inverted")
 
@@ -233,14 +224,12 @@ def _parts(module: ir.Module) -> dict[str, tuple[Port, ...]]:
 
 
 def _flat_values(module: ir.Module, holder: HasPorts) -> dict[str, Leaf]:
-    values = {
-        flat: leaf
-        for name in module.bundles
-        for (flat, _), leaf in zip(
-            ir.leaves(name, holder[name]._shape), holder[name]._leaves(), strict=True
-        )
-    }
+    values = dict(pair for name in module.bundles for pair in flat_leaves(name, holder[name]))
     return values | {p.name: holder[p.name] for p in module.ports if p.name not in values}
+
+
+def flat_leaves(name: str, value: Value) -> Iterator[tuple[str, Leaf]]:
+    return zip((flat for flat, _ in ir.leaves(name, value._shape)), value._leaves(), strict=True)
 
 
 def is_driven(leaf: Leaf) -> bool:

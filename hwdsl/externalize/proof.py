@@ -23,7 +23,7 @@ from .arguments import Arguments
 from .monitor import Monitor
 from .rule import Rule
 from .rules_file import Rules, listed
-from .stream import stream_goals
+from .stream import Ports, stream_goals
 from .swap import arguments_of, swapped_top
 
 
@@ -111,13 +111,13 @@ def _starts_alike(power_up: bool, hides_words: bool, cell: Storage) -> bool:
     return not power_up and cell.reset is None
 
 
-def _conditions_read_o(monitor: Monitor, c: Arguments, ours: Mapping[str, Node]) -> bool:
+def _conditions_read_o(monitor: Monitor, c: Arguments, ours: Ports) -> bool:
     word = {ours[name] for name in flat_outputs(c._module, "O") if name in ours}
     conditions = (cell for cell in monitor.cells if isinstance(cell, ir.Instance))
     return any(not word.isdisjoint(cell.inputs.values()) for cell in conditions)
 
 
-def _check_stream_ports(fifo: ir.Module, ports: Mapping[str, Node]) -> None:
+def _check_stream_ports(fifo: ir.Module, ports: Ports) -> None:
     needed = {"full", "empty", *flat_outputs(fifo, "O")} & fifo.outputs.keys()
     for name in sorted(needed - ports.keys()):
         raise RangeError(f"a stream cannot be checked with {name} left out", "Map it in ports.")
@@ -160,11 +160,7 @@ def _check_request(c: Arguments, mode: str, when: object, read_latency: object) 
 
 
 def _cycle_goals(
-    monitor: Monitor,
-    c: Arguments,
-    ours: Mapping[str, Node],
-    theirs: Mapping[str, Node],
-    conditions: Mapping[str, str],
+    monitor: Monitor, c: Arguments, ours: Ports, theirs: Ports, conditions: Mapping[str, str]
 ) -> list[Match]:
     if not theirs:
         raise RangeError(f"there is nothing to compare: the rule maps no output of {c!r}")
@@ -176,13 +172,10 @@ def _cycle_goals(
             specified[name].append(has_word)
     for name in specified.keys() & conditions.keys():
         specified[name].append(monitor.outputs[conditions[name]])
-    return [
-        Match(
-            port.name,
-            monitor.output(f"default.{port.name}", ours[port.name], port.shape),
-            monitor.output(f"foreign.{port.name}", theirs[port.name], port.shape),
-            monitor.output(f"compared.{port.name}", monitor.all_of(*specified[port.name])),
-        )
-        for port in c._module.ports
-        if port.name in theirs
-    ]
+    goals = []
+    for port in (port for port in c._module.ports if port.name in theirs):
+        one = monitor.output(f"default.{port.name}", ours[port.name], port.shape)
+        other = monitor.output(f"foreign.{port.name}", theirs[port.name], port.shape)
+        when = monitor.output(f"compared.{port.name}", monitor.all_of(*specified[port.name]))
+        goals.append(Match(port.name, one, other, when))
+    return goals

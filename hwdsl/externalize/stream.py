@@ -16,14 +16,11 @@ from hwdsl.verify.formal.problem import Match
 from .arguments import Arguments
 from .monitor import Monitor
 
+Ports = Mapping[str, Node]  # by flat name
+
 
 def stream_goals(
-    monitor: Monitor,
-    fifo: ir.Module,
-    ports: Mapping[str, Node],
-    c: Arguments,
-    read_latency: int,
-    patience: int,
+    monitor: Monitor, fifo: ir.Module, ports: Ports, c: Arguments, read_latency: int, patience: int
 ) -> list[Match]:
     """`ports` are those of `fifo`, which is placed in `monitor` and stands for the FIFO `c`.
 
@@ -90,21 +87,15 @@ def stream_goals(
             f"{flag}_lingering", build.and_(ports[flag], build.not_(is_due)), write_clock
         )
     running = monitor.output("running", monitor.running)
-    in_order = Match(
-        '"words come out as they went in"',
-        monitor.output("same_word", build.binary(Op.EQ, word, word_out)),
-        when=monitor.output("word_is_due", build.and_(monitor.running, due)),
-    )
-    return [
-        in_order,
-        *(
-            Match(f'"{label}"', monitor.output(f"goal{number}", holds), when=running)
-            for number, (label, holds) in enumerate(goals.items())
-        ),
-    ]
+    same_word = monitor.output("same_word", build.binary(Op.EQ, word, word_out))
+    word_is_due = monitor.output("word_is_due", build.and_(monitor.running, due))
+    matches = [Match('"words come out as they went in"', same_word, when=word_is_due)]
+    for number, (label, holds) in enumerate(goals.items()):
+        matches.append(Match(f'"{label}"', monitor.output(f"goal{number}", holds), when=running))
+    return matches
 
 
-def _packed(build: ir.Builder, fifo: ir.Module, name: str, ports: Mapping[str, Node]) -> Node:
+def _packed(build: ir.Builder, fifo: ir.Module, name: str, ports: Ports) -> Node:
     flat = [leaf for leaf, _ in ir.leaves(name, fifo.bundles.get(name, ir.Scalar(1)))]
     return build.concat([ports[leaf] for leaf in flat if leaf in ports] or [build.const(1, 0)])
 

@@ -8,14 +8,8 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from hwdsl import ir
-from hwdsl.ir import Op
-from hwdsl.ir.errors import (
-    ControlFlowError,
-    UnknownNameError,
-    UnsupportedError,
-    WiringError,
-    suggestion,
-)
+from hwdsl.ir import Op, errors
+from hwdsl.ir.errors import UnknownNameError, WiringError, suggestion
 from hwdsl.lang.definition import Definition, definition_of, with_module
 from hwdsl.sequential.register import Register
 
@@ -52,9 +46,7 @@ def swapped_top(rule: Rule, c: Arguments) -> ir.Module:
     for name in c._module.outputs:
         if name not in module.outputs and name not in left_out:
             raise unmapped_output(swap, name, "the top", None)
-    return (
-        replace(module, name=f"{module.name}_top") if module.name == swap.foreign.name else module
-    )
+    return replace(module, name=module.name + "_top" * (module.name == swap.foreign.name))
 
 
 def arguments_of(module: ir.Module, instance: ir.Instance | None = None) -> Arguments:
@@ -101,9 +93,8 @@ class _Swapper:
 
     def _rules_targeting(self, cell: ir.Cell) -> list[Rule]:
         original = _original_memory(cell)
-        return self._rules_for(_origin(cell)) + self._rules_for(
-            original.origin if original else None
-        )
+        origins = _origin(cell), original.origin if original else None
+        return [rule for origin in origins for rule in self._rules_for(origin)]
 
     def swap_top(self) -> ir.Module | None:
         c = arguments_of(self._top)
@@ -240,7 +231,7 @@ def _check_parameters(rule: Rule, instance: ir.Instance) -> None:
     for name, node in instance.parameters.items():
         if node.op is not Op.CONST:
             what = f"{instance.name} cannot be swapped: its parameter {name} is not a constant"
-            raise UnsupportedError(
+            raise errors.UnsupportedError(
                 what, "Make it an argument of the generator.", [instance.loc, rule._loc]
             )
 
@@ -249,7 +240,7 @@ def _check_not_held(rule: Rule, instance: ir.Instance) -> None:
     if instance.module.origin and instance.module.origin.held:
         what = f"{instance.name} runs only under a condition, and foreign state cannot be held"
         fix = "Call it in every cycle with an enable port of its own, or leave it out of the rule."
-        raise ControlFlowError(what, fix, [instance.loc, rule._loc])
+        raise errors.ControlFlowError(what, fix, [instance.loc, rule._loc])
 
 
 def _rebuild(module: ir.Module, changes: dict[ir.Cell, ir.Instance]) -> ir.Module:
@@ -293,11 +284,8 @@ def _without_unmapped_outputs(module: ir.Module) -> ir.Module:
     for node in module.nodes:
         if not gone.isdisjoint(node.args):
             gone.add(node)
-    cells = tuple(
-        replace(cell, outputs={name: n for name, n in cell.outputs.items() if n not in gone})
-        if isinstance(cell, ir.Instance)
-        else cell
-        for cell in module.cells
+    module = module.map_instances(
+        lambda cell: replace(cell, outputs={k: n for k, n in cell.outputs.items() if n not in gone})
     )
     signals = {name: each for name, each in module.signals.items() if gone.isdisjoint(each.nodes)}
-    return trimmed(replace(module, cells=cells, signals=signals))
+    return trimmed(replace(module, signals=signals))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from .graph import cone
 from .location import Location
 from .module import Module
 from .ops import COMPARISONS, Node, Op
+
+Rewrite = Callable[[Node, tuple[Node, ...]], Node]  # from a node and its new operands
 
 
 class Builder:
@@ -45,11 +47,12 @@ class Builder:
             copied.hint = node.hint
         return copied
 
-    def copy_module(self, module: Module) -> Module:
-        """A draft of `module` on copies of its nodes, for `finish`."""
+    def copy_module(self, module: Module, rewrite: Rewrite | None = None) -> Module:
+        """A draft for `finish`, on copies of the nodes or what `rewrite` makes of each."""
         new: dict[Node, Node] = {}
+        make = rewrite or self.copy
         for node in module.nodes:
-            new[node] = self.copy(node, tuple([new[arg] for arg in node.args]))
+            new[node] = make(node, tuple([new[arg] for arg in node.args]))
         return module.remap(new.__getitem__)
 
     def const(self, width: int, value: int) -> Node:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from .module import Instance, Module
+from .module import Module
 from .ops import Node
 
 T = TypeVar("T", bound=Hashable)
@@ -85,10 +85,6 @@ def map_hierarchy(top: Module, transform: Callable[[Module], Module]) -> Module:
     for module in hierarchy(top):
         updated = module
         if any(done[each.module] is not each.module for each in module.instances()):
-            cells = tuple(
-                replace(cell, module=done[cell.module]) if isinstance(cell, Instance) else cell
-                for cell in module.cells
-            )
-            updated = replace(module, cells=cells)
+            updated = module.map_instances(lambda each: replace(each, module=done[each.module]))
         done[module] = transform(updated)
     return done[top]

@@ -16,7 +16,7 @@ from typing import Any, Self, TypeVar
 from .errors import KindError
 from .location import Location
 from .meaning import signed
-from .ops import Node
+from .ops import Node, Op
 from .shape import Kind, Scalar, Shape
 
 NodeMap = Callable[[Node], Node]
@@ -367,6 +367,13 @@ class Module:
         """Whether it is a library part's simulation-only protocol checker."""
         generator = self.origin and self.origin.generator
         return isinstance(generator, type) and "_is_monitor_" in vars(generator)
+
+    def nodes_of(self, op: Op) -> list[Node]:
+        return [node for node in self.nodes if node.op is op]
+
+    def map_instances(self, change: Callable[[Instance], Instance]) -> Module:
+        cells = (change(cell) if isinstance(cell, Instance) else cell for cell in self.cells)
+        return replace(self, cells=tuple(cells))
 
     def cells_of(self, kind: type[C]) -> list[C]:
         return [cell for cell in self.cells if isinstance(cell, kind)]

@@ -58,15 +58,14 @@ def flatten(
 
 def bind_parameters(top: Module) -> Module:
     """`top` with its own parameters replaced by their defaults, as a simulator needs it."""
-    if not top.parameters:
-        return top
-    defaults = {each.name: each.default for each in top.parameters}
-    drivers = {
-        node: Node(Op.CONST, node.width, attr=defaults[node.attr])
-        for node in top.nodes
-        if node.op is Op.PARAMETER
-    }
-    return link(replace(top, parameters=()), drivers)
+    return link(replace(top, parameters=()), default_values(top)) if top.parameters else top
+
+
+def default_values(module: Module) -> dict[Node, Node]:
+    """For each of a module's PARAMETER nodes, a new constant with its default."""
+    defaults = {each.name: each.default for each in module.parameters}
+    nodes = module.nodes_of(Op.PARAMETER) if defaults else []
+    return {node: Node(Op.CONST, node.width, attr=defaults[node.attr]) for node in nodes}
 
 
 def _check_size(top: Module) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from hwdsl.ir import Cell, Instance, Module, Node, cone
+from hwdsl.ir import Instance, Module, cone
 
 
 def without_monitors(module: Module) -> Module:
@@ -20,14 +20,9 @@ def prune(module: Module, keep_cells: bool = False) -> Module:
     A name survives if its value does. With `keep_cells`, every register and memory stays.
     """
     owner = {node: cell for cell in module.cells for node in cell.results()}
-    kept: set[Cell] = {
-        cell
-        for cell in module.cells
-        if keep_cells or isinstance(cell, Instance) or not cell.results()
-    }
-    live: set[Node] = cone(
-        [*module.outputs.values(), *(n for cell in kept for n in cell.operands() + cell.results())]
-    )
+    kept = {c for c in module.cells if keep_cells or isinstance(c, Instance) or not c.results()}
+    used = (node for cell in kept for node in cell.operands() + cell.results())
+    live = cone([*module.outputs.values(), *used])
     pending = [node for node in live if node in owner]
     while pending:
         node = pending.pop()
@@ -45,9 +40,6 @@ def prune(module: Module, keep_cells: bool = False) -> Module:
         if all(node in live or not node.width for node in signal.nodes)
     }
     live.update(node for signal in signals.values() for node in signal.nodes)
-    return replace(
-        module,
-        nodes=tuple([node for node in module.nodes if node in live]),
-        cells=tuple(cell for cell in module.cells if cell in kept),
-        signals=signals,
-    )
+    nodes = tuple([node for node in module.nodes if node in live])
+    cells = tuple(cell for cell in module.cells if cell in kept)
+    return replace(module, nodes=nodes, cells=cells, signals=signals)

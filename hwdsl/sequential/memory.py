@@ -93,14 +93,8 @@ def _build(
     given = () if init is None else lift(init)
     words = _initial_words(given, T, height)
     latency = check_size(read_latency, "read_latency")
-    grown = functools.partial(
-        MultiportMemory,
-        height,
-        T,
-        read_latency=read_latency,
-        init=[*given] or None,
-        lane_width=lane_width,
-    )
+    alike = functools.partial(MultiportMemory, height, T, read_latency=read_latency)
+    grown = functools.partial(alike, init=[*given] or None, lane_width=lane_width)
     shape = MemoryShape(height, T, latency, has_read_enable, lane_width, readers, writers, grown)
     owner.height, owner.T, owner._shape_ = height, T, shape
     ports: dict[str, Declared] = {}
@@ -157,12 +151,10 @@ def _wire_up(io: IO, shape: MemoryShape, words: tuple[int, ...]) -> None:
     writes, lane = [], shape.lane_width or width
     for suffix in shape.writers:
         for low in range(0, width, lane):
-            enable = io[f"WE{suffix}"] & (
-                io[f"WMASK{suffix}"][low // lane] if shape.lane_width else 1
-            )
+            mask = io[f"WMASK{suffix}"][low // lane] if shape.lane_width else 1
+            enable = io[f"WE{suffix}"] & mask
             data = scope.slice(node(io[f"WDATA{suffix}"]), low, lane)
-            writes.append(
-                ir.WritePort(node(io.CLK), node(enable), address(f"WADDR{suffix}"), data, low)
-            )
+            port = ir.WritePort(node(io.CLK), node(enable), address(f"WADDR{suffix}"), data, low)
+            writes.append(port)
     cell = ir.Memory("", T._shape, array, tuple(writes), words, scope.made_at)
     scope.effects.append(lambda: cell)

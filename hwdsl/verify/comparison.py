@@ -65,9 +65,8 @@ class Comparison:
             return str(self.failure)
         given = ", ".join(f"{name}={column[-1]}" for name, column in self.inputs.items())
         first, second = self.values
-        what = (
-            f"in cycle {self.cycle}, {self.port} is {first} on one side and {second} on the other"
-        )
+        sides = f"{first} on one side and {second} on the other"
+        what = f"in cycle {self.cycle}, {self.port} is {sides}"
         return f"{what}, with {given}" if given else what
 
 
@@ -224,9 +223,8 @@ def _as_numbers(ports: Sequence[Port], bits: Columns) -> Columns:
             converted[port.name] = decode(port.shape, [column], column.shape)
             continue
         sign = 1 << (port.width - 1) if port.shape.kind is Kind.SINT else 0
-        converted[port.name] = (
-            column.astype(np.int64 if port.width < 63 else object) ^ sign
-        ) - sign
+        wide = column.astype(np.int64 if port.width < 63 else object)
+        converted[port.name] = (wide ^ sign) - sign
     return converted
 
 

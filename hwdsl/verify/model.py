@@ -48,12 +48,8 @@ def run_model(
     nothing = [0] * cycles
     results = {port: np.full(cycles, None) for named in names.outputs for port in named.ports}
     for cycle in range(cycles):
-        returned = call(
-            [
-                values.decode(named.shape, (lists.get(p, nothing)[cycle] for p in named.ports))
-                for named in arguments
-            ]
-        )
+        bits = (lists.get(port, nothing)[cycle] for named in arguments for port in named.ports)
+        returned = call([values.decode(named.shape, bits) for named in arguments])
         if len(names.outputs) == 1:
             returned = (returned,)
         elif not values.is_sequence(returned) or len(returned) != len(names.outputs):

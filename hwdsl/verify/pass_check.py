@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial, reduce
 
 from hwdsl import ir, passes
 from hwdsl.ir import Direction, Module, Op, Port, Scalar
 from hwdsl.ir.errors import HardwareError, InternalError
+from hwdsl.passes.flatten import default_values
 from hwdsl.sim.access import whole_number
 
 from .comparison import compare
@@ -44,27 +44,15 @@ def _observable(top: Module) -> Module:
     flat, build = passes.flatten(top, builder=ir.Builder()), ir.Builder()
     holds = (cell.holds for cell in flat.cells if isinstance(cell, ir.Assertion))
     observed = {"(assertions)": reduce(build.and_, holds, build.const(1, 1))}
-    defaults = {each.name: each.default for each in flat.parameters}
-    drivers = {
-        node: build.const(node.width, defaults[node.attr])
-        for node in flat.nodes
-        if node.op is Op.PARAMETER
-    }
+    drivers = default_values(flat)
     ports = list(flat.ports)
-    for cell in flat.cells:
-        if isinstance(cell, ir.Instance):
-            observed |= {f"{cell.name}.{port}": node for port, node in cell.inputs.items()}
-            for port, node in cell.outputs.items():
-                ports.append(Port(f"{cell.name}.{port}", Direction.INPUT, Scalar(node.width)))
-                drivers[node] = ir.Node(Op.INPUT, node.width, attr=ports[-1].name)
+    for cell in flat.instances():
+        observed |= {f"{cell.name}.{port}": node for port, node in cell.inputs.items()}
+        for port, node in cell.outputs.items():
+            ports.append(Port(f"{cell.name}.{port}", Direction.INPUT, Scalar(node.width)))
+            drivers[node] = ir.Node(Op.INPUT, node.width, attr=ports[-1].name)
     ports += (Port(name, Direction.OUTPUT, Scalar(node.width)) for name, node in observed.items())
-    draft = replace(
-        flat,
-        ports=tuple(ports),
-        outputs={**flat.outputs, **observed},
-        cells=tuple(cell for cell in flat.cells if isinstance(cell, ir.Register | ir.Memory)),
-        signals={},
-        bundles={},
-        parameters=(),
-    )
+    storage = tuple(cell for cell in flat.cells if isinstance(cell, ir.Register | ir.Memory))
+    outputs = {**flat.outputs, **observed}
+    draft = Module(flat.name, tuple(ports), outputs=outputs, cells=storage, loc=flat.loc)
     return passes.link(draft, drivers, ir.Builder())

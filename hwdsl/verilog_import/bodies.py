@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
-from hwdsl.ir import Cell, Instance, Module, Node, Op, Port, map_hierarchy
+from hwdsl.ir import Instance, Module, Node, Op, Port, map_hierarchy
 from hwdsl.passes import flatten
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ def with_unknowns(flat: Module) -> OpenDesign:
     unset: dict[str, int] = {}
     added: list[Port] = []
 
-    def opened(cell: Cell) -> Cell:
-        if not (isinstance(cell, Instance) and _has_source(cell.module)):
+    def opened(cell: Instance) -> Instance:
+        if not _has_source(cell.module):
             return cell
         from .yosys.body import lower
 
@@ -60,13 +60,13 @@ def with_unknowns(flat: Module) -> OpenDesign:
         unset.update(its_unset)
         added.extend(ports)
         inputs = {port.name: Node(Op.INPUT, port.width, attr=port.name) for port in ports}
-        for node in body.nodes:
-            if node.op is Op.INPUT and node.attr in inputs:
+        for node in body.nodes_of(Op.INPUT):
+            if node.attr in inputs:
                 inputs[node.attr].loc = node.loc
         return replace(cell, module=body, inputs={**cell.inputs, **inputs})
 
-    cells = tuple(map(opened, flat.cells))
-    module = flatten(replace(flat, ports=(*flat.ports, *added), cells=cells))
+    flat = flat.map_instances(opened)
+    module = flatten(replace(flat, ports=(*flat.ports, *added)))
     latches = (node for node in module.nodes if node.op is Op.LATCH and node.attr)
     unset |= {latch_name(node): unset[node.attr[0]] >> node.attr[1] for node in latches}
     return OpenDesign(module, [port.name for port in added], unset)

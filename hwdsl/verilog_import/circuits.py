@@ -133,14 +133,8 @@ def _circuits(
     modules = [library.header(name) for name in wanted]
     modules.sort(key=lambda module: library.module_names.index(module.name))
     _check_type_map(type_map, modules)
-    return [
-        _ForeignCircuit(
-            replace(each, foreign=each.foreign and replace(each.foreign, **changes)),
-            type_map,
-            library,
-        )
-        for each in modules
-    ]
+    modules = [replace(e, foreign=e.foreign and replace(e.foreign, **changes)) for e in modules]
+    return [_ForeignCircuit(module, type_map, library) for module in modules]
 
 
 def _check_type_map(type_map: TypeMap, modules: list[ir.Module]) -> None:
@@ -198,9 +192,8 @@ class _ForeignCircuit(Definition):
         if key not in self._variants:
             header = self._library.header(self.name, dict(values)) if self._library else module
             kept = replace(header.foreign or own, sources=own.sources, text=own.text)
-            variant = replace(
-                header, foreign=kept if self._library else replace(kept, parameters=values)
-            )
+            kept = kept if self._library else replace(kept, parameters=values)
+            variant = replace(header, foreign=kept)
             self._variants[key] = _ForeignCircuit(variant, self._type_map, self._library, self)
         return self._variants[key](name)
 

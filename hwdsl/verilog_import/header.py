@@ -83,9 +83,8 @@ class VerilogLibrary:
         errors = [each for each in compilation.getAllDiagnostics() if each.isError()]
         body = instance.body
         # Other errors in the body are left to the tool that runs it: slang is stricter than most.
-        unresolved = any(
-            getattr(port, "type", None) and port.type.isError for port in body.portList
-        )
+        types = (getattr(port, "type", None) for port in body.portList)
+        unresolved = any(each and each.isError for each in types)
         for error in errors:
             if unresolved or error.code in _OBJECTIONS:
                 raise unit.error(error)

@@ -61,9 +61,8 @@ def branches(arms: Sequence[tuple[str, list[str]]], otherwise: list[str], indent
         heads.append("else")
         bodies.append(otherwise)
     if all(map(_is_short, heads, bodies)):
-        return [
-            f"{indent}{head} {body[0].lstrip()}" for head, body in zip(heads, bodies, strict=True)
-        ]
+        pairs = zip(heads, bodies, strict=True)
+        return [f"{indent}{head} {body[0].lstrip()}" for head, body in pairs]
     lines = []
     for at, (head, body) in enumerate(zip(heads, bodies, strict=True)):
         lines += [f"{indent}{'end ' * (at > 0)}{head} begin", *body]
@@ -119,10 +118,8 @@ def effect(values: ExpressionWriter, cell: Assertion | Display, indent: str) -> 
         report = string(f"ERROR: %m: {failure_message(cell)}")
         actions = [f"$display({report});", "`HWDSL_FAIL;"]
     else:
-        arguments = [
-            string(display_template(cell)),
-            *map(values.printed, cell.values, cell.formats),
-        ]
+        printed = map(values.printed, cell.values, cell.formats)
+        arguments = [string(display_template(cell)), *printed]
         test, actions = values.both(cell.enable, ""), [f"$display({', '.join(arguments)});"]
     body = [indent + INDENT * bool(test) + action for action in actions]
     return branches([(test, body)], [], indent) if test else body

@@ -15,19 +15,11 @@ from hwdsl.ir import Assertion, InlineVerilog, Instance, Memory, Module, Node, O
 from hwdsl.ir.shape import ASYNC_KINDS
 
 from ..names import Namespace, escaped
+from . import syntax
 from .blocks import SETTLE, block, branches, conditional_arms, effect
 from .expressions import ExpressionWriter
 from .statements import Assign, Condition, If, Planner, Statement, condition, operands
-from .syntax import (
-    INDENT,
-    assignment,
-    is_signed,
-    listed,
-    number,
-    parameter_value,
-    select,
-    vector,
-)
+from .syntax import INDENT, assignment, is_signed, listed, number, vector
 from .wires import NAME
 
 _BODY = INDENT * 2
@@ -277,7 +269,7 @@ class ModuleWriter:
         module, values = instance.module, self.values
         theirs = self.interfaces[module]
         fixed = module.foreign.parameters if module.foreign else ()
-        chosen = {name: parameter_value(value) for name, value in fixed}
+        chosen = {name: syntax.parameter_value(value) for name, value in fixed}
         for name, node in instance.parameters.items():
             if node.width:
                 chosen[theirs.parameters[name]] = values.line(node)
@@ -347,7 +339,7 @@ class ModuleWriter:
         values = self.values
         word, exists = values.word(memory.array, write.address)
         if write.data.width < memory.array.width:
-            word += select(write.low, write.data.width)
+            word += syntax.select(write.low, write.data.width)
         test = values.both(write.enable, exists)
         store = assignment(f"{word} <=", values.value(write.data), _BODY + INDENT * bool(test))
         return branches([(test, [store])], [], _BODY) if test else [store]

@@ -141,9 +141,8 @@ class Planner:
             skipped.append(Assign(register, if_zero, current))
         body = self._block(taken, depth + 1)
         if not body:
-            return If(
-                [(Condition(test.node, not test.negated), self._block(skipped, depth + 1))], []
-            )
+            opposite = Condition(test.node, not test.negated)
+            return If([(opposite, self._block(skipped, depth + 1))], [])
         rest = self._block(skipped, depth, chained + 1)
         if len(rest) == 1 and isinstance(rest[0], If):
             return If([(test, body), *rest[0].arms], rest[0].otherwise)

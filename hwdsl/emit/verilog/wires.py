@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from hwdsl.ir import Kind, Location, Node, Op, Scalar
+from hwdsl.ir.ops import SHIFTS
 
 from ..names import Namespace, plain
 from .syntax import INDENT, assignment, is_signed, number, signed_number, string, vector
@@ -22,20 +23,10 @@ UNSIGNED, SIGNED, SIGN_SENSITIVE = range(3)
 Text = tuple[str, int, int]
 
 _STEMS = {
-    Op.ADD: "sum",
-    Op.SUB: "diff",
-    Op.MUL: "prod",
-    Op.UDIV: "quot",
-    Op.SDIV: "quot",
-    Op.UREM: "rem",
-    Op.SREM: "rem",
-    Op.SHL: "shifted",
-    Op.LSHR: "shifted",
-    Op.ASHR: "shifted",
-    Op.MUX: "mux",
-    Op.READ: "word",
-    Op.SEXT: "ext",
-    Op.LATCH: "latch",
+    **{Op.ADD: "sum", Op.SUB: "diff", Op.MUL: "prod"},
+    **{Op.UDIV: "quot", Op.SDIV: "quot", Op.UREM: "rem", Op.SREM: "rem"},
+    **dict.fromkeys(SHIFTS, "shifted"),
+    **{Op.MUX: "mux", Op.READ: "word", Op.SEXT: "ext", Op.LATCH: "latch"},
 }
 
 
@@ -71,9 +62,8 @@ class Wires:
         if bool(self.texts[node][2]) == signed:
             return name
         alias = self.scope.claim(name.strip("\\ ") + ("_signed" if signed else "_unsigned"))
-        self.lines.append(
-            f"{INDENT}wire {'signed ' * signed}[{node.width - 1}:0] {alias} = {name};"
-        )
+        bits = f"{'signed ' * signed}[{node.width - 1}:0]"
+        self.lines.append(f"{INDENT}wire {bits} {alias} = {name};")
         return alias
 
     def declare(self, node: Node, text: str, sign: int) -> Text:

@@ -77,12 +77,9 @@ def clock_crossings(
         _domain_named(name, flat, domains)
     given, wholes = _given_domains(flat, domains, inputs or {}), _whole_names(named)
     inferred = _inferred_domains(flat, domains, given, wholes)
-    return [
-        replace(each, reason=each.reason + _INFERRED.format(each.source))
-        if each.source in inferred
-        else each
-        for each in _CrossingFinder(flat, domains, given | inferred, wholes).crossings()
-    ]
+    found = _CrossingFinder(flat, domains, given | inferred, wholes).crossings()
+    notes = {source: _INFERRED.format(source) for source in inferred}
+    return [replace(each, reason=each.reason + notes.get(each.source, "")) for each in found]
 
 
 def _hardware_only(module: Module) -> Module:
@@ -262,14 +259,10 @@ class _CrossingFinder:
             roots[self.sources[state].domain] += register.operands()
         for sink in self.sinks:
             roots[sink.point.domain] += filter(None, (sink.data, sink.enable, *sink.controls))
-        reached = Counter(
-            node
-            for nodes in roots.values()
-            for group in ir.components(nodes, self._needs)
-            for node in group
-            if node.op is Op.INPUT and node not in self.sources and not self.domains.is_clock(node)
-        )
-        return [node.attr for node, count in reached.items() if count > 1]
+        cones = [ir.reachable(nodes, self._needs) for nodes in roots.values()]
+        free = (node for node in self.flat.nodes_of(Op.INPUT) if node not in self.sources)
+        shared = (node for node in free if sum(node in cone for cone in cones) > 1)
+        return [node.attr for node in shared if not self.domains.is_clock(node)]
 
     def crossings(self) -> Iterator[Crossing]:
         steady = {node: p.domain for node, p in self.sources.items() if node not in self.glitching}

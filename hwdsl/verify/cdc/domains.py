@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hwdsl.ir import Kind, Memory, Module, Node, Op, Register, components
+from hwdsl.ir import Direction, Kind, Memory, Module, Node, Op, Register, components
 
-from ..ports import inputs_of, outputs_of
+from ..ports import inputs_of
 
 
 class Domains:
@@ -21,17 +21,15 @@ class Domains:
     def __init__(self, flat: Module, related: Iterable[Sequence[str]]) -> None:
         self._clocks = {port.name for port in inputs_of(flat) if port.shape.kind is Kind.CLOCK}
         self._clock_of = {c.state: c.clock for c in flat.cells_of(Register)}
-        self._names = {node: node.attr for node in flat.nodes if node.op is Op.INPUT} | {
-            node: f"{instance.name}.{port}"
-            for instance in flat.instances()
-            for port, node in instance.outputs.items()
-        }
-        self._clocks |= {
-            f"{instance.name}.{port.name}"
-            for instance in flat.instances()
-            for port in outputs_of(instance.module)
-            if port.shape.kind is Kind.CLOCK
-        }
+        self._names = {node: node.attr for node in flat.nodes_of(Op.INPUT)}
+        box_clocks: list[Node] = []
+        for box in flat.instances():
+            self._names |= {node: f"{box.name}.{port}" for port, node in box.outputs.items()}
+            for port in (port for port in box.module.ports if port.shape.kind is Kind.CLOCK):
+                if port.direction is Direction.OUTPUT:
+                    self._clocks.add(f"{box.name}.{port.name}")
+                elif port.direction is Direction.INPUT:
+                    box_clocks.append(box.inputs[port.name])
         self._leader: dict[str, str] = {}
         for group in related:
             leaders = {self.named(name) for name in group}
@@ -41,12 +39,7 @@ class Domains:
         self._muxes: Counter[str] = Counter()
         ticking = [*self._clock_of.values()]
         ticking += (w.clock for c in flat.cells_of(Memory) for w in c.writes)
-        ticking += (
-            instance.inputs[port.name]
-            for instance in flat.instances()
-            for port in inputs_of(instance.module)
-            if port.shape.kind is Kind.CLOCK
-        )
+        ticking += box_clocks
         # Verilog does not mark its clocks, so they are also known by their use.
         used = {name for node in ticking for name in re.split(" or | #", self.of(node))}
         self._ticking = set(ticking) | {

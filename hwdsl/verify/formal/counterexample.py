@@ -243,14 +243,11 @@ def _with_fewer_unknowns(found: Counterexample) -> Counterexample:
         if not groups or not (group := groups.pop()):
             break
         zeroed = set(group)
-        cycles = [
-            replace(
-                cycle,
-                inputs={k: 0 if (k, at) in zeroed else v for k, v in cycle.inputs.items()},
-                late={k: 0 if (k, at) in zeroed else v for k, v in cycle.late.items()},
-            )
-            for at, cycle in enumerate(found._cycles)
-        ]
+        cycles = []
+        for at, cycle in enumerate(found._cycles):
+            inputs = {k: 0 if (k, at) in zeroed else v for k, v in cycle.inputs.items()}
+            late = {k: 0 if (k, at) in zeroed else v for k, v in cycle.late.items()}
+            cycles.append(replace(cycle, inputs=inputs, late=late))
         power_up = {place: v for place, v in found._power_up.items() if place not in zeroed}
         if simpler := _first_failure(problem, power_up, cycles):
             found = simpler

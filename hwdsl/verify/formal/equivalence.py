@@ -47,26 +47,14 @@ def equivalent(
     ports = harness.inputs | left
     only_when = add_output_conditions(harness, when, a, ports)
     shapes = {port.name: port.shape for port in second.ports}
-    matches = [
-        Match(
-            port.name,
-            harness.output(f"a.{port.name}", left[port.name], port.shape),
-            harness.output(f"b.{port.name}", right[port.name], shapes[port.name]),
-            only_when.get(port.name),
-        )
-        for port in outputs_of(first)
-    ]
+    matches = []
+    for port in outputs_of(first):
+        one = harness.output(f"a.{port.name}", left[port.name], port.shape)
+        other = harness.output(f"b.{port.name}", right[port.name], shapes[port.name])
+        matches.append(Match(port.name, one, other, only_when.get(port.name)))
     assumed = add_conditions(harness, assume, a, ports)
-    return prove_module(
-        harness.finish(),
-        matches=matches,
-        assume=assumed,
-        reset_cycles=reset_cycles,
-        depth=depth,
-        timeout=timeout,
-        within_cycle=within_cycle,
-        unasserted=("a", "b"),
-    )
+    settings = reset_cycles, depth, timeout, within_cycle
+    return prove_module(harness.finish(), matches, assumed, *settings, unasserted=("a", "b"))
 
 
 def prove(
@@ -89,12 +77,5 @@ def prove(
     required = add_conditions(harness, always, design, ports)
     goals = [Match(f"always[{index}]", output) for index, output in enumerate(required)]
     assumed = add_conditions(harness, assume, design, ports)
-    return prove_module(
-        harness.finish(),
-        matches=goals,
-        assume=assumed,
-        reset_cycles=reset_cycles,
-        depth=depth,
-        timeout=timeout,
-        within_cycle=within_cycle,
-    )
+    settings = reset_cycles, depth, timeout, within_cycle
+    return prove_module(harness.finish(), goals, assumed, *settings)

@@ -78,12 +78,9 @@ class Machine:
         known, stimulus = dict(zip(self.inputs, inputs, strict=True)), self.stimulus
         first = {name: known.get(node, usual[name]) for name, node in stimulus.inputs.items()}
         ticks = {name: known.get(node, 1) for name, node in stimulus.ticks.items()}
-        return Cycle(
-            first,
-            ticks,
-            {name: known.get(node, first[name]) for name, node in stimulus.late.items()},
-            {name: known.get(node, 0) & ticks[name] for name, node in stimulus.held.items()},
-        )
+        late = {name: known.get(node, first[name]) for name, node in stimulus.late.items()}
+        held = {name: known.get(node, 0) & ticks[name] for name, node in stimulus.held.items()}
+        return Cycle(first, ticks, late, held)
 
 
 class Evaluator(Generic[V]):
@@ -269,17 +266,12 @@ class Recording:
         build, fails = self.build, fails or self.fails
         continues = build.and_(self.assumed, build.not_(fails))
         live = _cone_of_influence([fails, continues, self.assumed], self._words, self._memories)
-        return Machine(
-            self.problem,
-            [node for node in build.nodes if node in live],
-            self.stimulus,
-            [word for word in self._words if word.state in live],
-            [memory for memory in self._memories if memory.array in live],
-            {node: source for node, source in self._copies.items() if source in live},
-            self.assumed,
-            fails,
-            continues,
-        )
+        nodes = [node for node in build.nodes if node in live]
+        words = [word for word in self._words if word.state in live]
+        memories = [memory for memory in self._memories if memory.array in live]
+        copies = {node: source for node, source in self._copies.items() if source in live}
+        goals = self.assumed, fails, continues
+        return Machine(self.problem, nodes, self.stimulus, words, memories, copies, *goals)
 
 
 def _free_cycle(problem: Problem, build: FoldingBuilder) -> Cycle[Node]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from hwdsl import ir
 from hwdsl.interp.events import OscillationError
 from hwdsl.interp.symbolic import Symbolic
-from hwdsl.ir import Assertion, Cell, Module
+from hwdsl.ir import Assertion, Module
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
 from hwdsl.passes import for_simulation, prune, watching
 from hwdsl.sim.access import whole_number
@@ -30,13 +30,13 @@ from .verdict import Verdict
 
 def prove_module(
     module: Module,
-    *,
-    matches: Sequence[Match] = (),
-    assume: Sequence[str] = (),
-    reset_cycles: int = 0,
-    depth: int = 20,
-    timeout: float = 60.0,
+    matches: Sequence[Match],
+    assume: Sequence[str],
+    reset_cycles: int,
+    depth: int,
+    timeout: float,
     within_cycle: bool | None = None,
+    *,
     unasserted: Sequence[str] = (),
     reference: str | None = None,
     joint_resets: bool = False,
@@ -119,15 +119,14 @@ def _confirmed(problem: Problem, machine: Machine, trace: Witness) -> Counterexa
 
 
 def _flat(module: Module, unasserted: Sequence[str]) -> OpenDesign:
-    def with_checks(cell: Cell) -> Cell:
+    def with_checks(cell: ir.Instance) -> ir.Instance:
         """Inline Verilog drives nothing, so it matters only where assertions do."""
-        if not isinstance(cell, ir.Instance) or cell.name in unasserted:
+        if cell.name in unasserted:
             return cell
         return replace(cell, module=ir.map_hierarchy(cell.module, inline_as_instance))
 
     with watching(None):
-        module = replace(module, cells=tuple(map(with_checks, module.cells)))
-        design = with_unknowns(for_simulation(module))
+        design = with_unknowns(for_simulation(module.map_instances(with_checks)))
     flat = design.module
     for instance in flat.instances():
         what = f"cannot prove anything of {instance.name}: {instance.module.name} is a black box"

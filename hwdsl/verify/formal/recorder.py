@@ -96,7 +96,7 @@ class Recorder(Semantics[Node]):
         symbolic, terms = self._symbolic, self._terms
         for node in self.build.nodes[len(terms) :]:
             if node.op is Op.CONST:
-                terms[node] = symbolic.const(node) if node.width else None
+                terms[node] = symbolic.const(node) if node.width else symbolic.from_int(0, 1)
             elif node.args and node.op is not Op.READ:
                 terms[node] = symbolic.operation(node)(*map(terms.get, node.args))
             else:

@@ -50,11 +50,8 @@ class Search:
         """Each with its share of the time."""
         context, machine = self.context, self.context.machine
         layout, groups = StateBits(machine), same_named_words(machine)
-        contexts = (
-            [context.under(Uninterpreted()), context]
-            if any(map(is_hard, machine.nodes))
-            else [context]
-        )
+        has_hard_ops = any(map(is_hard, machine.nodes))
+        contexts = [context.under(Uninterpreted()), context] if has_hard_ops else [context]
         if not (machine.words or machine.memories):
             return {self._induct(each, layout): 1 for each in contexts[:-1]} | {
                 self._combinational(): 1

@@ -83,23 +83,16 @@ class Memories:
             width = max(address.width, 32) + 1
             address = build.resize(address, width, signed=offset < 0)
             return build.binary(Op.SUB, address, build.const(width, offset))
-        while address.op is Op.CONCAT and address.args[-1] is build.const(
-            address.args[-1].width, 0
-        ):
+        while address.op is Op.CONCAT and (top := address.args[-1]) is build.const(top.width, 0):
             address = build.concat(address.args[:-1])
         return address if address.width else build.const(1, 0)
 
     def finish(self) -> Iterator[Memory]:
         for name, array in self._arrays.items():
             ports = sorted(self._changes[name, "$memwr"], key=lambda cell: cell.number("PORTID"))
-            yield Memory(
-                self._names[name],
-                vector(array.width),
-                array,
-                tuple(write for cell in ports for write in self._writes(cell)),
-                self._inits[name],
-                ports[0].loc if ports else None,
-            )
+            writes = tuple(write for cell in ports for write in self._writes(cell))
+            shape, loc = vector(array.width), ports[0].loc if ports else None
+            yield Memory(self._names[name], shape, array, writes, self._inits[name], loc)
             yield from self._gaps.get(name, ())
 
     def _writes(self, cell: YosysCell) -> Iterator[WritePort]:

@@ -166,9 +166,7 @@ def _indexed(nets: Nets, cell: YosysCell) -> Node:
 def _demux(nets: Nets, cell: YosysCell) -> Node:
     build, value, index = nets.build, nets.value(cell.pins["A"]), nets.value(cell.pins["S"])
     zero = build.const(value.width, 0)
-    hits = (
-        build.binary(Op.EQ, index, build.const(index.width, n)) for n in range(1 << index.width)
-    )
+    hits = (build.binary(Op.EQ, index, build.const(index.width, n)) for n in range(2**index.width))
     return build.concat([build.mux(hit, value, zero) for hit in hits])
 
 

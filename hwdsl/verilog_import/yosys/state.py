@@ -52,16 +52,10 @@ class StorageCells:
         name = self._name(cell)
         clocked = name if output is state else f"{name}$clocked"
         nets.unknowns.leave_unset(clocked, self._unset(cell.output))
-        register = Register(
-            clocked,
-            vector(state.width),
-            state,
-            nets.value(cell.pins["D"]),
-            nets.level(cell, "CLK"),
-            self._init(cell.output),
-            nets.level(cell, "EN") if "EN" in cell.pins else None,
-            loc=cell.loc,
-        )
+        data, clock = nets.value(cell.pins["D"]), nets.level(cell, "CLK")
+        init, shape = self._init(cell.output), vector(state.width)
+        enable = nets.level(cell, "EN") if "EN" in cell.pins else None
+        register = Register(clocked, shape, state, data, clock, init, enable, loc=cell.loc)
         if output is not state:
             yield from self._with_load(cell, name, register, output)
             return
@@ -93,17 +87,8 @@ class StorageCells:
         for changes, run in groupby(loads, key=lambda each: each[0]):
             load, value = build.and_(active, changes), build.concat([bit for _, bit in run])
             loaded = build.source(Op.STATE, 1)
-            yield replace(
-                register,
-                name=f"{name}$loaded{start}",
-                shape=vector(1),
-                state=loaded,
-                next=low,
-                init=low,
-                reset=load,
-                reset_value=high,
-                async_reset=True,
-            )
+            flag = replace(register, name=f"{name}$loaded{start}", shape=vector(1), state=loaded)
+            yield replace(flag, next=low, init=low, reset=load, reset_value=high, async_reset=True)
             kept = build.make(Op.LATCH, value.width, (load, value))
             parts.append(build.mux(loaded, kept, build.slice(register.state, start, value.width)))
             start += value.width
@@ -149,9 +134,8 @@ def merged_latches(nets: Nets) -> list[YosysCell]:
         control = (nets.single_bit(cell.pins["EN"][0]), cell.number("EN_POLARITY"))
         if name and last == (name, index, control):
             word = merged[-1]
-            nets.driver.update(
-                (bit, (word, n)) for n, bit in enumerate(cell.output, word.width("Q"))
-            )
+            places = enumerate(cell.output, word.width("Q"))
+            nets.driver.update((bit, (word, place)) for place, bit in places)
             word.pins["Q"] += cell.pins["Q"]
             word.pins["D"] += cell.pins["D"]
         else:

@@ -70,14 +70,15 @@ def _without_unobservable(module: Module, unknowns: list[Node]) -> Module:
     if not muxes:
         return module
     guards = _guards(module, {node.args[0] for node in muxes})
-    build, new = FoldingBuilder(), dict[Node, Node]()
-    for node in module.nodes:
-        for arm, value in ((1, True), (2, False)) if node in muxes else ():
+    build = FoldingBuilder()
+
+    def rewrite(node: Node, args: tuple[Node, ...]) -> Node:
+        for arm, value in ((2, False), (1, True)) if node in muxes else ():
             if (node.args[0], value) in guards[node]:
-                new[node] = new[node.args[arm]]
-        if node not in new:
-            new[node] = build.copy(node, tuple([new[arg] for arg in node.args]))
-    return build.finish(module.remap(new.__getitem__))
+                return args[arm]
+        return build.copy(node, args)
+
+    return build.finish(build.copy_module(module, rewrite))
 
 
 def _guards(module: Module, selects: set[Node]) -> dict[Node, frozenset[_Guard]]:
