@@ -4,7 +4,7 @@
 import hwdsl as m
 from hwdsl.lang.directions import Declared
 
-from .checks import ResetType, whole_number
+from .checks import ResetType, int_argument
 from .codes import from_one_hot, lowest_one
 
 
@@ -12,7 +12,7 @@ class PriorityArbiter(m.Generator2):
     """`grants` has the lowest of `requests`, in the same cycle."""
 
     def __init__(self, n: int) -> None:
-        Set = m.Bits[whole_number("n", n)]
+        Set = m.Bits[int_argument("n", n)]
         self.io = m.IO(requests=m.In(Set), grants=m.Out(Set))
 
     def __call__(self, requests: m.Bits) -> m.Bits:
@@ -26,7 +26,7 @@ class RoundRobinArbiter(m.Generator2):
     """
 
     def __init__(self, n: int, reset_type: ResetType = m.Reset) -> None:
-        Set = m.Bits[whole_number("n", n)]
+        Set = m.Bits[int_argument("n", n)]
         self.io = m.IO(requests=m.In(Set), taken=m.In(m.Bit), grants=m.Out(Set))
         self.favoured = m.Register(Set, reset_type=reset_type)()
 
@@ -47,7 +47,7 @@ class StreamArbiter(m.Generator2):
     def __init__(
         self, T: Declared, n: int, round_robin: bool = True, reset_type: ResetType = m.Reset
     ) -> None:
-        n = whole_number("n", n)
+        n = int_argument("n", n)
         self.io = m.IO(
             I=m.Array[n, m.Consumer(m.ReadyValid[T])],
             O=m.Producer(m.ReadyValid[T]),

@@ -8,7 +8,7 @@ import hwdsl as m
 ResetType = type[m.Reset | m.ResetN | m.AsyncReset | m.AsyncResetN] | None
 
 
-def whole_number(name: str, value: SupportsIndex, least: int = 1, bits: int | None = None) -> int:
+def int_argument(name: str, value: SupportsIndex, least: int = 1, bits: int | None = None) -> int:
     if not hasattr(value, "__index__"):
         raise m.KindError(f"{name} must be an int, not {value!r}")
     number = operator.index(value)

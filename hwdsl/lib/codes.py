@@ -4,7 +4,7 @@
 import hwdsl as m
 from hwdsl.lang.value import Value
 
-from .checks import whole_number
+from .checks import int_argument
 
 
 def lowest_one(value: Value) -> m.Bits:
@@ -39,7 +39,7 @@ def from_one_hot(value: Value) -> m.UInt:
 
 def to_one_hot(index: Value | int, width: int) -> m.Bits:
     """`Bits[width]` with only bit `index` set. An index past the end gives 0."""
-    return m.Bits[whole_number("width", width)](1) << index
+    return m.Bits[int_argument("width", width)](1) << index
 
 
 def to_gray(value: Value) -> m.Bits:

@@ -5,7 +5,7 @@ import hwdsl as m
 from hwdsl.lang.directions import Declared
 from hwdsl.lang.value import Value
 
-from .checks import ResetType, whole_number
+from .checks import ResetType, int_argument
 
 
 class Counter(m.Generator2):
@@ -15,8 +15,8 @@ class Counter(m.Generator2):
     """
 
     def __init__(self, modulus: int, init: int = 0, reset_type: ResetType = m.Reset) -> None:
-        self.last = whole_number("modulus", modulus) - 1
-        if whole_number("init", init, least=0) > self.last:
+        self.last = int_argument("modulus", modulus) - 1
+        if int_argument("init", init, least=0) > self.last:
             raise m.RangeError(f"init is {init}, and this counter goes only to {self.last}")
         Count = m.UInt[m.clog2(modulus)]
         self.io = m.IO(en=m.In(m.Bit), clear=m.In(m.Bit), count=m.Out(Count), wraps=m.Out(m.Bit))
@@ -38,7 +38,7 @@ class ShiftRegister(m.Generator2):
     def __init__(
         self, T: Declared, length: int, init: object = None, reset_type: ResetType = None
     ) -> None:
-        length = whole_number("length", length, least=0)
+        length = int_argument("length", length, least=0)
         self.io = m.IO(I=m.In(T), en=m.In(m.Bit), O=m.Out(T), taps=m.Out(m.Array[length, T]))
         self.stages = [m.Register(T, init, reset_type)() for _ in range(length)]
         self.io.taps @= [stage.O for stage in self.stages]

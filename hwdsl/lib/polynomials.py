@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import hwdsl as m
 
-from .checks import ResetType, whole_number
+from .checks import ResetType, int_argument
 
 # For each width from 2, the least primitive polynomial among those with the fewest terms.
 _PRIMITIVE = """
@@ -33,13 +33,13 @@ class LFSR(m.Generator2):
         steps: int = 1,
         reset_type: ResetType = m.Reset,
     ) -> None:
-        if polynomial is None and whole_number("width", width) not in _MAXIMAL:
+        if polynomial is None and int_argument("width", width) not in _MAXIMAL:
             what = f"polynomials are known for widths 2 to {max(_MAXIMAL)}, and not for {width}"
             raise m.RangeError(what, "Give one: polynomial=...")
         self.polynomial = _checked(_MAXIMAL[width] if polynomial is None else polynomial, width)
-        if not whole_number("init", init, least=0, bits=width):
+        if not int_argument("init", init, least=0, bits=width):
             raise m.RangeError("an LFSR that starts at 0 stays there", "Give another init.")
-        self.steps = whole_number("steps", steps)
+        self.steps = int_argument("steps", steps)
         self.io = m.IO(en=m.In(m.Bit), O=m.Out(m.Bits[width]))
         self.state = m.Register(m.Bits[width], init, reset_type)()
 
@@ -69,10 +69,10 @@ class CRC(m.Generator2):
         reset_type: ResetType = m.Reset,
     ) -> None:
         self.polynomial = _checked(polynomial, width)
-        self.init = m.Bits[width](whole_number("init", init, least=0, bits=width))
-        self.xor_out = whole_number("xor_out", xor_out, least=0, bits=width)
+        self.init = m.Bits[width](int_argument("init", init, least=0, bits=width))
+        self.xor_out = int_argument("xor_out", xor_out, least=0, bits=width)
         self.reflect_in, self.reflect_out = reflect_in, reflect_out
-        Data = m.Bits[whole_number("data_width", data_width)]
+        Data = m.Bits[int_argument("data_width", data_width)]
         self.io = m.IO(
             data=m.In(Data), valid=m.In(m.Bit), start=m.In(m.Bit), O=m.Out(m.Bits[width])
         )
@@ -93,11 +93,11 @@ class CRC(m.Generator2):
 
 
 def _checked(polynomial: int, width: int) -> int:
-    width = whole_number("width", width)
-    if whole_number("polynomial", polynomial) >> width == 1:
+    width = int_argument("width", width)
+    if int_argument("polynomial", polynomial) >> width == 1:
         what = f"the polynomial {polynomial:#x} includes its highest term"
         raise m.RangeError(what, f"Leave that out: {polynomial ^ 1 << width:#x}")
-    polynomial = whole_number("polynomial", polynomial, bits=width)
+    polynomial = int_argument("polynomial", polynomial, bits=width)
     if not polynomial & 1:
         mirrored = int(f"{polynomial:0{width}b}"[::-1], 2)
         fix = f"If it is written for shifting right, reverse its bits: {mirrored:#x}"

@@ -8,12 +8,12 @@ from typing import Any
 import hwdsl as m
 from hwdsl.lang.instance import Instance
 
-from .checks import ResetType, whole_number
+from .checks import ResetType, int_argument
 
 
 def _chain(stages: int, init: object, reset_type: ResetType = None) -> list[Instance]:
     Stage = m.Register(m.Bit, init, reset_type)
-    return [Stage() for _ in range(whole_number("stages", stages, least=2))]
+    return [Stage() for _ in range(int_argument("stages", stages, least=2))]
 
 
 def _through(chain: list[Instance], level: m.Bit) -> m.Bit:

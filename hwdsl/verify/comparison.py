@@ -23,7 +23,7 @@ from hwdsl.sim.flat import clocks_in, lanes_in, module_in, names_in, run_bits
 from hwdsl.sim.history import state_bytes
 from hwdsl.sim.names import Names
 
-from .model import arguments_of, run_model
+from .model import model_inputs, run_model
 from .ports import check_same_ports, flat_outputs, is_design, outputs_of, shared_inputs
 from .stimulus import random_column, random_ticks
 
@@ -130,7 +130,7 @@ def compare(
             for name, port in shared_inputs(*modules).items()
             if name in apart or not (name in clocks or port.shape.kind is Kind.CLOCK)
         ]
-        read = arguments_of(model, names) if model else None
+        read = model_inputs(model, names) if model else None
         inputs, cycles = _inputs(names, ports, apart, stimulus or {}, cycles, lanes, seed, read)
         ticks = _ticks(inputs, apart) if apart else [clocks] * cycles
         data = {name: column for name, column in inputs.items() if name not in apart}

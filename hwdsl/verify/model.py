@@ -18,7 +18,7 @@ from hwdsl.sim.names import Names
 Model = Callable[..., object]
 
 
-def arguments_of(model: Model, names: Names) -> list[str]:
+def model_inputs(model: Model, names: Names) -> list[str]:
     """The inputs that the model's parameters stand for: by name, or else in order."""
     usual = names.arguments(names.clocks)
     known = [*usual, *(port.name for port in names.resets), *names.clocks]

@@ -53,9 +53,9 @@ def with_unknowns(flat: Module) -> OpenDesign:
     def opened(cell: Instance) -> Instance:
         if not _has_source(cell.module):
             return cell
-        from .yosys.body import lower
+        from .yosys.body import lower_body
 
-        body, its_unset = lower(cell.module, _imported(cell.module).netlist, cell.name)
+        body, its_unset = lower_body(cell.module, _imported(cell.module).netlist, cell.name)
         ports = body.ports[len(cell.module.ports) :]
         unset.update(its_unset)
         added.extend(ports)
@@ -85,10 +85,10 @@ def _has_source(module: Module) -> bool:
 def _with_body(module: Module) -> Module:
     if not _has_source(module):
         return module
-    from .yosys.body import lower
+    from .yosys.body import lower_body
 
     known = _imported(module)
-    known.body = known.body or lower(module, known.netlist)[0]
+    known.body = known.body or lower_body(module, known.netlist)[0]
     return known.body
 
 

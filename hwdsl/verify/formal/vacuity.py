@@ -17,7 +17,7 @@ from .context import ProofContext
 from .machine import Recording
 from .search import Search
 
-_MOST_STRATEGIES = 200
+_MOST_POLICIES = 200
 _MOST_GUESSES = 8  # for one input
 
 
@@ -47,7 +47,7 @@ def vacuity_warnings(
 class _DeadEnds:
     """Looks for a reachable state in which no input meets the assumptions.
 
-    A strategy gives each input as a constant or a function of the state. They are collected until
+    A policy gives each input as a constant or a function of the state. They are collected until
     every state has one that meets the assumptions, or a state is found for which there is none.
     """
 
@@ -62,14 +62,14 @@ class _DeadEnds:
         for node in self._nodes:
             if not self._chosen.isdisjoint(node.args):
                 self._chosen.add(node)
-        self._stuck = build.const(1, 1)  # whether every strategy so far fails
-        self._strategies = 0
+        self._stuck = build.const(1, 1)  # whether every policy so far fails
+        self._policies = 0
 
     def find(self, depth: int) -> Vacuity | None:
         try:
             if self._has_none_in_any_state():
                 return None
-            while self._strategies < _MOST_STRATEGIES:
+            while self._policies < _MOST_POLICIES:
                 context = self._context()
                 search = Search(context, depth)
                 search.run()
@@ -77,7 +77,7 @@ class _DeadEnds:
                     return None
                 if not search.trace:
                     break
-                if not self._add_strategy(context.last_values(search.trace)):
+                if not self._add_policy(context.last_values(search.trace)):
                     return Vacuity(self._dead_end(len(search.trace.cycles) - 1), True)
         except TimeoutError:
             pass
@@ -95,17 +95,17 @@ class _DeadEnds:
 
     def _has_none_in_any_state(self) -> bool:
         """The usual case, which needs no search for the states that can be reached."""
-        while self._strategies < _MOST_STRATEGIES:
+        while self._policies < _MOST_POLICIES:
             context = self._context()
             terms = context.formulas.values(context.any_state, context.any_inputs)
             solver = Solver(context.symbolic, self._deadline)
             if not solver.possible(terms(self._stuck)):
                 return True
-            if not self._add_strategy(lambda node: solver.value(terms(node))):  # noqa: B023
+            if not self._add_policy(lambda node: solver.value(terms(node))):  # noqa: B023
                 break
         return False
 
-    def _add_strategy(self, value: Callable[[Node], int]) -> bool:
+    def _add_policy(self, value: Callable[[Node], int]) -> bool:
         """For the state in which the nodes have these values; False if there can be none."""
         symbolic, build = Symbolic(), self._recording.build
         terms: dict[Node, Term] = {}
@@ -125,7 +125,7 @@ class _DeadEnds:
         solver.require(term(self._recording.assumed))
         if not solver.possible():
             return False
-        strategy: dict[Node, Node] = {}
+        policy: dict[Node, Node] = {}
         for node in self._inputs:
             for guess in self._guesses(node):
                 if solver.possible(symbolic.apply("BV_COMP", term(node), term(guess))):
@@ -134,9 +134,9 @@ class _DeadEnds:
                 solver.possible()
                 guess = build.const(node.width, solver.value(term(node)))
             solver.require(symbolic.apply("BV_COMP", term(node), term(guess)))
-            strategy[node] = guess
-        self._stuck = build.and_(self._stuck, build.not_(self._assumed_under(strategy)))
-        self._strategies += 1
+            policy[node] = guess
+        self._stuck = build.and_(self._stuck, build.not_(self._assumed_under(policy)))
+        self._policies += 1
         return True
 
     def _guesses(self, input_: Node) -> list[Node]:
@@ -152,8 +152,8 @@ class _DeadEnds:
         ends = [build.const(width, 0), build.const(width, -1)]
         return list(dict.fromkeys([*equal, *ends, *others]))[:_MOST_GUESSES]
 
-    def _assumed_under(self, strategy: Mapping[Node, Node]) -> Node:
-        build, new = self._recording.build, dict(strategy)
+    def _assumed_under(self, policy: Mapping[Node, Node]) -> Node:
+        build, new = self._recording.build, dict(policy)
         for node in self._nodes:
             if node in self._chosen and node.args:
                 new[node] = build.copy(node, tuple([new.get(arg, arg) for arg in node.args]))

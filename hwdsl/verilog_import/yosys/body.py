@@ -23,7 +23,7 @@ from .memories import MEMORY_CHANGES, MEMORY_READS, Memories
 from .nets import Nets, YosysCell
 from .operators import LOWERINGS
 from .process import JsonModule, elaborate
-from .state import FLIP_FLOPS, StorageCells, merged_latches, vector
+from .state import FLIP_FLOPS, StorageCells, merged_latches, net_shape
 
 _COMBINATIONAL = frozenset({*LOWERINGS, *MEMORY_READS, "$dlatch"})
 _KNOWN = frozenset({*_COMBINATIONAL, *FLIP_FLOPS, *MEMORY_CHANGES, *EFFECTS, "input"})
@@ -63,7 +63,7 @@ def _check_ports(module: Module, top: ast.InstanceSymbol) -> None:
         raise WiringError(what, "If its file has changed, read it again.", [module.loc])
 
 
-def lower(
+def lower_body(
     module: Module, read: YosysNetlist, path: str | None = None
 ) -> tuple[Module, dict[str, int]]:
     """`module` with the same name and origin, and a body in place of its sources.
@@ -136,5 +136,5 @@ def _signals(module: Module, nets: Nets, signed: set[str]) -> dict[str, Signal]:
         if node.args and node.hint is None:
             node.hint = name
         if name not in ports:
-            signals[name] = Signal(vector(node.width, name in signed), (node,))
+            signals[name] = Signal(net_shape(node.width, name in signed), (node,))
     return signals

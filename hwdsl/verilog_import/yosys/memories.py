@@ -10,7 +10,7 @@ from hwdsl.ir import Memory, Node, Op, WritePort, ones
 from ..errors import refusal
 from .nets import Nets, YosysCell, constant, user_name
 from .process import JsonModule
-from .state import vector
+from .state import net_shape
 
 MEMORY_READS = frozenset({"$memrd", "$memrd_v2"})
 MEMORY_CHANGES = frozenset({"$memwr_v2", "$meminit", "$meminit_v2"})
@@ -50,8 +50,8 @@ class Memories:
         if any(known):
             unset, mask = (self._build.source(Op.ARRAY, array.width, array.attr) for _ in range(2))
             self._gaps[name] = (
-                Memory(f"{label}$unset", vector(array.width), unset),
-                Memory(f"{label}$set", vector(array.width), mask, init=known),
+                Memory(f"{label}$unset", net_shape(array.width), unset),
+                Memory(f"{label}$set", net_shape(array.width), mask, init=known),
             )
             label += "$unset"
         self._nets.unknowns.leave_unset(label, whole)
@@ -91,7 +91,7 @@ class Memories:
         for name, array in self._arrays.items():
             ports = sorted(self._changes[name, "$memwr"], key=lambda cell: cell.number("PORTID"))
             writes = tuple(write for cell in ports for write in self._writes(cell))
-            shape, loc = vector(array.width), ports[0].loc if ports else None
+            shape, loc = net_shape(array.width), ports[0].loc if ports else None
             yield Memory(self._names[name], shape, array, writes, self._inits[name], loc)
             yield from self._gaps.get(name, ())
 

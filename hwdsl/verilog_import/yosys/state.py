@@ -15,7 +15,7 @@ from .process import JsonModule, NetBit
 FLIP_FLOPS = frozenset({"$dff", "$dffe", "$adff", "$aldff", "$aldffe"})
 
 
-def vector(width: int, signed: bool = False) -> Scalar:
+def net_shape(width: int, signed: bool = False) -> Scalar:
     return Scalar(width, Kind.SINT if signed else Kind.BIT if width == 1 else Kind.BITS)
 
 
@@ -53,7 +53,7 @@ class StorageCells:
         clocked = name if output is state else f"{name}$clocked"
         nets.unknowns.leave_unset(clocked, self._unset(cell.output))
         data, clock = nets.value(cell.pins["D"]), nets.level(cell, "CLK")
-        init, shape = self._init(cell.output), vector(state.width)
+        init, shape = self._init(cell.output), net_shape(state.width)
         enable = nets.level(cell, "EN") if "EN" in cell.pins else None
         register = Register(clocked, shape, state, data, clock, init, enable, loc=cell.loc)
         if output is not state:
@@ -87,7 +87,7 @@ class StorageCells:
         for changes, run in groupby(loads, key=lambda each: each[0]):
             load, value = build.and_(active, changes), build.concat([bit for _, bit in run])
             loaded = build.source(Op.STATE, 1)
-            flag = replace(register, name=f"{name}$loaded{start}", shape=vector(1), state=loaded)
+            flag = replace(register, name=f"{name}$loaded{start}", shape=net_shape(1), state=loaded)
             yield replace(flag, next=low, init=low, reset=load, reset_value=high, async_reset=True)
             kept = build.make(Op.LATCH, value.width, (load, value))
             parts.append(build.mux(loaded, kept, build.slice(register.state, start, value.width)))
