@@ -23,6 +23,7 @@ from hwdsl import ir
 from hwdsl.passes import for_simulation
 from hwdsl.sim.engines.lanes.host import CompiledVectors
 from hwdsl.sim.engines.native.program import CompiledProgram
+from hwdsl.sim.engines.program import shared
 from hwdsl.verilog_import.header import VerilogLibrary
 from tests.support import netlists, ranks
 from tests.support.native import make_eager
@@ -113,10 +114,10 @@ def simulator(way, module):
         header = VerilogLibrary([], text=m.to_verilog(module)).header("Batch")
         return m.Simulator(dataclasses.replace(header, ports=module.ports), backend="interp")
     if way == "optimized":
-        make_eager(CompiledProgram.of(module, lambda: for_simulation(module)))
+        make_eager(shared(CompiledProgram, module, lambda: for_simulation(module)))
         return m.Simulator(module)
     if way == "optimized lanes":
-        CompiledVectors.of(module, lambda: for_simulation(module)).worth_optimizing = 0
+        shared(CompiledVectors, module, lambda: for_simulation(module)).worth_optimizing = 0
         return open_variant("lanes", module)
     return m.Simulator(module, mesh=m.Mesh(2)) if way == "mpi" else open_variant(way, module)
 

@@ -10,17 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, Generic, TypeVar
 
-from hwdsl.ir import (
-    Builder,
-    Direction,
-    Instance,
-    Location,
-    Module,
-    Node,
-    Op,
-    Signal,
-    module_of,
-)
+from hwdsl.ir import Builder, Direction, Instance, Location, Module, Node, Op, Signal, module_of
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.ir.module import is_circuit
 from hwdsl.passes import flatten, link

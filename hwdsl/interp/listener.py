@@ -9,7 +9,7 @@ from hwdsl.ir import Memory, Node, Register
 
 
 class Listener:
-    """Override any of these. Values are those of the semantics: by default, unsigned ints."""
+    """Callbacks for `Simulator(listeners=[...])`. Values are by default unsigned ints."""
 
     def on_op(self, node: Node, path: str, operands: Sequence[Any], result: Any) -> None:
         """An op in the instance at `path` was evaluated, as it is whenever an operand changes."""

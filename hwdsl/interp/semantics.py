@@ -1,4 +1,4 @@
-"""What the walker asks of a semantics, whatever its values are: ints, unknowns or formulas."""
+"""The interface between the interpreter and its values: ints, unknowns or formulas."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from hwdsl.ir import Assertion, Display, Memory, Module, Node, Register, WritePo
 from .events import format_line, format_value
 
 V = TypeVar("V")
-State = tuple[list[object], list[object]]  # of each node, and of each block
+WalkerState = tuple[list[object], list[object]]  # of each node, and of each block
 
 
 class RunningDesign(Protocol[V]):
@@ -25,7 +25,7 @@ class RunningDesign(Protocol[V]):
 
     def value(self, node: Node) -> V: ...
 
-    def restore(self, snapshot: State) -> None: ...
+    def restore(self, snapshot: WalkerState) -> None: ...
 
 
 class Semantics(ABC, Generic[V]):
@@ -59,6 +59,7 @@ class Semantics(ABC, Generic[V]):
         return a == b
 
     def const(self, node: Node) -> V:
+        """The value of a CONST node."""
         return self.from_int(node.attr, node.width)
 
     def operation(self, node: Node) -> Callable[..., V]:
@@ -68,6 +69,7 @@ class Semantics(ABC, Generic[V]):
     # Registers and latches.
 
     def power_up(self, register: Register, init: V) -> V:
+        """A register's value at power-up."""
         return init
 
     def rose(self, before: V, now: V) -> V:
@@ -79,9 +81,11 @@ class Semantics(ABC, Generic[V]):
         return data if enable is None else self.select(enable, data, state)
 
     def latch_power_up(self, node: Node) -> V:
+        """A latch's value at power-up."""
         return self.from_int(0, node.width)
 
     def latch(self, node: Node, enable: V, data: V, held: V) -> V:
+        """A latch's output: `data` while it is enabled, else what it `held`."""
         return self.select(enable, data, held)
 
     # Memories.

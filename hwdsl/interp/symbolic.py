@@ -49,7 +49,7 @@ class _TermManager(Protocol):
     def mk_term(self, kind: object, operands: list[Term], indices: list[int]) -> Term: ...
 
 
-class Words(NamedTuple):
+class SymbolicArray(NamedTuple):
     """A memory's contents: each word is its power-up value XOR an element of an SMT array.
 
     Solvers are slow on a long chain of stores, which is why `init` is not in the array.
@@ -58,6 +58,11 @@ class Words(NamedTuple):
     changes: Term
     height: int
     init: tuple[int, ...] = ()
+
+
+def _operator(kind: str) -> Callable[..., Term]:
+    """The method for an op that means what one of Bitwuzla's does."""
+    return lambda self, node, *operands: self.apply(kind, *operands)
 
 
 class Symbolic(Semantics[Term]):
@@ -120,6 +125,7 @@ class Symbolic(Semantics[Term]):
         return self.apply("EQUAL", bit, self._high)
 
     def bits(self, value: Term, low: int, width: int) -> Term:
+        """`width` bits of a value, from bit `low` up."""
         if value.is_value():
             return self.from_int(self.to_int(value) >> low & ones(width), width)
         if width == _width(value):
@@ -131,6 +137,7 @@ class Symbolic(Semantics[Term]):
         return parts[0] if len(parts) == 1 else self.apply("BV_CONCAT", *reversed(parts))
 
     def less(self, a: Term, b: Term) -> Term:
+        """The bit for `a < b`, unsigned."""
         return self._as_bit("BV_ULT", a, b)
 
     def _resized(self, value: Term, width: int) -> Term:
@@ -160,8 +167,9 @@ class Symbolic(Semantics[Term]):
 
         return folded
 
-    def not_(self, node: Node, a: Term) -> Term:
-        return self.apply("BV_NOT", a)
+    not_, xor, parity = _operator("BV_NOT"), _operator("BV_XOR"), _operator("BV_REDXOR")
+    add, sub, mul = _operator("BV_ADD"), _operator("BV_SUB"), _operator("BV_MUL")
+    udiv, urem, srem = _operator("BV_UDIV"), _operator("BV_UREM"), _operator("BV_SREM")
 
     def and_(self, node: Node, a: Term, b: Term) -> Term:
         return self._low if self._low in (a, b) else self.apply("BV_AND", a, b)
@@ -169,32 +177,11 @@ class Symbolic(Semantics[Term]):
     def or_(self, node: Node, a: Term, b: Term) -> Term:
         return self._high if self._high in (a, b) else self.apply("BV_OR", a, b)
 
-    def xor(self, node: Node, a: Term, b: Term) -> Term:
-        return self.apply("BV_XOR", a, b)
-
-    def add(self, node: Node, a: Term, b: Term) -> Term:
-        return self.apply("BV_ADD", a, b)
-
-    def sub(self, node: Node, a: Term, b: Term) -> Term:
-        return self.apply("BV_SUB", a, b)
-
-    def mul(self, node: Node, a: Term, b: Term) -> Term:
-        return self.apply("BV_MUL", a, b)
-
-    def udiv(self, node: Node, a: Term, b: Term) -> Term:
-        return self.apply("BV_UDIV", a, b)
-
-    def urem(self, node: Node, a: Term, b: Term) -> Term:
-        return self.apply("BV_UREM", a, b)
-
     def sdiv(self, node: Node, a: Term, b: Term) -> Term:
         # SMT-LIB divides a negative number by 0 to give 1, where the IR gives all ones.
         by_zero = self.apply("BV_COMP", b, self.from_int(0, node.width))
         all_ones = self.from_int(ones(node.width), node.width)
         return self.select(by_zero, all_ones, self.apply("BV_SDIV", a, b))
-
-    def srem(self, node: Node, a: Term, b: Term) -> Term:
-        return self.apply("BV_SREM", a, b)
 
     def shl(self, node: Node, a: Term, amount: Term) -> Term:
         return self._shifted("BV_SHL", a, amount, "BV_ZERO_EXTEND")
@@ -220,9 +207,6 @@ class Symbolic(Semantics[Term]):
     def slt(self, node: Node, a: Term, b: Term) -> Term:
         return self._as_bit("BV_SLT", a, b)
 
-    def parity(self, node: Node, a: Term) -> Term:
-        return self.apply("BV_REDXOR", a)
-
     def mux(self, node: Node, select: Term, if_one: Term, if_zero: Term) -> Term:
         return self.select(select, if_one, if_zero)
 
@@ -237,23 +221,29 @@ class Symbolic(Semantics[Term]):
 
     # Memories.
 
-    def array(self, memory: Memory) -> Words:
+    def array(self, memory: Memory) -> SymbolicArray:
         zero = self.from_int(0, memory.array.width)
         changes = self._terms.mk_const_array(self._array_sort(memory), zero)
-        return Words(changes, memory.height, memory.init if any(memory.init) else ())
+        return SymbolicArray(changes, memory.height, memory.init if any(memory.init) else ())
 
-    def unknown_array(self, memory: Memory) -> Words:
+    def unknown_array(self, memory: Memory) -> SymbolicArray:
         """Contents that may be anything."""
-        return Words(self._terms.mk_const(self._array_sort(memory)), memory.height)
+        return SymbolicArray(self._terms.mk_const(self._array_sort(memory)), memory.height)
 
-    def read(self, node: Node, array: Words, address: Term) -> Term:
+    def read(self, node: Node, array: SymbolicArray, address: Term) -> Term:
         index = self._index(array, address)
         word = self._against_init(array, index, self.apply("ARRAY_SELECT", array.changes, index))
         return self.select(self._in_range(array, address), word, self.from_int(0, node.width))
 
     def write(
-        self, memory: Memory, port: WritePort, array: Words, enable: Term, address: Term, data: Term
-    ) -> Words:
+        self,
+        memory: Memory,
+        port: WritePort,
+        array: SymbolicArray,
+        enable: Term,
+        address: Term,
+        data: Term,
+    ) -> SymbolicArray:
         if self.truth(enable) is False:
             return array
         index, top = self._index(array, address), port.low + port.data.width
@@ -265,7 +255,7 @@ class Symbolic(Semantics[Term]):
         change = self._against_init(array, index, word)
         return array._replace(changes=self.apply("ARRAY_STORE", array.changes, index, change))
 
-    def _against_init(self, array: Words, index: Term, word: Term) -> Term:
+    def _against_init(self, array: SymbolicArray, index: Term, word: Term) -> Term:
         """`word` XOR the power-up word at `index`, which a tree of muxes picks."""
         if not array.init:
             return word
@@ -287,10 +277,10 @@ class Symbolic(Semantics[Term]):
         widths = (address_width(memory.height), memory.array.width)
         return self._terms.mk_array_sort(*map(self._terms.mk_bv_sort, widths))
 
-    def _index(self, array: Words, address: Term) -> Term:
+    def _index(self, array: SymbolicArray, address: Term) -> Term:
         return self._resized(address, address_width(array.height))
 
-    def _in_range(self, array: Words, address: Term) -> Term:
+    def _in_range(self, array: SymbolicArray, address: Term) -> Term:
         if array.height >> _width(address):
             return self._high
         return self.less(address, self.from_int(array.height, _width(address)))

@@ -10,11 +10,11 @@ from hwdsl.ir.errors import RangeError
 
 from .semantics import Semantics
 
-Words = dict[int, int]  # sparse, so that a huge memory costs only what is written
+_SparseArray = dict[int, int]  # sparse, so that a huge memory costs only what is written
 
 
 class TwoState(Meaning, Semantics[int]):
-    """Subclass it and override an op, such as `mul(self, node, a, b)`, to change its meaning."""
+    """The default semantics. To change an op, override it: `mul(self, node, a, b)`."""
 
     def from_int(self, value: int, width: int) -> int:
         return value
@@ -45,19 +45,25 @@ class TwoState(Meaning, Semantics[int]):
 
         return checked
 
-    def array(self, memory: Memory) -> Words:
+    def array(self, memory: Memory) -> _SparseArray:
         return dict(enumerate(memory.init))
 
-    def read(self, node: Node, array: Words, address: int) -> int:
+    def read(self, node: Node, array: _SparseArray, address: int) -> int:
         return array.get(address, 0)
 
     def write(
-        self, memory: Memory, port: WritePort, array: Words, enable: int, address: int, data: int
-    ) -> Words:
+        self,
+        memory: Memory,
+        port: WritePort,
+        array: _SparseArray,
+        enable: int,
+        address: int,
+        data: int,
+    ) -> _SparseArray:
         if enable and address < memory.height:
             kept = array.get(address, 0) & ~(ones(port.data.width) << port.low)
             array[address] = kept | data << port.low
         return array
 
-    def copy_array(self, array: Words) -> Words:
+    def copy_array(self, array: _SparseArray) -> _SparseArray:
         return dict(array)

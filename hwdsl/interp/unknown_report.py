@@ -45,7 +45,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class UnknownReport:
-    """True if anything was found."""
+    """The outputs and branches that depend on unknown values. It is true if there are any."""
 
     outputs: tuple[Finding, ...] = ()
     branches: tuple[Finding, ...] = ()
@@ -67,7 +67,7 @@ class UnknownReport:
         return "\n".join(lines) or "no output or branch depends on an unknown value"
 
 
-class Survey:
+class UnknownTracker:
     """Looks at the design before each step, and starts afresh as each reset is first active."""
 
     def __init__(self, walker: RunningDesign[Tracked]) -> None:

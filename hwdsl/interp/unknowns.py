@@ -14,39 +14,41 @@ from hwdsl.ir import Location, Meaning, Memory, Node, Op, Register, WritePort, o
 from hwdsl.ir.errors import KindError
 
 from .semantics import RunningDesign, Semantics
-from .unknown_report import Source, Survey, Tracked, UnknownReport
+from .unknown_report import Source, Tracked, UnknownReport, UnknownTracker
 
 _MEANING = Meaning()
 
 
 @dataclass
-class _Words:
+class _TrackedArray:
     written: dict[int, Tracked]
     blank: Tracked  # every other word
 
 
 class Unknowns(Semantics[Tracked]):
-    """Registers and latches start unknown; with `memories`, so do the words of a
-    writable memory that have no initial value. Give each simulator its own, then ask for `report`.
+    """A semantics for X propagation: `Simulator(top, semantics=unknowns)`, then `report()`.
+
+    Registers and latches start unknown; with `memories`, so do the words of a writable memory that
+    have no initial value. Give each simulator its own.
     """
 
     def __init__(self, memories: bool = True) -> None:
         self.memories = memories
-        self._survey: Survey | None = None
+        self._tracker: UnknownTracker | None = None
 
     def report(self) -> UnknownReport:
         """The outputs and branches that have been unknown since the design came out of reset."""
-        if not self._survey:
+        if not self._tracker:
             fix = "Give it for the whole design: Simulator(top, semantics=unknowns)"
             raise KindError("this Unknowns has watched no simulation", fix)
-        return self._survey.report()
+        return self._tracker.report()
 
     def start(self, walker: RunningDesign[Tracked]) -> None:
-        self._survey = Survey(walker)
+        self._tracker = UnknownTracker(walker)
 
     def before_step(self) -> None:
-        if self._survey:
-            self._survey.before_step()
+        if self._tracker:
+            self._tracker.before_step()
 
     def from_int(self, value: int, width: int) -> Tracked:
         return Tracked(value)
@@ -78,13 +80,13 @@ class Unknowns(Semantics[Tracked]):
     def latch_power_up(self, node: Node) -> Tracked:
         return _unknown(0, node.width, node.hint or "a latch", node.loc)
 
-    def array(self, memory: Memory) -> _Words:
+    def array(self, memory: Memory) -> _TrackedArray:
         blank = Tracked(0)
         if self.memories and memory.writes:
             blank = _unknown(0, memory.array.width, memory.name, memory.loc)
-        return _Words(dict(enumerate(map(Tracked, memory.init))), blank)
+        return _TrackedArray(dict(enumerate(map(Tracked, memory.init))), blank)
 
-    def read(self, node: Node, array: _Words, address: Tracked) -> Tracked:
+    def read(self, node: Node, array: _TrackedArray, address: Tracked) -> Tracked:
         in_range = address.bits < node.args[0].attr
         word = array.written.get(address.bits, array.blank) if in_range else Tracked(0)
         return _derived(word.bits, ones(node.width), word, address) if address.unknown else word
@@ -93,11 +95,11 @@ class Unknowns(Semantics[Tracked]):
         self,
         memory: Memory,
         port: WritePort,
-        array: _Words,
+        array: _TrackedArray,
         enable: Tracked,
         address: Tracked,
         data: Tracked,
-    ) -> _Words:
+    ) -> _TrackedArray:
         lane = ones(port.data.width) << port.low
         if address.bits < memory.height:
             old = array.written.get(address.bits, array.blank)
@@ -111,11 +113,13 @@ class Unknowns(Semantics[Tracked]):
             def spoilt(word: Tracked) -> Tracked:
                 return _derived(word.bits, word.unknown | lane, word, address)
 
-            return _Words({at: spoilt(w) for at, w in array.written.items()}, spoilt(array.blank))
+            return _TrackedArray(
+                {at: spoilt(w) for at, w in array.written.items()}, spoilt(array.blank)
+            )
         return array
 
-    def copy_array(self, array: _Words) -> _Words:
-        return _Words(dict(array.written), array.blank)
+    def copy_array(self, array: _TrackedArray) -> _TrackedArray:
+        return _TrackedArray(dict(array.written), array.blank)
 
 
 def _unknown(bits: int, width: int, name: str, loc: Location | None) -> Tracked:

@@ -1,4 +1,4 @@
-"""Between the user's Python values and flat, unsigned bits.
+"""Converts between the user's Python values and flat, unsigned bits.
 
 A scalar is an int, negative for SInt; an array is a list, a tuple a tuple, and a product a dict.
 """

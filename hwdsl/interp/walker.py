@@ -23,7 +23,7 @@ from hwdsl.ir.errors import LoopError, UnsupportedError
 
 from .events import Event, Failure, OscillationError, Printed
 from .listener import Listener
-from .semantics import Semantics, State, V
+from .semantics import Semantics, V, WalkerState
 
 
 class Block(Protocol):
@@ -69,7 +69,7 @@ class Walker(Generic[V]):
         self._clocking = clocking = Clocking(module)
         self._clocks = clocking.clocks.union(*(block.clocks for block in self._blocks.values()))
         watched = sorted({*self._clocks, *clocking.resets}, key=self._slot.__getitem__)
-        # The clocks and asynchronous resets, as the last round saw them.
+        # The clocks and asynchronous resets, as the last delta cycle saw them.
         self._levels: dict[Node, V] = dict.fromkeys(watched, self._low)
         self._power_up(inputs or {})
         semantics.start(self)
@@ -102,26 +102,30 @@ class Walker(Generic[V]):
         self.check_unclocked()
 
     def check_unclocked(self) -> None:
+        """Checks the assertions that have no clock."""
         for assertion in self._clocking.unclocked:
             self._check(assertion, self._high)
 
     def step(self, clocks: Iterable[str]) -> None:
+        """One cycle: checks, then raises and lowers these inputs."""
         high = dict.fromkeys(clocks, self._high)
         self.check()
         self.poke(high)
         self.poke(dict.fromkeys(high, self._low))
 
-    def snapshot(self) -> State:
+    def snapshot(self) -> WalkerState:
+        """A copy of all state, for `restore`."""
         return self._copied(self._values, [block.state for block in self._blocks.values()])
 
-    def restore(self, snapshot: State) -> None:
+    def restore(self, snapshot: WalkerState) -> None:
+        """Goes back to a snapshot, with no edge and no event."""
         self._values[:], states = self._copied(*snapshot)
         for block, state in zip(self._blocks.values(), states, strict=True):
             block.state = state
         self._stale[:] = bytes(len(self._stale))
         self._levels = {node: self.value(node) for node in self._levels}
 
-    def _copied(self, values: list[object], states: list[object]) -> State:
+    def _copied(self, values: list[object], states: list[object]) -> WalkerState:
         values = list(values)
         for memory in self._clocking.memories:
             slot = self._slot[memory.array]
@@ -159,7 +163,7 @@ class Walker(Generic[V]):
                 function = self._owner(node).operation(node)
                 if self._listeners:
                     path = self.paths.get(node, "")
-                    function = partial(_heard, self._listeners, function, node, path)
+                    function = partial(_with_listeners, self._listeners, function, node, path)
             # A latch also reads what it held.
             self._program[slot] = function, [*slots, slot] if node.op is Op.LATCH else slots
             self._stale[slot] = 1
@@ -216,7 +220,7 @@ class Walker(Generic[V]):
                 edges.clear()
             if not edges and not resets:
                 return
-            # The last few rounds name the registers of a loop that does not end.
+            # The last few deltas name the registers of a loop that does not end.
             if delta < self._clocking.most_deltas - 16:
                 changed.clear()
             changed += self._tick(edges, resets)
@@ -242,7 +246,7 @@ class Walker(Generic[V]):
         return edges, resets
 
     def _tick(self, edges: Mapping[Node, V], resets: list[Node]) -> list[Register]:
-        """One round's change of state; returns the registers that it changed."""
+        """One delta cycle's change of state; returns the registers that it changed."""
         value = self.value
         for cell in self._clocking.effects:
             if cell.clock and cell.clock in edges:
@@ -357,7 +361,7 @@ def _block_output(semantics: Semantics[V], block: Block, node: Node, *values: V)
     return semantics.from_int(block.output(node, [*map(semantics.to_int, values)]), node.width)
 
 
-def _heard(
+def _with_listeners(
     listeners: Sequence[Listener], function: Callable[..., V], node: Node, path: str, *operands: V
 ) -> V:
     result = function(*operands)

@@ -1,4 +1,4 @@
-"""What a read gives where a four-state simulator has X or Z bits."""
+"""`XValue`: a value with X or Z bits, from a four-state simulator."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from hwdsl.ir.errors import KindError
 
 
 class XValue:
-    """It equals nothing, not even itself, and using it as a number or a truth value is an error.
+    """A value with X or Z bits. It equals nothing, and is an error as a number or a truth value.
 
     `digits` are its bits as text, the highest first. `&` and `>>` give an int of known bits.
     """

@@ -14,15 +14,15 @@ from hwdsl.ir import Cell, Memory, Module, Node, module_of
 from hwdsl.ir.clocking import Obstacle, clock_inputs, obstacle
 from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.partition.halo import message_size, wants
-from hwdsl.partition.part import needs_rounds, ops_ahead
+from hwdsl.partition.part import needs_deltas, ops_ahead
 from hwdsl.partition.placement import Placement, Placer, count_ops
 from hwdsl.partition.subdomain import Stateful, reach
 from hwdsl.passes import for_simulation
 from hwdsl.sim.engines.mpi.mesh import Mesh
-from hwdsl.targets.lowering import step_entry
+from hwdsl.targets.lowering.plans import step_entry
 
 PREDICTED_SIZES = tuple(2**power for power in range(1, 11))
-# A cycle taken in rounds: the ranks agree before and after the rising edge, and after the fall.
+# A cycle with delta cycles: the ranks agree before and after the rising edge, and after the fall.
 _AGREEMENTS_IN_A_CYCLE = 3
 _MEASURED_SECONDS = 0.2
 _MOST_LISTED_RANKS = 16
@@ -48,7 +48,7 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """`print` it, or read its fields. Only `one_core`, in cycles a second, is a measurement."""
+    """The result of `report`, to print or read. Only `one_core`, in cycles/s, is measured."""
 
     design: str
     mesh: Mesh
@@ -95,7 +95,10 @@ class Report:
 def report(
     design: object, mesh: Mesh | None = None, *, latency: float = 2e-6, bandwidth: float = 10e9
 ) -> Report:
-    """Needs no MPI. `latency` is in seconds a message, and `bandwidth` in bytes a second."""
+    """Predicts the load, traffic and speed of a design on a mesh. It needs no MPI.
+
+    `latency` is in seconds a message, and `bandwidth` in bytes a second.
+    """
     from hwdsl.verilog_import import with_bodies
 
     mesh = Mesh(2) if mesh is None else mesh
@@ -130,7 +133,7 @@ class _Model:
     def __init__(self, flat: Module, depth: int, latency: float, bandwidth: float) -> None:
         self.flat, self.depth, self.latency, self.bandwidth = flat, depth, latency, bandwidth
         self.obstacle: Obstacle | None = obstacle(flat, flat.cells)
-        self.in_rounds = needs_rounds([self.obstacle], depth)
+        self.in_deltas = needs_deltas([self.obstacle], depth)
         self.holders = {c.results()[0]: c for c in flat.cells if isinstance(c, Stateful)}
         self.ops = count_ops(reach(flat.cells, (), 1, lambda node: None).nodes) + len(flat.cells)
         self.cycle_seconds = _measure(flat)
@@ -145,11 +148,11 @@ class _Model:
         boundary: set[Cell] = set()
         for rank, own in enumerate(cells):
 
-            def stranger(node: Node, rank: int = rank) -> Stateful | None:
+            def remote_cell(node: Node, rank: int = rank) -> Stateful | None:
                 cell = self.holders.get(node)
                 return cell if cell and owners[cell] != rank else None
 
-            needed = reach(own, (), self.depth, stranger)
+            needed = reach(own, (), self.depth, remote_cell)
             recomputed = sum(cycles < self.depth for cycles in needed.distance.values())
             ops[rank] = count_ops(needed.nodes) + len(own) + recomputed
             state[rank] = sum(map(_state_bytes, [*own, *needed.distance]))
@@ -162,7 +165,7 @@ class _Model:
 
         def load(rank: int) -> Load:
             ahead = None
-            if not self.in_rounds:
+            if not self.in_deltas:
                 ahead = ops_ahead(boundary.intersection(cells[rank]), ops[rank])
             traffic = (sent[rank] / self.depth, received[rank] / self.depth)
             work = ops[rank] + (ahead or 0) / self.depth
@@ -172,7 +175,7 @@ class _Model:
 
     def predict(self, loads: Sequence[Load]) -> Prediction:
         slowest = max(map(self._seconds, loads))
-        if self.in_rounds:
+        if self.in_deltas:
             slowest += _AGREEMENTS_IN_A_CYCLE * self.latency * math.ceil(math.log2(len(loads)))
         busiest, traffic = max(x.ops for x in loads), sum(x.bytes_sent for x in loads)
         return Prediction(len(loads), busiest, traffic, 1 / (slowest or self.cycle_seconds))
@@ -209,7 +212,7 @@ def _measure(flat: Module) -> float:
     from hwdsl.sim.engines.native.program import CompiledProgram
 
     class Unchecked(NativeDevice):
-        def attend(self) -> None:
+        def drain_events(self) -> None:
             self.write(self.layout.log_length, 0)
             self.write(self.layout.oscillating, 0)
 

@@ -10,18 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
-from hwdsl.ir import (
-    Assertion,
-    Builder,
-    Cell,
-    Display,
-    Memory,
-    Module,
-    Node,
-    Op,
-    Register,
-    Scalar,
-)
+from hwdsl.ir import Assertion, Builder, Cell, Display, Memory, Module, Node, Op, Register, Scalar
 
 # What the ranks add to a design starts with "@", as none of the user's names does.
 SENSE = "@sense"  # a clock: settles latches, finds the edges, and sets BUSY
@@ -53,8 +42,8 @@ def with_latches(
     return current
 
 
-class Rounds:
-    """Turns any clocking into logic on the two clocks SENSE and TICK, which take one round."""
+class DeltaRewriter:
+    """Turns any clocking into logic on the clocks SENSE and TICK, which take one delta cycle."""
 
     def __init__(self, build: Builder) -> None:
         self.build = build

@@ -9,7 +9,7 @@ from typing import Any
 
 from hwdsl.ir.errors import KindError, LimitError, RangeError
 
-Place = Callable[[str], int | tuple[int, ...] | None]
+PlaceFunction = Callable[[str], int | tuple[int, ...] | None]
 DEEPEST_HALO = 1024
 MOST_RANKS = 65_536
 
@@ -17,7 +17,7 @@ MOST_RANKS = 65_536
 class Grid:
     """The shape of a mesh, its placement function and its halo depth. `Mesh` adds MPI."""
 
-    def __init__(self, *shape: int, place: Place | None = None, halo: int = 1) -> None:
+    def __init__(self, *shape: int, place: PlaceFunction | None = None, halo: int = 1) -> None:
         if not shape:
             raise KindError("a mesh needs a shape", "Write Mesh(4), or Mesh(2, 2).")
         if place is not None and not callable(place):

@@ -35,7 +35,7 @@ class HaloUpdate(NamedTuple):
     receives: Messages
 
 
-class Wants(NamedTuple):
+class HaloRequest(NamedTuple):
     """What a rank asks its neighbours for."""
 
     running: Messages  # to go on running: once in `depth` cycles
@@ -57,7 +57,7 @@ def write_widths(port: WritePort) -> dict[str, int]:
     return {"turn": 1, "address": port.address.width or 1, "data": port.data.width}
 
 
-def wants(needed: Reach, depth: int, owner: Callable[[Stateful], int]) -> Wants:
+def wants(needed: Reach, depth: int, owner: Callable[[Stateful], int]) -> HaloRequest:
     running = list(needed.distance)
     watching = [cell for cell in needed.watched if not cell.name.startswith(RESULT)]
     results = [cell for cell in needed.watched if cell.name.startswith(RESULT)]
@@ -69,13 +69,13 @@ def wants(needed: Reach, depth: int, owner: Callable[[Stateful], int]) -> Wants:
         cells: Iterable[Stateful], pieces: Callable[[Stateful], Iterable[Piece]]
     ) -> Messages:
         found: dict[int, list[Piece]] = {}
-        for cell in sorted(cells, key=_like_with_like):
+        for cell in sorted(cells, key=_layout_order):
             for piece in pieces(cell):
                 found.setdefault(owner(cell), []).append(piece)
         return found
 
     kept_up = messages(running, lambda cell: _kept_up(cell, depth))
-    return Wants(kept_up, messages(watching, _whole), messages(results, _whole))
+    return HaloRequest(kept_up, messages(watching, _whole), messages(results, _whole))
 
 
 def update_for(rank: int, asked: Sequence[Messages]) -> HaloUpdate:
@@ -88,7 +88,7 @@ def message_size(pieces: Iterable[Piece]) -> int:
     return sum(piece.size for piece in pieces)
 
 
-def _like_with_like(cell: Stateful) -> tuple[str, list[int], str]:
+def _layout_order(cell: Stateful) -> tuple[str, list[int], str]:
     """Copies of one register then lie in a row, as they do in a rank's state."""
     numbers = [int(digits) for digits in re.findall(r"\d{1,18}", cell.name)]
     return re.sub(r"\d+", "", cell.name), numbers, cell.name

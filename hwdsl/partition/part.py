@@ -31,21 +31,20 @@ from hwdsl.ir.errors import UnsupportedError
 from hwdsl.passes import FoldingBuilder
 
 from . import deltas
-from .deltas import AWAKE, Rounds, register, with_latches
-from .grid import Grid
+from .deltas import AWAKE, DeltaRewriter, register, with_latches
 from .halo import (
+    HaloRequest,
     HaloUpdate,
     Messages,
     Piece,
-    Wants,
     copy_name,
     update_for,
     wants,
     write_name,
     write_widths,
 )
-from .placement import Placer, count_ops
-from .subdomain import RESULT, Position, Region, region_of
+from .placement import count_ops
+from .subdomain import RESULT, Position, Subdomain
 
 AHEAD = "@ahead"  # works out the state to be sent, so that it travels while the step is taken
 MIRROR = "@mirror"  # repeats the writes that have arrived
@@ -73,9 +72,9 @@ def rises_name(clock: str) -> str:
 
 
 class Request(NamedTuple):
-    """All that the other ranks need to know of one rank's region."""
+    """All that the other ranks need to know of one rank's subdomain."""
 
-    wants: Wants
+    wants: HaloRequest
     obstacle: Obstacle | None
 
 
@@ -84,31 +83,23 @@ class Part:
     """Own cells keep their names in `module`. Its outputs are the registers `output_name`."""
 
     module: Module
-    running: HaloUpdate  # once in `depth` cycles; with `in_rounds`, after every round
+    running: HaloUpdate  # once in `depth` cycles; with `in_deltas`, after every delta cycle
     watching: HaloUpdate  # before outputs or signals are read
     results: HaloUpdate  # after that, and a pulse of SHOW
     depth: int
-    in_rounds: bool
+    in_deltas: bool
     works_ahead: bool
     outputs: Sequence[str]
-    # For each assertion and display: its place among those of all ranks that speak together.
+    # For each assertion and display: its place among those of all ranks that log at one edge.
     order: Sequence[tuple[bool, Position]]
 
 
-def partition(top: Module, mesh: Grid) -> list[Part]:
-    """Every rank's part. Under MPI, each rank takes the same steps for its own alone."""
-    placement = Placer(top).place(mesh)
-    regions = [region_of(placement, rank, mesh.halo) for rank in range(mesh.size)]
-    requests = list(map(request_of, regions))
-    return [part_of(region, requests) for region in regions]
+def request_of(subdomain: Subdomain) -> Request:
+    asked = wants(subdomain.reach, subdomain.depth, subdomain.owners.__getitem__)
+    return Request(asked, obstacle(subdomain.module, subdomain.own_cells()))
 
 
-def request_of(region: Region) -> Request:
-    asked = wants(region.reach, region.depth, region.owners.__getitem__)
-    return Request(asked, obstacle(region.module, region.own_cells()))
-
-
-def needs_rounds(obstacles: Iterable[Obstacle | None], depth: int) -> bool:
+def needs_deltas(obstacles: Iterable[Obstacle | None], depth: int) -> bool:
     found = next(filter(None, obstacles), None)
     if found and depth > 1:
         raise UnsupportedError(
@@ -125,45 +116,45 @@ def ops_ahead(sent: Iterable[Cell], ops: int) -> int | None:
     return extra if extra <= max(_MOST_SHARE_AHEAD * ops, _OPS_IN_A_DELAY) else None
 
 
-def part_of(region: Region, requests: Sequence[Request]) -> Part:
-    rank, own = region.rank, region.own_cells()
-    in_rounds = needs_rounds((each.obstacle for each in requests), region.depth)
+def part_of(subdomain: Subdomain, requests: Sequence[Request]) -> Part:
+    rank, own = subdomain.rank, subdomain.own_cells()
+    in_deltas = needs_deltas((each.obstacle for each in requests), subdomain.depth)
     running = update_for(rank, [each.wants.running for each in requests])
     watching = update_for(rank, [each.wants.watching for each in requests])
     results = update_for(rank, [each.wants.results for each in requests])
     sent = _pieces(running.sends)
     sent_cells = {piece.cell for piece in sent}
     boundary = (cell for cell in own if cell.results() and cell.name in sent_cells)
-    works_ahead = bool(sent) and not in_rounds
-    works_ahead = works_ahead and ops_ahead(boundary, count_ops(region.reach.nodes)) is not None
+    works_ahead = bool(sent) and not in_deltas
+    works_ahead = works_ahead and ops_ahead(boundary, count_ops(subdomain.reach.nodes)) is not None
 
-    draft = _Draft(region, in_rounds)
+    draft = _PartBuilder(subdomain, in_deltas)
     draft.add_own(sent_cells)
     if works_ahead:
         draft.add_ahead(piece.source for piece in sent if piece.is_result)
     draft.add_copies(dict.fromkeys(piece.cell for piece in _pieces(running.receives)))
-    outputs = [name for name in region.module.outputs if not name.startswith(RESULT)]
+    outputs = [name for name in subdomain.module.outputs if not name.startswith(RESULT)]
     draft.add_outputs(outputs, (piece.source for piece in _pieces(results.sends)))
     order = [
-        (cell.clock is not None, region.positions[cell])
+        (cell.clock is not None, subdomain.positions[cell])
         for cell in own
         if isinstance(cell, Assertion | Display)
     ]
     updates = running, watching, results
-    return Part(draft.finish(), *updates, region.depth, in_rounds, works_ahead, outputs, order)
+    return Part(draft.finish(), *updates, subdomain.depth, in_deltas, works_ahead, outputs, order)
 
 
 def _pieces(messages: Messages) -> list[Piece]:
     return [piece for pieces in messages.values() for piece in pieces]
 
 
-class _Draft:
-    def __init__(self, region: Region, in_rounds: bool) -> None:
-        self.region = region
+class _PartBuilder:
+    def __init__(self, subdomain: Subdomain, in_deltas: bool) -> None:
+        self.subdomain = subdomain
         self.build = FoldingBuilder()
-        self.rounds = Rounds(self.build) if in_rounds else None
-        remake = self.rounds.latch if self.rounds else self._woken_latch
-        self.module = region.module.remap(with_latches(region.module, self.build, remake))
+        self.deltas = DeltaRewriter(self.build) if in_deltas else None
+        remake = self.deltas.latch if self.deltas else self._woken_latch
+        self.module = subdomain.module.remap(with_latches(subdomain.module, self.build, remake))
         self.cells: list[Cell] = []
 
     def _woken_latch(self, enable: Node, data: Node) -> Node:
@@ -173,10 +164,10 @@ class _Draft:
         return build.make(Op.LATCH, data.width, (enable, woken))
 
     def _pairs(self, own: bool) -> list[tuple[Cell, Cell]]:
-        """Cells as the region knows them, and as they are with the latches remade."""
-        region = self.region
-        pairs = zip(region.module.cells, self.module.cells, strict=True)
-        return [pair for pair in pairs if (region.owners[pair[0]] == region.rank) == own]
+        """Cells as the subdomain knows them, and as they are with the latches remade."""
+        subdomain = self.subdomain
+        pairs = zip(subdomain.module.cells, self.module.cells, strict=True)
+        return [pair for pair in pairs if (subdomain.owners[pair[0]] == subdomain.rank) == own]
 
     def _register(self, name: str, value: Node, clock: str) -> Register:
         build = self.build
@@ -188,7 +179,7 @@ class _Draft:
         own = [cell for _, cell in self._pairs(own=True)]
         mirrored = [cell for cell in own if isinstance(cell, Memory) and cell.name in sent]
         for cell in own + [each for memory in mirrored for each in self._last_writes(memory)]:
-            cell = self.rounds.cell(cell) if self.rounds else cell
+            cell = self.deltas.cell(cell) if self.deltas else cell
             if isinstance(cell, Assertion) and not cell.clock:
                 cell = replace(cell, clock=self.build.input(CHECK, 1))
             self.cells.append(cell)
@@ -231,18 +222,18 @@ class _Draft:
 
     def add_copies(self, received: Mapping[str, None]) -> None:
         """Those that are received come first, and in that order: they then unpack in runs."""
-        region, never = self.region, self.build.const(1, 0)
+        subdomain, never = self.subdomain, self.build.const(1, 0)
         place = {name: index for index, name in enumerate(received)}
         pairs = sorted(self._pairs(own=False), key=lambda two: place.get(two[0].name, len(place)))
         for known, cell in pairs:
             assert isinstance(known, Register | Memory)
-            is_recomputed = region.reach.distance.get(known, region.depth) < region.depth
+            is_recomputed = subdomain.reach.distance.get(known, subdomain.depth) < subdomain.depth
             if isinstance(cell, Memory):
                 mirrors = self._mirrors(cell) if cell.name in received else ()
                 cell = replace(cell, writes=(*(cell.writes if is_recomputed else ()), *mirrors))
             elif isinstance(cell, Register) and not is_recomputed:
                 cell = replace(cell, next=cell.state, clock=never, enable=None)
-                if self.rounds or not cell.async_reset:
+                if self.deltas or not cell.async_reset:
                     cell = replace(cell, reset=None, reset_value=None, async_reset=False)
             self.cells.append(replace(cell, name=copy_name(cell.name)))
 
@@ -262,8 +253,8 @@ class _Draft:
     def finish(self) -> Module:
         module = self.module
         ports = [port for port in module.ports if port.direction is not Direction.OUTPUT]
-        if self.rounds:  # the design's clocks are now data
-            self.cells += self.rounds.added_cells()
+        if self.deltas:  # the design's clocks are now data
+            self.cells += self.deltas.added_cells()
             ports = [
                 replace(port, shape=Scalar(1)) if port.shape.kind is Kind.CLOCK else port
                 for port in ports

@@ -45,7 +45,7 @@ class Reach(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Region:
+class Subdomain:
     """`module` is flat. Of the outputs and signals, it has those that this rank answers for."""
 
     rank: int
@@ -63,10 +63,10 @@ def reach(
     own: Iterable[Cell],
     shown: Iterable[Node],
     depth: int,
-    stranger: Callable[[Node], Stateful | None],
+    remote_cell: Callable[[Node], Stateful | None],
     operands: Callable[[Node], Sequence[Node]] = lambda node: node.args,
 ) -> Reach:
-    """`stranger` gives the cell of a node that is another rank's state."""
+    """`remote_cell` gives the cell of a node that is another rank's state."""
     observed = list(_walk(shown, set(), operands))
     # A latch remembers, so it cannot wait until somebody looks at it.
     frontier = [node for node in observed if node.op is Op.LATCH]
@@ -74,10 +74,10 @@ def reach(
     nodes: set[Node] = set()
     distance: dict[Stateful, int] = {}
     for cycles in range(1, depth + 1):
-        found = list(filter(None, map(stranger, _walk(frontier, nodes, operands))))
+        found = list(filter(None, map(remote_cell, _walk(frontier, nodes, operands))))
         distance.update(dict.fromkeys(found, cycles))
         frontier = [node for cell in found for node in cell.operands()]
-    watched = [cell for cell in map(stranger, observed) if cell and distance.get(cell) != 1]
+    watched = [cell for cell in map(remote_cell, observed) if cell and distance.get(cell) != 1]
     return Reach(distance, watched, nodes)
 
 
@@ -85,32 +85,32 @@ def shown_nodes(outputs: Mapping[str, Node], signals: Mapping[str, Signal]) -> l
     return [*outputs.values(), *(node for signal in signals.values() for node in signal.nodes)]
 
 
-def region_of(placement: Placement, rank: int, depth: int) -> Region:
-    skeleton, unfolding = placement.skeleton, _Unfolding(placement)
-    home = _homes(placement)
-    outputs = {name: n for name, n in skeleton.outputs.items() if home.get(n, 0) == rank}
+def subdomain_of(placement: Placement, rank: int, depth: int) -> Subdomain:
+    skeleton, flattener = placement.skeleton, _LazyFlattener(placement)
+    node_rank = _node_ranks(placement)
+    outputs = {name: n for name, n in skeleton.outputs.items() if node_rank.get(n, 0) == rank}
     signals = {
         name: signal
         for name, signal in skeleton.signals.items()
-        if next((home[node] for node in signal.nodes if node in home), 0) == rank
+        if next((node_rank[node] for node in signal.nodes if node in node_rank), 0) == rank
     }
-    lent = unfolding.borrowing(rank, shown_nodes(outputs, signals))
-    outputs = {name: lent(node) for name, node in outputs.items()} | unfolding.results(rank)
+    lent = flattener.borrowing(rank, shown_nodes(outputs, signals))
+    outputs = {name: lent(node) for name, node in outputs.items()} | flattener.results(rank)
     signals = {name: Signal(s.shape, tuple(map(lent, s.nodes))) for name, s in signals.items()}
-    own = unfolding.open_all(rank, signals)
-    others = unfolding.others(rank, own, shown_nodes(outputs, signals), depth)
+    own = flattener.open_all(rank, signals)
+    others = flattener.others(rank, own, shown_nodes(outputs, signals), depth)
 
     cells = [*own, *others.values()]
-    origins = [unfolding.origins[cell] for cell in (*own, *others)]
+    origins = [flattener.origins[cell] for cell in (*own, *others)]
     draft = replace(skeleton, outputs=outputs, signals=signals, cells=tuple(cells), origin=None)
-    module = link(draft, unfolding.drivers)
+    module = link(draft, flattener.drivers)
     owners = {cell: owner for cell, (owner, _) in zip(module.cells, origins, strict=True)}
     positions = {cell: at for cell, (_, at) in zip(module.cells, origins, strict=True)}
     # Once more, since folding may have cut some ties.
-    strangers = {c.results()[0]: c for c in module.cells[len(own) :] if isinstance(c, Stateful)}
+    remote_cells = {c.results()[0]: c for c in module.cells[len(own) :] if isinstance(c, Stateful)}
     shown = shown_nodes(module.outputs, module.signals)
-    needed = reach(module.cells[: len(own)], shown, depth, strangers.get)
-    return Region(rank, depth, module, owners, positions, needed)
+    needed = reach(module.cells[: len(own)], shown, depth, remote_cells.get)
+    return Subdomain(rank, depth, module, owners, positions, needed)
 
 
 def _walk(
@@ -126,18 +126,18 @@ def _walk(
             yield node
 
 
-def _homes(placement: Placement) -> dict[Node, int]:
+def _node_ranks(placement: Placement) -> dict[Node, int]:
     """For each node of the skeleton that depends on a cell, the rank of one such cell."""
     cells = zip(placement.skeleton.cells, placement.ranks, strict=True)
-    home = {node: rank for cell, rank in cells for node in cell.results()}
+    node_rank = {node: rank for cell, rank in cells for node in cell.results()}
     for node in placement.skeleton.nodes:
         for arg in node.args:
-            if arg in home:
-                home.setdefault(node, home[arg])
-    return home
+            if arg in node_rank:
+                node_rank.setdefault(node, node_rank[arg])
+    return node_rank
 
 
-class _Unfolding:
+class _LazyFlattener:
     """Inlines the instances of a skeleton, each only when a walk gets to it."""
 
     def __init__(self, placement: Placement) -> None:
@@ -199,18 +199,18 @@ class _Unfolding:
     ) -> dict[Stateful, Stateful]:
         """The other ranks' cells within reach, each with what of it is to be linked."""
 
-        def stranger(node: Node) -> Stateful | None:
+        def remote_cell(node: Node) -> Stateful | None:
             cell = self._makers.get(node)
             return cell if isinstance(cell, Stateful) and self.origins[cell][0] != rank else None
 
-        found = reach(own, shown, depth, stranger, self._operands)
+        found = reach(own, shown, depth, remote_cell, self._operands)
         kept = {cell: cell for cell, cycles in found.distance.items() if cycles < depth}
         pending, seen = [*found.distance, *found.watched], found.nodes
         while pending:
             if (cell := pending.pop()) not in kept:
                 kept[cell] = _at_rest(cell)
                 reached = _walk(kept[cell].operands(), seen, self._operands)
-                pending += filter(None, map(stranger, reached))
+                pending += filter(None, map(remote_cell, reached))
         return {cell: kept[cell] for cell in sorted(kept, key=lambda each: self.origins[each][1])}
 
     def _note(self, cell: Cell, rank: int, position: Position) -> None:

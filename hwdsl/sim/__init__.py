@@ -1,4 +1,4 @@
-"""The simulator: one face over every engine."""
+"""Simulation: `Simulator`, its errors, snapshots and waveforms."""
 
 from hwdsl.interp.events import OscillationError
 from hwdsl.interp.x_value import XValue

@@ -14,7 +14,7 @@ from hwdsl.interp.x_value import Reading, XValue
 from hwdsl.ir import Kind, Memory, Scalar, Shape, signed
 from hwdsl.ir.errors import BoundsError, KindError, RangeError
 
-from .engine import Array, Clocks, Value, Words
+from .engine import Array, Clocks, MemoryWords, Value
 from .names import Named, Names
 
 T = TypeVar("T")
@@ -145,7 +145,9 @@ def python_rows(
     }
 
 
-def memory_words(memory: Memory, given: object, lanes: int | None, packed: bool = False) -> Words:
+def memory_words(
+    memory: Memory, given: object, lanes: int | None, packed: bool = False
+) -> MemoryWords:
     """The words to load; `packed` ones are unsigned ints, whatever the memory's type."""
     width = memory.array.width
     shape = Scalar(width) if packed else memory.shape

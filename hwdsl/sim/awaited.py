@@ -72,7 +72,7 @@ def all_awaited() -> Iterator[None]:
             raise KindError(what, "Put await before it.", places[-1:])
 
 
-class LooseWaits(list[tuple[weakref.ref[object], Location | None]]):
+class UnawaitedWaits(list[tuple[weakref.ref[object], Location | None]]):
     """What `edge`, `until` and `delay` gave while no bench was running."""
 
     def check(self) -> None:

@@ -112,7 +112,7 @@ class Scheduler:
                 if timeline.cycle >= last_cycle:
                     what = f"the benches have not finished after {timeout} cycles"
                     places = [task.place() for task in needed if task.wait]
-                    raise timeline.illustrated(SimulationTimeout(what, "", places), ())
+                    raise timeline.with_waveform(SimulationTimeout(what, "", places), ())
                 if not self._skip(tasks, clocks, last_cycle - timeline.cycle):
                     self._advance(tasks)
             # Let every clock come to rest, so that steps can follow.

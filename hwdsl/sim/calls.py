@@ -16,7 +16,7 @@ from hwdsl.ir import Kind, Scalar, ones
 from .access import input_values, python_value
 from .engine import Clocks
 from .errors import is_users_fault
-from .history import Did
+from .history import CallKind
 from .names import Named, Reader
 from .timeline import Timeline
 
@@ -26,7 +26,7 @@ def call({arguments}):
     try:
         [{results}] = engine_call({arguments})
     except BaseException as error:
-        timeline.cut_short(error)
+        timeline.abandon_change(error)
         raise
     log((CALL, names, clocks, {arguments}))
     timeline.cycle = cycle = timeline.cycle + 1
@@ -48,7 +48,7 @@ def compile_call(
         "timeline": timeline,
         "events": timeline.engine.events,
         "log": timeline.log,
-        "CALL": Did.CALL,
+        "CALL": CallKind.CALL,
         "names": names,
         "clocks": clocks,
         "decode": decode,
@@ -85,12 +85,12 @@ def compile_call(
     exec(compile(source, __file__ + ":call", "exec"), scope)
     call = cast(Callable[..., object], scope.pop("call"))
 
-    def whole_call(*values: int) -> object:
-        timeline.require_whole()
+    def uninterrupted_call(*values: int) -> object:
+        timeline.require_consistent()
         with timeline.uninterrupted():
             return call(*values)
 
-    return whole_call if timeline.steps_in_python else call
+    return uninterrupted_call if timeline.steps_in_python else call
 
 
 def general_call(
@@ -102,7 +102,7 @@ def general_call(
     readers = [(named.shape, Reader([named])) for named in names.outputs]
 
     def call(*given: object) -> object:
-        timeline.require_whole()
+        timeline.require_consistent()
         timeline.poke(input_values(names, dict(zip(keys, given, strict=True)), lanes))
         engine = timeline.engine
         results = [python_value(shape, reader.read(engine), lanes) for shape, reader in readers]

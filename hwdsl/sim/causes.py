@@ -1,4 +1,4 @@
-"""Finds the signals that lead to a failure, for its waveform."""
+"""Finds a failure's cone of influence: the signals to show in its waveform."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Between the user's values and an engine's arrays, over cycles, lanes or addresses.
+"""Converts between the user's values and an engine's arrays, over cycles, lanes or addresses.
 
 Those axes come first, and the axes of an array type after them.
 """

@@ -37,7 +37,7 @@ def tester(timeline: Timeline, condition: Condition) -> Callable[[], object]:
         if isinstance(value, XValue):
             what = f"in cycle {timeline.cycle}, {condition} is {value!r}, neither true nor false"
             error = SimulationFailure(what, "Reset the design before you wait for it.")
-            raise timeline.illustrated(error, [named])
+            raise timeline.with_waveform(error, [named])
         return value if isinstance(value, int) else value.all()
 
     return holds
@@ -49,7 +49,7 @@ def timed_out(
     named = [timeline.names.find(condition)] if isinstance(condition, str) else []
     what = f"{condition} is still 0" if named else "the condition is still false"
     error = SimulationTimeout(f"{what} after {cycles} cycles", "", [where])
-    return timeline.illustrated(error, named)
+    return timeline.with_waveform(error, named)
 
 
 def _needs_arguments(function: FunctionType) -> bool:

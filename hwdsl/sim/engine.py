@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = "NDArray[Any]"  # of uint64, or of Python objects
 Value: TypeAlias = "Reading | Array"  # an array is over the lanes
-Words: TypeAlias = "Array | list[int]"  # with lanes, always an array
+MemoryWords: TypeAlias = "Array | list[int]"  # with lanes, always an array
 Clocks = tuple[str, ...]
 Caller: TypeAlias = Callable[..., Sequence[Value]]
 Key = str | tuple[str, int]  # a flat port; or a signal's path, and the number of a leaf
@@ -56,7 +56,7 @@ class Engine(ABC):
     # the waveform of a failure is made by replay; if not, from the ports, read as it goes.
     replays = False
     # Whether this process prints lines and writes traces; of several ranks, only one does.
-    speaks = True
+    has_output = True
     # Whether a value that it gives may be an `XValue`. The arrays that it fills then hold objects.
     has_x = False
     # Whether a cycle takes many calls in Python, between any two of which Ctrl-C could come.
@@ -155,7 +155,7 @@ class Engine(ABC):
         """
         return self.step(clocks, 1)
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         """Overwrites words from address `start`; `words` is [word], or with lanes [word, lane]."""
         raise self._unsupported("load a memory")
 

@@ -1,4 +1,4 @@
-"""How a simulation fails."""
+"""The errors that a simulation raises."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def is_users_fault(caught: object) -> bool:
     return isinstance(getattr(caught, "value", None), HardwareError)
 
 
-class Report(HardwareError):
+class SimulationError(HardwareError):
     """`cycle` counts from 0; `lane` is None for a simulator with no lanes."""
 
     cycle: int = 0
@@ -26,9 +26,9 @@ class Report(HardwareError):
         return super().__str__() + drawing
 
 
-class SimulationFailure(Report, AssertionError):
+class SimulationFailure(SimulationError, AssertionError):
     """An `expect`, or an assertion in the design, did not hold."""
 
 
-class SimulationTimeout(Report, TimeoutError):
-    """What was waited for did not come."""
+class SimulationTimeout(SimulationError, TimeoutError):
+    """`run_until`, `until` or `run_benches` reached its timeout."""

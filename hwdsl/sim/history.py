@@ -16,7 +16,7 @@ from typing import Literal, TypeAlias
 from hwdsl.interp.x_value import Reading
 from hwdsl.ir import Memory, Module, Register, hierarchy
 
-from .engine import Array, Clocks, Engine, Value, Words
+from .engine import Array, Clocks, Engine, MemoryWords, Value
 from .names import Reader
 
 # A snapshot is taken after this many calls, or more where the state is large, ...
@@ -30,7 +30,7 @@ _LEAST_HELD_BYTES = 1 << 24
 LARGEST_STATE_BYTES = 1 << 27
 
 
-class Did(Enum):
+class CallKind(Enum):
     """The kinds of call that a journal records."""
 
     POKE = auto()
@@ -41,12 +41,12 @@ class Did(Enum):
     ROWS = auto()
 
 
-Entry: TypeAlias = (
-    tuple[Literal[Did.POKE, Did.RISE], Mapping[str, Value]]
-    | tuple[Literal[Did.LOAD], str, int, Words]
-    | tuple[Literal[Did.CALL], tuple[str, ...], Clocks, *tuple[int, ...]]
-    | tuple[Literal[Did.STEPS], Clocks, int]
-    | tuple[Literal[Did.ROWS], Mapping[str, Array], Clocks, int]
+JournalEntry: TypeAlias = (
+    tuple[Literal[CallKind.POKE, CallKind.RISE], Mapping[str, Value]]
+    | tuple[Literal[CallKind.LOAD], str, int, MemoryWords]
+    | tuple[Literal[CallKind.CALL], tuple[str, ...], Clocks, *tuple[int, ...]]
+    | tuple[Literal[CallKind.STEPS], Clocks, int]
+    | tuple[Literal[CallKind.ROWS], Mapping[str, Array], Clocks, int]
 )
 
 
@@ -54,7 +54,7 @@ Entry: TypeAlias = (
 class _Segment:
     snapshot: object
     cycle: int
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[JournalEntry] = field(default_factory=list)
 
 
 class Journal:
@@ -67,7 +67,7 @@ class Journal:
         self._most_held = max(_LEAST_HELD_BYTES, 4 * state_bytes)
         self._held = 0
         self._segments: deque[_Segment] = deque(maxlen=2)
-        self.entries: list[Entry] = []
+        self.entries: list[JournalEntry] = []
         self.interrupted = False  # whether something was done that `entries` does not hold
         self.restart(0)
 
@@ -126,23 +126,23 @@ class _Replay:
     cycle: int
     samples: list[list[Reading]] = field(default_factory=list)
 
-    def repeat(self, entry: Entry) -> None:
+    def repeat(self, entry: JournalEntry) -> None:
         engine = self.engine
         match entry:
-            case Did.POKE, values:
+            case CallKind.POKE, values:
                 engine.poke(values)
-            case Did.LOAD, str(memory), int(start), words if not isinstance(words, int):
+            case CallKind.LOAD, str(memory), int(start), words if not isinstance(words, int):
                 engine.load(memory, start, words)
-            case Did.RISE, values:
+            case CallKind.RISE, values:
                 self._sample()
                 engine.poke(values)
                 self.cycle += 1
-            case Did.CALL, names, clocks, *given:
+            case CallKind.CALL, names, clocks, *given:
                 engine.poke(dict(zip(names, given, strict=True)))
                 self._advance({}, clocks, 1)
-            case Did.STEPS, clocks, count:
+            case CallKind.STEPS, clocks, count:
                 self._advance({}, clocks, count)
-            case Did.ROWS, inputs, clocks, count:
+            case CallKind.ROWS, inputs, clocks, count:
                 self._advance(inputs, clocks, count)
 
     def _advance(self, inputs: Mapping[str, Array], clocks: Clocks, count: int) -> None:

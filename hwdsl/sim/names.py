@@ -1,4 +1,4 @@
-"""What the names that a user gives a simulator refer to: ports, their fields, and paths inside."""
+"""Resolves the names that a user gives a simulator: ports, their fields, and paths inside."""
 
 from __future__ import annotations
 
@@ -9,15 +9,7 @@ from itertools import chain
 from typing import cast
 
 from hwdsl.interp.x_value import Reading
-from hwdsl.ir import (
-    Aggregate,
-    Direction,
-    Memory,
-    Module,
-    Scalar,
-    Shape,
-    leaves,
-)
+from hwdsl.ir import Aggregate, Direction, Memory, Module, Scalar, Shape, leaves
 from hwdsl.ir.clocking import clock_inputs, default_clocks
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.ir.shape import RESET_KINDS, dotted_leaves

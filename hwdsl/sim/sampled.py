@@ -9,7 +9,7 @@ from typing import cast
 from hwdsl.interp.x_value import Reading
 from hwdsl.ir.clocking import initial_inputs
 
-from .engine import Array, Caller, Clocks, Engine, Key, Value, Words
+from .engine import Array, Caller, Clocks, Engine, Key, MemoryWords, Value
 
 # Reading the ports between steps is slow, so of more steps than this only the last are read.
 _MOST_WATCHED_STEPS = 1000
@@ -70,7 +70,7 @@ class Sampled(Engine):
             self.samples.append(steady | {name: rows.item(row) for name, rows in columns.items()})
         return taken
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         self._inner.load(memory, start, words)
 
     def restore(self, snapshot: object) -> None:

@@ -1,4 +1,4 @@
-"""`Simulator`: one face over every back end."""
+"""`Simulator`: the API that all back ends share."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from hwdsl.ir.errors import HardwareError, KindError, RangeError, UnknownNameErr
 
 from . import access
 from .access import whole_number
-from .awaited import LooseWaits, all_awaited
+from .awaited import UnawaitedWaits, all_awaited
 from .backends import open_engine
 from .benches import Bench, Scheduler, Wait, started
 from .calls import compile_call, general_call
@@ -48,7 +48,7 @@ def _for_benches(method: _Waiting[P, T]) -> _Waiting[P, T]:
     ) -> Coroutine[object, object, T]:
         wait = method(sim, *arguments, **options)
         if not sim._scheduler:
-            sim._loose.append((weakref.ref(wait), here()))
+            sim._unawaited.append((weakref.ref(wait), here()))
             sim._calls.clear()  # a compiled call would not look
         return wait
 
@@ -111,7 +111,7 @@ class Simulator:
         self._lanes = engine.lanes
         self._calls: dict[object, Callable[..., object]] = {}
         self._scheduler: Scheduler | None = None
-        self._loose = LooseWaits()
+        self._unawaited = UnawaitedWaits()
         self._identity = object()
 
     @property
@@ -121,7 +121,7 @@ class Simulator:
 
     @property
     def time(self) -> float:
-        """In nanoseconds; a step takes 10."""
+        """The simulated time, in nanoseconds; a step takes 10."""
         return float(self._open().time / 1000)
 
     def __repr__(self) -> str:
@@ -178,7 +178,7 @@ class Simulator:
         if wrong:
             leaves, lanes, texts = zip(*wrong[:8], strict=True)
             what = f"in cycle {timeline.cycle}, {'; '.join(texts)}"
-            raise timeline.illustrated(SimulationFailure(what), leaves, lanes[0])
+            raise timeline.with_waveform(SimulationFailure(what), leaves, lanes[0])
 
     # Time.
 
@@ -278,7 +278,7 @@ class Simulator:
                 for clock, period in (periods or {}).items()
             }
             self._calls.clear()
-            self._loose.clear()
+            self._unawaited.clear()
             self._scheduler = Scheduler(timeline, clocks, chosen)
             cleanup.callback(setattr, self, "_scheduler", None)
             return self._scheduler.run(coroutines, len(benches), whole_number(timeout, "timeout"))
@@ -305,6 +305,7 @@ class Simulator:
 
     @_for_benches
     async def delay(self, nanoseconds: float) -> None:
+        """In a bench, waits for this much simulated time."""
         await Wait(deadline=self._timeline.time + picoseconds(nanoseconds, "a delay", least=1))
 
     # Memories and state.
@@ -334,12 +335,13 @@ class Simulator:
         count = cell.height - start if count is None else whole_number(count, "count")
         access.check_addresses(cell, start, count)
         words = timeline.engine.dump(cell.name, start, count) if count else []
-        if file is not None and timeline.engine.speaks:
+        if file is not None and timeline.engine.has_output:
             lane = words if isinstance(words, Sequence) else words[:, timeline.lane]
             write_hex(file, map(int, lane), cell.array.width, start)
         return access.python_words(cell, words, self._lanes)
 
     def snapshot(self) -> Snapshot:
+        """Saves all state, the inputs and the cycle count, for `restore`."""
         timeline = self._idle()
         return Snapshot(timeline.cycle, self._identity, timeline.snapshot())
 
@@ -348,7 +350,7 @@ class Simulator:
         if not isinstance(snapshot, Snapshot) or snapshot._owner is not self._identity:
             raise KindError("restore() takes a snapshot that this simulator made")
         self._calls.clear()
-        self._open().is_torn = False
+        self._open().is_mid_cycle = False
         self._idle().restore(snapshot._state)
 
     def waveform(self, *names: str, cycles: int | None = None) -> Waveform:
@@ -364,7 +366,7 @@ class Simulator:
         self._calls.clear()
         if timeline:
             timeline.close()
-            self._loose.check()
+            self._unawaited.check()
 
     def __enter__(self) -> Self:
         return self
@@ -380,9 +382,9 @@ class Simulator:
     @property
     def _timeline(self) -> Timeline:
         timeline = self._running or self._open()
-        if timeline.is_torn or self._loose:
-            timeline.require_whole()
-            self._loose.check()
+        if timeline.is_mid_cycle or self._unawaited:
+            timeline.require_consistent()
+            self._unawaited.check()
         return timeline
 
     def _idle(self) -> Timeline:

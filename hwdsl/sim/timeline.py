@@ -17,9 +17,16 @@ from hwdsl.ir.errors import HardwareError, LimitError, UnsupportedError
 
 from . import interrupts
 from .causes import Causes
-from .engine import RECENT_STEPS, Array, Clocks, Engine, Key, Value, Words
-from .errors import Report, SimulationFailure, is_users_fault
-from .history import LARGEST_STATE_BYTES, LONGEST_STRIDE, Did, Entry, Journal, state_bytes
+from .engine import RECENT_STEPS, Array, Clocks, Engine, Key, MemoryWords, Value
+from .errors import SimulationError, SimulationFailure, is_users_fault
+from .history import (
+    LARGEST_STATE_BYTES,
+    LONGEST_STRIDE,
+    CallKind,
+    Journal,
+    JournalEntry,
+    state_bytes,
+)
 from .names import Named, Names, Reader
 from .sampled import Sampled
 from .times import PERIOD, Time
@@ -30,7 +37,7 @@ __tracebackhide__ = is_users_fault
 
 Checkpoint = tuple[object, int, Time, frozenset[str]]
 T = TypeVar("T")
-R = TypeVar("R", bound=Report)
+R = TypeVar("R", bound=SimulationError)
 # Fewer steps of machine code than this are over before Ctrl-C could have been deferred.
 _LONG_RUN = 100
 _AT_ONCE = nullcontext()
@@ -39,7 +46,7 @@ _SHOWN_CAUSES = 8
 
 
 class Timeline:
-    """Everything here is flat and unsigned, and already checked."""
+    """An engine with its cycle count and history. Values are flat, unsigned and checked."""
 
     def __init__(
         self, engine: Engine, depth: int, trace: str | os.PathLike[str] | None, lane: int
@@ -68,8 +75,8 @@ class Timeline:
         elif depth and not engine.lanes:
             self.driven = Sampled(engine, [leaf.ports[0] for leaf in self._port_rows], depth)
             self._samples = self.driven.samples
-        self.log: Callable[[Entry], None] = (
-            self._journal.entries.append if self._journal else deque[Entry](maxlen=0).append
+        self.log: Callable[[JournalEntry], None] = (
+            self._journal.entries.append if self._journal else deque[JournalEntry](maxlen=0).append
         )
         self._trace = None
         if trace is not None:
@@ -81,7 +88,7 @@ class Timeline:
         self.steps_in_python = engine.is_interpreted or trace is not None
         self._raised: tuple[int, set[object]] = 0, set()  # the cycle after a step's failures
         self._unbroken_since = 0  # the cycle of the last restore, or change that was cut short
-        self.is_torn = False  # whether Ctrl-C has stopped it in the middle of a cycle
+        self.is_mid_cycle = False  # whether Ctrl-C has stopped it in the middle of a cycle
 
     @property
     def time(self) -> Time:
@@ -110,8 +117,8 @@ class Timeline:
         needed = self.steps_in_python or cycles >= _LONG_RUN
         return interrupts.deferred() if needed and not self.engine.may_hang else _AT_ONCE
 
-    def require_whole(self) -> None:
-        if self.is_torn:
+    def require_consistent(self) -> None:
+        if self.is_mid_cycle:
             raise HardwareError(
                 f"the simulator of {self.names.design} was interrupted in the middle of a cycle",
                 "Restore a snapshot, or make a new one.",
@@ -130,7 +137,7 @@ class Timeline:
     def poke(self, values: Mapping[str, Value]) -> None:
         with self.uninterrupted():
             self._guarded(self.driven.poke, values)
-            self._keep((Did.POKE, values), values.values() if self.engine.lanes else ())
+            self._keep((CallKind.POKE, values), values.values() if self.engine.lanes else ())
             self.finish(stepped=False)
 
     def rise(self, values: Mapping[str, Value]) -> None:
@@ -138,7 +145,7 @@ class Timeline:
         with self.uninterrupted():
             self.driven.begin_step()
             self._guarded(self.driven.poke, values)
-            self.log((Did.RISE, values))
+            self.log((CallKind.RISE, values))
             self.cycle += 1
             self._extra_time -= PERIOD
             self.finish()
@@ -159,7 +166,7 @@ class Timeline:
         steps = self.driven.step if until is None else partial(self.driven.run_until, until)
         with self.uninterrupted(count):
             taken = self._guarded(steps, clocks, min(count, LONGEST_STRIDE))
-            self.log((Did.STEPS, clocks, taken))
+            self.log((CallKind.STEPS, clocks, taken))
             self.cycle += taken
             self.finish()
         return taken
@@ -175,25 +182,25 @@ class Timeline:
             with self.uninterrupted(count):
                 taken = self._guarded(self.driven.run, given, wanted, clocks, rows.stop - done)
                 used = (each[:taken] for each in given.values())
-                self._keep((Did.ROWS, given, clocks, taken), used)
+                self._keep((CallKind.ROWS, given, clocks, taken), used)
                 self.cycle += taken
                 done += taken
                 self.finish()
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         with self.uninterrupted():
             self._guarded(self.driven.load, memory, start, words)
-            self._keep((Did.LOAD, memory, start, words), [words])
+            self._keep((CallKind.LOAD, memory, start, words), [words])
             self.finish(stepped=False)
 
     def _guarded(self, change: Callable[..., T], *arguments: object) -> T:
         try:
             return change(*arguments)
         except BaseException as error:
-            self.cut_short(error)
+            self.abandon_change(error)
             raise
 
-    def _keep(self, entry: Entry, arrays: Iterable[object]) -> None:
+    def _keep(self, entry: JournalEntry, arrays: Iterable[object]) -> None:
         self.log(entry)
         if self._journal:
             self._journal.hold(arrays)
@@ -209,9 +216,9 @@ class Timeline:
             self._journal.restart(self.cycle)
         self.finish(stepped=False)
 
-    def cut_short(self, error: BaseException) -> None:
+    def abandon_change(self, error: BaseException) -> None:
         """After a change that did not end, which no replay could repeat."""
-        self.is_torn |= self.steps_in_python and isinstance(error, KeyboardInterrupt)
+        self.is_mid_cycle |= self.steps_in_python and isinstance(error, KeyboardInterrupt)
         self.cycle += self.engine.uncounted_steps
         self.engine.uncounted_steps, self._unbroken_since = 0, self.cycle
         self.engine.events.clear()
@@ -239,7 +246,7 @@ class Timeline:
         for event in events:
             if isinstance(event, Failure):
                 failures.append(event)
-            elif self.engine.speaks:
+            elif self.engine.has_output:
                 print(event.text if event.lane is None else f"[lane {event.lane}] {event.text}")
         if failures and self._checking:
             if stepped:
@@ -285,7 +292,7 @@ class Timeline:
             samples.append(reader.read_lane(self.engine, lane))
         return self._drawn(reader, samples, now)
 
-    def illustrated(
+    def with_waveform(
         self,
         error: R,
         leaves: Sequence[Named],
@@ -317,7 +324,7 @@ class Timeline:
         causes = Causes(self.engine.flat, first.path)
         conditions = causes.conditions(first)
         nearest, behind = causes.nearest(conditions), causes.behind(conditions, _SHOWN_CAUSES)
-        error = self.illustrated(SimulationFailure(""), nearest, first.lane, not stepped, behind)
+        error = self.with_waveform(SimulationFailure(""), nearest, first.lane, not stepped, behind)
         what = f"assertion failed in cycle {error.cycle}"
         what += "" if first.lane is None else f", lane {first.lane}"
         what += f", in {first.path}" if first.path else ""

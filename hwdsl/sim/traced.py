@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from .engine import Clocks, Engine, Value, Words
+from .engine import Clocks, Engine, MemoryWords, Value
 from .times import PERIOD, Time
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Traced(Engine):
             self._trace.record()
         return 1
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         self._inner.load(memory, start, words)
         self._trace.record()
 

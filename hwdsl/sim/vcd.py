@@ -29,7 +29,7 @@ class VcdTrace:
         self._engine, self._lane = engine, lane
         self._reader = Reader([*names.ports, *names.signals()])
         self._last: list[Reading | None] = [None] * len(self._reader.leaves)
-        target = Path(path if engine.speaks else os.devnull)
+        target = Path(path if engine.has_output else os.devnull)
         target.parent.mkdir(parents=True, exist_ok=True)
         file = target.open("w", encoding="ascii", newline="\n")
         self._writer = VCDWriter(file, timescale="1 ps", date="", version="hwdsl")

@@ -43,7 +43,7 @@ class Row:
 
 @dataclass(frozen=True, repr=False)
 class Waveform:
-    """Each column holds the values just before that cycle's edge. Print it, or display it."""
+    """Signals over cycles, as they were just before each edge. Print, display or index it."""
 
     cycles: range
     rows: Sequence[Row]
@@ -70,6 +70,7 @@ class Waveform:
     __repr__ = __str__
 
     def svg(self) -> str:
+        """The waveform as the text of an SVG image."""
         margin, column = (size * _CHARACTER for size in self._sizes())
         column += _CHARACTER
         width, height = margin + column * len(self.cycles) + 1, _ROW * (len(self.rows) + 1)

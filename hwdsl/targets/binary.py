@@ -24,7 +24,7 @@ _DIRECTION_NAMES = {direction: name for name, direction in _DIRECTIONS.items()}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Binary:
-    """What `to_binary` and `load` give, and `Simulator` runs with no source at hand.
+    """A compiled circuit, from `to_binary` or `load`. `Simulator` runs it with no source.
 
     `policy(objects, lanes)` picks one of the objects that this machine can run.
     """
@@ -39,6 +39,7 @@ class Binary:
 
     @property
     def name(self) -> str:
+        """The circuit's name."""
         return self.header.name
 
     @property
@@ -95,7 +96,7 @@ class Binary:
 def to_binary(
     top: object, targets: Target | Iterable[Target] | None = None, *, policy: Policy = best
 ) -> Binary:
-    """Asks each target for an object. With none given, compiles for this machine's CPU."""
+    """Compiles a circuit ahead of time for each target; by default, for this machine's CPU."""
     module = module_of(top)
     if targets is None:
         targets = Native()

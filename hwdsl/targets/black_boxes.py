@@ -8,7 +8,7 @@ from dataclasses import replace
 from hwdsl.ir import Direction, Instance, Kind, Module, Node, Port, components
 from hwdsl.ir.errors import LoopError, UnsupportedError
 
-from .lowering import Design
+from .lowering.design import Design
 from .lowering.layout import word_widths
 from .lowering.words import Routine, Splitter, Words
 

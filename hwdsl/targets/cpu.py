@@ -16,7 +16,8 @@ from typing import NamedTuple
 from . import interface
 from .lanes.vectors import VectorLowering, vector_for
 from .llvm_target import LLVMTarget, ask_llvm, check_texts, linked_design
-from .lowering import OptimizingLowering, packed
+from .lowering.optimizing import OptimizingLowering
+from .lowering.slp import vectorized
 from .machine_code import host, llvm
 from .target import Object
 
@@ -62,7 +63,7 @@ class Native(LLVMTarget):
         scalar = OptimizingLowering(design)
         lanes = VectorLowering(design, vector_for(features))
         for number, plan in enumerate(plans.values(), 1):
-            scalar.add_entry(interface.symbol(number, lanes=False), packed(design, plan))
+            scalar.add_entry(interface.symbol(number, lanes=False), vectorized(design, plan))
             lanes.add_entry(interface.symbol(number, lanes=True), plan)
         texts = [design.with_calls(scalar.text(), 0), design.with_calls(lanes.text(), lanes.vector)]
         if family and chip != "generic":

@@ -15,18 +15,19 @@ from hwdsl.formats.hwbin import shape_from_json, shape_to_json
 from hwdsl.ir import Memory, Module, Node, Op, Register, Scalar, Shape, Signal, leaves
 from hwdsl.ir.clocking import default_clocks
 
-from . import lowering
-from .lowering import Design, Field, Layout, Report
+from .lowering import plans
+from .lowering.design import Design
+from .lowering.layout import Field, Layout, LogFormat
 from .lowering.plans import Plan, interrupts
 
 VERSION = 1
 _FIXED_ENTRIES = {
-    "power_up": lowering.POWER_UP,
-    "poke": lowering.POKE,
-    "settle": lowering.SETTLE,
-    "outputs": lowering.OUTPUTS,
-    "observe": lowering.OBSERVE,
-    "check": lowering.CHECK,
+    "power_up": plans.POWER_UP,
+    "poke": plans.POKE,
+    "settle": plans.SETTLE,
+    "outputs": plans.OUTPUTS,
+    "observe": plans.OBSERVE,
+    "check": plans.CHECK,
 }
 _FORMATS = {"d": "decimal", "s": "signed", "x": "hex", "b": "binary", "c": "character"}
 
@@ -79,14 +80,14 @@ def word_sizes(design: Design) -> dict[int, int]:
 def stored_plans(design: Design) -> dict[str, Plan]:
     """The entries of a stored object: a step of all clocks, and of each alone, among them."""
     clocks = default_clocks(design.flat)
-    steps = (lowering.step_entry(design.layout, each) for each in (clocks, *zip(clocks)))
+    steps = (plans.step_entry(design.layout, each) for each in (clocks, *zip(clocks)))
     names = dict.fromkeys([*_FIXED_ENTRIES.values(), *steps])
-    return {name: lowering.plan(design, name) for name in names}
+    return {name: plans.plan(design, name) for name in names}
 
 
 def describe(
     design: Design,
-    plans: Mapping[str, Plan],
+    planned: Mapping[str, Plan],
     tile: int,
     scratch: int,
     scalar_scratch: int | None = None,
@@ -95,7 +96,7 @@ def describe(
     layout, flat, clocks = design.layout, design.flat, default_clocks(design.flat)
     roles: dict[str, dict[str, object]] = {n: {"does": role} for role, n in _FIXED_ENTRIES.items()}
     for stepped in (clocks, *zip(clocks)):
-        roles[lowering.step_entry(layout, stepped)] = {"does": "step", "clocks": list(stepped)}
+        roles[plans.step_entry(layout, stepped)] = {"does": "step", "clocks": list(stepped)}
     sizes = word_sizes(design)
     return {
         "version": VERSION,
@@ -103,7 +104,7 @@ def describe(
         "scratch": scratch,
         "scalar_scratch": scalar_scratch,
         "work": layout.work,
-        "entries": [roles[n] | {"interrupts": interrupts(design, p)} for n, p in plans.items()],
+        "entries": [roles[n] | {"interrupts": interrupts(design, p)} for n, p in planned.items()],
         "size": layout.size,
         "kept": layout.wires,
         "image": [[offset, sizes[offset], data.hex()] for offset, data in layout.image],
@@ -153,7 +154,7 @@ def read(plain: Mapping[str, Any]) -> Interface:
 
     def entry_name(entry: Mapping[str, Any]) -> str:
         if entry["does"] == "step":
-            return lowering.step_entry(layout, entry["clocks"])
+            return plans.step_entry(layout, entry["clocks"])
         return _FIXED_ENTRIES[entry["does"]]
 
     return Interface(
@@ -184,7 +185,7 @@ def _field(place: Sequence[int]) -> Field:
     return Field(offset=offset, size=size, width=width, height=height)
 
 
-def _report_to_json(report: Report) -> dict[str, object]:
+def _report_to_json(report: LogFormat) -> dict[str, object]:
     values = zip(report.widths, report.formats, strict=True)
     return {
         "fails": report.is_failure,
@@ -196,9 +197,9 @@ def _report_to_json(report: Report) -> dict[str, object]:
     }
 
 
-def _report_from_json(plain: Mapping[str, Any]) -> Report:
+def _report_from_json(plain: Mapping[str, Any]) -> LogFormat:
     styles = {name: style for style, name in _FORMATS.items()}
-    return Report(
+    return LogFormat(
         is_failure=plain["fails"],
         texts=tuple(plain["texts"]),
         formats=tuple(styles[name] for _, name in plain["values"]),

@@ -1,4 +1,4 @@
-"""What the targets that go through LLVM share: their options, and the way from a circuit."""
+"""The base of the targets that compile through LLVM: their options, and the compiler call."""
 
 from __future__ import annotations
 

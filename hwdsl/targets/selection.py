@@ -1,4 +1,4 @@
-"""Which objects this machine can run, and the best of those."""
+"""Selects, from the objects of a binary, the best that this machine can run."""
 
 from __future__ import annotations
 

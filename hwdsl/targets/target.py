@@ -1,4 +1,4 @@
-"""What a target is, and what it makes."""
+"""The base class of targets, and the objects that they make."""
 
 from __future__ import annotations
 
@@ -36,4 +36,4 @@ class Target(ABC):
 
     @abstractmethod
     def serialize(self, top: Any) -> Object:
-        """`top` is the circuit that `to_binary` was given."""
+        """Makes this target's object for the circuit that `to_binary` was given."""

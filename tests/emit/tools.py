@@ -22,7 +22,7 @@ def as_is(module, verilog):
     need("iverilog")
     foreign = ir.Module(module.name, module.ports, foreign=ir.Foreign(text=verilog))
     engine = IcarusEngine(foreign)
-    engine._layout.has_other_verilog = False  # an X is a fault, and must not be read as 0
+    engine._design.has_other_verilog = False  # an X is a fault, and must not be read as 0
     return closing(engine)
 
 

@@ -9,7 +9,9 @@ import hwdsl as m
 from hwdsl import ir
 from hwdsl.mesh import forecast, report
 from hwdsl.partition.halo import message_size
-from hwdsl.partition.part import partition
+from hwdsl.partition.part import part_of, request_of
+from hwdsl.partition.placement import Placer
+from hwdsl.partition.subdomain import subdomain_of
 from tests.support.mesh_designs import Clocked, Ring, Torus, Word
 
 
@@ -35,6 +37,14 @@ class Grid(m.Generator2):
             near = [(x % columns, y % rows) for x, y in near] if wraps else near
             tile.around @= m.array([tiles[p].O if p in tiles else Word(1) for p in near])
         io.total @= sum(tile.O for tile in tiles.values())
+
+
+def partition(top, mesh):
+    """Every rank's part. Under MPI, each rank takes the same steps for its own alone."""
+    placement = Placer(top).place(mesh)
+    subdomains = [subdomain_of(placement, rank, mesh.halo) for rank in range(mesh.size)]
+    requests = list(map(request_of, subdomains))
+    return [part_of(subdomain, requests) for subdomain in subdomains]
 
 
 def quarters(path):
@@ -66,7 +76,7 @@ def test_a_rank_gets_one_message_from_each_neighbour_with_just_its_edge():
         3: ["tile_2_2.value", "tile_3_2.value"],
     }
     assert found[0].running.sends[1] == received[0]
-    assert all(part.works_ahead and not part.in_rounds for part in found)
+    assert all(part.works_ahead and not part.in_deltas for part in found)
 
 
 def test_a_torus_sends_both_edges_in_the_same_message():
@@ -141,7 +151,7 @@ def test_what_the_function_leaves_out_joins_its_neighbours():
 
 
 def test_gated_clocks_need_one_exchange_and_divided_ones_need_rounds():
-    assert [parts(Clocked(divided), 2)[0].in_rounds for divided in (False, True)] == [False, True]
+    assert [parts(Clocked(divided), 2)[0].in_deltas for divided in (False, True)] == [False, True]
 
 
 @pytest.mark.parametrize(

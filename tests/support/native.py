@@ -5,7 +5,10 @@ from hwdsl.ir import Op, Scalar
 from hwdsl.passes import for_simulation
 from hwdsl.sim.engines.native.device import native_engine
 from hwdsl.sim.engines.native.program import CompiledProgram
-from hwdsl.targets.lowering import Design, OptimizingLowering, packed, plan, step_entry
+from hwdsl.targets.lowering.design import Design
+from hwdsl.targets.lowering.optimizing import OptimizingLowering
+from hwdsl.targets.lowering.plans import plan, step_entry
+from hwdsl.targets.lowering.slp import vectorized
 from tests.support.modules import Sketch
 
 
@@ -39,7 +42,7 @@ def optimized_step(module):
     """The lowering of a step of all clocks, made with no samples."""
     design = Design(for_simulation(module))
     lowering = OptimizingLowering(design)
-    lowering.add_entry("step", packed(design, step_plan(design)))
+    lowering.add_entry("step", vectorized(design, step_plan(design)))
     return lowering
 
 

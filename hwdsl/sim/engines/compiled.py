@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from hwdsl.interp.events import Event, Failure, OscillationError, Printed, format_line, format_value
 from hwdsl.ir import Location, Module
 from hwdsl.passes import for_simulation
-from hwdsl.targets import lowering
-from hwdsl.targets.lowering import Field, Layout
+from hwdsl.targets.lowering import plans
+from hwdsl.targets.lowering.layout import Field, Layout
 
-from ..engine import Array, Caller, Clocks, Engine, Value, Words
+from ..engine import Array, Caller, Clocks, Engine, MemoryWords, Value
 
 # A wire that is peeked at alone gets an entry of its own, until there are this many such.
 _MOST_WATCHED = 16
@@ -33,6 +33,7 @@ class Device(ABC):
         self.layout = layout
         self.events: list[Event] = []
         self.has_cheap_snapshots = False
+        self.high_clocks: set[str] = set()  # the engine keeps this up to date, in place
 
     @abstractmethod
     def has_entry(self, name: str) -> bool:
@@ -48,9 +49,9 @@ class Device(ABC):
 
     def watcher(self, field: Field) -> str:
         """The cheapest entry that stores this output or wire."""
-        if self.has_entry(name := lowering.watch_entry(field)):
+        if self.has_entry(name := plans.watch_entry(field)):
             return name
-        return lowering.OBSERVE if self.layout.is_wire(field) else lowering.OUTPUTS
+        return plans.OBSERVE if self.layout.is_wire(field) else plans.OUTPUTS
 
     @abstractmethod
     def read(self, field: Field) -> Value: ...
@@ -62,10 +63,10 @@ class Device(ABC):
     def lane_reader(self, lane: int) -> Callable[[Field], int]: ...
 
     @abstractmethod
-    def load(self, field: Field, start: int, words: Words) -> None: ...
+    def load(self, field: Field, start: int, words: MemoryWords) -> None: ...
 
     @abstractmethod
-    def dump(self, field: Field, start: int, count: int) -> Words: ...
+    def dump(self, field: Field, start: int, count: int) -> MemoryWords: ...
 
     @abstractmethod
     def step(self, name: str, count: int) -> int: ...
@@ -80,12 +81,7 @@ class Device(ABC):
         """`watcher` is the entry to call after each step, if `field` needs one."""
 
     def caller(
-        self,
-        name: str,
-        inputs: Sequence[str],
-        outputs: Sequence[str],
-        high_clocks: Collection[str],
-        general: Caller,
+        self, name: str, inputs: Sequence[str], outputs: Sequence[str], general: Caller
     ) -> Caller:
         """A faster `general`, which must fall back on it while `high_clocks` is not empty."""
         return general
@@ -118,12 +114,12 @@ class CompiledEngine(Engine):
         self.device, self.layout, self._flatten = device, device.layout, flatten
         self.events, self.lanes = device.events, device.lanes
         self.replays = device.has_cheap_snapshots
-        self.high_clocks: set[str] = set()  # changed in place, since callers hold it
+        self.high_clocks = device.high_clocks
         self._clocks = frozenset(self.layout.clocks)
         self._step_entries: dict[Clocks, str | None] = {}
         self._watched: set[Field] = set()
         device.write(self.layout.sampling, 1)
-        device.call(lowering.POWER_UP)
+        device.call(plans.POWER_UP)
 
     @cached_property
     def flat(self) -> Module:
@@ -145,13 +141,13 @@ class CompiledEngine(Engine):
             if name in self._clocks:
                 is_high = value.any() if hasattr(value, "any") else value
                 (high.add if is_high else high.discard)(name)
-        device.call(lowering.POKE if was_high or high else lowering.SETTLE)
+        device.call(plans.POKE if was_high or high else plans.SETTLE)
 
     def peek(self, ports: Sequence[str]) -> list[Value]:
         return list(map(self.device.read, self._port_fields(ports)))
 
     def check(self) -> None:
-        self.device.call(lowering.CHECK)
+        self.device.call(plans.CHECK)
 
     def probe(self, paths: Sequence[str]) -> list[list[Value]]:
         return [list(map(self.device.read, leaves)) for leaves in self._signal_fields(paths)]
@@ -170,7 +166,7 @@ class CompiledEngine(Engine):
         general = super().caller(inputs, outputs, clocks)
         if not self._clocks.isdisjoint(inputs) or not (entry := self._step_entry(clocks)):
             return general
-        return self.device.caller(entry, inputs, outputs, self.high_clocks, general)
+        return self.device.caller(entry, inputs, outputs, general)
 
     def run(
         self, inputs: Mapping[str, Array], outputs: Mapping[str, Array], clocks: Clocks, count: int
@@ -188,11 +184,11 @@ class CompiledEngine(Engine):
         watcher = device.watcher(field) if name in layout.outputs or layout.is_wire(field) else None
         return device.run_until(entry, field, watcher, count)
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         self.device.load(self.layout.memories[memory], start, words)
         self.poke({})
 
-    def dump(self, memory: str, start: int, count: int) -> Words:
+    def dump(self, memory: str, start: int, count: int) -> MemoryWords:
         return self.device.dump(self.layout.memories[memory], start, count)
 
     def snapshot(self) -> object:
@@ -209,7 +205,7 @@ class CompiledEngine(Engine):
 
     def _step_entry(self, clocks: Clocks) -> str | None:
         if clocks not in self._step_entries:
-            name = lowering.step_entry(self.layout, clocks)
+            name = plans.step_entry(self.layout, clocks)
             self._step_entries[clocks] = name if self.device.has_entry(name) else None
         return self._step_entries[clocks]
 
@@ -217,7 +213,7 @@ class CompiledEngine(Engine):
         """Their fields, brought up to date."""
         inputs, outputs = self.layout.inputs, self.layout.outputs
         if not outputs.keys().isdisjoint(ports):
-            self.device.refresh(lowering.OUTPUTS)
+            self.device.refresh(plans.OUTPUTS)
         return [outputs.get(name) or inputs[name] for name in ports]
 
     def _signal_fields(self, paths: Sequence[str]) -> Sequence[Sequence[Field]]:
@@ -228,7 +224,7 @@ class CompiledEngine(Engine):
             self._watched |= wires
             self.device.refresh(self.device.watcher(*wires))
         elif wires:
-            self.device.refresh(lowering.OBSERVE)
+            self.device.refresh(plans.OBSERVE)
         return signals
 
 

@@ -16,10 +16,9 @@ from ..engine import Engine
 from .compiled import CompiledEngine
 from .lanes.cuda import Cuda
 from .lanes.device import LaneDevice
-from .lanes.host import CompiledVectors, Host, StoredVectors
-from .loader import Library
+from .lanes.host import CompiledVectors, Host
 from .native.device import native_engine
-from .native.program import Entry, Program
+from .program import StoredProgram, shared
 
 _kernels: WeakKeyDictionary[Module, Object] = WeakKeyDictionary()
 
@@ -38,7 +37,7 @@ def open_lanes(module: Module, lanes: int | None, target: object) -> Engine:
         return _open_object(module, _kernels[module], lanes)
     if not lanes:
         return native_engine(module)
-    program = CompiledVectors.of(module, lambda: for_simulation(module))
+    program = shared(CompiledVectors, module, lambda: for_simulation(module))
     return CompiledEngine(module, LaneDevice(Host(program, lanes), lanes))
 
 
@@ -55,22 +54,8 @@ def _open_object(
     stored = interface.read(chosen.interface)
     module = module if has_body else stored.body(module)
     if not lanes:
-        return native_engine(module, _StoredScalar(stored, chosen.data))
+        return native_engine(module, StoredProgram(stored, chosen.data, lanes=False))
     if place_of(chosen) == "cuda":
         return CompiledEngine(module, LaneDevice(Cuda(stored, chosen.data, lanes), lanes))
-    return CompiledEngine(
-        module, LaneDevice(Host(StoredVectors(stored, chosen.data), lanes), lanes)
-    )
-
-
-class _StoredScalar(Program):
-    def __init__(self, stored: interface.Interface, data: bytes) -> None:
-        self.layout = stored.layout
-        library, scratch = Library([data]), stored.scalar_scratch or 0
-        self._entries = {
-            name: Entry(library.address(interface.symbol(number, lanes=False)), scratch, library)
-            for number, name in enumerate(stored.entries, 1)
-        }
-
-    def entry(self, name: str) -> Entry | None:
-        return self._entries.get(name)
+    program = StoredProgram(stored, chosen.data, lanes=True)
+    return CompiledEngine(module, LaneDevice(Host(program, lanes), lanes))

@@ -12,7 +12,7 @@ from hwdsl.interp.x_value import Reading
 from hwdsl.ir import Memory, Module, Node, Op, WritePort
 from hwdsl.ir.clocking import initial_inputs
 
-from ..engine import RECENT_STEPS, Engine, Key, Value, Words
+from ..engine import RECENT_STEPS, Engine, Key, MemoryWords, Value
 
 
 class InterpEngine(Engine, Generic[V]):
@@ -64,7 +64,7 @@ class InterpEngine(Engine, Generic[V]):
     def probe(self, paths: Sequence[str]) -> list[list[int]]:
         return [[self._value(node) for node in self.flat.signals[path].nodes] for path in paths]
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         cell, semantics = self._memories[memory], self._semantics
         bit, address, word = _access(cell)
         port, array = WritePort(bit, bit, address, word), self._walker.value(cell.array)

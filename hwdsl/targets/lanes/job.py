@@ -9,7 +9,7 @@ class Job(NamedTuple):
     """Every field is an i64. Stored kernels take them in this order, so it cannot change.
 
     Each unit leaves in `progress` the steps that it has taken, with every bit inverted if the last
-    needs attention.
+    left an event.
     """
 
     state: int  # an address, like `progress` and `columns`
@@ -83,8 +83,8 @@ output:
   br label %next_output
 ran:
   %more = icmp ult i64 %total, %limit
-  %calm = icmp sgt i64 %result, 0
-  %may_go_on = and i1 %more, %calm
+  %quiet = icmp sgt i64 %result, 0
+  %may_go_on = and i1 %more, %quiet
   br i1 %may_go_on, label %maybe_refresh, label %done
 maybe_refresh:
   %has_watch = icmp ne i64 %watch, 0

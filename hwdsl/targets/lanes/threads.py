@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..lowering import Design, Instructions, Lowering, Slot
-from ..lowering.instructions import SCRATCH, STATE
+from ..lowering.design import Design
+from ..lowering.functions import Lowering
+from ..lowering.instructions import SCRATCH, STATE, Instructions
+from ..lowering.layout import Slot
 from ..lowering.plans import Plan
 from .job import PARAMETERS, work_text
 

@@ -7,9 +7,11 @@ from functools import reduce
 
 from hwdsl.ir import Node, Op, ones
 
-from ..lowering import Design, Instructions, Lowering, Slot
+from ..lowering.design import Design
 from ..lowering.effects import Write
-from ..lowering.instructions import STATE
+from ..lowering.functions import Lowering
+from ..lowering.instructions import STATE, Instructions
+from ..lowering.layout import Slot
 from ..lowering.phases import PhaseWriter
 
 
@@ -22,7 +24,6 @@ class _VectorInstructions(Instructions):
     def __init__(self, vector: int, state_size: int) -> None:
         super().__init__()
         self.vector = vector
-        self.mask = "splat (i1 1)"  # the lanes in which memories are read and written
         # A gather with narrow offsets takes twice the lanes at once.
         self._offset_bits = 32 if state_size * vector < 1 << 31 else 64
 
@@ -49,16 +50,10 @@ class _VectorInstructions(Instructions):
     def load_element(self, element: str, size: int, bits: int) -> str:
         # Nothing gathers less than 32 bits. The excess is a neighbour's, or the spare words'.
         loaded = max(32, 8 * size)
-        kind, where = self.type(loaded), self._masked_places(element, size)
-        value = self.emit(f"call {kind} @llvm.masked.gather({where}, {kind} zeroinitializer)")
+        value = self.gather(element, size, loaded, "zeroinitializer")
         if loaded > 8 * size:
             value = self.binary("and", loaded, value, ones(8 * size))
         return self.cast(value, loaded, bits)
-
-    def store_element(self, element: str, size: int, bits: int, value: str) -> None:
-        data = f"{self.type(8 * size)} {self.cast(value, bits, 8 * size)}"
-        where = self._masked_places(element, size)
-        self.lines.append(f"call void @llvm.masked.scatter({data}, {where})")
 
     def compute(self, node: Node, values: Sequence[str]) -> str:
         divides = node.op in (Op.UDIV, Op.UREM) and node.args[1].op is not Op.CONST
@@ -72,9 +67,6 @@ class _VectorInstructions(Instructions):
         if node.op is Op.UDIV:
             return quotient
         return self.binary("sub", bits, values[0], self.binary("mul", bits, quotient, values[1]))
-
-    def _masked_places(self, element: str, size: int) -> str:
-        return f"<{self.vector} x ptr> align {size} {element}, {self.type(1)} {self.mask}"
 
 
 class _VectorWriter(PhaseWriter):

@@ -1,4 +1,8 @@
-"""The text of an LLVM module as it is written: functions, and the blocks and loops in them."""
+"""The writer of LLVM IR: functions and control flow here, and values in `Instructions`.
+
+It writes text, since `llvmlite.ir` builds an object for each instruction only to print the same
+text, several times more slowly (`python -m benchmarks.llvm_text`), and users wait for this.
+"""
 
 from __future__ import annotations
 
@@ -70,6 +74,8 @@ class Assembly:
         self.code.lines = function.lines
         self.start_block(self.code.name())
         yield
+        if not is_entry:
+            function.lines.append("ret void")
         self._open.pop()
         self.code.lines, self.label = outer
 
@@ -77,19 +83,46 @@ class Assembly:
         self.code.lines.append(f"{label}:")
         self.label = label
 
+    def jump(self, label: str) -> None:
+        self.code.lines.append(f"br label %{label}")
+
+    def branch(self, condition: str, if_one: str, if_zero: str, odds: float | None = None) -> None:
+        """`odds` are those that the i1 is 1, if they are known."""
+        line = f"br i1 {condition}, label %{if_one}, label %{if_zero}"
+        if odds is not None:
+            taken = 1 + round(2000 * odds)
+            line += f', !prof !{{!"branch_weights", i32 {taken}, i32 {2002 - taken}}}'
+        self.code.lines.append(line)
+
+    def phi(self, kind: str, *incoming: tuple[str, str]) -> str:
+        """`incoming` has a value and a label for each block that leads here."""
+        return self.code.emit(f"phi {kind} {', '.join(f'[{v}, %{at}]' for v, at in incoming)}")
+
+    def call(self, symbol: str, arguments: str) -> None:
+        self.code.lines.append(f"call void @{symbol}({arguments})")
+
+    def plain(self, op: str, bits: int, a: str | int, b: str | int) -> str:
+        """A binary op for control flow: on plain integers, even where values are vectors."""
+        return self.code.emit(f"{op} i{bits} {a}, {b}")
+
+    def leave(self, steps: str = "0", inverted_if: str = "false") -> None:
+        """Returns from an entry."""
+        inverse = self.code.emit(f"sext i1 {inverted_if} to i64")
+        self.code.lines.append(f"ret i64 {self.plain('xor', 64, steps, inverse)}")
+
     @contextmanager
     def loop(self) -> Iterator[tuple[str, list[str]]]:
         """Gives the number of this pass, from 1, and a list for the i1 that ends the loop."""
         code, before = self.code, self.label
         top, after, earlier = code.name(), code.name(), code.name()
-        code.lines.append(f"br label %{top}")
+        self.jump(top)
         self.start_block(top)
         position = len(code.lines)
         code.lines.append("")
         passes, leave_if = code.emit(f"add i64 %{earlier}, 1"), list[str]()
         yield passes, leave_if
         code.lines[position] = f"%{earlier} = phi i64 [0, %{before}], [{passes}, %{self.label}]"
-        code.lines.append(f"br i1 {leave_if[0]}, label %{after}, label %{top}")
+        self.branch(leave_if[0], after, top)
         self.start_block(after)
 
     @contextmanager
@@ -97,10 +130,10 @@ class Assembly:
         """What is emitted in the block is skipped unless the i1 is 1."""
         code = self.code
         inside, after = code.name(), code.name()
-        code.lines.append(f"br i1 {condition}, label %{inside}, label %{after}")
+        self.branch(condition, inside, after)
         self.start_block(inside)
         yield
-        code.lines.append(f"br label %{after}")
+        self.jump(after)
         self.start_block(after)
 
     @contextmanager

@@ -25,8 +25,8 @@ from hwdsl.ir.errors import LimitError, UnsupportedError
 from hwdsl.ir.shape import RESET_KINDS
 
 from .effects import Store, Write
-from .instance_groups import families
-from .layout import WORD, Field, Layout, Report, Slot, value_size, word_widths
+from .instance_groups import instance_groups
+from .layout import WORD, Field, Layout, LogFormat, Slot, value_size, word_widths
 from .words import Splitter, Words
 
 MOST_STATE_BYTES = 1 << 35
@@ -34,7 +34,7 @@ MOST_STATE_BYTES = 1 << 35
 _REPEATS_IN_LOG = 8
 
 
-class Notice(NamedTuple):
+class LogWriter(NamedTuple):
     """An assertion or a display: when `condition` is 1, `words` go into the log."""
 
     clock: Node | None
@@ -62,13 +62,15 @@ class Design:
         self.reset: dict[Node, list[Store]] = defaultdict(list)
         self.writes: list[tuple[Node, Write]] = []  # each with its clock, in the order of the ports
         self.targets: dict[Node, list[Node]] = defaultdict(list)  # what each trigger changes
-        self.notices: list[Notice] = []
-        self.families: list[list[Node]] = []  # leaves that are alike; registers lie side by side
+        self.log_writers: list[LogWriter] = []
+        self.instance_groups: list[
+            list[Node]
+        ] = []  # leaves that are alike; registers lie side by side
         self.usual: dict[Node, int] = {}  # what some conditions are taken to be nearly always
         self._size = 0
         self._image: list[tuple[int, bytes]] = []
         self._fields: dict[Node, Field] = {}  # for the module's nodes that have one
-        self._reports: list[Report] = []
+        self._reports: list[LogFormat] = []
 
         self.check_instances()
         self._input_fields = self._place_inputs()
@@ -88,13 +90,13 @@ class Design:
                 case Memory():
                     self._add_memory(cell)
                 case Assertion() | Display():
-                    self._add_notice(cell)
+                    self._add_log_writer(cell)
         for name, field in self._output_fields.items():
             self.outputs += self._stores(field, flat.outputs[name])
-        clocks = (notice.clock for notice in self.notices if notice.clock)
-        # Each trigger's value in the round before.
+        clocks = (writer.clock for writer in self.log_writers if writer.clock)
+        # Each trigger's value in the delta cycle before.
         self.levels = {trigger: self._flag() for trigger in dict.fromkeys([*self.targets, *clocks])}
-        height = _REPEATS_IN_LOG * sum(len(notice.words) for notice in self.notices) + 1
+        height = _REPEATS_IN_LOG * sum(len(writer.words) for writer in self.log_writers) + 1
         self._log = self._allocate(WORD, height=height)
         (self.log,) = self._leaves(self._log)
         (self.log_length,) = self._leaves(self._allocate(32))
@@ -180,13 +182,13 @@ class Design:
 
     def _place_state(self) -> None:
         registers = [cell for cell in self.flat.cells if isinstance(cell, Register)]
-        for family in sorted(families(registers), key=lambda each: -each[0].state.width):
-            if len(family) >= 16:
+        for group in sorted(instance_groups(registers), key=lambda each: -each[0].state.width):
+            if len(group) >= 16:
                 self._size += -self._size % 64
-            for register in family:
+            for register in group:
                 self._fill(self._place(register.state), [register.init.attr])
-            if family[0].state.width <= WORD:
-                self.families.append([self.splitter.words[each.state][0] for each in family])
+            if group[0].state.width <= WORD:
+                self.instance_groups.append([self.splitter.words[each.state][0] for each in group])
         for cell in self.flat.cells:
             if isinstance(cell, Memory):
                 self._fill(self._place(cell.array, cell.height), cell.init)
@@ -197,9 +199,11 @@ class Design:
                         "Make the memory smaller.",
                         [cell.loc],
                     )
-        for group in families(cell for cell in self.flat.cells if isinstance(cell, Memory)):
-            words = (self.splitter.words[each.array] for each in group)
-            self.families += map(list, zip(*words, strict=True))
+        for memories in instance_groups(
+            cell for cell in self.flat.cells if isinstance(cell, Memory)
+        ):
+            words = (self.splitter.words[each.array] for each in memories)
+            self.instance_groups += map(list, zip(*words, strict=True))
 
     def _add_node(self, node: Node) -> None:
         words = self.splitter.words
@@ -252,19 +256,21 @@ class Design:
                 self.targets[self._bit(port.clock)].append(write.target)
                 self.writes.append((self._bit(port.clock), write))
 
-    def _add_notice(self, cell: Assertion | Display) -> None:
+    def _add_log_writer(self, cell: Assertion | Display) -> None:
         logged = [self.build.const(WORD, len(self._reports))]
         if isinstance(cell, Assertion):
             condition = self.build.not_(self._bit(cell.holds))
-            report = Report(True, (cell.message,), (), (), cell.name, *_place(cell.loc))
+            report = LogFormat(True, (cell.message,), (), (), cell.name, *_place(cell.loc))
         else:
             condition = self._bit(cell.enable)
             widths = tuple(value.width for value in cell.values)
-            report = Report(False, cell.texts, cell.formats, widths, cell.name, *_place(cell.loc))
+            report = LogFormat(
+                False, cell.texts, cell.formats, widths, cell.name, *_place(cell.loc)
+            )
             words = (word for value in cell.values for word in self.splitter.words[value])
             logged += (self.build.resize(word, WORD) for word in words)
         self._reports.append(report)
-        self.notices.append(Notice(cell.clock and self._bit(cell.clock), condition, logged))
+        self.log_writers.append(LogWriter(cell.clock and self._bit(cell.clock), condition, logged))
 
     def _signal_field(self, node: Node) -> Field:
         if not node.width:

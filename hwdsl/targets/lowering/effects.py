@@ -1,4 +1,4 @@
-"""What a phase does to the state, and walks over the logic that this needs."""
+"""Effects: the stores and memory writes of a phase, and walks over the logic behind them."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 Every entry point is `i64 @name(ptr state, ptr scratch, i64 count)`. One that steps takes up to
 `count` steps, at least one, and stops after any that logs or oscillates. Each returns the number of
-steps taken, with every bit inverted if the log or the oscillation flag needs attention. Scratch
+steps taken, with every bit inverted if there is an event in the log, or an oscillation. Scratch
 memory carries nothing from one call to the next.
 """
 
@@ -18,7 +18,7 @@ from .effects import Effect
 from .instructions import STATE, Instructions
 from .phases import PhaseWriter, SampleWriter
 from .plans import Phase, Plan, interrupts
-from .schedule import Policy
+from .schedule import BranchPolicy
 
 
 class Lowering:
@@ -31,11 +31,11 @@ class Lowering:
     writer = PhaseWriter
 
     def __init__(
-        self, design: Design, code: Instructions | None = None, policy: Policy | None = None
+        self, design: Design, code: Instructions | None = None, policy: BranchPolicy | None = None
     ) -> None:
         self.design = design
         self.code = code or Instructions()
-        self.policy = policy or Policy()
+        self.policy = policy or BranchPolicy()
         self.assembly = Assembly(self.code)
         self.scratch_size = 0  # in bytes, enough for any of the entries
 
@@ -46,8 +46,8 @@ class Lowering:
         return self.assembly.texts()
 
     def add_entry(self, name: str, plan: Plan) -> None:
-        code = self.code
-        with self.assembly.function(name, is_entry=True):
+        assembly = self.assembly
+        with assembly.function(name, is_entry=True):
             for phase in plan.first:
                 self.add_phase(phase)
             taken = "0"
@@ -55,12 +55,11 @@ class Lowering:
                 with self.assembly.loop() as (taken, leave_if):
                     for phase in plan.each_step:
                         self.add_phase(phase)
-                    is_last = code.emit(f"icmp uge i64 {taken}, %count")
+                    is_last = assembly.plain("icmp uge", 64, taken, "%count")
                     if interrupts(self.design, plan):
-                        is_last = code.emit(f"or i1 {is_last}, {self._needs_attention()}")
+                        is_last = assembly.plain("or", 1, is_last, self._has_events())
                     leave_if.append(is_last)
-            inverse = code.emit(f"sext i1 {self._needs_attention()} to i64")
-            code.lines.append(f"ret i64 {code.emit(f'xor i64 {taken}, {inverse}')}")
+            assembly.leave(taken, inverted_if=self._has_events())
 
     def add_sampler(self, name: str, nodes: Sequence[Node]) -> None:
         """An entry that changes no state, and leaves a byte for each one-bit node in scratch."""
@@ -68,20 +67,18 @@ class Lowering:
             writer = SampleWriter(self.design, self.assembly, self.largest_function, most_held=0)
             writer.write_samples(nodes)
             self.scratch_size = max(self.scratch_size, writer.scratch_size)
-            self.code.lines.append("ret i64 0")
+            self.assembly.leave()
 
     def add_phase(self, phase: Phase) -> None:
         if not phase.repeats:
             return self._add_effects(phase.effects)
         code, design = self.code, self.design
-        limit = design.clocking.most_deltas
-        with self.assembly.loop() as (rounds, leave_if):
+        limit, plain = design.clocking.most_deltas, self.assembly.plain
+        with self.assembly.loop() as (deltas, leave_if):
             self._add_effects(phase.effects)
             again = self._load(design.again)
-            quiet = code.emit(f"xor i1 {code.any(again)}, true")
-            leave_if.append(
-                code.emit(f"or i1 {quiet}, {code.emit(f'icmp ugt i64 {rounds}, {limit}')}")
-            )
+            quiet = plain("xor", 1, code.any(again), 1)
+            leave_if.append(plain("or", 1, quiet, plain("icmp ugt", 64, deltas, limit)))
         stuck = code.binary("or", 1, again, self._load(design.oscillating))
         code.store(STATE, design.slots[design.oscillating], 1, stuck)
 
@@ -90,7 +87,7 @@ class Lowering:
         writer.write(effects, self.policy)
         self.scratch_size = max(self.scratch_size, writer.scratch_size)
 
-    def _needs_attention(self) -> str:
+    def _has_events(self) -> str:
         code, design = self.code, self.design
         logged = code.binary("icmp ne", code.carrier(32), self._load(design.log_length), 0)
         return code.any(code.binary("or", 1, logged, self._load(design.oscillating)))

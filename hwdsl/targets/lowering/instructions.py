@@ -28,6 +28,7 @@ class Instructions:
     """
 
     vector = 0  # how many elements each value has; 0 for a plain integer
+    mask = "splat (i1 1)"  # of vectors, the lanes in which memories are read and written
     parameters = f"ptr noalias {STATE}, ptr noalias {SCRATCH}"
     arguments = f"ptr {STATE}, ptr {SCRATCH}"
 
@@ -110,7 +111,17 @@ class Instructions:
         return self.load_at(element, size, bits)
 
     def store_element(self, element: str, size: int, bits: int, value: str) -> None:
-        self.store_at(element, size, bits, value)
+        if not self.vector:
+            return self.store_at(element, size, bits, value)
+        data = f"{self.type(8 * size)} {self.cast(value, bits, 8 * size)}"
+        self.lines.append(f"call void @llvm.masked.scatter({data}, {self._places(element, size)})")
+
+    def gather(self, element: str, size: int, bits: int, elsewhere: str) -> str:
+        kind, where = self.type(bits), self._places(element, size)
+        return self.emit(f"call {kind} @llvm.masked.gather({where}, {kind} {elsewhere})")
+
+    def _places(self, element: str, size: int) -> str:
+        return f"<{self.vector} x ptr> align {size} {element}, {self.type(1)} {self.mask}"
 
     def copy_to_scratch(self, moves: Iterable[tuple[Slot, Slot]]) -> None:
         """Copies slots of the state. Each keeps its place in a LINE that is set aside for it."""

@@ -48,7 +48,7 @@ class Field(NamedTuple):
         return [Slot(start, min(self.size, 8), stride) for start in starts]
 
 
-class Report(NamedTuple):
+class LogFormat(NamedTuple):
     """An assertion, whose message is `texts[0]`, or a display. `line` is 0 where it is unknown.
 
     In the log it is a word with its index in `Layout.reports`, then the words of each value.
@@ -82,7 +82,7 @@ class Layout:
     suspects: tuple[tuple[str, str, int], ...]
     log: Field
     log_length: Field  # in words; more than the log's height if some were lost
-    reports: tuple[Report, ...]
+    reports: tuple[LogFormat, ...]
     work: int  # roughly, the instructions in one step
 
     def is_wire(self, field: Field) -> bool:

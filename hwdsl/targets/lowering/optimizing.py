@@ -1,4 +1,4 @@
-"""The lowering that gives one simulation its fastest code: with branches, and with Packs."""
+"""The optimising lowering for one copy: with branches, and with SLP vectors."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from .effects import Pack, Store, Write, members
 from .functions import Lowering
 from .instructions import STATE, Instructions
 from .layout import Slot
-from .phases import PhaseWriter, Value
+from .phases import Definition, PhaseWriter
 from .profile import Profile
-from .schedule import Item, Policy
+from .schedule import BranchPolicy, Item
 
 
 class _PackInstructions(Instructions):
@@ -43,20 +43,7 @@ class _PackInstructions(Instructions):
     def load_element(self, element: str, size: int, bits: int) -> str:
         if not self.vector:
             return super().load_element(element, size, bits)
-        kind, where = self.type(8 * size), self._everywhere(element, size)
-        value = self.emit(f"call {kind} @llvm.masked.gather({where}, {kind} poison)")
-        return self.cast(value, 8 * size, bits)
-
-    def store_element(self, element: str, size: int, bits: int, value: str) -> None:
-        if not self.vector:
-            return super().store_element(element, size, bits, value)
-        data = f"{self.type(8 * size)} {self.cast(value, bits, 8 * size)}"
-        self.lines.append(
-            f"call void @llvm.masked.scatter({data}, {self._everywhere(element, size)})"
-        )
-
-    def _everywhere(self, element: str, size: int) -> str:
-        return f"<{self.vector} x ptr> align {size} {element}, {self.type(1)} splat (i1 1)"
+        return self.cast(self.gather(element, size, 8 * size, "poison"), 8 * size, bits)
 
 
 class _PackWriter(PhaseWriter):
@@ -114,7 +101,7 @@ class _PackWriter(PhaseWriter):
             if node not in self._values:
                 with self.assembly.inserting(*self._start):
                     text = self._load(node)
-                self._values[node] = Value(text, *self._start)
+                self._values[node] = Definition(text, *self._start)
             return self._fetch(node)
         return super()._get(node)
 
@@ -142,9 +129,9 @@ class _PackWriter(PhaseWriter):
 
 
 class OptimizingLowering(Lowering):
-    """Takes plans that are `packed`. Its code may load up to 128 bytes past the state's end."""
+    """Takes plans that are `vectorized`. Its code may load up to 128 bytes past the state's end."""
 
     writer = _PackWriter
 
-    def __init__(self, design: Design, policy: Policy | None = None) -> None:
+    def __init__(self, design: Design, policy: BranchPolicy | None = None) -> None:
         super().__init__(design, _PackInstructions(), policy or Profile(design.usual))

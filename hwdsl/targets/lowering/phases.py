@@ -16,12 +16,12 @@ from .design import Design
 from .effects import Effect, Store, Write, members
 from .instructions import LINE, SCRATCH, STATE, loose_nodes
 from .layout import Slot
-from .schedule import Branch, Item, Policy, Schedule, weight
+from .schedule import Branch, BranchPolicy, Item, Schedule, weight
 from .words import Routine
 
 
 @dataclass(slots=True)
-class Value:
+class Definition:
     text: str
     lines: list[str]  # of the function that has it
     ready: int  # the line after which it can be stored
@@ -35,7 +35,7 @@ class PhaseWriter:
         self.design, self.assembly, self.code = design, assembly, assembly.code
         self.scratch_size = 0
         self._largest, self._most_held = largest, most_held
-        self._values: dict[Node, Value] = {}
+        self._values: dict[Node, Definition] = {}
         self._stored: set[Node] = set()
         self._stored_in_order: list[Node] = []
         self._copies: dict[Slot, Slot] = {}
@@ -44,7 +44,7 @@ class PhaseWriter:
         self.code.lines.append("")
         self._start = self.code.lines, len(self.code.lines) - 1
 
-    def write(self, effects: Sequence[Effect], policy: Policy) -> None:
+    def write(self, effects: Sequence[Effect], policy: BranchPolicy) -> None:
         schedule = Schedule(effects, policy)
         self.code.loose = loose_nodes(schedule.order, schedule.roots)
         targets = [effect.target for effect in effects if isinstance(effect, Store)]
@@ -81,8 +81,7 @@ class PhaseWriter:
             with self.assembly.function(name):
                 for item in items:
                     self._add_item(item)
-                code.lines.append("ret void")
-            code.lines.append(f"call void @{name}({code.arguments})")
+            self.assembly.call(name, code.arguments)
 
     def _add_item(self, item: Item) -> None:
         if isinstance(item, Node):
@@ -109,8 +108,7 @@ class PhaseWriter:
             for index, arg in enumerate(node.args):
                 code.store(SCRATCH, Slot(start + 8 * index, 8), bits, self._get(arg))
             words = code.pointer(SCRATCH, Slot(start, 8))
-            count = routine.count_argument
-            code.lines.append(f"call void @{routine.symbol}(ptr {words}, i64 {count})")
+            self.assembly.call(routine.symbol, f"ptr {words}, i64 {routine.count_argument}")
         else:
             word = Slot(self._buffers[node.args[0]] + 8 * node.attr, 8)
             self._define(node, code.load(SCRATCH, word, bits))
@@ -140,20 +138,16 @@ class PhaseWriter:
     def _add_branch(self, branch: Branch) -> None:
         code = self.code
         labels, after = (code.name(), code.name()), code.name()
-        jump = f"br i1 {self._get(branch.condition)}, label %{labels[1]}, label %{labels[0]}"
-        if branch.odds is not None:
-            taken = 1 + round(2000 * branch.odds)
-            jump += f', !prof !{{!"branch_weights", i32 {taken}, i32 {2002 - taken}}}'
-        code.lines.append(jump)
-        incoming: list[list[str]] = []
+        self.assembly.branch(self._get(branch.condition), labels[1], labels[0], branch.odds)
+        incoming: list[list[tuple[str, str]]] = []
         stored_in_arms: list[Node] = []
         for side in (1, 0):
             arm, mark = branch.arms[side], len(self._stored_in_order)
             self.assembly.start_block(labels[side])
             self._add_items(arm.items, arm.weight)
             values = [self._merging(merge[0], merge[1 + side]) for merge in branch.merges]
-            incoming.append([f"[{value}, %{self.assembly.label}]" for value in values])
-            code.lines.append(f"br label %{after}")
+            incoming.append([(value, self.assembly.label) for value in values])
+            self.assembly.jump(after)
             # What one arm stores, the other still finds as it was.
             stored_in_arms += self._stored_in_order[mark:]
             self._stored.difference_update(self._stored_in_order[mark:])
@@ -162,7 +156,7 @@ class PhaseWriter:
         self._stored_in_order += dict.fromkeys(stored_in_arms)
         self.assembly.start_block(after)
         merged = [
-            (node, code.emit(f"phi {self._type(node)} {one}, {other}"))
+            (node, self.assembly.phi(self._type(node), one, other))
             for (node, *_), one, other in zip(branch.merges, *incoming, strict=True)
         ]
         for node, value in merged:
@@ -171,7 +165,7 @@ class PhaseWriter:
     # Values.
 
     def _define(self, node: Node, text: str) -> None:
-        self._values[node] = Value(text, self.code.lines, len(self.code.lines) - 1)
+        self._values[node] = Definition(text, self.code.lines, len(self.code.lines) - 1)
 
     def _get(self, node: Node) -> str:
         code, value = self.code, self._values.get(node)
@@ -235,7 +229,7 @@ class SampleWriter(PhaseWriter):
     def write_samples(self, nodes: Sequence[Node]) -> None:
         self._allocate(len(nodes), 1)
         targets = [Node(Op.STATE, 1, attr=index) for index in range(len(nodes))]
-        self.write(list(map(Store, targets, nodes)), Policy())
+        self.write(list(map(Store, targets, nodes)), BranchPolicy())
 
     def _add_store(self, store: Store) -> None:
         self.code.store(SCRATCH, Slot(store.target.attr, 1), 1, self._get(store.value))

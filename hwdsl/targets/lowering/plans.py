@@ -1,8 +1,8 @@
-"""What each entry point does, as phases of effects.
+"""Static scheduling: what each entry point does, as phases of effects.
 
-The simulator's rounds are worked out here as far as they can be ahead of time. Within a step the
-clock inputs are constants, so folding shows which triggers can rise in which round. For a design
-with one clock, gated or not, that leaves a single pass over the logic and no search for edges.
+Delta cycles are resolved here as far as they can be. Within a step the clock inputs are constants,
+so folding shows which triggers can rise in which delta cycle. For a design with one clock, gated or
+not, that leaves a single pass over the logic and no search for edges.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ class Plan(NamedTuple):
 def interrupts(design: Design, plan: Plan) -> bool:
     """Whether an entry may log or oscillate."""
     phases = (*plan.first, *(plan.each_step or ()))
-    return bool(design.notices) or any(phase.repeats for phase in phases)
+    return bool(design.log_writers) or any(phase.repeats for phase in phases)
 
 
 def plan(design: Design, entry: str) -> Plan:
@@ -65,7 +65,7 @@ def plan(design: Design, entry: str) -> Plan:
     if entry in (OUTPUTS, OBSERVE):
         return _pruned(design, [Phase(design.outputs if entry == OUTPUTS else design.wires)])
     if entry == CHECK:
-        due = [(each.condition, each.words) for each in design.notices if not each.clock]
+        due = [(each.condition, each.words) for each in design.log_writers if not each.clock]
         return _pruned(design, [Phase(_log_effects(design, due))])
     numbers = [int(part) for part in entry.split("_") if part.isdigit()]
     if entry.startswith("watch"):
@@ -112,7 +112,7 @@ class _Assumption:
 
 
 class _Instant:
-    """The rounds that follow when the clock inputs go from `before` to `now`.
+    """The delta cycles that follow when the clock inputs go from `before` to `now`.
 
     A *watcher* is a trigger or a latch's STATE node: something that a change can set to work.
     """
@@ -137,10 +137,10 @@ class _Instant:
             self.watchers[now(node)].append(watcher)
 
     def from_anything(self) -> list[Phase]:
-        return [self._round(self.watched, None, repeats=True)]
+        return [self._delta(self.watched, None, repeats=True)]
 
     def from_changes(self, leaves: Iterable[Node]) -> list[Phase]:
-        """The first round, then one to repeat with all that the first can set off."""
+        """The first delta cycle, then one to repeat with all that the first can set off."""
         first = self._woken(leaves, follow=False)
         first.update(
             watcher
@@ -150,8 +150,8 @@ class _Instant:
         written = [leaf for watcher in first for leaf in self._targets(watcher)]
         later = self._woken(written, follow=True)
         if self.before is self.now and later:
-            return [self._round(first | later, None, repeats=True)]
-        return [self._round(first, self.before, False), self._round(later, None, repeats=True)]
+            return [self._delta(first | later, None, repeats=True)]
+        return [self._delta(first, self.before, False), self._delta(later, None, repeats=True)]
 
     def _targets(self, watcher: Node) -> Sequence[Node]:
         """The leaves that a watcher can change, other than a latch's own."""
@@ -173,7 +173,7 @@ class _Instant:
                     pending.append(reached)
         return woken
 
-    def _round(self, woken: Collection[Node], before: _Assumption | None, repeats: bool) -> Phase:
+    def _delta(self, woken: Collection[Node], before: _Assumption | None, repeats: bool) -> Phase:
         design, build, now = self.design, self.design.build, self.now
         values = {held: now(value) for held, value in design.latches if held in woken}
         edges: dict[Node, Node] = {}
@@ -205,13 +205,13 @@ class _Instant:
     def _logging(self, edges: Mapping[Node, Node], with_unclocked: bool) -> list[Effect]:
         design, build, now = self.design, self.design.build, self.now
         due = [
-            (self.before(notice.condition), notice.words)
-            for notice in design.notices
-            if with_unclocked and not notice.clock
+            (self.before(writer.condition), writer.words)
+            for writer in design.log_writers
+            if with_unclocked and not writer.clock
         ] + [
-            (build.and_(edges[notice.clock], now(notice.condition)), list(map(now, notice.words)))
-            for notice in design.notices
-            if notice.clock and notice.clock in edges
+            (build.and_(edges[writer.clock], now(writer.condition)), list(map(now, writer.words)))
+            for writer in design.log_writers
+            if writer.clock and writer.clock in edges
         ]
         return _log_effects(design, due)
 

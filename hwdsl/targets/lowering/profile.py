@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from hwdsl.ir import Node, Op
 
 from .effects import Effect, Store, roots
-from .schedule import Policy, Region, weight
+from .schedule import BranchPolicy, Region, weight
 
 # A node's samples are one int, with a byte for each step that was sampled.
 Samples = Mapping[Node, int]
@@ -27,7 +27,7 @@ _LEAST_SHORTCUT = 2  # the least that an AND or an OR must skip, to be worth a b
 _COPY = 0.01
 
 
-class Profile(Policy):
+class Profile(BranchPolicy):
     """With no samples, it branches only around so much work that wrong guesses do not matter."""
 
     def __init__(

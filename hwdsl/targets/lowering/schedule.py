@@ -47,7 +47,7 @@ class Branch:
 Item = Node | Store | Write | Branch
 
 
-class Policy:
+class BranchPolicy:
     """Says where to branch. This one never does, as code for lanes must not."""
 
     def begin(self, order: Sequence[Node], effects: Sequence[Effect]) -> None:
@@ -78,7 +78,7 @@ def weight(item: Item) -> int:
 class Schedule:
     """`root` is the phase's outermost region, and `order` its ops, each after its operands."""
 
-    def __init__(self, effects: Sequence[Effect], policy: Policy) -> None:
+    def __init__(self, effects: Sequence[Effect], policy: BranchPolicy) -> None:
         self.policy = policy
         self.roots = roots(effects)
         self.order = topological(self.roots)
@@ -161,7 +161,7 @@ class Schedule:
             if min(levels) < self._before_writes:
                 self.root.goals.append((self._before_writes, node))
                 uses[self.root] = max(uses.get(self.root, 0), self._before_writes)
-        for region, served in self._homes(list(uses))[1]:
+        for region, served in self._placements(list(uses))[1]:
             level = 0
             for inner in served:
                 lifted, branch = _lifted(inner, uses[inner], region)
@@ -170,7 +170,7 @@ class Schedule:
                 level = max(level, lifted + bool(branch))
             self._make(node, region, level)
 
-    def _homes(self, regions: list[Region]) -> tuple[float, list[tuple[Region, list[Region]]]]:
+    def _placements(self, regions: list[Region]) -> tuple[float, list[tuple[Region, list[Region]]]]:
         """Where to work out a value that these regions use, and the cost.
 
         That is the region around them all, unless they run so seldom that copies are cheaper.
@@ -181,11 +181,11 @@ class Schedule:
             by_arm: dict[Region, list[Region]] = defaultdict(list)
             for region in regions:
                 by_arm[_enclosing(region, common.depth + 1)].append(region)
-            found = [self._homes(group) for group in by_arm.values()]
+            found = [self._placements(group) for group in by_arm.values()]
             total = sum(each for each, _ in found)
-            homes = [home for _, some in found for home in some]
-            if total < 0.9 * cost and len(homes) <= _MOST_COPIES:
-                return total, homes
+            placements = [home for _, some in found for home in some]
+            if total < 0.9 * cost and len(placements) <= _MOST_COPIES:
+                return total, placements
         return cost, [(common, regions)]
 
     def _make(self, node: Node, region: Region, level: int) -> None:

@@ -1,7 +1,7 @@
-"""Shares code among copies of a module, by giving each copy an element of a vector.
+"""SLP vectorisation: shares code among copies of a module, each in an element of a vector.
 
-The registers of a family lie side by side. From their stores back, nodes that do the same in each
-copy become one Pack. The few that differ, at an array's edge say, stay scalar and are put in.
+The registers of an instance group lie side by side. From their stores back, nodes that do the same
+in each copy become one Pack. The few that differ, at an array's edge say, stay scalar.
 """
 
 from __future__ import annotations
@@ -35,24 +35,24 @@ class _Recipe(NamedTuple):
     others: dict[int, Node]
 
 
-def packed(design: Design, plan: Plan) -> Plan:
+def vectorized(design: Design, plan: Plan) -> Plan:
     """The same work with Packs wherever they pay, which only `OptimizingLowering` can write."""
 
     def phases(given: Sequence[Phase]) -> list[Phase]:
-        return [Phase(_packed(design, phase.effects), phase.repeats) for phase in given]
+        return [Phase(_vectorized(design, phase.effects), phase.repeats) for phase in given]
 
     return Plan(phases(plan.first), plan.each_step and phases(plan.each_step))
 
 
-def _packed(design: Design, effects: Sequence[Effect]) -> Sequence[Effect]:
+def _vectorized(design: Design, effects: Sequence[Effect]) -> Sequence[Effect]:
     by_target: dict[Node, list[Effect]] = defaultdict(list)
     for effect in effects:
         by_target[effect.target].append(effect)
     packer = _Packer(design)
     made: list[Effect] = []
     replaced: set[Node] = set()
-    for family in design.families:
-        for targets in _cut(family):
+    for group in design.instance_groups:
+        for targets in _cut(group):
             if by_target.keys() >= set(targets):
                 if packs := packer.attempt(targets, [by_target[each] for each in targets]):
                     made += packs
@@ -66,11 +66,11 @@ def _packed(design: Design, effects: Sequence[Effect]) -> Sequence[Effect]:
     return result if before - (after - vectors) > _LEAST_GAIN * vectors else effects
 
 
-def _cut(family: Sequence[Node]) -> Iterator[tuple[Node, ...]]:
+def _cut(group: Sequence[Node]) -> Iterator[tuple[Node, ...]]:
     start = 0
     for size in _SIZES:
-        while start + size <= len(family):
-            yield tuple(family[start : start + size])
+        while start + size <= len(group):
+            yield tuple(group[start : start + size])
             start += size
 
 

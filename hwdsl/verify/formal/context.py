@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hwdsl.interp import TwoState
-from hwdsl.interp.symbolic import Solver, Symbolic, Term, Words
+from hwdsl.interp.symbolic import Solver, Symbolic, SymbolicArray, Term
 from hwdsl.ir import Memory, Node
 from hwdsl.ir.module import address_width
 
@@ -46,7 +46,7 @@ class ProofContext:
         self._resets = {node: problem.idle[name] for node, name in among(problem.resets)}
         self._xs = {node for node, _ in among(problem.x_inputs)}
         self._unset_words: dict[Place, Term] = {}
-        self._unset_arrays: dict[str, Words] = {}
+        self._unset_arrays: dict[str, SymbolicArray] = {}
         self._any_resets = [self.new_inputs() for _ in range(problem.reset_cycles)]
         self.any_inputs = self.new_inputs()
         words = [symbolic.variable(word.state.width) for word in machine.words]

@@ -7,7 +7,8 @@ import pytest
 
 from hwdsl.ir import Memory, Op, Scalar, WritePort
 from hwdsl.sim import Simulator
-from hwdsl.targets.lowering import Profile, slp
+from hwdsl.targets.lowering import slp
+from hwdsl.targets.lowering.profile import Profile
 from tests.support.modules import Sketch
 from tests.support.native import eager_engine, optimized_step, take_steps
 

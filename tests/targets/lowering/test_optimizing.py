@@ -7,7 +7,10 @@ import pytest
 
 from hwdsl.ir import Assertion, Memory, Node, Op, Scalar, WritePort
 from hwdsl.sim.engines.native import program
-from hwdsl.targets.lowering import Design, Lowering, Profile, slp
+from hwdsl.targets.lowering import slp
+from hwdsl.targets.lowering.design import Design
+from hwdsl.targets.lowering.functions import Lowering
+from hwdsl.targets.lowering.profile import Profile
 from hwdsl.targets.lowering.schedule import Schedule
 from tests.support.arrays import random_row
 from tests.support.lockstep import assert_in_lockstep

@@ -4,8 +4,9 @@ import pytest
 
 from hwdsl.ir import Op
 from hwdsl.sim import Simulator
-from hwdsl.targets.lowering import SETTLE, Design, plan
+from hwdsl.targets.lowering.design import Design
 from hwdsl.targets.lowering.effects import roots, topological
+from hwdsl.targets.lowering.plans import SETTLE, plan
 from tests.support.modules import Sketch
 from tests.support.native import step_plan
 

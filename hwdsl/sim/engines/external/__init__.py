@@ -1,1 +1,1 @@
-"""Engines that run our Verilog in another program, which a generated test bench serves."""
+"""Engines that run our Verilog in Icarus or Verilator, driven by a generated harness."""

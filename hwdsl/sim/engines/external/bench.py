@@ -25,7 +25,7 @@ from hwdsl.passes import for_simulation
 from hwdsl.sim.causes import Causes
 from hwdsl.sim.engine import RECENT_STEPS, Key
 
-from .instrument import BENCH, Layout, Net, Write
+from .instrument import BENCH, Instrumented, Net, WriteNets
 
 MARK = "@hwdsl@"
 _CHUNK = 1024  # bits in one number: Verilator limits what it scans and prints at once
@@ -77,7 +77,7 @@ def _scan(name: str, width: int = 32) -> str:
     return " ".join(f"{_scan('chunk')} {each} = chunk;" for each in _chunks(name, width))
 
 
-def _spoil(write: Write) -> str:
+def _spoil(write: WriteNets) -> str:
     """Verilog drops a write whose enable or address is X. The words that it may reach become X."""
     memory, height, _, enable, address, lane = write
     every = f"for (spoilt = 0; spoilt < {height}; spoilt = spoilt + 1)"
@@ -92,8 +92,8 @@ def _case(subject: str, arms: Iterable[str], start: int = 0) -> str:
     return f"case ({subject})\n{items}        default: ;\n      endcase"
 
 
-def _worth_recording(layout: Layout) -> dict[Key, Net]:
-    top = layout.verilog.top
+def _worth_recording(design: Instrumented) -> dict[Key, Net]:
+    top = design.verilog.top
     nets: dict[Key, Net] = {
         port.name: Net(f"port{index}", port.width) for index, port in enumerate(top.ports)
     }
@@ -101,19 +101,19 @@ def _worth_recording(layout: Layout) -> dict[Key, Net]:
         causes = Causes(flat := for_simulation(top))
         for roots in (causes.conditions(), list(flat.outputs.values())):
             leaves = (*causes.nearest(roots), *causes.behind(roots, _MOST_RECORDED))
-            nets |= {e.key: layout.signals[e.path][e.first] for e in leaves if e.path is not None}
+            nets |= {e.key: design.signals[e.path][e.first] for e in leaves if e.path is not None}
     return {key: net for key, net in nets.items() if net.width}
 
 
-class Bench:
+class Harness:
     """The bench for one design, and the numbers by which commands name its parts.
 
     A design that cannot be replayed has its ports and nearest signals recorded before each step.
     """
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        top = layout.verilog.top
+    def __init__(self, design: Instrumented) -> None:
+        self.design = design
+        top = design.verilog.top
         self.offsets: dict[str, int] = {}  # of each input among them all
         self.outputs: dict[str, Net] = {}  # inout ports too: foreign Verilog may overdrive them
         self.width = self.initial = 0
@@ -127,15 +127,15 @@ class Bench:
                 self.outputs[port.name] = Net(f"port{index}", port.width)
         self.width = max(self.width, 2)  # so that it is a vector
 
-        size = len(layout.state) + sum(height for _, height in layout.memories.values())
-        self.replays = not layout.has_other_verilog and size <= _MOST_REPLAYED_VALUES
-        self.recorded = {} if self.replays else _worth_recording(layout)
+        size = len(design.state) + sum(height for _, height in design.memories.values())
+        self.replays = not design.has_other_verilog and size <= _MOST_REPLAYED_VALUES
+        self.recorded = {} if self.replays else _worth_recording(design)
 
         self.groups: list[Sequence[Net]] = []
         self.group_of: dict[Net, int] = {}
-        self.state_groups = self._add_groups(layout.state) + self._add_groups(layout.latches)
+        self.state_groups = self._add_groups(design.state) + self._add_groups(design.latches)
         self._add_groups(self.outputs.values())
-        self._add_groups(net for nets in layout.signals.values() for net in nets if net.width)
+        self._add_groups(net for nets in design.signals.values() for net in nets if net.width)
 
     def _add_groups(self, nets: Iterable[Net]) -> list[int]:
         new = [net for net in dict.fromkeys(nets) if net not in self.group_of]
@@ -147,14 +147,14 @@ class Bench:
 
     def _write(self, nets: Iterable[Net]) -> str:
         chunks = [chunk for net in nets for chunk in _chunks(*net)]
-        formats = (" %b" if self.layout.has_x else " %h") * len(chunks)
+        formats = (" %b" if self.design.has_x else " %h") * len(chunks)
         return f'$write("{formats}", {", ".join(chunks)});' if chunks else ""
 
     def text(self) -> str:
-        layout = self.layout
-        memories = [net for net, _ in layout.memories.values()]
-        widest = max([2, *(net.width for net in (*layout.state, *layout.latches, *memories))])
-        latches = set(layout.latches)
+        design = self.design
+        memories = [net for net, _ in design.memories.values()]
+        widest = max([2, *(net.width for net in (*design.state, *design.latches, *memories))])
+        latches = set(design.latches)
 
         def store(net: Net) -> str:
             assign = "=" if net in latches else "<="  # as the design itself does
@@ -172,8 +172,8 @@ class Bench:
         slots = [Net(f"ring{at}[slot]", net.width) for at, net in enumerate(recorded)]
         record = (f"{slot.name} = {net.name};" for slot, net in zip(slots, recorded, strict=True))
         clocked = "".join(
-            f"  always @(posedge {clock}) {layout.settle}if (live) begin\n    {body}\n  end\n"
-            for clock, body in [*reports.items(), *((w.clock, _spoil(w)) for w in layout.writes)]
+            f"  always @(posedge {clock}) {design.settle}if (live) begin\n    {body}\n  end\n"
+            for clock, body in [*reports.items(), *((w.clock, _spoil(w)) for w in design.writes)]
             if clock
         )
         return f"""\
@@ -273,8 +273,8 @@ endmodule
 """
 
     def _instance(self) -> str:
-        top = self.layout.verilog.top
-        interface = self.layout.verilog.interfaces[top]
+        top = self.design.verilog.top
+        interface = self.design.verilog.interfaces[top]
         lines, connections = [], []
         for index, port in enumerate(top.ports):
             if port.width:
@@ -295,7 +295,7 @@ endmodule
         All that report between two commits of the state see one value of `round`.
         """
         by_clock: dict[str | None, list[str]] = {None: []}
-        for index, effect in enumerate(self.layout.effects):
+        for index, effect in enumerate(self.design.effects):
             fail = "failed <= 1;" * isinstance(effect.cell, Assertion)
             by_clock.setdefault(effect.clock, []).append(
                 f'if ({effect.trigger}) begin $write("{MARK}e %h {index:x}", round); '

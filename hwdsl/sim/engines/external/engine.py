@@ -14,10 +14,10 @@ from hwdsl.interp.events import Event, Failure, OscillationError, Printed, forma
 from hwdsl.interp.x_value import Reading, XValue
 from hwdsl.ir import Assertion, Module, ones
 from hwdsl.ir.errors import ToolError, UnsupportedError
-from hwdsl.sim.engine import RECENT_STEPS, Array, Caller, Clocks, Engine, Key, Value, Words
+from hwdsl.sim.engine import RECENT_STEPS, Array, Caller, Clocks, Engine, Key, MemoryWords, Value
 
 from . import programs
-from .bench import MARK, Bench, Command, decode, encode
+from .bench import MARK, Command, Harness, decode, encode
 from .instrument import Net
 
 # Less than a pipe holds, so that writing a batch never waits for its replies to be read.
@@ -39,12 +39,12 @@ class ExternalEngine(Engine):
     most_steps = 20_000  # of one exchange, so that what the design prints is not held up for long
 
     def __init__(
-        self, module: Module, bench: Bench, program: str, command: Sequence[str | Path]
+        self, module: Module, bench: Harness, program: str, command: Sequence[str | Path]
     ) -> None:
         super().__init__(module)
-        self._bench, self._layout, self._program = bench, bench.layout, program
+        self._bench, self._design, self._program = bench, bench.design, program
         self._widths = {port.name: port.width for port in module.ports}
-        self._inputs, self.has_x = bench.initial, bench.layout.has_x
+        self._inputs, self.has_x = bench.initial, bench.design.has_x
         self._last_lines: deque[str] = deque(maxlen=10)
         self.replays = bench.replays
         self._process = programs.start(command)
@@ -54,7 +54,7 @@ class ExternalEngine(Engine):
     def close(self) -> None:
         """At the end of its input the bench finishes, and `final` blocks make their checks."""
         try:
-            if self._stop.alive and self._layout.has_other_verilog:
+            if self._stop.alive and self._design.has_other_verilog:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     said = self._process.communicate(timeout=_SECONDS_TO_END)[0]
                     lines = said.decode(errors="replace").splitlines()
@@ -83,7 +83,7 @@ class ExternalEngine(Engine):
         ]
 
     def probe(self, paths: Sequence[str]) -> Sequence[Sequence[Reading]]:
-        signals = [self._layout.signals[path] for path in paths]
+        signals = [self._design.signals[path] for path in paths]
         values = self._read(self._groups(net for nets in signals for net in nets))
         return [[values.get(net, 0) for net in nets] for nets in signals]
 
@@ -126,21 +126,21 @@ class ExternalEngine(Engine):
                 column[row] = value
         return taken
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         self._send(self._loads(memory, start, map(int, words)))
 
     def dump(self, memory: str, start: int, count: int) -> list[Reading]:
-        index = list(self._layout.memories).index(memory)
+        index = list(self._design.memories).index(memory)
         _, (reply,) = self._exchange([f"{Command.DUMP} {index:x} {start:x} {count:x}"])
-        width = self._layout.memories[memory][0].width
+        width = self._design.memories[memory][0].width
         return [decode(reply, width, self.has_x) for _ in range(count)]
 
     def snapshot(self) -> object:
-        if self._layout.foreign:
+        if self._design.foreign:
             raise UnsupportedError(
                 f"{self._program} cannot take a snapshot of foreign Verilog", 'Use backend="jit".'
             )
-        memories = self._layout.memories.items()
+        memories = self._design.memories.items()
         words = {name: self.dump(name, 0, height) for name, (_, height) in memories}
         return self._inputs, self._read(self._bench.state_groups), words
 
@@ -168,8 +168,8 @@ class ExternalEngine(Engine):
         return f"{Command.STEP} {min(count, self.most_steps):x} {watched:x} {mask}"
 
     def _loads(self, memory: str, start: int, words: Iterable[int]) -> Iterator[str]:
-        index = list(self._layout.memories).index(memory)
-        width = self._layout.memories[memory][0].width
+        index = list(self._design.memories).index(memory)
+        width = self._design.memories[memory][0].width
         for address, word in enumerate(words, start):
             yield f"{Command.LOAD} {index:x} {address:x} {encode(word, width)}"
 
@@ -232,7 +232,7 @@ class ExternalEngine(Engine):
                 self._last_lines.append(text)
                 when, _, previous = events[-1] if events else (0, 0, None)
                 if event := _foreign_event(text, previous):
-                    events.append((when, len(self._layout.effects), event))
+                    events.append((when, len(self._design.effects), event))
             if not mark:
                 continue
             numbers = iter(reply[1:].split())
@@ -251,7 +251,7 @@ class ExternalEngine(Engine):
         raise programs.failure(self._program, self._process.wait(), self._last_lines)
 
     def _event(self, index: int, numbers: Reply) -> Event:
-        cell, path, _, _, nets = self._layout.effects[index]
+        cell, path, _, _, nets = self._design.effects[index]
         values = [decode(numbers, net.width, self.has_x) for net in nets]
         if isinstance(cell, Assertion):
             return Failure(cell.message, path, cell.loc, is_x=isinstance(values[0], XValue))

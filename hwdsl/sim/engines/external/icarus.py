@@ -9,9 +9,9 @@ from hwdsl.ir import Module
 from hwdsl.ir.clocking import most_deltas
 
 from . import programs
-from .bench import MARK, Bench
+from .bench import MARK, Harness
 from .engine import ExternalEngine
-from .instrument import BENCH, lay_out
+from .instrument import BENCH, instrument
 
 # An instant lasts a microsecond, which leaves room for the delays in foreign Verilog. vvp would
 # never leave an instant that oscillates, so clocked blocks count their runs in `edges`.
@@ -36,18 +36,18 @@ endmodule
 class IcarusEngine(ExternalEngine):
     def __init__(self, module: Module) -> None:
         iverilog, vvp = (programs.find(program, "iverilog") for program in ("iverilog", "vvp"))
-        layout = lay_out(module, races=True, four_state=True)
-        bench = Bench(layout)
-        options, sources = programs.foreign_options(layout.foreign)
-        options.append("-g2012" if layout.has_other_verilog else "-g2005")
-        blocks = len(layout.state) + len(layout.memories)
+        design = instrument(module, races=True, four_state=True)
+        bench = Harness(design)
+        options, sources = programs.foreign_options(design.foreign)
+        options.append("-g2012" if design.has_other_verilog else "-g2005")
+        blocks = len(design.state) + len(design.memories)
         main = _MAIN.format(bench=BENCH, mark=MARK, limit=most_deltas(blocks) * (blocks + 1))
         with tempfile.TemporaryDirectory(prefix="hwdsl-") as folder:
-            ours, design, compiled = (Path(folder, n) for n in ("bench.v", "design.v", "bench.vvp"))
+            ours, source, compiled = (Path(folder, n) for n in ("bench.v", "design.v", "bench.vvp"))
             ours.write_text(main + bench.text(), encoding="utf-8")
-            design.write_text(layout.verilog.text, encoding="utf-8")
+            source.write_text(design.verilog.text, encoding="utf-8")
             programs.run(
-                iverilog, *options, "-s", "hwdsl_main", "-o", compiled, ours, *sources, design
+                iverilog, *options, "-s", "hwdsl_main", "-o", compiled, ours, *sources, source
             )
             super().__init__(module, bench, "vvp", [vvp, "-n", compiled])
             # vvp only prints an $error, so the bench cannot stop at one.

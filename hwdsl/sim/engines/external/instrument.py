@@ -50,7 +50,7 @@ class Net(NamedTuple):
     width: int
 
 
-class Effect(NamedTuple):
+class EffectNets(NamedTuple):
     """An assertion or a display: it reports `values` when `trigger` holds."""
 
     cell: Assertion | Display
@@ -60,7 +60,7 @@ class Effect(NamedTuple):
     values: tuple[Net, ...]
 
 
-class Write(NamedTuple):
+class WriteNets(NamedTuple):
     """A write port of a memory. `lane` selects the bits of a word that it writes."""
 
     memory: str
@@ -72,18 +72,18 @@ class Write(NamedTuple):
 
 
 @dataclass
-class Layout:
+class Instrumented:
     verilog: Verilog
     settle: str  # what a clocked block waits for before it samples
     signals: dict[str, tuple[Net, ...]] = field(default_factory=dict)
     state: list[Net] = field(default_factory=list)
     latches: list[Net] = field(default_factory=list)
     memories: dict[str, tuple[Net, int]] = field(default_factory=dict)  # with their heights
-    effects: list[Effect] = field(default_factory=list)
+    effects: list[EffectNets] = field(default_factory=list)
     foreign: list[Foreign] = field(default_factory=list)
     has_other_verilog: bool = False
     has_x: bool = False
-    writes: list[Write] = field(default_factory=list)  # only those that an X may reach
+    writes: list[WriteNets] = field(default_factory=list)  # only those that an X may reach
 
 
 class _Writer(ModuleWriter):
@@ -122,7 +122,7 @@ class _Writer(ModuleWriter):
         return []
 
 
-def lay_out(module: Module, races: bool, four_state: bool) -> Layout:
+def instrument(module: Module, races: bool, four_state: bool) -> Instrumented:
     """`races` is for a simulator that may run a clocked block before the logic has settled.
 
     Its blocks then wait with `#0`, which picks one of the orders that Verilog allows.
@@ -133,20 +133,20 @@ def lay_out(module: Module, races: bool, four_state: bool) -> Layout:
     modules = hierarchy(top)
     latches = sum(node.op is Op.LATCH for each in modules for node in each.nodes)
     settle = "#0 " * (1 + min(latches, _MOST_CHAINED_LATCHES)) if races else ""
-    layout = Layout(write_design(top, partial(_Writer, settle=settle, has_x=has_x)), settle)
-    layout.has_x = has_x
-    layout.foreign = [each.foreign for each in modules if each.foreign]
-    layout.has_other_verilog = bool(layout.foreign) or any(
+    design = Instrumented(write_design(top, partial(_Writer, settle=settle, has_x=has_x)), settle)
+    design.has_x = has_x
+    design.foreign = [each.foreign for each in modules if each.foreign]
+    design.has_other_verilog = bool(design.foreign) or any(
         isinstance(cell, InlineVerilog) for each in modules for cell in each.cells
     )
-    walks = [_walk(layout, top, "", "dut")]
+    walks = [_walk(design, top, "", "dut")]
     while walks:  # depth first, as `flatten` lists the cells
         inner = next(walks[-1], None)
         if inner:
-            walks.append(_walk(layout, *inner))
+            walks.append(_walk(design, *inner))
         else:
             walks.pop()
-    return layout
+    return design
 
 
 def _with_controls_as_muxes(module: Module) -> Module:
@@ -176,12 +176,12 @@ def _with_controls_as_muxes(module: Module) -> Module:
 
 
 def _walk(
-    layout: Layout, module: Module, path: str, scope: str
+    design: Instrumented, module: Module, path: str, scope: str
 ) -> Iterator[tuple[Module, str, str]]:
     """Records the parts of one instance, and yields each instance inside it in its turn."""
     if module.foreign:
         return
-    writer = layout.verilog.writers[module]
+    writer = design.verilog.writers[module]
 
     def dotted(name: str) -> str:
         return ".".join(filter(None, (path, name)))
@@ -192,7 +192,7 @@ def _walk(
         return Net(f"{scope}.{writer.values.name(node)}", node.width)
 
     for name, signal in module.signals.items():
-        layout.signals.setdefault(dotted(name), tuple(map(net, signal.nodes)))
+        design.signals.setdefault(dotted(name), tuple(map(net, signal.nodes)))
     if path:
         names = writer.interface.ports
         ports = {
@@ -201,29 +201,29 @@ def _walk(
         }
         for name, bundle in module.bundles.items():
             nets = tuple(ports[leaf] for leaf, _ in leaves(name, bundle))
-            layout.signals.setdefault(dotted(name), nets)
+            design.signals.setdefault(dotted(name), nets)
         for name, port in ports.items():
-            layout.signals.setdefault(dotted(name), (port,))
-    layout.latches += map(net, writer.values.latches)
+            design.signals.setdefault(dotted(name), (port,))
+    design.latches += map(net, writer.values.latches)
     for cell in module.cells:
         if isinstance(cell, Register):
-            layout.state.append(net(cell.state))
+            design.state.append(net(cell.state))
         elif isinstance(cell, Memory):
-            layout.memories[dotted(cell.name)] = (net(cell.array), cell.height)
-            for write in cell.writes if layout.has_x else ():
+            design.memories[dotted(cell.name)] = (net(cell.array), cell.height)
+            for write in cell.writes if design.has_x else ():
                 edge, enable, address = (net(each).name for each in write.operands()[:3])
                 is_whole = write.data.width == cell.array.width
                 lane = "" if is_whole else select(write.low, write.data.width)
                 array = net(cell.array).name
-                layout.writes.append(Write(array, cell.height, edge, enable, address, lane))
+                design.writes.append(WriteNets(array, cell.height, edge, enable, address, lane))
         elif isinstance(cell, Instance):
             yield cell.module, dotted(cell.name), f"{scope}.{writer.names[cell]}"
         elif isinstance(cell, Assertion):
             clock = net(cell.clock).name if cell.clock else None
             holds = net(cell.holds)
             failing = f"{holds.name} !== 1'b1"
-            layout.effects.append(Effect(cell, dotted(cell.name), clock, failing, (holds,)))
+            design.effects.append(EffectNets(cell, dotted(cell.name), clock, failing, (holds,)))
         elif isinstance(cell, Display):
             clock, enable = net(cell.clock).name, net(cell.enable).name
             values = tuple(map(net, cell.values))
-            layout.effects.append(Effect(cell, dotted(cell.name), clock, enable, values))
+            design.effects.append(EffectNets(cell, dotted(cell.name), clock, enable, values))

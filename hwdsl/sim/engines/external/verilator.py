@@ -15,10 +15,10 @@ from hwdsl.ir.clocking import most_deltas
 from hwdsl.ir.errors import UnsupportedError
 
 from . import programs
-from .bench import Bench
+from .bench import Harness
 from .cache import cached, digest, identity
 from .engine import ExternalEngine
-from .instrument import BENCH, lay_out
+from .instrument import BENCH, instrument
 
 _MAIN = """\
 #include <climits>
@@ -65,8 +65,8 @@ _RUNTIME_PARTS = ("verilated.cpp", "verilated_threads.cpp")
 
 class VerilatorEngine(ExternalEngine):
     def __init__(self, module: Module) -> None:
-        bench = Bench(lay_out(module, races=False, four_state=False))
-        for node in (node for each in bench.layout.verilog.writers for node in each.nodes):
+        bench = Harness(instrument(module, races=False, four_state=False))
+        for node in (node for each in bench.design.verilog.writers for node in each.nodes):
             if node.width > _WIDEST_DIVISION and node.op in (Op.UDIV, Op.UREM, Op.SDIV, Op.SREM):
                 raise UnsupportedError(
                     f"Verilator cannot divide numbers of more than {_WIDEST_DIVISION} bits",
@@ -76,15 +76,15 @@ class VerilatorEngine(ExternalEngine):
         super().__init__(module, bench, "Verilator's model", [_build(bench)])
 
 
-def _build(bench: Bench) -> Path:
+def _build(bench: Harness) -> Path:
     """The program for a bench, from the cache if it has been built before."""
     verilator = programs.find("verilator", "verilator")
     compiler = programs.find(os.environ.get("CXX") or "c++", "g++")
     tools = digest(identity(verilator), identity(compiler), _RUNTIME_HEADER, *_COMPILER_OPTIONS)
-    layout = bench.layout
-    options, sources = programs.foreign_options(layout.foreign)
-    options += ["--converge-limit", str(most_deltas(len(layout.state)))]
-    texts = {"bench.v": bench.text(), "design.v": layout.verilog.text}
+    design = bench.design
+    options, sources = programs.foreign_options(design.foreign)
+    options += ["--converge-limit", str(most_deltas(len(design.state)))]
+    texts = {"bench.v": bench.text(), "design.v": design.verilog.text}
 
     with tempfile.TemporaryDirectory(prefix="hwdsl-") as name:
         folder = Path(name)
@@ -92,7 +92,7 @@ def _build(bench: Bench) -> Path:
             (folder / file).write_text(text, encoding="utf-8")
         inputs: list[str | Path] = [*options, folder / "bench.v", *sources, folder / "design.v"]
         # Only the preprocessor knows which files other people's Verilog includes.
-        expanded = programs.run(verilator, "-E", "-P", *inputs) if layout.has_other_verilog else ""
+        expanded = programs.run(verilator, "-E", "-P", *inputs) if design.has_other_verilog else ""
 
         def make(target: Path) -> None:
             model = folder / "model"

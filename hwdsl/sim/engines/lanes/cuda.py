@@ -5,8 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,8 @@ from hwdsl.targets.interface import Interface
 from hwdsl.targets.lanes.job import Job
 from hwdsl.targets.lanes.threads import BLOCK, KERNEL
 
-from .processor import Buffer, LaneEntry, Processor
+from ..program import Entry
+from .processor import Buffer, Processor
 
 # A tile's copy of something that all lanes share is repeated up to this size, for one transfer.
 _LARGEST_STAGING = 1 << 26
@@ -31,17 +31,12 @@ class _Context:
     def __init__(self) -> None:
         self._handle = call_driver("cuDevicePrimaryCtxRetain", first_device())
 
-    @contextmanager
-    def _current(self) -> Iterator[None]:
+    def call(self, name: str, *arguments: object) -> Any:
         call_driver("cuCtxPushCurrent", self._handle)
         try:
-            yield
+            return call_driver(name, *arguments)
         finally:
             driver().cuCtxPopCurrent()
-
-    def call(self, name: str, *arguments: object) -> Any:
-        with self._current():
-            return call_driver(name, *arguments)
 
 
 # Kept for good, since it is slow to make.
@@ -71,7 +66,7 @@ class Cuda(Processor):
         # A thread is slow, so the rate grows with the lanes until they fill the GPU.
         self.work_rate = 200_000_000 * min(lanes, 16_384)
         self._entries = {
-            name: LaneEntry(number, interrupts)
+            name: Entry(number, interrupts=interrupts)
             for number, (name, interrupts) in enumerate(stored.entries.items(), 1)
         }
         self._context = context = _context()
@@ -83,7 +78,7 @@ class Cuda(Processor):
     def has_entry(self, name: str) -> bool:
         return name in self._entries
 
-    def entry(self, name: str, uses: int) -> LaneEntry:
+    def entry(self, name: str, uses: int) -> Entry:
         return self._entries[name]
 
     def launch(self, job: Job) -> None:

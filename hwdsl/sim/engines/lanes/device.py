@@ -15,12 +15,13 @@ from hwdsl.interp.events import OscillationError
 from hwdsl.ir.errors import LimitError
 from hwdsl.sim import interrupts
 from hwdsl.sim.columns import join_words, split_words
-from hwdsl.sim.engine import Array, Value, Words
+from hwdsl.sim.engine import Array, MemoryWords, Value
 from hwdsl.targets.lanes.job import Job
-from hwdsl.targets.lowering import Field
+from hwdsl.targets.lowering.layout import Field
 
 from ..compiled import Device, oscillation, read_log
-from .processor import Buffer, LaneEntry, Processor
+from ..program import Entry
+from .processor import Buffer, Processor
 from .state import LaneState
 
 _CALL_SECONDS = 0.1  # Python sees Ctrl-C only between calls
@@ -41,22 +42,22 @@ class LaneDevice(Device):
         self._progress = np.zeros(state.padded_lanes // processor.unit, np.int64)
         self._lent_progress = processor.lend(self._progress)
         self._backup: Buffer | None = None
-        self._may_interrupt: set[int] = set()  # the handles of such step entries
+        self._may_interrupt: set[int] = set()  # the addresses of such step entries
         self._fresh: set[str] = set()  # the entries whose stores are up to date
         step_seconds = state.padded_lanes * (self.layout.work + 20) / processor.work_rate
         self._steps_per_copy = int(state.buffer.size / processor.copy_rate / step_seconds)
         self._most_steps = max(
             1, int(_CALL_SECONDS / step_seconds), _LEAST_STEPS_PER_COPY * self._steps_per_copy
         )
-        self._calm_steps = self._most_steps  # how many are expected to pass with no event
+        self._quiet_steps = self._most_steps  # how many are expected to pass with no event
 
     def has_entry(self, name: str) -> bool:
         return self._processor.has_entry(name)
 
     def call(self, name: str) -> None:
         entry = self._processor.entry(name, uses=1)
-        if entry.handle and self._launch(self._plain_job(entry)).min() < 0:
-            self._attend()
+        if entry.address and self._launch(self._plain_job(entry)).min() < 0:
+            self._drain_events()
 
     def refresh(self, name: str) -> None:
         if name not in self._fresh:
@@ -118,10 +119,10 @@ class LaneDevice(Device):
             return self.step(name, 1)
         job = self._job(name, count)
         if watcher:
-            job = job._replace(watch=self._processor.entry(watcher, job.limit).handle)
+            job = job._replace(watch=self._processor.entry(watcher, job.limit).address)
         return self._advance(job._replace(watched_offset=field.offset, watched_size=field.size))
 
-    def load(self, field: Field, start: int, words: Words) -> None:
+    def load(self, field: Field, start: int, words: MemoryWords) -> None:
         assert not isinstance(words, list)
         self._fresh.clear()
         self._state.write_rows(field, start, words)
@@ -148,13 +149,18 @@ class LaneDevice(Device):
         self._processor.collect(self._lent_progress, self._progress)
         return self._progress
 
-    def _plain_job(self, entry: LaneEntry, count: int = 1) -> Job:
+    def _plain_job(self, entry: Entry, count: int = 1) -> Job:
         state, progress = self._state, self._lent_progress.address
         return Job(
-            state.buffer.address, state.tile_size, state.padded_lanes, progress, entry.handle, count
+            state.buffer.address,
+            state.tile_size,
+            state.padded_lanes,
+            progress,
+            entry.address,
+            count,
         )
 
-    def _attend(self) -> None:
+    def _drain_events(self) -> None:
         """Empties the logs into `events`, and raises for an oscillation."""
         layout, state = self.layout, self._state
         lengths, oscillating = state.read(layout.log_length), state.read(layout.oscillating)
@@ -175,10 +181,10 @@ class LaneDevice(Device):
             self.events += read_log(layout, logs[: lengths[lane], lane].tolist(), lane)
 
     def _job(self, stepper: str, count: int) -> Job:
-        count = min(count, self._calm_steps)
+        count = min(count, self._quiet_steps)
         entry = self._processor.entry(stepper, uses=count)
         if entry.interrupts:
-            self._may_interrupt.add(entry.handle)
+            self._may_interrupt.add(entry.address)
             if count <= self._steps_per_copy // 4:
                 count = 1  # single steps need no copy
         return self._plain_job(entry, count)
@@ -193,13 +199,13 @@ class LaneDevice(Device):
     def _advance(self, job: Job) -> int:
         self._fresh.clear()
         with interrupts.deferred():  # or lanes could be left in different cycles
-            taken, needs_attention = self._take_steps(job)
-            # After an event, the steps beyond it were wasted: so take fewer, until it is calm.
-            calm = taken if needs_attention else self._calm_steps + taken
-            self._calm_steps = min(calm, self._most_steps)
-            if needs_attention:
+            taken, has_events = self._take_steps(job)
+            # After an event, the steps beyond it were wasted: so take fewer, until it is quiet.
+            quiet = taken if has_events else self._quiet_steps + taken
+            self._quiet_steps = min(quiet, self._most_steps)
+            if has_events:
                 self.uncounted_steps = taken - 1  # a step that oscillates does not count
-                self._attend()
+                self._drain_events()
             self.uncounted_steps = taken
         self.uncounted_steps = 0
         return taken

@@ -7,10 +7,7 @@ import functools
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import NamedTuple, Protocol
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
 
 import numpy as np
 
@@ -21,17 +18,19 @@ from hwdsl.targets import interface
 from hwdsl.targets.cpu import host_features
 from hwdsl.targets.lanes.job import PARAMETERS, Job, work_text
 from hwdsl.targets.lanes.vectors import VectorLowering, vector_for
-from hwdsl.targets.lowering import Design, Layout, plan
-from hwdsl.targets.lowering.plans import interrupts
+from hwdsl.targets.lowering.design import Design
+from hwdsl.targets.lowering.plans import interrupts, plan
 from hwdsl.targets.machine_code import compile_for_host
 
 from ..loader import Library, resident
-from .processor import Buffer, LaneEntry, Processor
+from ..program import Entry, Program
+from .processor import Buffer, Processor
 
 # Starting a thread takes about as long as this much work, or as copying this many bytes.
 _WORK_PER_THREAD = 8_000_000
 _BYTES_PER_THREAD = 1 << 22
 _ALIGNMENT = 64
+
 
 _TEXT = f"""
 define internal i64 @hwdsl_call(i64 %entry, i64 %tile, i64 %scratch, i64 %count) nounwind {{
@@ -64,25 +63,7 @@ done:
 """
 
 
-class _Code(NamedTuple):
-    entry: LaneEntry
-    scratch: int = 0  # in bytes, for one lane
-    library: Library | None = None
-
-
-class VectorProgram(Protocol):
-    """Code and no state: any number of simulators, in any threads, can share one."""
-
-    layout: Layout
-    word_sizes: Mapping[int, int]
-    tile: int
-
-    def has_entry(self, name: str) -> bool: ...
-
-    def code(self, name: str, uses: int) -> _Code: ...
-
-
-class CompiledVectors:
+class CompiledVectors(Program):
     """Compiles each entry quickly when it is first needed, and well once that will pay."""
 
     worth_optimizing = 20_000  # runs of an entry on one tile
@@ -90,62 +71,37 @@ class CompiledVectors:
     def __init__(self, flat: Module, tile: int | None = None) -> None:
         self._design = Design(flat)
         self.layout = self._design.layout
-        self.word_sizes: Mapping[int, int] = interface.word_sizes(self._design)
+        self.word_sizes = interface.word_sizes(self._design)
         self.tile = tile or vector_for(host_features())
-        self._codes: dict[tuple[str, int], _Code] = {}
+        self._entries: dict[tuple[str, int], Entry] = {}
         self._uses: Counter[str] = Counter()
         self._lock = threading.Lock()
 
-    @classmethod
-    def of(cls, module: Module, flat: Callable[[], Module]) -> CompiledVectors:
-        """The one program for a module, which lasts as long as the module does."""
-        if module not in _programs:
-            # A copy, because a program that held its own key would keep both alive.
-            _programs[module] = cls(replace(flat(), origin=None))
-        return _programs[module]
-
-    def has_entry(self, name: str) -> bool:
-        return True
-
-    def code(self, name: str, uses: int) -> _Code:
+    def review(self, name: str, state: int, steps: int) -> int:
         with self._lock:
-            self._uses[name] += uses
-            level = 2 if self._uses[name] >= self.worth_optimizing else 0
-            if (name, level) not in self._codes:
-                self._codes[name, level] = self._compile(name, level)
-            return self._codes[name, level]
+            self._uses[name] += steps
+        return 1
 
-    def _compile(self, name: str, level: int) -> _Code:
+    def entry(self, name: str) -> Entry:
+        with self._lock:
+            level = 2 if self._uses[name] >= self.worth_optimizing else 0
+            if (name, level) not in self._entries:
+                self._entries[name, level] = self._compile(name, level)
+            return self._entries[name, level]
+
+    def _compile(self, name: str, level: int) -> Entry:
         steps = plan(self._design, name)
         if steps.is_empty:
-            return _Code(LaneEntry(0))
+            return Entry(0)
         lowering = VectorLowering(self._design, self.tile)
         lowering.add_entry("entry", steps)
         library = Library(compile_for_host(text, level) for text in lowering.texts())
-        entry = LaneEntry(library.address("entry"), interrupts(self._design, steps))
-        return _Code(entry, lowering.scratch_size, library)
-
-
-_programs: WeakKeyDictionary[Module, CompiledVectors] = WeakKeyDictionary()
-
-
-class StoredVectors:
-    def __init__(self, stored: interface.Interface, data: bytes) -> None:
-        self.layout, self.word_sizes, self.tile = stored.layout, stored.word_sizes, stored.tile
-        library, self._codes = Library([data]), {}
-        for number, (name, may_interrupt) in enumerate(stored.entries.items(), 1):
-            address = library.address(interface.symbol(number, lanes=True))
-            self._codes[name] = _Code(LaneEntry(address, may_interrupt), stored.scratch, library)
-
-    def has_entry(self, name: str) -> bool:
-        return name in self._codes
-
-    def code(self, name: str, uses: int) -> _Code:
-        return self._codes[name]
+        may_interrupt = interrupts(self._design, steps)
+        return Entry(library.address("entry"), lowering.scratch_size, library, may_interrupt)
 
 
 class Host(Processor):
-    def __init__(self, program: VectorProgram, lanes: int) -> None:
+    def __init__(self, program: Program, lanes: int) -> None:
         self._program = program
         self.layout, self.word_sizes = program.layout, program.word_sizes
         self.tile = self.unit = program.tile
@@ -158,11 +114,12 @@ class Host(Processor):
     def has_entry(self, name: str) -> bool:
         return self._program.has_entry(name)
 
-    def entry(self, name: str, uses: int) -> LaneEntry:
-        code = self._program.code(name, uses * self._tiles)
-        if code.scratch * self.tile > self._scratches[0].size:
-            self._scratches = [self.allocate(code.scratch * self.tile) for _ in self._scratches]
-        return code.entry
+    def entry(self, name: str, uses: int) -> Entry:
+        self._program.review(name, 0, uses * self._tiles)
+        entry = self._program.entry(name)
+        if (size := entry.scratch_size * self.tile) > self._scratches[0].size:
+            self._scratches = [self.allocate(size) for _ in self._scratches]
+        return entry
 
     def launch(self, job: Job) -> None:
         work = job.limit * job.lanes * (self.layout.work + 20)

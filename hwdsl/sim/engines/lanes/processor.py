@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from hwdsl.sim.engine import Array
 from hwdsl.targets.lanes.job import Job
-from hwdsl.targets.lowering import Layout
+from hwdsl.targets.lowering.layout import Layout
+
+from ..program import Entry
 
 
 class Buffer(NamedTuple):
@@ -17,11 +19,6 @@ class Buffer(NamedTuple):
     address: int
     size: int
     owner: Any
-
-
-class LaneEntry(NamedTuple):
-    handle: int  # for a job's `entry` or `watch`; 0 if there is nothing to do
-    interrupts: bool = False  # whether it may log or oscillate
 
 
 class Processor(ABC):
@@ -40,7 +37,7 @@ class Processor(ABC):
         """Stored code has the fixed entries, and only some of the others."""
 
     @abstractmethod
-    def entry(self, name: str, uses: int) -> LaneEntry:
+    def entry(self, name: str, uses: int) -> Entry:
         """Each tile is about to run it `uses` times."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ import numpy as np
 
 from hwdsl.sim.columns import join_words, split_words
 from hwdsl.sim.engine import Array, Value
-from hwdsl.targets.lowering import Field
+from hwdsl.targets.lowering.layout import Field
 
 from .processor import Processor
 
@@ -49,7 +49,7 @@ class LaneState:
         return read
 
     def read_rows(self, field: Field, start: int, count: int) -> Array:
-        """Words of a memory, as a new array of [word, lane]."""
+        """MemoryWords of a memory, as a new array of [word, lane]."""
         size, tile = min(field.size, 8), self._tile
         first = (field.offset + start * field.size) * tile
         data = self._processor.read(self.buffer, self._tiles, first, count * field.size * tile)

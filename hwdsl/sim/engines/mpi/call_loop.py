@@ -1,6 +1,6 @@
 """A native loop that makes the same calls in each cycle: a design's entries, and the exchanges.
 
-Every call is `i64 f(a, b, n)`, as an entry is. One that returns less than 0 asks for attention,
+Every call is `i64 f(a, b, n)`, as an entry is. One that returns less than 0 has left an event,
 and the loop then stops at the end of that cycle.
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..loader import resident
 
 _TEXT = """
-%Call = type {ptr, ptr, ptr, i64, i64}
+%NativeCall = type {ptr, ptr, ptr, i64, i64}
 ; MPI_Startall, MPI_Testall, usleep, the statuses, and how often to poll before sleeping.
 %Network = type {ptr, ptr, ptr, ptr, i64}
 
@@ -36,25 +36,25 @@ next:
   br i1 %has_call, label %consider, label %cycle_end
 consider:
   %after_i = add i64 %i, 1
-  %at = getelementptr %Call, ptr %calls, i64 %i
-  %row = load %Call, ptr %at
-  %always = extractvalue %Call %row, 4
+  %at = getelementptr %NativeCall, ptr %calls, i64 %i
+  %row = load %NativeCall, ptr %at
+  %always = extractvalue %NativeCall %row, 4
   %is_always = icmp ne i64 %always, 0
   %is_wanted = or i1 %is_always, %is_due
   br i1 %is_wanted, label %call, label %next
 call:
-  %function = extractvalue %Call %row, 0
-  %a = extractvalue %Call %row, 1
-  %b = extractvalue %Call %row, 2
-  %n = extractvalue %Call %row, 3
+  %function = extractvalue %NativeCall %row, 0
+  %a = extractvalue %NativeCall %row, 1
+  %b = extractvalue %NativeCall %row, 2
+  %n = extractvalue %NativeCall %row, 3
   %result = call i64 %function(ptr %a, ptr %b, i64 %n)
   %with_result = or i64 %results, %result
   br label %next
 cycle_end:
   %taken = add i64 %done, 1
   %more = icmp ult i64 %taken, %count
-  %calm = icmp sge i64 %results, 0
-  %go_on = and i1 %more, %calm
+  %quiet = icmp sge i64 %results, 0
+  %go_on = and i1 %more, %quiet
   br i1 %go_on, label %cycle, label %stop
 stop:
   %inverse = ashr i64 %results, 63
@@ -120,7 +120,7 @@ done:
   ret i64 0
 }
 
-; Asks for attention if any of n bytes is not 0.
+; Returns -1 if any of n bytes is not 0.
 define i64 @nonzero(ptr %field, ptr %unused, i64 %n) nounwind {
 start:
   br label %look
@@ -141,7 +141,7 @@ done:
 _Cycles = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_uint64] * 4)
 
 
-class Call(NamedTuple):
+class NativeCall(NamedTuple):
     """Addresses and a number. Unless `always`, it is made only in a cycle that exchanges."""
 
     function: int
@@ -157,15 +157,15 @@ def routine(name: str) -> int:
     return resident(_TEXT).address(name)
 
 
-class Schedule:
+class CallLoop:
     """Whatever the calls point to must be kept alive for as long as this is run."""
 
-    def __init__(self, calls: Sequence[Call], depth: int = 1) -> None:
+    def __init__(self, calls: Sequence[NativeCall], depth: int = 1) -> None:
         self._table = (ctypes.c_uint64 * (5 * len(calls)))(*(word for c in calls for word in c))
         self._length, self._depth = len(calls), depth
         self._cycles = _Cycles(routine("cycles"))
 
     def run(self, count: int = 1, age: int = 0) -> tuple[int, bool]:
-        """Gives the cycles taken, from 1 to `count`, and whether the last needs attention."""
+        """Gives the cycles taken, from 1 to `count`, and whether the last left an event."""
         result: int = self._cycles(self._table, self._length, count, age, self._depth)
         return max(result, ~result), result < 0

@@ -1,8 +1,8 @@
-"""Keeps time for a design with plain clocks: many cycles in one native call, on each rank.
+"""Steps a design with plain clocking: many cycles in one native call, on each rank.
 
-Ranks hear only from their neighbours as they go, so none knows when an assertion fails elsewhere.
-They take a batch of cycles, then compare notes; if one should have stopped sooner, all go back to
-a snapshot and take just that many.
+Ranks exchange only with their neighbours, so none knows when an assertion fails elsewhere. They
+run a batch of cycles speculatively; if one should have stopped sooner, all roll back to a snapshot
+and take just that many.
 """
 
 from __future__ import annotations
@@ -19,11 +19,10 @@ from hwdsl.partition.halo import Piece
 from hwdsl.partition.part import AHEAD, CHECK, MIRROR, SAMPLE, Part, ahead_name, rises_name
 from hwdsl.sim.columns import split_words
 from hwdsl.sim.engine import Array, Caller, Clocks, Value
-from hwdsl.targets.lowering import Field
-from hwdsl.targets.lowering.layout import WORD, word_widths
+from hwdsl.targets.lowering.layout import WORD, Field, word_widths
 
-from .call_loop import Call, Schedule, routine
-from .rank import Pulse, RankEngine, Routine
+from .call_loop import CallLoop, NativeCall, routine
+from .rank import EntryCall, EntryLoop, RankEngine
 from .world import World
 
 # Python sees Ctrl-C only between batches. A message counts as this much work.
@@ -39,8 +38,8 @@ class CycleEngine(RankEngine):
         super().__init__(module, part, world)
         self.local.poke({AWAKE: 1})
         self._clocks = frozenset(clock_inputs(module))
-        self._update = Schedule(self.update)
-        self._routines: dict[tuple[object, ...], Routine] = {}
+        self._update = CallLoop(self.update)
+        self._routines: dict[tuple[object, ...], EntryLoop] = {}
         self._announced: Clocks | None = None
         work = self.totals.most_work + _WORK_OF_A_MESSAGE
         self._worth_a_snapshot = self.totals.most_bytes // (_BYTES_PER_OP * work)
@@ -51,12 +50,12 @@ class CycleEngine(RankEngine):
             self._sample.append(self.code.pulse(SAMPLE))
         self._before, self._after = self._around_a_step()
 
-    def _around_a_step(self) -> tuple[list[Call | Pulse], list[Call | Pulse]]:
+    def _around_a_step(self) -> tuple[list[NativeCall | EntryCall], list[NativeCall | EntryCall]]:
         def source(piece: Piece) -> int:
             return self.field(ahead_name(piece.source) if piece.is_result else piece.source).offset
 
-        before: list[Call | Pulse] = []
-        after: list[Call | Pulse] = [*self.update, *self.mirror]
+        before: list[NativeCall | EntryCall] = []
+        after: list[NativeCall | EntryCall] = [*self.update, *self.mirror]
         if self.part.works_ahead:
             before = [self.code.pulse(AHEAD), *self.running.begin(source)]
             after = [*self.running.end, *self.mirror]
@@ -115,12 +114,14 @@ class CycleEngine(RankEngine):
         starts = np.array(moves, np.uint64)
         cursors = starts.copy()
 
-        def mover(rows: Array) -> list[Call]:
-            return [Call(routine("move"), rows.ctypes.data, 0, len(rows))] if len(rows) else []
+        def mover(rows: Array) -> list[NativeCall]:
+            return (
+                [NativeCall(routine("move"), rows.ctypes.data, 0, len(rows))] if len(rows) else []
+            )
 
         sample = self._sample if outputs else []
         first = [*mover(cursors[: len(given)]), *sample, *mover(cursors[len(given) :])]
-        cycle = Routine(self.code, [*first, *self._cycle(clocks)], self.part.depth)
+        cycle = EntryLoop(self.code, [*first, *self._cycle(clocks)], self.part.depth)
         taken = self._take(cycle, clocks, count, rewind=lambda: np.copyto(cursors, starts))
         if words:
             self.world.merge(results)
@@ -138,7 +139,7 @@ class CycleEngine(RankEngine):
             (field,) = self.layout.signals[name]
             last += code.refreshers(field)
         if field:
-            last.append(Call(routine("nonzero"), code.address + field.offset, 0, field.size))
+            last.append(NativeCall(routine("nonzero"), code.address + field.offset, 0, field.size))
         cycle = self._routine(("until", name), clocks, last=last)
         return self._take(cycle, clocks, count, is_waiting=True, awaited=field)
 
@@ -151,20 +152,20 @@ class CycleEngine(RankEngine):
         are_plain = self._clocks.issuperset(clocks) and self._clocks.isdisjoint(inputs)
         return are_plain and not self.local.high_clocks
 
-    def _cycle(self, clocks: Clocks) -> list[Call | Pulse]:
+    def _cycle(self, clocks: Clocks) -> list[NativeCall | EntryCall]:
         return [*self._before, self.code.pulse(*clocks, CHECK), *self._after]
 
     def _routine(
         self,
         key: tuple[object, ...],
         clocks: Clocks,
-        first: Sequence[Call | Pulse] = (),
-        last: Sequence[Call | Pulse] = (),
-    ) -> Routine:
+        first: Sequence[NativeCall | EntryCall] = (),
+        last: Sequence[NativeCall | EntryCall] = (),
+    ) -> EntryLoop:
         key += (clocks,)
         if key not in self._routines:
             items = [*first, *self._cycle(clocks), *last]
-            self._routines[key] = Routine(self.code, items, self.part.depth)
+            self._routines[key] = EntryLoop(self.code, items, self.part.depth)
         return self._routines[key]
 
     def _portion(self, count: int, may_stop: bool) -> int:
@@ -174,7 +175,7 @@ class CycleEngine(RankEngine):
 
     def _take(
         self,
-        cycle: Routine,
+        cycle: EntryLoop,
         clocks: Clocks,
         count: int,
         rewind: Callable[[], None] = lambda: None,
@@ -186,22 +187,22 @@ class CycleEngine(RankEngine):
         count = self._portion(count, may_stop)
         before = self.snapshot() if may_stop and count > 1 else None
         stop = self._go(cycle, clocks, count, awaited)
-        if not (may_stop or self.totals.can_speak):
+        if not (may_stop or self.totals.can_log):
             return count
-        was_heard, negated = self.world.largest(len(self.code.heard), -stop)
+        has_events, negated = self.world.largest(len(self.code.pending), -stop)
         if before and -negated < count:
             count, self._batch = -negated, self._least_batch
             self.restore(before)
-            self.code.heard.clear()
+            self.code.pending.clear()
             rewind()
             self._go(cycle, clocks, count, None)
         elif count == self._batch:
             self._batch = min(2 * count, self._most_batch)
-        if was_heard:
+        if has_events:
             self.publish()
         return count
 
-    def _go(self, cycle: Routine, clocks: Clocks, count: int, awaited: Field | None) -> int:
+    def _go(self, cycle: EntryLoop, clocks: Clocks, count: int, awaited: Field | None) -> int:
         """Takes all `count` cycles, as the neighbours do; gives how many it should have taken."""
         code = self.code
         if clocks != self._announced:
@@ -210,14 +211,14 @@ class CycleEngine(RankEngine):
             self._announced = clocks
         done, stop = 0, count
         while done < count:
-            taken, needs_attention = cycle.run(count - done, self.age)
+            taken, has_events = cycle.run(count - done, self.age)
             done += taken
             code.moment += taken
             self.age = (self.age + taken) % self.part.depth
-            if needs_attention:
-                known = len(code.heard)
-                code.attend()
-                has_failed = any(isinstance(event, Failure) for _, event in code.heard[known:])
+            if has_events:
+                known = len(code.pending)
+                code.drain_events()
+                has_failed = any(isinstance(event, Failure) for _, event in code.pending[known:])
                 if has_failed or (awaited and code.read(awaited)):
                     stop = min(stop, done)
         self.changed()

@@ -1,4 +1,4 @@
-"""Keeps time for a design of any clocking: the ranks take each round of an instant together."""
+"""Steps a design with any clocking: the ranks exchange state in each delta cycle."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from hwdsl.ir import Location, Module, Register
 from hwdsl.ir.clocking import most_deltas
 from hwdsl.partition.deltas import AWAKE, BUSY, SENSE, TICK
 from hwdsl.partition.part import Part
-from hwdsl.sim.engine import Clocks, Value, Words
+from hwdsl.sim.engine import Clocks, MemoryWords, Value
 
-from .rank import RankEngine, Routine
+from .rank import EntryLoop, RankEngine
 from .world import World
 
 _MOST_STEPS = 4096  # in one call
-_ROUNDS_THAT_NAME_A_LOOP = 16
+_DELTAS_THAT_NAME_A_LOOP = 16
 
 
-class RoundEngine(RankEngine):
+class DeltaEngine(RankEngine):
     def __init__(self, module: Module, part: Part, world: World) -> None:
         super().__init__(module, part, world)
-        self._sense = Routine(self.code, [self.code.pulse(SENSE)])
-        self._tick = Routine(self.code, [self.code.pulse(TICK), *self.update, *self.mirror])
+        self._sense = EntryLoop(self.code, [self.code.pulse(SENSE)])
+        self._tick = EntryLoop(self.code, [self.code.pulse(TICK), *self.update, *self.mirror])
         self._busy = self.field(BUSY)
         self._instant()
         self.code.write(self.layout.inputs[AWAKE], 1)
@@ -41,38 +41,38 @@ class RoundEngine(RankEngine):
         self.uncounted_steps = 0
         return taken
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         super().load(memory, start, words)
         self._instant()
 
     def _instant(self) -> None:
         self.changed()
         for _ in range(most_deltas(self.totals.registers)):
-            if not self._round():
+            if not self._delta():
                 return
         raise self._oscillation()
 
-    def _round(self) -> bool:
+    def _delta(self) -> bool:
         """Whether any rank had an edge."""
         code = self.code
         self._sense.run()
-        is_busy, was_heard = self.world.largest(code.read(self._busy), len(code.heard))
-        if was_heard:
+        is_busy, has_events = self.world.largest(code.read(self._busy), len(code.pending))
+        if has_events:
             self.publish()
         if is_busy:
-            _, needs_attention = self._tick.run()
-            if needs_attention:
-                code.attend()
+            _, has_events = self._tick.run()
+            if has_events:
+                code.drain_events()
         return bool(is_busy)
 
     def _oscillation(self) -> OscillationError:
         own = [c for c in self.part.module.cells if isinstance(c, Register) and c.name[:1] != "@"]
         before = [self.code.read(self.field(cell.name)) for cell in own]
         changing: dict[str, Location | None] = {}
-        for _ in range(_ROUNDS_THAT_NAME_A_LOOP):
-            self._round()
+        for _ in range(_DELTAS_THAT_NAME_A_LOOP):
+            self._delta()
             for cell, old in zip(own, before, strict=True):
                 if self.code.read(self.field(cell.name)) != old:
                     changing[cell.name] = cell.loc
-        self.code.heard.clear()
+        self.code.pending.clear()
         return OscillationError.among(chain(*self.world.share(list(changing.items()))))

@@ -1,4 +1,4 @@
-"""Starts every rank's part of a design, and lets no rank do what the others do not."""
+"""The MPI engine. Checks that every rank makes the same calls."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from hwdsl.ir import Module, dump
 from hwdsl.ir.errors import HardwareError, KindError, RangeError
 from hwdsl.partition.part import Part, part_of, request_of
 from hwdsl.partition.placement import Placer
-from hwdsl.partition.subdomain import region_of
-from hwdsl.sim.engine import Array, Caller, Clocks, Engine, Value, Words
+from hwdsl.partition.subdomain import subdomain_of
+from hwdsl.sim.engine import Array, Caller, Clocks, Engine, MemoryWords, Value
 
 from .cycles import CycleEngine
-from .deltas import RoundEngine
+from .deltas import DeltaEngine
 from .mesh import Mesh
 from .rank import RankEngine
 from .world import World, by_value, world
@@ -35,11 +35,11 @@ class MeshEngine(Engine):
             raise KindError(f"mesh must be a Mesh, not {mesh!r}", "Write m.Mesh(2, 2), say.")
         self._world = world()
         part = _own_part(self._world, module, mesh)
-        kind = RoundEngine if part.in_rounds else CycleEngine
+        kind = DeltaEngine if part.in_deltas else CycleEngine
         self.inner: RankEngine = kind(module, part, self._world)
         self.events, self.replays = self.inner.events, self.inner.replays
-        self.speaks = self._world.rank == 0
-        self._is_torn = False
+        self.has_output = self._world.rank == 0
+        self._is_out_of_step = False
 
     def poke(self, values: Mapping[str, Value]) -> None:
         self._do("poke", dict(sorted(values.items())), self.inner.poke, values)
@@ -72,7 +72,7 @@ class MeshEngine(Engine):
         details = (name, count, *clocks)
         return self._do("run until", details, self.inner.run_until, name, clocks, count)
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         self._do("load", (memory, start, _plain(words)), self.inner.load, memory, start, words)
 
     def dump(self, memory: str, start: int, count: int) -> Sequence[int]:
@@ -90,30 +90,30 @@ class MeshEngine(Engine):
         self.inner.close()
 
     def _do(self, action: str, details: object, method: Callable[..., T], *arguments: object) -> T:
-        if self._is_torn:
+        if self._is_out_of_step:
             raise HardwareError(
                 "this simulator was interrupted, and its ranks may be in different cycles",
                 "Make a new one.",
             )
         try:
-            self._world.meet(action, details, self.inner.number)
+            self._world.barrier(action, details, self.inner.number)
             return method(*arguments)
         except (HardwareError, SystemExit):
             self.uncounted_steps, self.inner.uncounted_steps = self.inner.uncounted_steps, 0
             raise  # on every rank alike
         except BaseException:
-            self._is_torn = self._world.was_interrupted = True
+            self._is_out_of_step = self._world.was_interrupted = True
             raise
 
 
-def _plain(array: Words) -> object:
+def _plain(array: MemoryWords) -> object:
     if isinstance(array, list):
         return array
     return array.tolist() if array.dtype == object else array.tobytes()
 
 
 def _own_part(ranks: World, module: Module, mesh: Mesh) -> Part:
-    ranks.meet("make a simulator")
+    ranks.barrier("make a simulator")
     _require_alike(ranks, "have different meshes", repr(mesh), "Give them all the same.")
     if mesh.size != ranks.size:
         are = "there is 1 rank" if ranks.size == 1 else f"there are {ranks.size} ranks"
@@ -125,13 +125,13 @@ def _own_part(ranks: World, module: Module, mesh: Mesh) -> Part:
     _require_alike(
         ranks, "built different designs", f"{module.name}, checksum {_digest(dump(module))}", mend
     )
-    placement = ranks.together(lambda: Placer(module).place(mesh))
+    placement = ranks.on_all_ranks(lambda: Placer(module).place(mesh))
     _require_alike(
         ranks, "placed the design differently", f"checksum {_digest(str(placement.ranks))}", mend
     )
-    region = ranks.together(lambda: region_of(placement, ranks.rank, mesh.halo))
-    requests = ranks.share(request_of(region))
-    return ranks.together(lambda: part_of(region, requests))
+    subdomain = ranks.on_all_ranks(lambda: subdomain_of(placement, ranks.rank, mesh.halo))
+    requests = ranks.share(request_of(subdomain))
+    return ranks.on_all_ranks(lambda: part_of(subdomain, requests))
 
 
 def _require_alike(ranks: World, what: str, value: str, mend: str) -> None:

@@ -15,7 +15,7 @@ from hwdsl.partition.halo import HaloUpdate, Messages, Piece, message_size
 from hwdsl.targets.machine_code import compile_for_host
 
 from ..loader import Library
-from .call_loop import Call, routine
+from .call_loop import NativeCall, routine
 from .channel import Channel
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _COPIES_IN_A_FUNCTION = 512
 
 
 class Exchange:
-    """`begin` and `end` are calls for a `Schedule`; other work may come between them."""
+    """`begin` and `end` are calls for a `CallLoop`; other work may come between them."""
 
     def __init__(self, ranks: Channel, update: HaloUpdate, tag: int, state: int, target: Offset):
         mpi, comm = ranks.mpi, ranks.comm
@@ -57,16 +57,16 @@ class Exchange:
         unpack = self._copier(copies, ctypes.addressof(self._inbox), state)
         self.end = [*self._messages("finish"), *unpack]
 
-    def begin(self, source: Offset) -> list[Call]:
+    def begin(self, source: Offset) -> list[NativeCall]:
         copies = ((source(piece), at, piece.size) for at, piece in _in_order(self._update.sends))
         pack = self._copier(copies, self._state, ctypes.addressof(self._outbox))
         return [*pack, *self._messages("start")]
 
-    def _messages(self, action: str) -> list[Call]:
+    def _messages(self, action: str) -> list[NativeCall]:
         network, handles = ctypes.addressof(self._network), ctypes.addressof(self._handles)
-        return [Call(routine(action), network, handles, self._count)] if self._count else []
+        return [NativeCall(routine(action), network, handles, self._count)] if self._count else []
 
-    def _copier(self, copies: Iterable[_Copy], source: int, target: int) -> list[Call]:
+    def _copier(self, copies: Iterable[_Copy], source: int, target: int) -> list[NativeCall]:
         runs = _merged(copies)
         if not runs:
             return []
@@ -82,7 +82,7 @@ class Exchange:
                 )
             lines += ("ret i64 0", "}")
         self._libraries.append(library := Library([compile_for_host("\n".join(lines), level=1)]))
-        return [Call(library.address(f"copy{start}"), source, target) for start in starts]
+        return [NativeCall(library.address(f"copy{start}"), source, target) for start in starts]
 
 
 def _buffers(messages: Messages) -> tuple[_Block, list[tuple[int, memoryview]]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hwdsl.partition.grid import Grid, Place
+from hwdsl.partition.grid import Grid, PlaceFunction
 
 from .world import is_launched, world
 
@@ -15,7 +15,7 @@ class Mesh(Grid):
     ranks recompute enough of their neighbours to exchange state only once in k cycles.
     """
 
-    def __init__(self, *shape: int, place: Place | None = None, halo: int = 1) -> None:
+    def __init__(self, *shape: int, place: PlaceFunction | None = None, halo: int = 1) -> None:
         super().__init__(*shape, place=place, halo=halo)
         if is_launched():
             world()  # from here on, an error on one rank ends them all

@@ -1,4 +1,4 @@
-"""What a rank does however its time is kept: hold its part, and answer with all the others."""
+"""The base of each rank's engine: its compiled part, and reads that all ranks take part in."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from hwdsl.ir import Module
 from hwdsl.partition.halo import Piece, copy_name
 from hwdsl.partition.part import CHECK, MIRROR, SAMPLE, SHOW, Part, output_name
 from hwdsl.partition.subdomain import Position
-from hwdsl.sim.engine import Engine, Value, Words
-from hwdsl.targets import lowering
-from hwdsl.targets.lowering import Field
+from hwdsl.sim.engine import Engine, MemoryWords, Value
+from hwdsl.targets.lowering import plans
+from hwdsl.targets.lowering.layout import Field
 
 from ..compiled import CompiledEngine, read_log
 from ..native.device import NativeDevice
 from ..native.program import CompiledProgram
-from .call_loop import Call, Schedule
+from .call_loop import CallLoop, NativeCall
 from .exchange import Exchange
 from .world import World
 
 
-class Pulse(NamedTuple):
+class EntryCall(NamedTuple):
     """A call of one of the part's entries. It is by name, since their code gets replaced."""
 
     entry: str
@@ -38,44 +38,46 @@ class Totals(NamedTuple):
     most_bytes: int
     registers: int
     can_fail: bool
-    can_speak: bool
+    can_log: bool
 
 
-class PartCode(NativeDevice):
-    """A part in native code. What it logs is kept in `heard`, under keys that sort across ranks."""
+class PartDevice(NativeDevice):
+    """A part in native code. Its events wait in `pending`, under keys that sort across ranks."""
 
     program: CompiledProgram
 
     def __init__(self, part: Part) -> None:
-        self.heard: list[tuple[tuple[int, tuple[bool, Position]], Event]] = []
+        self.pending: list[tuple[tuple[int, tuple[bool, Position]], Event]] = []
         self.moment = 0  # the cycle, for events that are published many cycles at a time
         self._order = part.order
         super().__init__(CompiledProgram(part.module))
 
-    def attend(self) -> None:
+    def drain_events(self) -> None:
         layout = self.layout
         start = layout.log.offset // 8
         words = iter(self._words[start : start + self.read(layout.log_length)])
         self.write(layout.log_length, 0)
         for index in words:
             event = next(read_log(layout, chain([index], words)))
-            self.heard.append(((self.moment, self._order[index]), event))
+            self.pending.append(((self.moment, self._order[index]), event))
 
-    def pulse(self, *clocks: str) -> Pulse:
-        return Pulse(lowering.step_entry(self.layout, clocks))
+    def pulse(self, *clocks: str) -> EntryCall:
+        return EntryCall(plans.step_entry(self.layout, clocks))
 
-    def refreshers(self, field: Field) -> list[Pulse]:
+    def refreshers(self, field: Field) -> list[EntryCall]:
         """What brings a signal's field up to date."""
-        return [Pulse(self.watcher(field))] if self.layout.is_wire(field) else []
+        return [EntryCall(self.watcher(field))] if self.layout.is_wire(field) else []
 
 
-class Routine:
+class EntryLoop:
     """A schedule that follows its entries as they are compiled again, for speed."""
 
-    def __init__(self, code: PartCode, items: Sequence[Call | Pulse], depth: int = 1) -> None:
+    def __init__(
+        self, code: PartDevice, items: Sequence[NativeCall | EntryCall], depth: int = 1
+    ) -> None:
         self._code, self._items, self._depth = code, items, depth
-        self._bound = {x.entry: code.bound(x.entry) for x in items if isinstance(x, Pulse)}
-        self._schedule: Schedule | None = None
+        self._bound = {x.entry: code.bound(x.entry) for x in items if isinstance(x, EntryCall)}
+        self._loop: CallLoop | None = None
         self._entries: list[object] = []
 
     def run(self, count: int = 1, age: int = 0) -> tuple[int, bool]:
@@ -83,17 +85,17 @@ class Routine:
         for bound in used:
             count = self._code.limit(bound, count)
         entries: list[object] = [bound.entry for bound in used]
-        if not self._schedule or entries != self._entries:
-            calls = [self._call(x) if isinstance(x, Pulse) else x for x in self._items]
-            self._schedule, self._entries = Schedule(calls, self._depth), entries
-        taken, needs_attention = self._schedule.run(count, age)
+        if not self._loop or entries != self._entries:
+            calls = [self._call(x) if isinstance(x, EntryCall) else x for x in self._items]
+            self._loop, self._entries = CallLoop(calls, self._depth), entries
+        taken, has_events = self._loop.run(count, age)
         for bound in used:
             bound.allowance -= taken
-        return taken, needs_attention
+        return taken, has_events
 
-    def _call(self, pulse: Pulse) -> Call:
+    def _call(self, pulse: EntryCall) -> NativeCall:
         bound, state = self._bound[pulse.entry], self._code.address
-        return Call(bound.entry.address, state, bound.scratch.value or 0, 1, pulse.always)
+        return NativeCall(bound.entry.address, state, bound.scratch.value or 0, 1, pulse.always)
 
 
 class RankEngine(Engine):
@@ -102,8 +104,8 @@ class RankEngine(Engine):
     def __init__(self, module: Module, part: Part, world: World) -> None:
         super().__init__(module)
         self.part, self.world = part, world
-        self.code = code = world.together(lambda: PartCode(part))
-        self.local = world.together(lambda: CompiledEngine(part.module, code))
+        self.code = code = world.on_all_ranks(lambda: PartDevice(part))
+        self.local = world.on_all_ranks(lambda: CompiledEngine(part.module, code))
         self.layout = layout = code.layout
         self.number = world.next_number()
         self.changes = 0  # tells one snapshot from another
@@ -131,9 +133,9 @@ class RankEngine(Engine):
         ]
         self.running = self._exchanges[0]
         self.update, watching, results = ([*x.begin(source), *x.end] for x in self._exchanges)
-        self._watching, self._results = Schedule(watching), Schedule(results)
+        self._watching, self._results = CallLoop(watching), CallLoop(results)
         show = [code.pulse(SHOW)] if part.results.sends else []
-        self.watch: list[Call | Pulse] = [*watching, *show, *results]
+        self.watch: list[NativeCall | EntryCall] = [*watching, *show, *results]
         has_mirrors = any(node.attr == MIRROR for node in part.module.nodes)
         self.mirror = [code.pulse(MIRROR)] if has_mirrors else []
         self.outputs = {name: self.field(output_name(name)) for name in part.outputs}
@@ -176,7 +178,7 @@ class RankEngine(Engine):
         found = dict(chain(*self.world.share(list(zip(own, self.local.probe(own), strict=True)))))
         return [found[path] for path in paths]
 
-    def load(self, memory: str, start: int, words: Words) -> None:
+    def load(self, memory: str, start: int, words: MemoryWords) -> None:
         for name in self.layout.memories.keys() & {memory, copy_name(memory)}:
             self.local.load(name, start, words)
         self.changed()
@@ -200,14 +202,14 @@ class RankEngine(Engine):
 
     def publish(self) -> None:
         """Gives every rank the events of all, in the order that one process would have."""
-        heard = chain(*self.world.share(self.code.heard))
-        self.events += (event for _, event in sorted(heard, key=itemgetter(0)))
-        self.code.heard.clear()
+        pending = chain(*self.world.share(self.code.pending))
+        self.events += (event for _, event in sorted(pending, key=itemgetter(0)))
+        self.code.pending.clear()
 
     def locally(self, change: Callable[..., object], *arguments: object) -> None:
-        """Makes a change that each rank can make alone, and publishes what was heard."""
+        """Makes a change that each rank can make alone, and publishes the events that it causes."""
         change(*arguments)
-        if self.totals.can_speak and self.world.largest(len(self.code.heard), 0)[0]:
+        if self.totals.can_log and self.world.largest(len(self.code.pending), 0)[0]:
             self.publish()
 
     def _refresh(self) -> None:

@@ -1,8 +1,7 @@
-"""The ranks of this run: how they start, meet, and fail together.
+"""The ranks of this run: start-up, checked barriers, and failing together.
 
-Every operation starts with a meeting, to which each rank brings a checksum of what it is about
-to do. A rank whose script has ended goes to meetings too, so the others find out and never wait
-for it in vain.
+Every operation starts with a barrier, at which the ranks compare checksums of what they are about
+to do. A rank whose script has ended still joins barriers, so the others never wait for it in vain.
 """
 
 from __future__ import annotations
@@ -65,11 +64,11 @@ def by_value(values: Iterable[str]) -> list[str]:
 
 
 class World(Channel):
-    """Meetings have a channel of their own, so that a rank that leaves is never taken for data."""
+    """Barriers have a channel of their own, so that a rank that leaves is never taken for data."""
 
     def __init__(self, mpi: ModuleType) -> None:
         super().__init__(mpi)
-        self._meetings = Channel(mpi)
+        self._barriers = Channel(mpi)
         self.next_number = count().__next__  # tells one simulator from another
         self.was_interrupted = False  # if so, others may still wait for a message from this rank
         self._has_left = False
@@ -78,28 +77,28 @@ class World(Channel):
             sys.excepthook = self._fail
             atexit.register(self._end)
             if self._has_a_core():
-                self.polls = self._meetings.polls = POLLS_WITH_A_CORE
+                self.polls = self._barriers.polls = POLLS_WITH_A_CORE
 
-    def meet(self, action: str, details: Any = (), simulator: int = 0) -> None:
+    def barrier(self, action: str, details: Any = (), simulator: int = 0) -> None:
         """Raises on every rank unless all are about to do the same. `details` are plain data."""
         if self.size == 1:
             return
         # Version 2 is the last whose bytes do not depend on which objects are shared.
-        if self._all_bring(zlib.crc32(marshal.dumps((action, details, simulator), 2))):
+        if self._all_agree(zlib.crc32(marshal.dumps((action, details, simulator), 2))):
             return
         brief = ""
         with contextlib.suppress(ValueError):  # Python will not print an int of thousands of digits
             brief = f" {details!r:.100}" if details else ""
-        intents = self._meetings.share(_Intent(f"{action}{brief} at {here()}"))
+        intents = self._barriers.share(_Intent(f"{action}{brief} at {here()}"))
         if any(intent.has_failed for intent in intents):
-            raise SystemExit(1)  # the rank that failed does the telling
+            raise SystemExit(1)  # the rank that failed shows the error
         lines = "\n  ".join(by_value(intent.text for intent in intents))
         raise HardwareError(
             f"the ranks do not all do the same, with the same values\n  {lines}",
             "Every rank must make the same calls. Seed random stimulus, and peek on all ranks.",
         )
 
-    def together(self, work: Callable[[], T]) -> T:
+    def on_all_ranks(self, work: Callable[[], T]) -> T:
         """Does some work on each rank. If it fails on any, it does so on all."""
         try:
             result = work()
@@ -108,11 +107,11 @@ class World(Channel):
             raise
         for rank, text in enumerate(self.share("")):
             if text:
-                raise _Elsewhere(f"rank {rank} failed with {text}")
+                raise _RemoteError(f"rank {rank} failed with {text}")
         return result
 
-    def _all_bring(self, checksum: int, seconds: float | None = None) -> bool:
-        return self._meetings.largest(checksum, -checksum, seconds) == (checksum, -checksum)
+    def _all_agree(self, checksum: int, seconds: float | None = None) -> bool:
+        return self._barriers.largest(checksum, -checksum, seconds) == (checksum, -checksum)
 
     def _has_a_core(self) -> bool:
         """Whether this machine has one for each of its ranks."""
@@ -125,7 +124,7 @@ class World(Channel):
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
         """As `sys.excepthook`: of all the ranks that fail, only the first shows its error."""
-        has_cause = not isinstance(error, _Elsewhere)
+        has_cause = not isinstance(error, _RemoteError)
         try:
             # Later ranks wait longer, so that the first to give up is the only one.
             failed = self._leave(has_cause, _GRACE_SECONDS + 0.2 * min(self.rank, 25))
@@ -149,16 +148,16 @@ class World(Channel):
         self.comm.Abort(1)
 
     def _leave(self, has_failed: bool = False, seconds: float | None = None) -> list[int]:
-        """Goes to meetings until all have left; gives the ranks that failed."""
+        """Joins barriers until all have left; gives the ranks that failed."""
         if self._has_left or self.mpi.Is_finalized():
             return []
         self._has_left = True
-        while not self._all_bring(_LEAVING, seconds):
-            self._meetings.share(_Intent("the script has ended", has_failed))
-        return [rank for rank, failed in enumerate(self._meetings.share(has_failed)) if failed]
+        while not self._all_agree(_LEAVING, seconds):
+            self._barriers.share(_Intent("the script has ended", has_failed))
+        return [rank for rank, failed in enumerate(self._barriers.share(has_failed)) if failed]
 
 
-class _Elsewhere(HardwareError):
+class _RemoteError(HardwareError):
     """Stands for the error of another rank."""
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 from array import array
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import starmap
 from operator import itemgetter
@@ -13,12 +13,13 @@ from operator import itemgetter
 from hwdsl.ir import Module
 from hwdsl.ir.errors import LimitError, UnsupportedError
 from hwdsl.passes import for_simulation
-from hwdsl.sim.engine import Array, Caller, Value, Words
-from hwdsl.targets.lowering import Field
+from hwdsl.sim.engine import Array, Caller, MemoryWords, Value
+from hwdsl.targets.lowering.layout import Field
 
 from ..compiled import CompiledEngine, Device, oscillation, read_log
+from ..program import Entry, Program, shared
 from .drivers import drivers
-from .program import CompiledProgram, Entry, Program
+from .program import CompiledProgram
 
 # Python sees Ctrl-C only between calls, so one call runs about this many instructions at most.
 _WORK_PER_CALL = 50_000_000
@@ -59,7 +60,7 @@ class BoundEntry:
 def native_engine(module: Module, program: Program | None = None) -> CompiledEngine:
     """With a `program`, `module` needs no body."""
     flatten = cache(partial(for_simulation, module))
-    device = NativeDevice(program or CompiledProgram.of(module, flatten))
+    device = NativeDevice(program or shared(CompiledProgram, module, flatten))
     return CompiledEngine(module, device, flatten)
 
 
@@ -89,13 +90,13 @@ class NativeDevice(Device):
         return self.read
 
     def has_entry(self, name: str) -> bool:
-        if name not in self._bound and (entry := self.program.entry(name)):
-            self._bound[name] = BoundEntry(name, entry)
-        return name in self._bound
+        return self.program.has_entry(name)
 
     def bound(self, name: str) -> BoundEntry:
-        if not self.has_entry(name):
-            raise UnsupportedError(f"this design was stored without its entry {name!r}")
+        if name not in self._bound:
+            if not self.has_entry(name):
+                raise UnsupportedError(f"this design was stored without its entry {name!r}")
+            self._bound[name] = BoundEntry(name, self.program.entry(name))
         return self._bound[name]
 
     def call(self, name: str) -> None:
@@ -104,11 +105,11 @@ class NativeDevice(Device):
             self._review(bound)
         bound.allowance -= 1
         if bound.function(self._pointer, bound.scratch, _ONE) < 0:
-            self.attend()
+            self.drain_events()
 
     refresh = call
 
-    def attend(self) -> None:
+    def drain_events(self) -> None:
         """Empties the log into `events`, and raises for an oscillation."""
         layout = self.layout
         length, oscillating = self.read(layout.log_length), self.read(layout.oscillating)
@@ -125,23 +126,18 @@ class NativeDevice(Device):
         self.events += read_log(layout, self._words[start : start + length])
 
     def step(self, name: str, count: int) -> int:
-        stepper = self._bound[name]
+        stepper = self.bound(name)
         limit = ctypes.c_int64(self.limit(stepper, count))
         return self._take_steps(stepper, stepper.function, self._pointer, stepper.scratch, limit)
 
     def caller(
-        self,
-        name: str,
-        inputs: Sequence[str],
-        outputs: Sequence[str],
-        high_clocks: Collection[str],
-        general: Caller,
+        self, name: str, inputs: Sequence[str], outputs: Sequence[str], general: Caller
     ) -> Caller:
-        layout, stepper = self.layout, self._bound[name]
+        layout, stepper = self.layout, self.bound(name)
         sources = [layout.inputs[name] for name in inputs]
         results = [layout.outputs[name] for name in outputs]
         is_narrow = all(field.size == 8 for field in sources)
-        words, pointer = self._words, self._pointer
+        words, pointer, high_clocks = self._words, self._pointer, self.high_clocks
         indexes = [field.offset // 8 for field in sources]
         gather = self._gatherer(results)
 
@@ -158,7 +154,7 @@ class NativeDevice(Device):
                 for field, value in zip(sources, values, strict=True):
                     self.write(field, value)
             if stepper.function(pointer, stepper.scratch, _ONE) < 0:
-                self.attend()
+                self.drain_events()
             return gather(words)
 
         return call
@@ -170,7 +166,7 @@ class NativeDevice(Device):
 
         from hwdsl.sim.columns import join_words, split_words
 
-        stepper = self._bound[name]
+        stepper = self.bound(name)
         count = self.limit(stepper, count)
         columns: list[tuple[Array, int]] = []  # a word for each row, and where its port has it
         for port, column in inputs.items():
@@ -192,7 +188,7 @@ class NativeDevice(Device):
         return taken
 
     def run_until(self, name: str, field: Field, watcher: str | None, count: int) -> int:
-        stepper, refresher = self._bound[name], self.bound(watcher) if watcher else None
+        stepper, refresher = self.bound(name), self.bound(watcher) if watcher else None
         if refresher and refresher.allowance <= 0:
             self._review(refresher)
         watch = (refresher.entry.address, refresher.scratch.value) if refresher else (0, 0)
@@ -203,7 +199,7 @@ class NativeDevice(Device):
             refresher.allowance -= taken
         return taken
 
-    def load(self, field: Field, start: int, words: Words) -> None:
+    def load(self, field: Field, start: int, words: MemoryWords) -> None:
         if field.size > 8 or isinstance(words, list):
             data = b"".join(word.to_bytes(field.size, "little") for word in words)
         else:
@@ -236,7 +232,7 @@ class NativeDevice(Device):
         allowed = self.program.review(bound.name, self.address, bound.allowed - bound.allowance)
         bound.allowed = bound.allowance = allowed
         entry = self.program.entry(bound.name)
-        if entry and entry is not bound.entry:
+        if entry is not bound.entry:
             bound.bind(entry)
 
     def limit(self, stepper: BoundEntry, count: int) -> int:
@@ -271,6 +267,6 @@ class NativeDevice(Device):
         stepper.allowance -= taken
         if result < 0:
             self.uncounted_steps = taken - 1  # if the last one has oscillated
-            self.attend()
+            self.drain_events()
             self.uncounted_steps = 0
         return taken

@@ -1,6 +1,7 @@
 """Native loops around a design's step entry. They serve every design, and are compiled once.
 
-Each returns what a step entry does: the steps taken, inverted if the last needs attention.
+Each returns what a step entry does: the steps taken, inverted if the last left an event. The job
+loop of lanes could do their work, but takes twice as long for each row of a small design.
 """
 
 from __future__ import annotations
@@ -55,8 +56,8 @@ output:
 row_done:
   %taken = add i64 %index, 1
   %more = icmp ult i64 %taken, %count
-  %calm = icmp sge i64 %result, 0
-  %go_on = and i1 %more, %calm
+  %quiet = icmp sge i64 %result, 0
+  %go_on = and i1 %more, %quiet
   br i1 %go_on, label %row, label %done
 done:
   %inverse = ashr i64 %result, 63
@@ -89,8 +90,8 @@ look:
 looked:
   %taken = add i64 %index, 1
   %more = icmp ult i64 %taken, %count
-  %calm = icmp sge i64 %result, 0
-  %waiting = and i1 %is_zero, %calm
+  %quiet = icmp sge i64 %result, 0
+  %waiting = and i1 %is_zero, %quiet
   %go_on = and i1 %more, %waiting
   br i1 %go_on, label %take_step, label %done
 done:

@@ -1,60 +1,24 @@
-"""A design's machine code, entry by entry: compiled on demand, and again if it is hot."""
+"""The tiered JIT: compiles each entry on demand, and again with a profile once it is hot."""
 
 from __future__ import annotations
 
 import ctypes
 import threading
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from hwdsl.ir import Module, Node, Op
-from hwdsl.targets.lowering import (
-    Design,
-    Layout,
-    Lowering,
-    OptimizingLowering,
-    Policy,
-    Profile,
-    packed,
-    plan,
-)
+from hwdsl.targets.lowering.design import Design
 from hwdsl.targets.lowering.effects import Pack, roots, topological
-from hwdsl.targets.lowering.plans import Plan
+from hwdsl.targets.lowering.functions import Lowering
+from hwdsl.targets.lowering.optimizing import OptimizingLowering
+from hwdsl.targets.lowering.plans import Plan, plan
+from hwdsl.targets.lowering.profile import Profile
+from hwdsl.targets.lowering.schedule import BranchPolicy
+from hwdsl.targets.lowering.slp import vectorized
 from hwdsl.targets.machine_code import compile_for_host
 
 from ..loader import Library
-
-
-class Entry(NamedTuple):
-    """`i64 (ptr state, ptr scratch, i64 count)`, as `lowering.functions` describes it.
-
-    The address is good for as long as `library` is kept; it is 0 if there is nothing to do.
-    """
-
-    address: int
-    scratch_size: int = 0
-    library: Library | None = None
-
-
-class Program(ABC):
-    """Code and no state: any number of simulators, in any threads, can share one."""
-
-    layout: Layout
-
-    @abstractmethod
-    def entry(self, name: str) -> Entry | None:
-        """None if this program was made without it."""
-
-    def review(self, name: str, state: int, steps: int) -> int:
-        """Hears of an entry's further steps, or calls, on the state at this address.
-
-        `entry` may then give faster code. Returns how many steps to take before the next review.
-        """
-        return 1 << 60
+from ..program import Entry, Program
 
 
 class CompiledProgram(Program):
@@ -77,18 +41,10 @@ class CompiledProgram(Program):
         self._steps: Counter[str] = Counter()
         self._lock = threading.RLock()
 
-    @classmethod
-    def of(cls, module: Module, flatten: Callable[[], Module]) -> CompiledProgram:
-        """The one program for a module, which lasts as long as the module does."""
-        if module not in _programs:
-            # A copy, because a program that held its own key would keep both alive.
-            _programs[module] = cls(replace(flatten(), origin=None))
-        return _programs[module]
-
     def entry(self, name: str) -> Entry:
         with self._lock:
             if name not in self._entries:
-                self._entries[name] = self._compile(name, Policy(), level=0)
+                self._entries[name] = self._compile(name, BranchPolicy(), level=0)
             return self._entries[name]
 
     def optimized(self, name: str) -> Entry:
@@ -121,10 +77,10 @@ class CompiledProgram(Program):
 
     def _plan(self, name: str) -> Plan:
         if name not in self._plans:
-            self._plans[name] = packed(self.design, plan(self.design, name))
+            self._plans[name] = vectorized(self.design, plan(self.design, name))
         return self._plans[name]
 
-    def _compile(self, name: str, policy: Policy, level: int) -> Entry:
+    def _compile(self, name: str, policy: BranchPolicy, level: int) -> Entry:
         entry_plan = self._plan(name)
         if entry_plan.is_empty:
             return Entry(0)
@@ -164,6 +120,3 @@ class _Sampler:
 def _loaded(lowering: Lowering, name: str, level: int) -> Entry:
     library = Library(compile_for_host(text, level) for text in lowering.texts())
     return Entry(library.address(name), lowering.scratch_size, library)
-
-
-_programs: WeakKeyDictionary[Module, CompiledProgram] = WeakKeyDictionary()

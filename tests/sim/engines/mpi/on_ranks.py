@@ -45,7 +45,7 @@ def check_random_design(seed):
     with mock.patch.object(part, "_OPS_IN_A_DELAY", rng.choice([0, 1000, 1000])):
         engine = MeshEngine(everything(seed, **recipe), mesh)
     ir.verify(engine.inner.part.module)
-    assert engine.inner.part.in_rounds != is_plain
+    assert engine.inner.part.in_deltas != is_plain
     start = engine.snapshot()
     check_unwatched_steps(engine, seed)
     engine.restore(start)

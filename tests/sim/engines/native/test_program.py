@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from hwdsl.sim.engines import loader
 from hwdsl.sim.engines.native.device import native_engine
-from hwdsl.targets import lowering
-from hwdsl.targets.lowering import step_entry
+from hwdsl.targets.lowering import plans
+from hwdsl.targets.lowering.plans import step_entry
 from tests.support.native import counter, take_steps
 from tests.support.netlists import NARROW, random_module
 
@@ -20,7 +20,7 @@ def test_simulators_of_one_module_share_code_that_goes_when_it_does():
     assert first.device.program is second.device.program
     take_steps(first, 3)
     assert (first.peek(["O"]), second.peek(["O"])) == ([3], [0])
-    library = weakref.ref(first.device.program.entry(lowering.OUTPUTS).library)
+    library = weakref.ref(first.device.program.entry(plans.OUTPUTS).library)
     del module, first, second
     gc.collect()
     assert library() is None
@@ -44,10 +44,10 @@ def test_a_long_run_changes_code_and_keeps_its_state():
 def test_a_clock_that_is_poked_by_hand_gets_optimised_code_too():
     engine = native_engine(counter())
     engine.device.program.warm_steps, engine.device.program.warm_work = 100, 0
-    first = engine.device.program.entry(lowering.POKE)
+    first = engine.device.program.entry(plans.POKE)
     for level in [1, 0] * 100:
         engine.poke({"CLK": level})
-    assert engine.device.program.entry(lowering.POKE) is not first
+    assert engine.device.program.entry(plans.POKE) is not first
     assert engine.peek(["O"]) == [100]
 
 
