@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hwdsl.ir import Direction, Kind, Memory, Module, Node, Op, Register, components
-
-from ..ports import inputs_of
+from hwdsl.ir.clocking import clock_inputs, clocks_of
 
 
 class Domains:
@@ -19,7 +18,7 @@ class Domains:
     """
 
     def __init__(self, flat: Module, related: Iterable[Sequence[str]]) -> None:
-        self._clocks = {port.name for port in inputs_of(flat) if port.shape.kind is Kind.CLOCK}
+        self._clocks = set(clock_inputs(flat))
         self._clock_of = {c.state: c.clock for c in flat.cells_of(Register)}
         self._names = {node: node.attr for node in flat.nodes_of(Op.INPUT)}
         box_clocks: list[Node] = []
@@ -38,7 +37,7 @@ class Domains:
         self._sources: dict[Node, tuple[int, str]] = {}
         self._muxes: Counter[str] = Counter()
         ticking = [*self._clock_of.values()]
-        ticking += (w.clock for c in flat.cells_of(Memory) for w in c.writes)
+        ticking += (clock for memory in flat.cells_of(Memory) for clock in clocks_of(memory))
         ticking += box_clocks
         # Verilog does not mark its clocks, so they are also known by their use.
         used = {name for node in ticking for name in re.split(" or | #", self.of(node))}
