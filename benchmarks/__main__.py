@@ -8,7 +8,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-TOPICS = ("elaboration", "simulation", "lanes", "mesh", "area", "externalize", "solvers")
+TOPICS = (
+    "elaboration",
+    "simulation",
+    "lanes",
+    "mesh",
+    "area",
+    "externalize",
+    "solvers",
+    "llvm_text",
+)
 
 
 def processor():

@@ -37,7 +37,6 @@ class Interface:
     """Entries are numbered from 1, in the order of `entries`."""
 
     layout: Layout
-    word_sizes: Mapping[int, int]  # of each piece of `layout.image`, by its offset
     signals: Mapping[str, Shape]
     memories: Mapping[str, Shape]
     clocks: tuple[str, ...]  # the inputs that a step drives unless it is told which
@@ -72,11 +71,6 @@ def symbol(number: int, lanes: bool) -> str:
     return f"hwdsl_{'lanes' if lanes else 'scalar'}_{number}"
 
 
-def word_sizes(design: Design) -> dict[int, int]:
-    sizes = {slot.offset: slot.size for slot in design.slots.values()}
-    return {offset: sizes[offset] for offset, _ in design.layout.image}
-
-
 def stored_plans(design: Design) -> dict[str, Plan]:
     """The entries of a stored object: a step of all clocks, and of each alone, among them."""
     clocks = default_clocks(design.flat)
@@ -97,7 +91,6 @@ def describe(
     roles: dict[str, dict[str, object]] = {n: {"does": role} for role, n in _FIXED_ENTRIES.items()}
     for stepped in (clocks, *zip(clocks)):
         roles[plans.step_entry(layout, stepped)] = {"does": "step", "clocks": list(stepped)}
-    sizes = word_sizes(design)
     return {
         "version": VERSION,
         "tile": tile,
@@ -107,7 +100,7 @@ def describe(
         "entries": [roles[n] | {"interrupts": interrupts(design, p)} for n, p in planned.items()],
         "size": layout.size,
         "kept": layout.wires,
-        "image": [[offset, sizes[offset], data.hex()] for offset, data in layout.image],
+        "image": [[offset, size, data.hex()] for offset, size, data in layout.image],
         "inputs": {name: _place(field) for name, field in layout.inputs.items()},
         "outputs": {name: _place(field) for name, field in layout.outputs.items()},
         "typed_clocks": list(layout.clocks),
@@ -135,7 +128,7 @@ def read(plain: Mapping[str, Any]) -> Interface:
     signals, memories = plain["signals"], plain["memories"]
     layout = Layout(
         size=plain["size"],
-        image=tuple((offset, bytes.fromhex(data)) for offset, _, data in plain["image"]),
+        image=tuple((at, size, bytes.fromhex(data)) for at, size, data in plain["image"]),
         inputs={name: _field(place) for name, place in plain["inputs"].items()},
         outputs={name: _field(place) for name, place in plain["outputs"].items()},
         clocks=tuple(plain["typed_clocks"]),
@@ -159,7 +152,6 @@ def read(plain: Mapping[str, Any]) -> Interface:
 
     return Interface(
         layout=layout,
-        word_sizes={offset: size for offset, size, _ in plain["image"]},
         signals={name: shape_from_json(each["type"]) for name, each in signals.items()},
         memories={name: shape_from_json(each["type"]) for name, each in memories.items()},
         clocks=tuple(plain["clocks"]),

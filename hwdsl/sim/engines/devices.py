@@ -57,5 +57,5 @@ def _open_object(
         return native_engine(module, StoredProgram(stored, chosen.data, lanes=False))
     if place_of(chosen) == "cuda":
         return CompiledEngine(module, LaneDevice(Cuda(stored, chosen.data, lanes), lanes))
-    program = StoredProgram(stored, chosen.data, lanes=True)
+    program = StoredProgram(stored, chosen.data)
     return CompiledEngine(module, LaneDevice(Host(program, lanes), lanes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -35,7 +35,6 @@ class Program(ABC):
 
     layout: Layout
     tile: int  # for lanes, as in `Interface`
-    word_sizes: Mapping[int, int]
 
     def has_entry(self, name: str) -> bool:
         """Stored code has the fixed entries, and only some of the others."""
@@ -53,15 +52,15 @@ class Program(ABC):
 
 
 class StoredProgram(Program):
-    """The code in a CPU's object: that for lanes, or that for one copy."""
+    """The code in an object: for one copy, or for lanes. With no `data`, a GPU has loaded it."""
 
-    def __init__(self, stored: Interface, data: bytes, lanes: bool) -> None:
-        self.layout, self.word_sizes, self.tile = stored.layout, stored.word_sizes, stored.tile
-        library, scratch = Library([data]), stored.scratch if lanes else stored.scalar_scratch or 0
-        self._entries = {
-            name: Entry(library.address(symbol(number, lanes)), scratch, library, interrupts)
-            for number, (name, interrupts) in enumerate(stored.entries.items(), 1)
-        }
+    def __init__(self, stored: Interface, data: bytes | None, lanes: bool = True) -> None:
+        self.layout, self.tile, self._entries = stored.layout, stored.tile, {}
+        library = None if data is None else Library([data])
+        scratch = stored.scratch if lanes else stored.scalar_scratch or 0
+        for number, (name, interrupts) in enumerate(stored.entries.items(), 1):
+            address = library.address(symbol(number, lanes)) if library else number
+            self._entries[name] = Entry(address, scratch, library, interrupts)
 
     def has_entry(self, name: str) -> bool:
         return name in self._entries

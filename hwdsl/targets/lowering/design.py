@@ -68,7 +68,7 @@ class Design:
         ] = []  # leaves that are alike; registers lie side by side
         self.usual: dict[Node, int] = {}  # what some conditions are taken to be nearly always
         self._size = 0
-        self._image: list[tuple[int, bytes]] = []
+        self._image: list[tuple[int, int, bytes]] = []
         self._fields: dict[Node, Field] = {}  # for the module's nodes that have one
         self._reports: list[LogFormat] = []
 
@@ -166,7 +166,7 @@ class Design:
     def _fill(self, field: Field, values: Iterable[int]) -> None:
         data = b"".join(value.to_bytes(field.size, "little") for value in values)
         if any(data):
-            self._image.append((field.offset, data))
+            self._image.append((field.offset, min(field.size, 8), data))
 
     def _place_inputs(self) -> dict[str, Field]:
         fields = {}

@@ -66,7 +66,7 @@ class LogFormat(NamedTuple):
 @dataclass(frozen=True)
 class Layout:
     size: int
-    image: tuple[tuple[int, bytes], ...]
+    image: tuple[tuple[int, int, bytes], ...]  # an offset, the size of each word, and the words
     # Ports take whole words of 8 bytes, side by side in this order, outputs after inputs.
     inputs: Mapping[str, Field]
     outputs: Mapping[str, Field]

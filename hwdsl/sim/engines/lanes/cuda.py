@@ -17,7 +17,7 @@ from hwdsl.targets.interface import Interface
 from hwdsl.targets.lanes.job import Job
 from hwdsl.targets.lanes.threads import BLOCK, KERNEL
 
-from ..program import Entry
+from ..program import StoredProgram
 from .processor import Buffer, Processor
 
 # A tile's copy of something that all lanes share is repeated up to this size, for one transfer.
@@ -62,24 +62,14 @@ class Cuda(Processor):
     copy_rate = 300_000_000_000
 
     def __init__(self, stored: Interface, data: bytes, lanes: int) -> None:
-        self.layout, self.word_sizes, self.tile = stored.layout, stored.word_sizes, stored.tile
+        self.program = StoredProgram(stored, None)
         # A thread is slow, so the rate grows with the lanes until they fill the GPU.
         self.work_rate = 200_000_000 * min(lanes, 16_384)
-        self._entries = {
-            name: Entry(number, interrupts=interrupts)
-            for number, (name, interrupts) in enumerate(stored.entries.items(), 1)
-        }
         self._context = context = _context()
         # PTX is read as a C string.
         loaded = context.call("cuModuleLoadData", data + b"\0")
         self._module = _Held(context, loaded, "cuModuleUnload")
         self._kernel = context.call("cuModuleGetFunction", loaded, KERNEL.encode())
-
-    def has_entry(self, name: str) -> bool:
-        return name in self._entries
-
-    def entry(self, name: str, uses: int) -> Entry:
-        return self._entries[name]
 
     def launch(self, job: Job) -> None:
         grid, block = (-(-job.lanes // BLOCK), 1, 1), (BLOCK, 1, 1)

@@ -34,7 +34,7 @@ class LaneDevice(Device):
     lanes: int
 
     def __init__(self, processor: Processor, lanes: int) -> None:
-        super().__init__(processor.layout)
+        super().__init__(processor.program.layout)
         self.lanes = lanes
         self._processor = processor
         self._state = state = LaneState(processor, lanes)
@@ -52,7 +52,7 @@ class LaneDevice(Device):
         self._quiet_steps = self._most_steps  # how many are expected to pass with no event
 
     def has_entry(self, name: str) -> bool:
-        return self._processor.has_entry(name)
+        return self._processor.program.has_entry(name)
 
     def call(self, name: str) -> None:
         entry = self._processor.entry(name, uses=1)

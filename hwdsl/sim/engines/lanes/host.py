@@ -14,7 +14,6 @@ import numpy as np
 from hwdsl.ir import Module
 from hwdsl.ir.errors import LimitError, RangeError
 from hwdsl.sim.engine import Array
-from hwdsl.targets import interface
 from hwdsl.targets.cpu import host_features
 from hwdsl.targets.lanes.job import PARAMETERS, Job, work_text
 from hwdsl.targets.lanes.vectors import VectorLowering, vector_for
@@ -71,7 +70,6 @@ class CompiledVectors(Program):
     def __init__(self, flat: Module, tile: int | None = None) -> None:
         self._design = Design(flat)
         self.layout = self._design.layout
-        self.word_sizes = interface.word_sizes(self._design)
         self.tile = tile or vector_for(host_features())
         self._entries: dict[tuple[str, int], Entry] = {}
         self._uses: Counter[str] = Counter()
@@ -102,29 +100,24 @@ class CompiledVectors(Program):
 
 class Host(Processor):
     def __init__(self, program: Program, lanes: int) -> None:
-        self._program = program
-        self.layout, self.word_sizes = program.layout, program.word_sizes
-        self.tile = self.unit = program.tile
-        self._tiles = -(-lanes // self.tile)
+        self.program, self.unit = program, program.tile
+        self._tiles = -(-lanes // self.unit)
         self._threads = min(thread_count(), self._tiles)
         self.work_rate = 30_000_000_000 * self._threads
         self.copy_rate = 5_000_000_000 * self._threads
         self._scratches = [self.allocate(0) for _ in range(self._threads)]
 
-    def has_entry(self, name: str) -> bool:
-        return self._program.has_entry(name)
-
     def entry(self, name: str, uses: int) -> Entry:
-        self._program.review(name, 0, uses * self._tiles)
-        entry = self._program.entry(name)
-        if (size := entry.scratch_size * self.tile) > self._scratches[0].size:
+        self.program.review(name, 0, uses * self._tiles)
+        entry = self.program.entry(name)
+        if (size := entry.scratch_size * self.unit) > self._scratches[0].size:
             self._scratches = [self.allocate(size) for _ in self._scratches]
         return entry
 
     def launch(self, job: Job) -> None:
-        work = job.limit * job.lanes * (self.layout.work + 20)
+        work = job.limit * job.lanes * (self.program.layout.work + 20)
         threads = max(1, min(self._threads, work // _WORK_PER_THREAD))
-        take_tiles, claimed = _tile_taker(self.tile), ctypes.c_int64(0)
+        take_tiles, claimed = _tile_taker(self.unit), ctypes.c_int64(0)
         batch = self._tiles // (64 * threads) + 1
 
         def take(index: int) -> None:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from hwdsl.sim.engine import Array
 from hwdsl.targets.lanes.job import Job
-from hwdsl.targets.lowering.layout import Layout
 
-from ..program import Entry
+from ..program import Entry, Program
 
 
 class Buffer(NamedTuple):
@@ -24,21 +22,15 @@ class Buffer(NamedTuple):
 class Processor(ABC):
     """One design's code, and the memory that it runs on."""
 
-    layout: Layout
-    word_sizes: Mapping[int, int]  # of each piece of `layout.image`, by its offset
-    tile: int
+    program: Program
     unit: int  # the lanes that share a word of a job's `progress`
     # Roughly, how many of `layout.work` it does in a second, and how many bytes it copies.
     work_rate: int
     copy_rate: int
 
-    @abstractmethod
-    def has_entry(self, name: str) -> bool:
-        """Stored code has the fixed entries, and only some of the others."""
-
-    @abstractmethod
     def entry(self, name: str, uses: int) -> Entry:
         """Each tile is about to run it `uses` times."""
+        return self.program.entry(name)
 
     @abstractmethod
     def launch(self, job: Job) -> None:

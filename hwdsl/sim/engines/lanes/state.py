@@ -19,15 +19,14 @@ from .processor import Processor
 
 class LaneState:
     def __init__(self, processor: Processor, lanes: int) -> None:
-        self._processor, self._lanes, self._tile = processor, lanes, processor.tile
-        layout = processor.layout
-        self._tiles = -(-lanes // processor.tile)
-        self.padded_lanes = self._tiles * processor.tile
-        self.tile_size = (layout.size + -layout.size % 8) * processor.tile
+        self._processor, self._lanes, self._tile = processor, lanes, processor.program.tile
+        layout = processor.program.layout
+        self._tiles = -(-lanes // processor.program.tile)
+        self.padded_lanes = self._tiles * processor.program.tile
+        self.tile_size = (layout.size + -layout.size % 8) * processor.program.tile
         self.buffer = processor.allocate(self._tiles * self.tile_size)
-        for offset, data in layout.image:
-            words = np.frombuffer(data, f"<u{processor.word_sizes[offset]}")
-            self._write_words(offset, words[:, None])
+        for offset, size, data in layout.image:
+            self._write_words(offset, np.frombuffer(data, f"<u{size}")[:, None])
 
     def read(self, field: Field) -> Array:
         row: Array = self.read_rows(field, 0, 1)[0]

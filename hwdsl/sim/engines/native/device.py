@@ -76,7 +76,7 @@ class NativeDevice(Device):
         self._words = memoryview(self.state).cast("Q")
         self._bound: dict[str, BoundEntry] = {}
         self._most_steps = max(1, _WORK_PER_CALL // (layout.work + 20))
-        for offset, data in layout.image:
+        for offset, _, data in layout.image:
             self.state[offset : offset + len(data)] = data
 
     def read(self, field: Field) -> int:
