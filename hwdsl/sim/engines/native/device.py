@@ -164,14 +164,17 @@ class NativeDevice(Device):
     ) -> int:
         import numpy as np
 
-        from hwdsl.sim.columns import join_words, split_words
-
         stepper = self.bound(name)
         count = self.limit(stepper, count)
         columns: list[tuple[Array, int]] = []  # a word for each row, and where its port has it
         for port, column in inputs.items():
             field = self.layout.inputs[port]
-            count = min(count, _MOST_WIDE_ROWS) if field.size > 8 else count
+            if field.size <= 8:
+                columns.append((column, field.offset))
+                continue
+            from hwdsl.sim.columns import split_words
+
+            count = min(count, _MOST_WIDE_ROWS)
             offsets = (slot.offset for slot in field.slots())
             columns += zip(split_words(column[:count], field.size), offsets, strict=True)
         given, wide = len(columns), {}
@@ -184,6 +187,8 @@ class NativeDevice(Device):
         arguments = (*self._driven(stepper, count), table.ctypes.data, given, len(columns))
         taken = self._take_steps(stepper, drivers().rows, *arguments, sampling=True)
         for port, parts in wide.items():
+            from hwdsl.sim.columns import join_words
+
             outputs[port][:taken] = join_words(list(parts[:, :taken]))
         return taken
 
