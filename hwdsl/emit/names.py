@@ -120,8 +120,25 @@ def module_names(modules: Sequence[Module]) -> dict[Module, str]:
     return names
 
 
+def check_foreign_names(modules: Sequence[Module]) -> None:
+    """A tool has one module of each name, whatever each instance was read from."""
+    seen: dict[str, tuple[object, Module]] = {}
+    for module in modules:
+        if (each := module.foreign) and each.has_source:
+            read = set(each.sources), each.text.strip(), dict(each.defines), each.include_dirs
+            first_read, first = seen.setdefault(module.name, (read, module))
+            if first_read != read:
+                raise WiringError(
+                    f"two foreign modules are named {module.name}, and their sources, defines "
+                    "or include_dirs differ",
+                    "Give both the same, or rename one module in its Verilog.",
+                    [first.loc, module.loc],
+                )
+
+
 def module_symbols(modules: Sequence[Module]) -> dict[Module, str]:
     """Those names made distinct, for a format that declares a foreign module for each variant."""
+    check_foreign_names(modules)
     names = module_names(modules)
     scope = Namespace(name for module, name in names.items() if not module.foreign)
     return {module: scope.claim(name) if module.foreign else name for module, name in names.items()}

@@ -61,7 +61,7 @@ def compile(
     files = [(Path(base + suffix), text_of(top, output, source_lines))]
     if file_list:
         path = Path(base + ".f" if file_list is True else file_list)
-        files.append((path, manifests.file_list_text(module_of(top), files[0][0])))
+        files.append((path, manifests.file_list_text(module_of(top), *files[0])))
     if report:
         path = Path(base + ".report.json" if report is True else report)
         files.append((path, manifests.report_text(module_of(top))))

@@ -5,67 +5,24 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
 
 from hwdsl import ir
 from hwdsl.externalize.adapter import Swap, swap_of
 from hwdsl.externalize.arguments import generator_name, shown_value
-from hwdsl.ir.errors import SourceError, WiringError
 
 REPORT_VERSION = 1
 
 
-def file_list_text(top: ir.Module, own_file: Path) -> str:
+def file_list_text(top: ir.Module, own_file: Path, own_text: str) -> str:
     """Include folders, macros, foreign sources in the order given, and last our own file."""
-    modules = [module for module in ir.hierarchy(top) if module.foreign]
-    foreign = [module.foreign for module in modules if module.foreign]
-    macros: dict[str, tuple[str, ir.Module]] = {}
-    for module, each in zip(modules, foreign, strict=True):
-        for name, text in each.defines:
-            first_text, first = macros.setdefault(name, (text, module))
-            if first_text != text:
-                what = f"{name} is {first_text} for {first.name} and {text} for {module.name}"
-                fix = "One file list can give a macro only one value."
-                raise WiringError(what, fix, [first.loc, module.loc])
-    _check_sources_read_alike(modules, {name: text for name, (text, _) in macros.items()})
-    lines = [f"+incdir+{_word(folder)}" for each in foreign for folder in each.include_dirs]
-    lines += [f"+define+{name}={text}" for name, (text, _) in macros.items()]
-    lines += [_word(path) for each in foreign for path in each.sources]
-    lines.append(_word(str(own_file.resolve())))
-    return "".join(line + "\n" for line in dict.fromkeys(lines))
+    from hwdsl.verilog_import.slang.together import read_together  # loads slang
 
-
-def _check_sources_read_alike(modules: list[ir.Module], macros: dict[str, str]) -> None:
-    """Each module was read and proved alone, but in a list one's macros reach the others' files."""
-    apart = {replace(each.foreign, parameters=()): each for each in modules if each.foreign}
-    apart = {each: module for each, module in apart.items() if each.has_source}
-    if len(apart) < 2:
-        return
-    from hwdsl.verilog_import.slang.unit import Unit  # loads slang
-
-    everything = ir.Foreign(
-        sources=tuple(dict.fromkeys(path for each in apart for path in each.sources)),
-        include_dirs=tuple(folder for each in apart for folder in each.include_dirs),
-        defines=tuple(macros.items()),
-        text="\n".join(dict.fromkeys(each.text for each in apart)),
-    )
-    try:
-        together = Unit(everything)
-    except SourceError as error:
-        fix = error.fix or 'Beside SystemVerilog, older files may need `begin_keywords "1364-2005".'
-        raise SourceError(f"in one file list: {error.what}", fix, error.where) from None
-    for foreign, module in apart.items():
-        alone = Unit(foreign)
-        for name in alone.modules:
-            for ours, theirs in zip_longest(alone.tokens(name), together.tokens(name)):
-                if not (ours and theirs and ours.rawText == theirs.rawText):
-                    raise WiringError(
-                        f"in one file list, another module's macros or includes change {name}",
-                        "Give the modules the same defines and include_dirs, or `undef the macro.",
-                        [alone.place(ours.location) if ours else None, module.loc],
-                    )
+    foreign = read_together(ir.hierarchy(top), own_text)
+    lines = [f"+incdir+{_word(folder)}" for folder in foreign.include_dirs]
+    lines += [f"+define+{name}={text}" for name, text in foreign.defines]
+    lines += map(_word, (*foreign.sources, str(own_file.resolve())))
+    return "".join(line + "\n" for line in lines)
 
 
 def _word(path: str) -> str:

@@ -8,7 +8,7 @@ from hwdsl.ir.errors import KindError
 
 
 class XValue:
-    """A value with X or Z bits. It equals nothing, and is an error as a number or a truth value.
+    """A value with X or Z bits. It equals nothing; `!=`, arithmetic and `bool` are errors.
 
     `digits` are its bits as text, the highest first. `&` and `>>` give an int of known bits.
     """
@@ -56,7 +56,7 @@ class XValue:
         )
 
     __bool__ = __int__ = __index__ = __float__ = __neg__ = __invert__ = __abs__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __mod__ = __floordiv__ = _refuse
     __or__ = __ror__ = __xor__ = __rxor__ = __lshift__ = _refuse
 

@@ -21,8 +21,9 @@ reset is made of inputs. All edges then fall in the first delta cycle after an i
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
+from .graph import cone
 from .location import Location
 from .module import Assertion, Cell, Direction, Display, Memory, Module, Port, Register
 from .ops import Node, Op
@@ -172,3 +173,17 @@ def sampled(cell: Cell) -> list[tuple[Node | None, Sequence[Node | None]]]:
         case Display():
             return [(cell.clock, (cell.enable, *cell.values))]
     return []
+
+
+def is_plainly_clocked(flat: Module, names: Collection[str]) -> bool:
+    """Whether all state is clocked straight from these inputs, which do nothing else.
+
+    Such a design sees its inputs only at edges, so nothing is learnt by looking between them.
+    """
+    clocks = {node for node in flat.nodes if node.op is Op.INPUT and node.attr in names}
+    data = list(flat.outputs.values())
+    for clock, read in (each for cell in flat.cells for each in sampled(cell)):
+        if clock and clock not in clocks:
+            return False
+        data += filter(None, read)
+    return not any(node in clocks or node.op is Op.LATCH for node in cone(data))

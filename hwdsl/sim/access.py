@@ -210,7 +210,7 @@ def mismatches(
             got, want = (np.broadcast_to(np.asarray(each, object), lanes) for each in (got, want))
             lane = int(np.argmax(got != want))
             got, want = got[lane], want[lane]
-        if got != want:
+        if isinstance(got, XValue) or got != want:
             assert isinstance(leaf.shape, Scalar)
             shown = [values.show(leaf.shape, cast(Reading, bits)) for bits in (got, want)]
             # Digests and instructions are known by their hex digits.

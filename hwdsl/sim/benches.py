@@ -87,6 +87,7 @@ class Scheduler:
         self._next = {clock: timeline.time + each for clock, each in self._halves.items()}
         self._running: _Task | None = None
         self._expecting: set[_Task | None] = set()  # those that wait for the unclocked assertions
+        self._changed = False  # whether a bench has poked or loaded since they were checked
 
     def note_expect(self) -> None:
         self._expecting.add(self._running)
@@ -95,6 +96,7 @@ class Scheduler:
         """A bench that has expected something may not take back the values before the check."""
         if self._running in self._expecting:
             self._check()
+        self._changed = True
 
     def run(self, benches: Sequence[Bench], count: int, timeout: int) -> list[object]:
         """Until the first `count` benches have finished; gives their results."""
@@ -131,7 +133,8 @@ class Scheduler:
         self._check()  # once every bench has made its pokes, so that their order does not matter
 
     def _check(self) -> None:
-        if self._expecting:
+        if self._expecting or self._changed:
+            self._changed = False
             self._expecting.clear()
             self._timeline.check()
 

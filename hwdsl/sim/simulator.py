@@ -109,6 +109,7 @@ class Simulator:
             self._running.finish(stepped=False)  # an `initial` block may have failed
             on_failure.pop_all()
         self._lanes = engine.lanes
+        self._all_clocks = {*self._clocks, *names.clocks}
         self._calls: dict[object, Callable[..., object]] = {}
         self._scheduler: Scheduler | None = None
         self._unawaited = UnawaitedWaits()
@@ -151,7 +152,11 @@ class Simulator:
         elif not poked.keys().isdisjoint(self._clocks):
             timeline.high.update(self._clocks)
             self._calls.clear()
-        timeline.poke(poked)
+        clocks = poked.keys() & self._all_clocks
+        if clocks and any(not isinstance(poked[c], int) or poked[c] for c in clocks):
+            timeline.poke_edge(poked, clocks)
+        else:
+            timeline.poke(poked)
 
     def peek(self, name: str) -> Any:
         """A port, or a register or wire by its path ("core.pc"), or a field of either."""
@@ -361,7 +366,7 @@ class Simulator:
         return timeline.waveform(named, count, timeline.lane)
 
     def close(self) -> None:
-        """Ends any outside process and the trace. Dropping the simulator does so too."""
+        """Checks the assertions that have no clock, and ends any outside process and the trace."""
         timeline, self._running = self._running, None
         self._calls.clear()
         if timeline:
@@ -372,6 +377,8 @@ class Simulator:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._running and any(exception):
+            self._running.checks_at_close = False
         self.close()
 
     def _open(self) -> Timeline:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TypeVar
@@ -13,7 +13,7 @@ from hwdsl.interp.events import Event, Failure
 from hwdsl.interp.values import show
 from hwdsl.interp.x_value import Reading
 from hwdsl.ir import Kind, Scalar, here
-from hwdsl.ir.errors import HardwareError, LimitError, UnsupportedError
+from hwdsl.ir.errors import HardwareError, LimitError, ToolError, UnsupportedError
 
 from . import interrupts
 from .causes import Causes
@@ -56,6 +56,8 @@ class Timeline:
         self.cycle = 0
         self.high: set[str] = set()  # the clocks that a poke may have left at 1
         self._checking = True
+        self.checks_at_close = True  # until something has gone wrong, and been reported
+        self._was_poked = False
         self.lane = lane
         self._extra_time: Time = 0  # beyond a PERIOD for each cycle
         self._depth = depth
@@ -70,7 +72,8 @@ class Timeline:
         self._journal: Journal | None = None
         self._samples: deque[dict[Key, Reading]] = deque()
         size = state_bytes(engine.module) * (engine.lanes or 1)
-        if depth and engine.replays and size <= LARGEST_STATE_BYTES:
+        self._can_undo = engine.replays and size <= LARGEST_STATE_BYTES
+        if depth and self._can_undo:
             self._journal = Journal(engine, depth, size)
         elif depth and not engine.lanes:
             self.driven = Sampled(engine, [leaf.ports[0] for leaf in self._port_rows], depth)
@@ -96,9 +99,14 @@ class Timeline:
         return self.cycle * PERIOD + self._extra_time
 
     def close(self) -> None:
-        if self._trace:
-            self._trace.close()
-        self.engine.close()
+        try:
+            if self.checks_at_close and (self.cycle or self._was_poked):
+                with suppress(ToolError):  # its process has ended, which was reported then
+                    self.check()
+        finally:
+            if self._trace:
+                self._trace.close()
+            self.engine.close()
         for event in self.engine.events:
             if isinstance(event, Failure):
                 raise SimulationFailure(f"a check failed as the simulation ended: {event.message}")
@@ -135,10 +143,28 @@ class Timeline:
     # Changes.
 
     def poke(self, values: Mapping[str, Value]) -> None:
+        self._was_poked = True
         with self.uninterrupted():
             self._guarded(self.driven.poke, values)
             self._keep((CallKind.POKE, values), values.values() if self.engine.lanes else ())
             self.finish(stepped=False)
+
+    def poke_edge(self, values: Mapping[str, Value], clocks: Collection[str]) -> None:
+        """A poke that raises a clock. As in a step, assertions see what the edge does."""
+        data = {name: value for name, value in values.items() if name not in clocks}
+        if data and not self._can_undo:
+            self.poke(values)
+            return self.check()
+        if not data:
+            self.engine.check()
+        else:
+            with self.uninterrupted():
+                before = self.engine.snapshot()
+                self._guarded(self.engine.poke, data)
+                self.engine.events.clear()
+                self.engine.check()
+                self.engine.restore(before)
+        self.poke(values)
 
     def rise(self, values: Mapping[str, Value]) -> None:
         """A cycle that is only an instant, in which some clocks rise."""
@@ -221,6 +247,7 @@ class Timeline:
         self.is_mid_cycle |= self.steps_in_python and isinstance(error, KeyboardInterrupt)
         self.cycle += self.engine.uncounted_steps
         self.engine.uncounted_steps, self._unbroken_since = 0, self.cycle
+        self.checks_at_close = False
         self.engine.events.clear()
         self._samples.clear()
         if self._journal:
@@ -249,6 +276,7 @@ class Timeline:
             elif self.engine.has_output:
                 print(event.text if event.lane is None else f"[lane {event.lane}] {event.text}")
         if failures and self._checking:
+            self.checks_at_close = False
             if stepped:
                 self._raised = self.cycle, set(map(_key, failures))
             raise self._assertion_failure(failures, stepped, poked and not stepped)

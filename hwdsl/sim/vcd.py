@@ -53,7 +53,8 @@ class VcdTrace:
     def record(self) -> None:
         """Writes what has changed, at the present time."""
         found = self._reader.read_lane(self._engine, self._lane)
-        for index in [index for index, old in enumerate(self._last) if old != found[index]]:
+        # An X refuses `!=`.
+        for index in [at for at, old in enumerate(self._last) if not old == found[at]]:
             shape, bits = self._reader.leaves[index].shape, found[index]
             if isinstance(shape, Scalar) and (variable := self._variables[index]):
                 value = bits.digits if isinstance(bits, XValue) else bits

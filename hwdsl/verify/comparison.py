@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -19,7 +20,15 @@ from hwdsl.sim import SimulationFailure, Simulator, XValue
 from hwdsl.sim.access import input_rows, whole_number
 from hwdsl.sim.columns import decode, holds_x
 from hwdsl.sim.engine import Array, Clocks
-from hwdsl.sim.flat import clocks_in, lanes_in, module_in, names_in, run_bits
+from hwdsl.sim.flat import (
+    MOMENTS,
+    acts_between_edges,
+    clocks_in,
+    lanes_in,
+    module_in,
+    names_in,
+    run_bits,
+)
 from hwdsl.sim.history import state_bytes
 from hwdsl.sim.names import Names
 
@@ -53,6 +62,7 @@ class Comparison:
     inputs: Mapping[str, list[int]] = field(default_factory=dict, repr=False)
     largest_errors: Mapping[str, float] = field(default_factory=dict)
     failure: SimulationFailure | None = None
+    moment: str = ""  # when in the cycle, if not before its edge
 
     def __bool__(self) -> bool:
         return self.cycle is None
@@ -66,7 +76,8 @@ class Comparison:
         given = ", ".join(f"{name}={column[-1]}" for name, column in self.inputs.items())
         first, second = self.values
         sides = f"{first} on one side and {second} on the other"
-        what = f"in cycle {self.cycle}, {self.port} is {sides}"
+        when = f"in cycle {self.cycle} {self.moment}".strip()
+        what = f"{when}, {self.port} is {sides}"
         return f"{what}, with {given}" if given else what
 
 
@@ -81,6 +92,7 @@ def compare(
     backends: Sequence[str] | None = None,
     lanes: int | None = None,
     assertions: bool = True,
+    within_cycle: bool | None = None,
 ) -> Comparison:
     """Simulates `a` beside `b`, or beside itself on two `backends`.
 
@@ -89,7 +101,8 @@ def compare(
     that does not matter. `stimulus` gives inputs as `Simulator.run` takes them; the others are
     random. Of several clocks, each is an input too: 1 in the cycles in which it ticks. `tolerance`
     is how far an output may be off. `lanes` is the number of random runs that go side by side.
-    The designs' own `assertions` must hold too, unless that is False.
+    The designs' own `assertions` must hold too, unless that is False. `within_cycle` is as in
+    `equivalent`, and for two circuits only.
     """
     if b is None and backends is None:
         raise KindError("there is nothing to compare with", "Give a second design, or backends=.")
@@ -134,24 +147,34 @@ def compare(
         inputs, cycles = _inputs(names, ports, apart, stimulus or {}, cycles, lanes, seed, read)
         ticks = _ticks(inputs, apart) if apart else [clocks] * cycles
         data = {name: column for name, column in inputs.items() if name not in apart}
-        runs = [run_bits(sim, data, ticks, assertions) for sim in sims]
+        if within_cycle and model:
+            raise KindError("a Python function has one value a cycle", "Leave out within_cycle.")
+        if within_cycle is None:
+            within_cycle = bool(clocks) and not model and any(map(acts_between_edges, sims))
+        runs = [run_bits(sim, data, ticks, assertions, within_cycle) for sim in sims]
     outputs = outputs_of(modules[0])
-    results = [_as_numbers(outputs, bits) for bits, _ in runs]
-    if model and read is not None:
-        results.append(run_model(model, read, names, inputs, cycles))
     # A side stops where an assertion fails, and what it gave in that cycle is unspecified.
-    stops = [(len(bits[outputs[0].name]) - 1, failure) for bits, failure in runs if failure]
+    stops = (stop for _, stop in runs if stop)
     sound, failure = min(stops, key=lambda stop: stop[0], default=(cycles, None))
-    first, largest = _first_difference(outputs, results, allowed, sound)
+    per_cycle, moment = len(MOMENTS) if within_cycle else 1, 0
+    rows = sound * per_cycle
+    results = [_as_numbers(outputs, {k: v[:rows] for k, v in bits.items()}) for bits, _ in runs]
+    if model and read is not None:
+        ignored = [name for name, amount in allowed.items() if amount == math.inf]
+        results.append(run_model(model, read, names, inputs, cycles, ignored))
+    first, largest = _first_difference(outputs, results, allowed, rows)
     if first:
-        (cycle, lane, _, name, shown), failure = first, None
+        (row, lane, _, name, shown), failure = first, None
+        cycle, moment = divmod(row, per_cycle)
     elif failure:
         cycle, lane, name, shown = sound, failure.lane or 0, None, ()
     else:
         return Comparison(cycles, lanes or 1, largest_errors=largest)
     run = {key: column.reshape(cycles, -1)[: cycle + 1, lane] for key, column in inputs.items()}
     given = {key: column.tolist() for key, column in _as_numbers(ports, run).items()}
-    return Comparison(cycles, lanes or 1, cycle, name, shown, given, largest, failure)
+    return Comparison(
+        cycles, lanes or 1, cycle, name, shown, given, largest, failure, MOMENTS[moment]
+    )
 
 
 def _tolerances(module: Module, given: Mapping[str, float]) -> dict[str, float]:
@@ -171,7 +194,10 @@ def _inputs(
     seed: int,
     read: Sequence[str] | None,
 ) -> tuple[Columns, int]:
-    """A reset is random only if nothing but clocks is given, and any model reads it."""
+    """Resets that are not given pulse at random, if any model reads them.
+
+    They could cut short what a stimulus is for, so that runs twice: first with no reset.
+    """
     if not isinstance(stimulus, Mapping):
         raise KindError("stimulus is a dict of inputs, each with a value for every cycle")
     if cycles is None and not any(map(values.is_sequence, stimulus.values())):
@@ -192,16 +218,22 @@ def _inputs(
         for clock, ticks in zip(clocks, random_ticks(rng, len(clocks), cycles), strict=True):
             if clock in missing:
                 inputs[clock] = np.broadcast_to(ticks, axes[::-1]).T
-    for port in ports:
-        if port.name in inputs:
-            continue
-        if port.shape.kind in RESET_KINDS:
-            is_random = stimulus.keys() <= set(clocks) and (read is None or port.name in read)
-            active = rng.random(axes) < (2 / max(cycles, 20) if is_random else 0)
-            inputs[port.name] = (active ^ (port.shape.kind in ACTIVE_LOW_KINDS)).astype(np.uint64)
-        else:
-            inputs[port.name] = random_column(rng, port.shape, axes)
-    return inputs, cycles
+    free = [port for port in ports if port.name not in inputs]
+    resets = [port for port in free if port.shape.kind in RESET_KINDS]
+    pulsed = [port for port in resets if read is None or port.name in read]
+    inputs |= {p.name: random_column(rng, p.shape, axes) for p in free if p not in resets}
+    runs_twice = bool(pulsed and stimulus.keys() - set(clocks))
+    if runs_twice:  # between the runs is a cycle of reset, in which every clock ticks
+        for name, column in inputs.items():
+            between = np.ones_like(column[-1:]) if name in clocks else column[-1:]
+            inputs[name] = np.concatenate([column, between, column])
+        axes = (2 * cycles + 1, *axes[1:])
+    for port in resets:
+        active = rng.random(axes) < (2 / max(cycles, 20) if port in pulsed else 0)
+        if runs_twice:
+            active[:cycles], active[cycles] = False, port in pulsed
+        inputs[port.name] = (active ^ (port.shape.kind in ACTIVE_LOW_KINDS)).astype(np.uint64)
+    return inputs, axes[0]
 
 
 def _ticks(inputs: Columns, clocks: Clocks) -> list[Clocks]:
@@ -238,7 +270,7 @@ def _first_difference(
         if other.dtype == object:
             is_free = other == None  # noqa: E711
             one, other = np.where(is_free, 0, one), np.where(is_free, 0, other)
-        wrong = one != other
+        wrong = ~(one == other)  # an X refuses `!=`
         if port.name in allowed:
             with np.errstate(invalid="ignore"):  # a NaN is within no tolerance
                 errors = np.abs(_x_as_nan(one) - _x_as_nan(other))

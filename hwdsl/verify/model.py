@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import numbers
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,12 @@ def model_inputs(model: Model, names: Names) -> list[str]:
 
 
 def run_model(
-    model: Model, read: Sequence[str], names: Names, inputs: dict[str, Array], cycles: int
+    model: Model,
+    read: Sequence[str],
+    names: Names,
+    inputs: dict[str, Array],
+    cycles: int,
+    ignored: Collection[str],
 ) -> dict[str, Array]:
     """The model's number for each flat output in each cycle; None where it gives none."""
     call = _caller(model, read)
@@ -61,8 +66,15 @@ def run_model(
                 if isinstance(part, str):
                     part = values.to_bits(port, scalar, part)
                 results[port][cycle] = _number(port, part)
-    if all(each is None for column in results.values() for each in column):
+    ports = [port for port in results if names.flat_ports[port].width]
+    silent = [port for port in ports if all(each is None for each in results[port])]
+    if silent == ports:
         raise KindError("the function returned None in every cycle, so nothing was compared")
+    for port in (port for port in silent if port not in ignored):
+        raise KindError(
+            f"the function gave None for {port} in every cycle, so it was never compared",
+            f"Return its value; or leave it out with: tolerance={{{port!r}: math.inf}}",
+        )
     return results
 
 

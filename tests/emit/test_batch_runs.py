@@ -53,6 +53,14 @@ def test_an_assertion_that_is_not_true_fails_the_run(tmp_path, convert, clocked,
     assert (f"assertion failed: {MESSAGE}" in done.stdout) == (value != 8)
 
 
+@pytest.mark.parametrize("standard", ["-g2005", "-g2012"])
+@pytest.mark.parametrize("value", [" = 8", " = 9", ""])
+def test_an_input_that_never_changes_is_checked(tmp_path, standard, value):
+    still = f"module bench; reg [3:0] x{value}; Top top(x, 1'b0); initial #9 $finish; endmodule"
+    done = batch(tmp_path, to_verilog(below_nine(False)) + still, standard)
+    assert done.returncode == (MESSAGE in done.stdout) == (value != " = 8")
+
+
 def test_a_bench_may_choose_to_go_on(tmp_path):
     verilog = to_verilog(below_nine(True, name="reg")) + bench(9)
     done = batch(tmp_path, verilog, "-g2005", '-DHWDSL_FAIL=$display("on")')

@@ -166,3 +166,24 @@ def test_a_list_may_not_define_a_module_twice(tmp_path):
 
     with pytest.raises(m.HardwareError, match="in one file list: module part is defined twice"):
         m.compile("both", Both, file_list=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "defines"),
+    [("", {"SYNTHESIS": 1}), ("`define SYNTHESIS", {}), ("", {"HWDSL_FAIL": "$stop"})],
+)
+def test_a_foreign_macro_may_not_remove_our_assertions(tmp_path, first, defines):
+    (tmp_path / "one.v").write_text(f"{first}\nmodule one(input a, output y); endmodule")
+    (tmp_path / "last.v").write_text("`undef SYNTHESIS\n`undef HWDSL_FAIL\n")
+
+    class Top(m.Generator2):
+        def __init__(self, sources):
+            self.one = m.from_verilog(sources, defines=defines)()
+
+        def __call__(self, x: m.Bit) -> m.Bit:
+            assert x
+            return self.one(x)
+
+    with pytest.raises(m.WiringError, match="may remove its assertions"):
+        m.compile("top", Top(("one.v",)), file_list=True)
+    m.compile("top", Top(("one.v", "last.v")), file_list=True)

@@ -32,6 +32,42 @@ def test_expect_checks_the_assertions_that_have_no_clock(variant):
         assert sim.cycle == 0
 
 
+class Between(m.Circuit):
+    io = m.IO(x=m.In(U8), y=m.In(U8), O=m.Out(U8)) + m.ClockIO()
+    io.O @= ordered(m.register(io.y) + io.x, 9)
+
+
+@pytest.mark.parametrize("variant", ["interp", "jit", "icarus", "lanes"])
+@pytest.mark.parametrize("pokes", [[{"x": 10}, {"CLK": 1}], [{"x": 10, "CLK": 1}]])
+def test_a_poked_edge_checks_them(variant, pokes):
+    with open_variant(variant, Between) as sim:
+        sim.poke(x=10)
+        sim.poke(x=9, CLK=1)
+        sim.poke(CLK=0)
+        with pytest.raises(m.SimulationFailure, match="out of order"):
+            list(map(sim.poke, pokes))
+
+
+def test_a_bench_may_not_hold_illegal_values_for_a_time():
+    async def bench(sim):
+        for a in (5, 0):
+            sim.poke(a=a)
+            await sim.delay(1)
+
+    with pytest.raises(m.SimulationFailure, match="out of order"):
+        m.Simulator(ordered).run_benches(bench)
+
+
+def test_the_close_checks_what_the_last_step_left():
+    sim = m.Simulator(Between)
+    sim(y=10)
+    with pytest.raises(m.SimulationFailure, match="out of order"):
+        sim.close()
+    with pytest.raises(KeyError), m.Simulator(Between) as sim:
+        sim(y=10)
+        raise KeyError
+
+
 def test_an_expect_is_no_step_to_a_listener_or_a_waveform():
     class Steps(Listener):
         count = 0

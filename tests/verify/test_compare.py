@@ -290,3 +290,48 @@ def test_a_wrong_folding_rule_shows_in_the_pass_that_used_it(monkeypatch):
     )
     with checking_passes(), pytest.raises(InternalError, match="'flatten' changed Top"):
         passes.for_simulation(top)
+
+
+def cell(body, **types):
+    pytest.importorskip("pyosys")
+    text = f"module c(input clk, rst, d, output reg q = 0); {body} endmodule"
+    return m.define_from_verilog(text, type_map={"clk": m.Clock, **types})[0]
+
+
+RISING = "always @(posedge clk) q <= d;"
+GATED = "wire g = clk & en; always @(posedge g) q <= !q;"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (RISING, "always @(negedge clk) q <= d;"),
+        (RISING, "always @* if (clk) q = d;"),
+        ("always @* q = clk & d;", "always @* q = d & !d;"),
+        (f"reg en = 0; always @* if (!clk) en = d; {GATED}", f"wire en = d; {GATED}"),
+        (
+            "always @(posedge clk or posedge rst) if (rst) q <= 0; else q <= d;",
+            "reg r = 0; always @(posedge clk) r <= d & !rst; always @* q = r & !rst;",
+        ),
+    ],
+)
+def test_a_difference_between_edges_is_found(one, other):
+    a, b = cell(one), cell(other)
+    found = compare(a, b, cycles=50)
+    assert not found and found.moment in str(found)
+    assert compare(a, b, found.inputs).cycle == found.cycle
+    assert compare(a, a, cycles=50) and compare(a, b, cycles=50, within_cycle=False)
+
+
+def test_a_stimulus_runs_whole_and_then_with_resets():
+    wanted = cell("always @(posedge clk) q <= d & !rst;", rst=m.Reset)
+    found = compare(wanted, cell(RISING), {"d": [1] * 5})
+    assert (found.cycle, found.inputs["rst"][:6]) == (6, [0, 0, 0, 0, 0, 1])
+    assert compare(wanted, cell(RISING), {"d": [1] * 5, "rst": 0})
+
+
+def test_an_output_that_a_function_never_gives_is_an_error():
+    fifo, idle = m.FIFO(m.UInt[8], 3), {"wr_en": 0}
+    with pytest.raises(m.KindError, match="None for O in every cycle"):
+        compare(fifo, lambda: (None, 0, 1), idle)
+    assert compare(fifo, lambda: (None, 0, 1), idle, tolerance={"O": float("inf")})

@@ -33,6 +33,30 @@ ASSERTION_MACROS = """\
 `endif
 
 """
+# `final` is SystemVerilog, which Icarus takes between these directives in any of its modes.
+AT_REST_MODULE = """\
+`ifdef __ICARUS__
+`ifndef SYNTHESIS
+`ifndef HWDSL_AT_REST
+`define HWDSL_AT_REST
+`begin_keywords "1800-2005"
+// `always @*` waits for a change. This checks an assertion whose inputs may never have one.
+module hwdsl_at_rest #(parameter MESSAGE = "") (input holds);
+  initial #0 if (holds === 1'b0) begin
+    $display("ERROR: %m: %0s", MESSAGE);
+    `HWDSL_FAIL;
+  end
+  final if (^holds === 1'bx && $realtime > 0) begin
+    $display("ERROR: %m: %0s", MESSAGE);
+    `HWDSL_FAIL;
+  end
+endmodule
+`end_keywords
+`endif
+`endif
+`endif
+
+"""
 SETTLE = ("`ifdef __ICARUS__", f"{INDENT * 2}#0;  // lets the logic settle", "`endif")
 
 
@@ -123,6 +147,12 @@ def effect(values: ExpressionWriter, cell: Assertion | Display, indent: str) -> 
         test, actions = values.both(cell.enable, ""), [f"$display({', '.join(arguments)});"]
     body = [indent + INDENT * bool(test) + action for action in actions]
     return branches([(test, body)], [], indent) if test else body
+
+
+def at_rest(values: ExpressionWriter, cell: Assertion, name: str) -> str:
+    """An instance of the module above, for an assertion that has no clock."""
+    message = string(failure_message(cell).replace("%%", "%"))
+    return f"{INDENT}hwdsl_at_rest #({message}) {name} ({values.line(cell.holds)});"
 
 
 def failure_message(cell: Assertion) -> str:

@@ -10,8 +10,8 @@ from hwdsl.ir import Assertion, Module, hierarchy, module_of
 from hwdsl.passes import for_output
 from hwdsl.support import collector
 
-from ..names import module_names, parameter_names, port_names
-from .blocks import ASSERTION_MACROS
+from ..names import check_foreign_names, module_names, parameter_names, port_names
+from .blocks import ASSERTION_MACROS, AT_REST_MODULE
 from .module import ModuleNames, ModuleWriter
 
 
@@ -29,8 +29,9 @@ def to_verilog(design: object, *, source_lines: bool = False) -> str:
     """A whole design as Verilog-2005. `source_lines` adds the Python lines as comments."""
     writer = partial(ModuleWriter, source_lines=source_lines)
     written = write_design(for_output(module_of(design)), writer)
-    asserts = any(module.cells_of(Assertion) for module in written.writers)
-    return ASSERTION_MACROS * asserts + written.text
+    checks = [cell for module in written.writers for cell in module.cells_of(Assertion)]
+    at_rest = AT_REST_MODULE * any(not cell.clock for cell in checks)
+    return ASSERTION_MACROS * bool(checks) + at_rest + written.text
 
 
 @collector.slowed()
@@ -39,6 +40,7 @@ def write_design(
 ) -> Verilog:
     """Writes a hierarchy that has been through `for_output`, each module after those it uses."""
     modules = hierarchy(top)
+    check_foreign_names(modules)
     interfaces = {
         module: ModuleNames(name, port_names(module), parameter_names(module))
         for module, name in module_names(modules).items()

@@ -16,7 +16,7 @@ from hwdsl.ir.shape import ASYNC_KINDS
 
 from ..names import Namespace, escaped
 from . import syntax
-from .blocks import SETTLE, block, branches, conditional_arms, effect
+from .blocks import SETTLE, at_rest, block, branches, conditional_arms, effect
 from .expressions import ExpressionWriter
 from .statements import Assign, Condition, If, Planner, Statement, condition, operands
 from .syntax import INDENT, assignment, is_signed, listed, number, vector
@@ -359,6 +359,9 @@ class ModuleWriter:
                 head = "initial" if all(n.op is Op.CONST for n in checked) else "always @*"
                 body[:0] = SETTLE
             lines += [f"{INDENT}{head} begin", *body, f"{INDENT}end"]
+        if waiting := [c for c in self.module.cells_of(Assertion) if not c.clock]:
+            checks = (at_rest(self.values, cell, self.scope.claim("at_rest")) for cell in waiting)
+            lines += ["`ifdef __ICARUS__", *checks, "`endif"]
         if lines and any(port.shape.kind in ASYNC_KINDS for port in self.module.ports):
             # Checks sample the reset, as no flip-flop does.
             off, on = (f"{INDENT}// verilator lint_{each} SYNCASYNCNET" for each in ("off", "on"))

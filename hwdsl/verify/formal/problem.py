@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Walker
-from hwdsl.ir import Module, Op, Port, cone
-from hwdsl.ir.clocking import clock_inputs, initial_inputs, sampled
+from hwdsl.ir import Module, Port
+from hwdsl.ir.clocking import clock_inputs, initial_inputs
 from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
 
 from ..ports import inputs_of
@@ -137,18 +137,3 @@ class Problem:
             yield LATE
         walker.poke({**dict.fromkeys(cycle.ticks, walker.semantics.from_int(0, 1)), **cycle.held})
         yield BETWEEN
-
-
-def is_plainly_clocked(flat: Module) -> bool:
-    """Whether all state is clocked straight from clock inputs, which do nothing else.
-
-    Such a design sees its inputs only at edges, so nothing is learnt by looking between them.
-    """
-    names = set(clock_inputs(flat))
-    clocks = {node for node in flat.nodes if node.op is Op.INPUT and node.attr in names}
-    data = list(flat.outputs.values())
-    for clock, read in (each for cell in flat.cells for each in sampled(cell)):
-        if clock and clock not in clocks:
-            return False
-        data += filter(None, read)
-    return not any(node in clocks or node.op is Op.LATCH for node in cone(data))

@@ -11,6 +11,7 @@ from hwdsl import ir
 from hwdsl.interp.events import OscillationError
 from hwdsl.interp.symbolic import Symbolic
 from hwdsl.ir import Assertion, Module
+from hwdsl.ir.clocking import clock_inputs, is_plainly_clocked
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
 from hwdsl.passes import for_simulation, prune, watching
 from hwdsl.sim.access import whole_number
@@ -21,7 +22,7 @@ from .context import ProofContext, Witness
 from .counterexample import Counterexample, confirmed
 from .machine import Machine, Recording
 from .power_up import Storage, Unset, paired, unset_inputs
-from .problem import Match, Problem, is_plainly_clocked
+from .problem import Match, Problem
 from .recorder import NotSettled
 from .search import SHORTENING_SECONDS, Search
 from .vacuity import vacuity_warnings
@@ -63,7 +64,7 @@ def prove_module(
         fix = "Add one inside `__call__`, or give a condition on the ports as `always=`."
         raise RangeError(what, fix)
     if within_cycle is None:
-        within_cycle = not is_plainly_clocked(flat)
+        within_cycle = not is_plainly_clocked(flat, clock_inputs(flat))
     power_up = Unset(unset | unset_inputs(flat, unset), paired(flat, unset, starts_alike), hidden)
     settings = within_cycle, reset_cycles, x_inputs, power_up, reference, joint_resets
     problem = Problem(flat, traced, matches, assume, *settings)

@@ -23,9 +23,9 @@ from .instrument import Net
 # Less than a pipe holds, so that writing a batch never waits for its replies to be read.
 _BATCH_BYTES = 4000
 _SECONDS_TO_END = 10
-# How Icarus and Verilator print `$error`, perhaps after a `$write`, and a missing memory image.
+# How the simulators print `$error` or `$fatal`, perhaps after a `$write`, and a missing image.
 _FOREIGN_ERROR = re.compile(
-    r"^ERROR: |ERROR: .*:\d+: |\[\d+\] %(Error|Fatal): |\$readmem file not found"
+    r"^(ERROR|FATAL): |(ERROR|FATAL): .*:\d+: |\[\d+\] %(Error|Fatal): |\$readmem file not found"
 )
 _STOP = re.compile(r"-Info: (.*:\d+): Verilog \$stop, ignored")
 
@@ -55,10 +55,13 @@ class ExternalEngine(Engine):
         """At the end of its input the bench finishes, and `final` blocks make their checks."""
         try:
             if self._stop.alive and self._design.has_other_verilog:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    said = self._process.communicate(timeout=_SECONDS_TO_END)[0]
-                    lines = said.decode(errors="replace").splitlines()
-                    self.events += filter(None, (_foreign_event(line, None) for line in lines))
+                said = self._process.communicate(timeout=_SECONDS_TO_END)[0]
+                lines = said.decode(errors="replace").splitlines()
+                self.events += filter(None, (_foreign_event(line, None) for line in lines))
+                if status := self._process.returncode:
+                    self.events.append(Failure(str(programs.failure(self._program, status, lines))))
+        except subprocess.TimeoutExpired:
+            self.events.append(Failure(f"the final blocks took over {_SECONDS_TO_END} s"))
         finally:
             self._stop()
 

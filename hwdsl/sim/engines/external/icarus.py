@@ -38,8 +38,8 @@ class IcarusEngine(ExternalEngine):
         iverilog, vvp = (programs.find(program, "iverilog") for program in ("iverilog", "vvp"))
         design = instrument(module, races=True, four_state=True)
         bench = Harness(design)
-        options, sources = programs.foreign_options(design.foreign)
-        options.append("-g2012" if design.has_other_verilog else "-g2005")
+        options, sources = programs.foreign_options(design.verilog.top)
+        options += ["-g2012" if design.has_other_verilog else "-g2005", "-grelative-include"]
         blocks = len(design.state) + len(design.memories)
         main = _MAIN.format(bench=BENCH, mark=MARK, limit=most_deltas(blocks) * (blocks + 1))
         with tempfile.TemporaryDirectory(prefix="hwdsl-") as folder:

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from hwdsl.ir import Foreign
+from hwdsl.ir import InlineVerilog, Module, hierarchy
 from hwdsl.ir.errors import ToolError
 
 _MOST_QUOTED_LINES = 30
@@ -70,16 +70,24 @@ def failure(program: str, status: int, lines: Iterable[str]) -> ToolError:
     return ToolError("\n  ".join([f"{program} {how}", *lines]))
 
 
-def foreign_options(modules: Iterable[Foreign]) -> tuple[list[str], list[str]]:
+def foreign_options(top: Module) -> tuple[list[str], list[str]]:
     """The include and define options, as both simulators spell them, and the source files."""
-    options, sources = [], []
-    for module in modules:
-        paths = [os.path.abspath(source) for source in module.sources]
-        for path in paths:
-            if not os.path.isfile(path):
-                raise ToolError(f"the Verilog source {path} does not exist")
-        folders = [*map(os.path.abspath, module.include_dirs), *map(os.path.dirname, paths)]
-        options += [f"-I{folder}" for folder in folders]
-        options += [f"-D{name}={value}" for name, value in module.defines]
-        sources += paths
-    return list(dict.fromkeys(options)), list(dict.fromkeys(sources))
+    modules = hierarchy(top)
+    foreign = [module.foreign for module in modules if module.foreign]
+    if not foreign:
+        return [], []
+    from hwdsl.verilog_import.slang.together import read_together  # loads slang
+
+    for path in (source for each in foreign for source in each.sources):
+        if not os.path.isfile(path):
+            raise ToolError(f"the Verilog source {os.path.abspath(path)} does not exist")
+    inline = (
+        text for each in modules for cell in each.cells_of(InlineVerilog) for text in cell.texts
+    )
+    unit = read_together(modules, "\n".join(inline))
+    sources = [*map(os.path.abspath, unit.sources)]
+    folders = dict.fromkeys(
+        [*map(os.path.abspath, unit.include_dirs), *map(os.path.dirname, sources)]
+    )
+    defines = [f"-D{name}={value}" for name, value in unit.defines]
+    return [f"-I{folder}" for folder in folders] + defines, sources

@@ -82,8 +82,8 @@ def _build(bench: Harness) -> Path:
     compiler = programs.find(os.environ.get("CXX") or "c++", "g++")
     tools = digest(identity(verilator), identity(compiler), _RUNTIME_HEADER, *_COMPILER_OPTIONS)
     design = bench.design
-    options, sources = programs.foreign_options(design.foreign)
-    options += ["--converge-limit", str(most_deltas(len(design.state)))]
+    options, sources = programs.foreign_options(design.verilog.top)
+    options += ["--relative-includes", "--converge-limit", str(most_deltas(len(design.state)))]
     texts = {"bench.v": bench.text(), "design.v": design.verilog.text}
 
     with tempfile.TemporaryDirectory(prefix="hwdsl-") as name:

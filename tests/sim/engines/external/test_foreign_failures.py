@@ -43,15 +43,15 @@ def test_expect_fails_on_it_and_a_read_equals_no_number(sim, name, value, shown)
     with pytest.raises(m.SimulationFailure, match=f"{name} is {shown}"):
         sim.expect({name: value})
     read = sim.peek(name)
-    assert isinstance(read, XValue) and read != value and read != sim.peek(name)
-    for use in (bool, int, lambda v: v < 1, lambda v: v + 0, lambda v: [0][v]):
+    assert isinstance(read, XValue) and read not in (value, sim.peek(name))
+    for use in (bool, int, lambda v: v != 0, lambda v: v < 1, lambda v: v + 0, lambda v: [0][v]):
         with pytest.raises(m.HardwareError, match="is no number"):
             use(read)
 
 
 def test_known_bits_can_be_picked_out(sim):
     assert (sim.peek("half") & 3, sim.peek("wide") >> 2 & 0xFF) == (1, 1)
-    assert sim.peek("half") & 7 != 1
+    assert isinstance(sim.peek("half") & 7, XValue)
     with pytest.raises(TypeError, match="give an int"):
         sim.poke(set=sim.peek("flag"))
 
@@ -172,3 +172,46 @@ def test_a_final_check_and_a_missing_image_fail(backend, body, words):
     need(backend.replace("icarus", "iverilog"))
     with pytest.raises(m.SimulationFailure, match=words):
         m.Simulator(circuit(f"module t(input a, output o); {body} endmodule"), backend).close()
+
+
+@pytest.mark.parametrize("before", ["", '$write("so far ");'])
+def test_a_fatal_in_a_final_block_fails_the_close(before):
+    text = f'module t(input x, output y); assign y = x; final begin {before} $fatal(1, "bad"); end'
+    sim = m.Simulator(circuit(text + " endmodule"), "icarus")
+    with pytest.raises(m.SimulationFailure, match="bad"):
+        sim.close()
+
+
+def side_by_side(One, Other):
+    class Both(m.Circuit):
+        io = m.IO(a=m.Out(m.Bits[4]), b=m.Out(m.Bits[4]))
+        io.a @= One().o
+        io.b @= Other().o
+
+    return Both
+
+
+@pytest.mark.parametrize("backend", ["icarus", "verilator"])
+def test_one_module_s_defines_may_not_change_another(backend, tmp_path):
+    need("iverilog", "verilator")
+    for name in "ab":
+        body = "assign o =\n`ifdef FAST\n1 +\n`endif\n2;"
+        (tmp_path / f"{name}.v").write_text(f"module {name}(output [3:0] o); {body} endmodule")
+    fast = m.from_verilog(tmp_path / "a.v", defines={"FAST": 1})
+    with pytest.raises(m.WiringError, match="macros or includes change b"):
+        m.Simulator(side_by_side(fast, m.from_verilog(tmp_path / "b.v")), backend)
+    for use in (m.to_verilog, lambda design: m.Simulator(design, backend)):
+        with pytest.raises(m.WiringError, match="two foreign modules are named a"):
+            use(side_by_side(fast, m.from_verilog(tmp_path / "a.v")))
+
+
+def test_each_source_includes_the_file_beside_it(tmp_path):
+    need("iverilog", "vvp")
+    for name, value in (("a", 1), ("b", 2)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "value.vh").write_text(f"assign o = {value};\n")
+        text = f'module {name}(output [3:0] o);\n`include "value.vh"\nendmodule'
+        (tmp_path / name / "top.v").write_text(text)
+    both = side_by_side(*(m.from_verilog(tmp_path / name / "top.v") for name in "ab"))
+    with m.Simulator(both, "icarus") as sim:
+        sim.expect(a=1, b=2)
