@@ -91,7 +91,8 @@ def _draw(design: object, options: Namespace) -> tuple[str, Exit]:
 def _crossings(design: object, options: Namespace) -> tuple[str, Exit]:
     inputs = {k: None if v == "async" else v for k, v in pairs("--input", options.inputs).items()}
     related = [[name.strip() for name in group.split(",")] for group in options.related]
-    found = m.verify.clock_crossings(design, inputs=inputs, related=related)
+    waive = [[name.strip() for name in pair.split(",")] for pair in options.waive]
+    found = m.verify.clock_crossings(design, inputs=inputs, related=related, waive=waive)
     count = f"{len(found) or 'no'} unsafe crossing{'s' * (len(found) != 1)}\n"
     return "\n\n".join([*map(str, found), count]), Exit.FOUND if found else Exit.OK
 

@@ -117,6 +117,7 @@ def _crossings(add: Add) -> None:
     about = "the clock of an input or of a black box's port, or `async`, or `static`"
     add("--input", dest="inputs", metavar="PORT=CLOCK", help=about, **_MANY)
     add("--related", metavar="CLOCK,CLOCK", help="clocks that are in step", **_MANY)
+    add("--waive", metavar="SOURCE,SINK", help="a crossing that you know to be safe", **_MANY)
 
 
 def _binary(add: Add) -> None:

@@ -207,7 +207,8 @@ def _inputs(
         raise RangeError("the stimulus has no cycles")
     for name in inputs.keys() - {port.name for port in ports}:
         raise KindError(f"{name} is a clock, which each cycle drives", "Leave it out.")
-    rng, axes = np.random.default_rng(seed), (cycles, lanes) if lanes else (cycles,)
+    rng = np.random.default_rng(seed)
+    axes: tuple[int, ...] = (cycles, lanes) if lanes else (cycles,)
     if missing := [clock for clock in clocks if clock not in inputs]:
         if read is not None and set(read).isdisjoint(clocks):
             raise KindError(

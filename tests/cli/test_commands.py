@@ -199,6 +199,7 @@ def test_crossings(hwdsl):
     status, out, _ = hwdsl("crossings", "two.py")
     assert status == 1 and "two.py:5" in out and out.endswith("1 unsafe crossing\n")
     assert hwdsl("crossings", "two.py", "--related", "A, B") == (0, "no unsafe crossings\n", "")
+    assert hwdsl("crossings", "two.py", "--waive", "*, *") == (0, "no unsafe crossings\n", "")
     assert hwdsl("crossings", "two.py", "--input", "x=async").out.endswith("2 unsafe crossings\n")
 
 

@@ -1,12 +1,17 @@
-"""Finds signals that pass from one clock to another with no synchroniser, by structure alone."""
+"""Finds signals that pass from one clock to another, unless their structure shows them safe.
+
+Whether a handshake holds its data, or a code moves by one bit, is a matter of behaviour. So those
+are reported, and the user waives them by name; only those inside an `AsyncFIFO` are trusted.
+"""
 
 from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import NamedTuple
 
 from hwdsl import ir
@@ -14,31 +19,31 @@ from hwdsl.ir import Instance, Location, Memory, Module, Node, Op, Register, lea
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.passes import fold, for_simulation, prune
+from hwdsl.sequential.fifo import AsyncFIFO
 from hwdsl.verilog_import import with_bodies
 
 from ..ports import inputs_of
 from .domains import Domains
 from .synchronizers import Synchronizers
-from .wiring import NodeBit, Wiring, is_wiring
+from .wiring import NodeBit, Wiring, is_wiring, set_bits, spread
 
 _STATIC = "static"
 _UNKNOWN = "the clock of "  # and an input's name, until that clock has been inferred
 _NO_CLOCK = "no clock"
 _BARE = "it has no synchroniser: pass it through two registers in a row, and use only the second"
 _LOGIC = "it passes through logic before any synchroniser: register it, and synchronise that"
-_BUS = (
-    "its bits are synchronised one by one and may arrive apart: "
-    "use an AsyncFIFO, or the Gray code of a count that moves by one"
-)
+_BUS = "its bits are synchronised one by one and may arrive apart: use an AsyncFIFO"
+_MEETS = "it meets another synchronised bit of its clock, and they may arrive apart: send only one"
 _RESET = "it is an asynchronous reset that may end near an edge: use a reset synchroniser"
-_MEMORY = "it is read at an address that no synchroniser governs: use an AsyncFIFO"
+_MEMORY = "it may be read while it is written: use an AsyncFIFO"
 _BOX = "a black box hides what is done with it: give the clock of the box's port in `inputs`"
+_WAIVER = ". If a handshake, a Gray code or the like makes it safe, waive {!r}"
 _INFERRED = ". If {} has another clock, or is static, say so in `inputs`"
 
 
 @dataclass(frozen=True)
 class Crossing:
-    """An unsafe crossing: `source` changes on `source_clock`, and `sink` on `sink_clock`."""
+    """A crossing not shown safe: `source` changes on `source_clock`, and `sink` on `sink_clock`."""
 
     source: str
     source_clock: str
@@ -58,14 +63,17 @@ def clock_crossings(
     *,
     inputs: Mapping[str, str | None] | None = None,
     related: Iterable[Sequence[str]] = (),
+    waive: Iterable[Sequence[str]] = (),
 ) -> list[Crossing]:
-    """A design's unsafe clock domain crossings (CDC), one for each sink and source clock.
+    """A design's clock domain crossings (CDC) that may be unsafe, one for each source and sink.
 
     `inputs` gives the clock of an input or of a black box's port ("instance.port"): its name, None
     if it is asynchronous, or "static". Any other input is taken to belong to one clock. `related`
-    lists groups of clocks that are in step with one another.
+    lists groups of clocks that are in step with one another. `waive` lists the (source, sink) pairs
+    that you know to be safe; a `*` in either stands for any text.
     """
-    named = for_simulation(ir.map_hierarchy(with_bodies(ir.module_of(design)), _hardware_only))
+    top = ir.map_hierarchy(with_bodies(ir.module_of(design)), _hardware_only)
+    named = for_simulation(top)
     flat = prune(fold(named))
     groups = list(related)
     if any(isinstance(group, str) for group in groups):
@@ -75,11 +83,38 @@ def clock_crossings(
     domains = Domains(flat, groups)
     for name in (name for group in groups for name in group):
         _domain_named(name, flat, domains)
-    given, wholes = _given_domains(flat, domains, inputs or {}), _whole_names(named)
-    inferred = _inferred_domains(flat, domains, given, wholes)
-    found = _CrossingFinder(flat, domains, given | inferred, wholes).crossings()
-    notes = {source: _INFERRED.format(source) for source in inferred}
-    return [replace(each, reason=each.reason + notes.get(each.source, "")) for each in found]
+    given = _given_domains(flat, domains, inputs or {})
+    finder = partial(_CrossingFinder, flat, domains, _whole_names(named), _fifo_paths(top))
+    inferred = _inferred_domains(flat, domains, given, finder)
+    found: dict[tuple[str, str], Crossing] = {}
+    for each in finder(given | inferred).crossings():
+        pair = each.source, each.sink
+        note = _INFERRED.format(each.source) if each.source in inferred else _WAIVER.format(pair)
+        found.setdefault(pair, replace(each, reason=each.reason + note))
+    waived = {pair for waiver in waive for pair in _waived(waiver, found)}
+    return [each for pair, each in found.items() if pair not in waived]
+
+
+def _waived(waiver: Sequence[str], pairs: Collection[tuple[str, str]]) -> list[tuple[str, str]]:
+    if not (isinstance(waiver, tuple | list) and [*map(type, waiver)] == [str, str]):
+        raise KindError("waive takes pairs of names", 'Write: waive=[("source", "sink")]')
+    patterns = [name.replace("[", "[[]") for name in waiver]
+    matched = [pair for pair in pairs if all(map(fnmatchcase, pair, patterns))]
+    if not matched:
+        fix = suggestion(" to ".join(waiver), [" to ".join(pair) for pair in pairs])
+        raise UnknownNameError(f"there is no crossing from {' to '.join(waiver)} to waive", fix)
+    return matched
+
+
+def _fifo_paths(top: Module) -> list[str]:
+    """What the names inside each AsyncFIFO start with."""
+    paths: dict[Module, list[str]] = {}
+    for module in ir.hierarchy(top):
+        inner = [
+            f"{each.name}.{path}" for each in module.instances() for path in paths[each.module]
+        ]
+        paths[module] = [""] if module.origin and module.origin.generator is AsyncFIFO else inner
+    return paths[top]
 
 
 def _hardware_only(module: Module) -> Module:
@@ -103,9 +138,10 @@ def _hardware_only(module: Module) -> Module:
 
 
 def _whole_names(flat: Module) -> dict[str, str]:
-    """For each cell that is a field of a register, or part of a Verilog `reg`, the whole's name."""
+    """For each field of a register or a port, or part of a Verilog `reg`, the whole's name."""
     states = {cell.name: cell.state for cell in flat.cells_of(Register)}
     parts = {name: whole[1] for name in states if (whole := re.fullmatch(r"(.*)\$\d+", name))}
+    parts |= {leaf: name for name, each in flat.bundles.items() for leaf, _ in leaves(name, each)}
     return parts | {
         leaf: name
         for name, signal in flat.signals.items()
@@ -139,7 +175,10 @@ def _given_domains(
 
 
 def _inferred_domains(
-    flat: Module, domains: Domains, given: Mapping[str, str], wholes: Mapping[str, str]
+    flat: Module,
+    domains: Domains,
+    given: Mapping[str, str],
+    finder: Callable[[Mapping[str, str]], _CrossingFinder],
 ) -> dict[str, str]:
     """`WRESET` goes with `WCLK`. An input that several clocks sample goes with its main reader."""
     found, clocks = dict[str, str](), domains.choices
@@ -148,10 +187,10 @@ def _inferred_domains(
         if port.shape.kind in RESET_KINDS and clock in clocks and port.name not in given:
             found[port.name] = domains.named(clock)
     known = {**given, **found}
-    shared = _CrossingFinder(flat, domains, known, wholes).shared_inputs()
+    shared = finder(known).shared_inputs()
     if shared:
         unknown = {name: _UNKNOWN + name for name in shared}
-        crossings = list(_CrossingFinder(flat, domains, known | unknown, wholes).crossings())
+        crossings = finder(known | unknown).crossings()
         uses = Counter((each.source_clock, each.sink_clock) for each in crossings)
         for (source, sink), _ in uses.most_common():
             if source.startswith(_UNKNOWN):
@@ -168,22 +207,23 @@ class _Endpoint(NamedTuple):
     is_unclear: bool = False  # a black box's port whose clock was not given
 
 
-# What reaches a node: for each domain, directly or through logic, one of its sources.
-_Reach = Mapping[tuple[str, bool], Node]
-
-
 class _Sink(NamedTuple):
     """A write port, a latch or a black box's input."""
 
     point: _Endpoint
-    data: Node
-    enable: Node | None = None
+    data: Node | None
     controls: tuple[Node, ...] = ()
+    clock: Node | None = None
 
 
 class _CrossingFinder:
     def __init__(
-        self, flat: Module, domains: Domains, ports: Mapping[str, str], wholes: Mapping[str, str]
+        self,
+        flat: Module,
+        domains: Domains,
+        wholes: Mapping[str, str],
+        fifos: Sequence[str],
+        ports: Mapping[str, str],
     ) -> None:
         self.flat, self.domains, self.wholes, self.wiring = flat, domains, wholes, Wiring(flat)
         self.ports = ports
@@ -195,7 +235,9 @@ class _CrossingFinder:
         self.sinks: list[_Sink] = []
         self.through: dict[Node, tuple[Node, ...]] = {}  # the inputs of a black box with no clock
         self.glitching: set[Node] = set()  # latches that let the output of logic through
-        self.reach: dict[Node, _Reach] = defaultdict(dict)
+        self.clocks = domains.roots()
+        for node, name in self.clocks.items():
+            self.sources[node] = _Endpoint(name, domains.named(name), None)
         for node in flat.nodes:
             if node.op is Op.INPUT and node.attr in ports:
                 self.sources[node] = _Endpoint(node.attr, ports[node.attr], None)
@@ -205,13 +247,19 @@ class _CrossingFinder:
             elif isinstance(cell, Instance):
                 self._add_black_box(cell)
         self._add_latches()
+        # An AsyncFIFO's pointers are Gray codes, and keep a word steady while its reader sees it.
+        named = {point.name: node for node, point in self.sources.items()}
+        self.gray = {named.get(f"{path}{end}_gray") for path in fifos for end in ("head", "tail")}
+        for path in fifos:
+            if (words := named.get(f"{path}words")) and (head := named.get(f"{path}head")):
+                self.sources[words] = self.sources[words]._replace(domain=self.sources[head].domain)
 
     def _add_memory(self, memory: Memory) -> None:
         points = [
             _Endpoint(memory.name, self.domains.of(w.clock), memory.loc) for w in memory.writes
         ]
         for point, port in zip(points, memory.writes, strict=True):
-            self.sinks.append(_Sink(point, port.data, port.enable, (port.clock, port.address)))
+            self.sinks.append(_Sink(point, port.data, (port.enable, port.address), port.clock))
         if points:
             self.sources[memory.array] = points[0]._replace(domain=_all(p.domain for p in points))
 
@@ -226,7 +274,9 @@ class _CrossingFinder:
             name = f"{box.name}.{port}"
             point = _Endpoint(name, given.get(name, domain), box.loc, name not in given)
             if node in clocks:  # it may be gated from another domain
-                self.sinks.append(_Sink(_Endpoint(name, self.domains.of(node), box.loc), node))
+                self.sinks.append(
+                    _Sink(_Endpoint(name, self.domains.of(node), box.loc), None, (), node)
+                )
             elif not (domain or name in given):
                 logic += [node] * (port in box.inputs)
                 self.through |= {node: tuple(logic)} if port in box.outputs else {}
@@ -244,8 +294,8 @@ class _CrossingFinder:
                 name = names.get(node, node.hint or "a latch")
                 point = _Endpoint(name, self.domains.of(enable), node.loc)
                 self.sources[node] = point
-                self.sinks.append(_Sink(point, data, enable))
-                drivers = (bit[0] for bit in self.wiring.bits(data) if bit)
+                self.sinks.append(_Sink(point, data, (), enable))
+                drivers = self.wiring.drivers(data)
                 if any(driver.args or driver in self.through for driver in drivers):
                     self.glitching.add(node)
 
@@ -258,113 +308,118 @@ class _CrossingFinder:
         for state, register in self.registers.items():
             roots[self.sources[state].domain] += register.operands()
         for sink in self.sinks:
-            roots[sink.point.domain] += filter(None, (sink.data, sink.enable, *sink.controls))
+            roots[sink.point.domain] += filter(None, (sink.data, sink.clock, *sink.controls))
         cones = [ir.reachable(nodes, self._needs) for nodes in roots.values()]
         free = (node for node in self.flat.nodes_of(Op.INPUT) if node not in self.sources)
         shared = (node for node in free if sum(node in cone for cone in cones) > 1)
         return [node.attr for node in shared if not self.domains.is_clock(node)]
 
     def crossings(self) -> Iterator[Crossing]:
-        steady = {node: p.domain for node, p in self.sources.items() if node not in self.glitching}
-        self.synchronizers = Synchronizers(self.flat, self.wiring, steady)
-        for box in self.flat.instances():
-            for port, node in box.inputs.items():
-                if self.ports.get(f"{box.name}.{port}") == _NO_CLOCK:
-                    for source, first in product(self.wiring.bits(node), box.results()):
-                        if source and source[0] in steady and first in steady:
-                            self.synchronizers.follow((first, 0), source)
-        for group in ir.components(self.flat.nodes, self._needs):
-            grown = True
-            while grown:  # a loop through black boxes takes several passes
-                size = sum(len(self.reach[node]) for node in group)
-                self.reach.update((node, self._reach(node)) for node in group)
-                grown = len(group) > 1 and size < sum(len(self.reach[node]) for node in group)
-        yield from self._buses()
+        self.steady = {n: p.domain for n, p in self.sources.items() if n not in self.glitching}
+        self.synchronizers = Synchronizers(self.flat, self.wiring, self.steady)
+        self.order = list(self.sources)
+        seeds = {node: 1 << index for index, node in enumerate(self.order)}
+        self.reach = spread(seeds, self.flat.nodes, self._needs)  # a bit for each source
+        self.members = Counter[str]()  # those bits, by domain
+        for node, point in self.sources.items():
+            self.members[point.domain] |= seeds[node]
+        self.clock_bits = sum(map(seeds.__getitem__, self.clocks))
+        yield from self._arriving_apart()
         for state, register in self.registers.items():
             yield from self._into_register(register, self.sources[state])
-        for point, data, enable, controls in self.sinks:
-            parts = [self._chosen(enable, 1, self.reach[data])]
-            parts += (self.reach[node] for node in (enable, *controls) if node)
-            if point.domain == _NO_CLOCK:  # the box has its own synchroniser
-                parts = [{key: node for key, node in parts[0].items() if key[1]}]
-            yield from self._report(parts, point, data)
+        for point, data, controls, clock in self.sinks:
+            nodes = [*filter(None, [data]), *controls]
+            if data and point.domain == _NO_CLOCK:  # the box has its own synchroniser
+                nodes = self._logic_behind(data)
+            yield from self._report(nodes, point, data, clock)
 
-    def _buses(self) -> Iterator[Crossing]:
-        groups: dict[tuple[str, str, str], dict[NodeBit, Node]] = defaultdict(dict)
-        for (state, _), bit in self.synchronizers.first_stages.items():
-            name, domain, *_ = self.sources[bit[0]]
-            groups[self.wholes.get(name, name), domain, self.sources[state].domain][bit] = state
-        for (name, _, _), states in groups.items():
-            source, *others = dict.fromkeys(node for node, _ in states)
-            code = None if others else self.registers.get(source)
-            if len(states) > 1 and not (code and self.wiring.is_gray_count(code, self.registers)):
-                sink = self.sources[next(iter(states.values()))]
-                yield _crossing(self.sources[source]._replace(name=name), sink, _BUS)
-
-    def _reach(self, node: Node) -> _Reach:
-        if node in self.sources:
-            return {(self.sources[node].domain, node in self.glitching): node}
-        parts = [self.reach[arg] for arg in self._needs(node)]
-        if node.op is Op.MUX:
-            select = None if is_wiring(node) else node.args[0]  # with a constant, it is a reset
-            arms = (self._chosen(select, value, parts[2 - value]) for value in (1, 0))
-            return _merged([_as_logic(parts[0]), *arms])
-        if node.op is Op.READ:
-            return _merged([_as_logic(parts[1]), self._chosen(node.args[1], None, parts[0])])
-        return _merged(parts) if is_wiring(node) else _as_logic(_merged(parts))
-
-    def _chosen(self, choice: Node | None, value: int | None, data: _Reach) -> _Reach:
-        """Data that a synchronised signal picks is taken to be steady, as in a handshake."""
-        qualified = self.synchronizers.qualified_domains(choice, value) if choice else {}
-        for end in list(qualified.values())[:1]:  # it may be the clock of the input, too
-            qualified |= {domain: end for domain, _ in data if domain.startswith(_UNKNOWN)}
-        return {
-            (domain if logic else qualified.get(domain, domain), logic): source
-            for (domain, logic), source in data.items()
+    def _arriving_apart(self) -> Iterator[Crossing]:
+        """Synchronised bits that belong together: of one value, or of one clock if they meet."""
+        stages = {
+            first: bit
+            for first, bit in self.synchronizers.first_stages.items()
+            if bit[0] not in self.gray
         }
+        buses: dict[tuple[str, str], set[NodeBit]] = defaultdict(set)
+        related: dict[tuple[str, str], list[NodeBit]] = defaultdict(list)
+        for first, bit in stages.items():
+            source, end = self._whole(bit[0]), self.sources[first[0]].domain
+            buses[source.name, end].add(bit)
+            related[source.name if source.domain == _NO_CLOCK else source.domain, end].append(first)
+        meeting = {bit for (_, end), bits in related.items() for bit in self._meeting(bits, end)}
+        for first, bit in stages.items():
+            source, sink = self._whole(bit[0]), self._whole(first[0])
+            is_bus = len(buses[source.name, sink.domain]) > 1
+            if is_bus or first in meeting:
+                yield _crossing(source, sink, _BUS if is_bus else _MEETS)
+
+    def _whole(self, node: Node) -> _Endpoint:
+        point = self.sources[node]
+        return point._replace(name=self.wholes.get(point.name, point.name))
+
+    def _meeting(self, bits: list[NodeBit], domain: str) -> list[NodeBit]:
+        """The bits that reach some logic or state along with another, in any number of cycles."""
+        if len(bits) < 2:
+            return []
+        stored = {s: tuple(filter(None, (r.next, r.enable))) for s, r in self.registers.items()}
+        for cell in self.flat.cells:
+            if not isinstance(cell, Register):
+                stored |= dict.fromkeys(cell.results(), tuple(cell.operands()))
+
+        def needs(node: Node) -> Sequence[Node]:
+            elsewhere = node in self.registers and self.sources[node].domain != domain
+            return () if elsewhere else stored.get(node, node.args)
+
+        seeds, met = Counter[Node](), 0
+        for index, (state, _) in enumerate(bits):
+            seeds[state] |= 1 << index
+        for node, mask in spread(seeds, self.flat.nodes, needs).items():
+            if mask.bit_count() > 1 and (node.op is Op.MUX or not is_wiring(node)):
+                met |= mask
+        return [bits[index] for index in set_bits(met)]
+
+    def _logic_behind(self, node: Node) -> list[Node]:
+        """What may glitch on the way to a node."""
+        return [*(self.wiring.drivers(node) - self.steady.keys()), *self.wiring.selects(node)]
 
     def _into_register(self, register: Register, sink: _Endpoint) -> Iterator[Crossing]:
-        parts = [self._chosen(register.enable, 1, self._unsynchronized(register))]
-        parts += (self.reach[node] for node in (register.clock, register.enable) if node)
-        bits = ((register.state, index) for index in range(register.state.width))
-        if register.reset and not register.async_reset:
-            parts.append(self.reach[register.reset])
-        elif register.reset and not self.synchronizers.reset_chains.issuperset(bits):
-            yield from self._report([self.reach[register.reset]], sink, register.reset, _RESET)
-        yield from self._report(parts, sink, register.next)
-
-    def _unsynchronized(self, register: Register) -> _Reach:
-        bits, first = self.wiring.bits(register.next), self.synchronizers.first_stages
-        others = [bit for i, bit in enumerate(bits) if (register.state, i) not in first]
-        reach = self.reach[register.next]
-        if len(others) == len(bits):
-            return reach
-        through_selects = {key: source for key, source in reach.items() if key[1]}
-        return _merged([through_selects, *(self.reach[bit[0]] for bit in others if bit)])
+        bits = [(register.state, index) for index in range(register.state.width)]
+        pairs, first = (
+            zip(bits, self.wiring.bits(register.next), strict=True),
+            self.synchronizers.first_stages,
+        )
+        nodes = [driver[0] for bit, driver in pairs if driver and bit not in first]
+        nodes += (*self.wiring.selects(register.next), *filter(None, [register.enable]))
+        if (reset := register.reset) and not register.async_reset:
+            nodes.append(reset)
+        elif reset and self.synchronizers.reset_chains.issuperset(bits):
+            yield from self._report(self._logic_behind(reset), sink, reset, reason=_LOGIC)
+        elif reset:
+            yield from self._report([reset], sink, reset, reason=_RESET)
+        yield from self._report(nodes, sink, register.next, register.clock)
 
     def _report(
-        self, parts: list[_Reach], sink: _Endpoint, via: Node, reason: str = ""
+        self,
+        nodes: list[Node],
+        sink: _Endpoint,
+        via: Node | None,
+        clock: Node | None = None,
+        reason: str = "",
     ) -> Iterator[Crossing]:
-        reported = {sink.domain, ""}  # the second never changes
-        for (domain, logic), node in _merged(parts).items():
-            source = self.sources[node]
-            if domain not in reported:
-                reported.add(domain)
-                why = _MEMORY if node.op is Op.ARRAY else _LOGIC if logic else _BARE
-                why = _BOX if source.is_unclear or sink.is_unclear else reason or why
-                yield _crossing(source, sink, why, via)
+        """The sources in other domains that reach these nodes, or gate the clock."""
+        mask = self.reach[clock] & ~self.clock_bits if clock else 0
+        for node in set(nodes):
+            mask |= self.reach[node]
+        for index in set_bits(mask & ~(self.members[sink.domain] | self.members[""])):
+            source = self.sources[node := self.order[index]]
+            is_bare = node in self.steady and any(node in self.wiring.drivers(n) for n in nodes)
+            why = _MEMORY if node.op is Op.ARRAY else _BARE if is_bare else _LOGIC
+            why = _BOX if source.is_unclear or sink.is_unclear else reason or why
+            yield _crossing(source, sink, why, via)
 
 
 def _all(domains: Iterable[str]) -> str:
     return " and ".join(sorted(set(domains) - {""}))
-
-
-def _merged(parts: Sequence[_Reach]) -> _Reach:
-    return {key: source for part in parts for key, source in part.items()}
-
-
-def _as_logic(reach: _Reach) -> _Reach:
-    return {(domain, True): source for (domain, _), source in reach.items()}
 
 
 def _crossing(source: _Endpoint, sink: _Endpoint, reason: str, via: Node | None = None) -> Crossing:

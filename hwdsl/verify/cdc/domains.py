@@ -50,6 +50,10 @@ class Domains:
             if node.op is not Op.LATCH and not self._ticking.isdisjoint(node.args):
                 self._ticking.add(node)
 
+    def roots(self) -> dict[Node, str]:
+        """The inputs and black boxes' outputs that are clocks, with their names."""
+        return {node: name for node, name in self._names.items() if node in self._ticking}
+
     def is_clock(self, node: Node) -> bool:
         """Whether it is a clock, or made of one by logic."""
         return node in self._ticking

@@ -27,41 +27,56 @@ def in_verilog(body, **options):
     "body",
     [
         "if (s) q <= 0; else q <= d;",
-        "if (!s) q <= 8'h55; else q <= d;",
-        "if (s) q <= 0; else if (y) q <= d;",
-        "if (z) begin if (s) q <= 0; else if (y) q <= d; end",
-        "if (s) busy <= 0; else begin busy <= y; q <= d; end",
-        "busy <= y & !s; if (busy) q <= d;",
-        "if (s3) busy <= 0; else busy <= y; if (busy) q <= d;",
-        "held <= !s; if (!held) busy <= 1; else busy <= y; if (busy) q <= d;",
-        "if (s || z) busy <= 0; else busy <= y; q <= busy ? d : ~q;",
+        "if (s) q <= d;",
+        "if (s != s3) q <= d;",
+        "busy <= s & !s3; if (busy) q <= d;",
     ],
 )
-def test_a_synchronised_reset_is_no_handshake(body):
-    assert in_verilog(f"always @(posedge B) begin {body} end") == [("d", "q")]
+def test_a_handshake_needs_a_waiver(body):
+    body = f"always @(posedge B) begin {body} end"
+    assert in_verilog(body) == [("d", "q")]
+    assert in_verilog(body, waive=[("d", "q")]) == []
 
 
-def test_a_reset_that_only_stops_a_register_is_known_by_its_type():
-    body = "always @(posedge B) if (!s) q <= d;"
-    assert in_verilog(body) == []
-    assert found(m.define_from_verilog(TOP % body, type_map={"x": m.Reset})[0]) == [("d", "q")]
+def test_a_waiver_covers_only_what_it_names():
+    body = "always @(posedge B) if (s) q <= d + flag;"
+    assert in_verilog(body, waive=[("d", "q")]) == [("flag", "q")]
+    assert in_verilog(body, waive=[("*", "q")]) == []
+    with pytest.raises(m.HardwareError, match="no crossing from d to busy"):
+        in_verilog(body, waive=[("d", "busy")])
+    with pytest.raises(m.KindError, match="pairs of names"):
+        in_verilog(body, waive=("d", "q"))
+
+
+AGAIN = "reg g, t1, t; always @(posedge A) g <= y; always @(posedge B) begin t <= t1; %s end"
+CHAIN = """wire r = %s;
+  always @(posedge B, posedge r) if (r) {held, busy} <= 3; else {held, busy} <= held;"""
 
 
 @pytest.mark.parametrize(
-    "body",
+    ("body", "expected"),
     [
-        "if (s) q <= d;",
-        "if (z) q <= 0; else if (s) q <= d;",
-        "if (s != s3) q <= d;",
-        "busy <= s & !s3; if (busy) q <= d;",
-        "if (z) busy <= 0; else busy <= s ^ s3; if (busy) q <= d;",
-        "if (s) begin q <= d; busy <= 1; end else if (y) busy <= 0;",
-        "if (s && !busy) begin q <= d; busy <= 1; end else if (!s) busy <= 0;",
-        "if (!busy) begin if (s) busy <= 1; end else begin q <= d; busy <= !y; end",
+        ("always @(posedge B) busy <= busy ^ A; always @(posedge A) other <= y;", [("A", "busy")]),
+        (CHAIN % "flag", []),
+        (CHAIN % "flag ^ d[0]", [(a, b) for a in ("d", "flag") for b in ("busy", "held")]),
+        ("always @(posedge B) begin busy <= s1; other <= s; end", [("flag", "s1")]),
+        (AGAIN % "t1 <= g; busy <= s; other <= t;", []),
+        (AGAIN % "t1 <= g; busy <= s3 & t;", [("flag", "s1"), ("g", "t1")]),
+        (AGAIN % "t1 <= g; q <= {s, t};", [("flag", "s1"), ("g", "t1")]),
+        (AGAIN % "t1 <= flag; busy <= s ^ t;", [("flag", "s1"), ("flag", "t1")]),
     ],
 )
-def test_a_handshake_is_still_one(body):
-    assert in_verilog(f"always @(posedge B) begin {body} end") == []
+def test_what_spoils_a_synchroniser(body, expected):
+    assert in_verilog(body) == expected
+
+
+@pytest.mark.parametrize("T", [m.UInt[2], m.Tuple[m.Bit, m.Bit], m.Array[2, m.UInt[1]]])
+def test_an_asynchronous_input_is_one_value(T):
+    class Design(m.Circuit):
+        io = m.IO(x=m.In(T), O=m.Out(T)) + m.ClockIO()
+        io.O @= m.register(m.Register(T)(name="first")(io.x))
+
+    assert found(Design, inputs={"x": None}) == [("x", "first")]
 
 
 def test_a_reset_in_python_is_no_handshake():
@@ -89,7 +104,7 @@ def test_a_reset_in_python_is_no_handshake():
         ("always @* if (B) held = flag; always @(posedge B) busy <= held;", [("flag", "held")]),
         ("always @* if (y) held = flag; always @(posedge B) busy <= held;", [("flag", "busy")]),
         ("always @* if (B) q = d;", [("d", "q")]),
-        ("always @* if (s) q = d;", []),
+        ("always @* if (s) q = d;", [("d", "q")]),
         ("always @* if (!A) held = flag; always @(posedge A) busy <= held;", []),
         (
             "always @* if (A) held = flag; always @(posedge B) {other, busy} <= {busy, held};",
@@ -150,7 +165,7 @@ def test_a_loop_of_black_boxes_is_followed():
     assert found(Design) == [("sent", "t1"), ("sent", "t2"), ("sent", "t3")]
 
 
-def test_a_black_box_may_be_the_synchroniser_of_a_handshake():
+def test_a_black_box_may_be_a_synchroniser():
     Sync = black_box("sync", {"CLK": m.In(m.Clock), "I": m.In(m.Bit), "O": m.Out(m.Bit)})
 
     class Design(m.Circuit):
@@ -160,10 +175,10 @@ def test_a_black_box_may_be_the_synchroniser_of_a_handshake():
         io.O @= taken(flop("sent", io.d, io.A), CE=ready, CLK=io.B)
 
     assert found(Design) == [("request", "sync.I"), ("sent", "taken")]
-    assert found(Design, inputs={"sync.I": None}) == []
+    assert found(Design, inputs={"sync.I": None}) == [("sent", "taken")]
 
 
-@pytest.mark.parametrize(("reader", "expected"), [("RCLK", 0), ("WCLK", 1)])
+@pytest.mark.parametrize(("reader", "expected"), [("RCLK", 0), ("WCLK", 2)])
 def test_a_swapped_black_box_has_the_clocks_of_what_it_replaces(reader, expected):
     class Design(m.Circuit):
         io = m.IO(WCLK=m.In(m.Clock), RCLK=m.In(m.Clock), d=m.In(Byte), O=m.Out(m.Bit))
@@ -209,44 +224,28 @@ def test_any_input_belongs_to_one_clock_unless_it_is_static():
     (crossing,) = clock_crossings(m.define_from_verilog(TOP % body)[0])
     assert crossing.source == "y" and "say so in `inputs`" in crossing.reason
     assert in_verilog(body, inputs={"y": "static"}) == []
-    handshake = "always @(posedge A) other <= ^I; always @(posedge B) if (s) q <= I;"
-    assert in_verilog(handshake) == []
 
 
-GRAY = """module top(input A, B, rst, en, up, input [3:0] I, output reg [3:0] O);
-  reg [3:0] n, code, first;
-  wire [3:0] next = %s;
-  always @(posedge A) if (rst) begin n <= 0; code <= 0; end else begin %s end
+GRAY = """module top(input A, B, output reg [3:0] O);
+  reg [3:0] n, code, first; reg last;
+  always @(posedge A) begin last <= n == 8; n <= last ? 0 : n + 1; code <= n ^ (n >> 1); end
   always @(posedge B) begin first <= code; O <= first; end
 endmodule"""
-BOTH = "n <= next; code <= next ^ (next >> 1);"
 
 
-@pytest.mark.parametrize(
-    ("step", "update", "is_safe"),
-    [
-        ("n + 1", BOTH, True),
-        ("n + (en & up)", BOTH, True),
-        ("n - 4'd1", f"if (en) begin {BOTH} end", True),
-        ("en ? n + 1 : n", BOTH, True),
-        ("up ? n + 1 : n - 1", BOTH, True),
-        ("n + 1", "if (en) n <= next; code <= n ^ (n >> 1);", True),
-        ("(code ^ code >> 1 ^ code >> 2 ^ code >> 3) + en", BOTH, True),
-        ("I", BOTH, False),
-        ("n + 2", BOTH, False),
-        ("n + I", BOTH, False),
-        ("n == 9 ? 0 : n + 1", BOTH, False),
-        ("n + 1", "n <= n == 9 ? 0 : next; code <= n ^ (n >> 1);", False),
-        ("n + 1", "n <= I; code <= next ^ (next >> 1);", False),
-        ("n + 1", "n <= next; if (en) code <= next ^ (next >> 1);", False),
-    ],
-)
-def test_a_gray_code_must_move_by_one(step, update, is_safe):
-    design = m.define_from_verilog(GRAY % (step, update))[0]
-    assert found(design) == ([] if is_safe else [("code", "first")])
+def test_a_gray_code_may_jump_and_so_needs_a_waiver():
+    assert found(m.define_from_verilog(GRAY)[0]) == [("code", "first")]
 
 
-def test_our_own_verilog_of_an_async_fifo_is_clean():
-    text = m.to_verilog(m.AsyncFIFO(Byte, 8))
-    (design,) = m.define_from_verilog(text, target_modules=["AsyncFIFO"])
-    assert found(design) == []
+@pytest.mark.parametrize(("reader", "is_safe"), [("RCLK", True), ("WCLK", False)])
+def test_the_words_of_async_fifos_belong_to_their_reader(reader, is_safe):
+    class Design(m.Circuit):
+        io = m.IO(WCLK=m.In(m.Clock), RCLK=m.In(m.Clock), d=m.In(Byte), O=m.Out(Byte))
+        total = Byte(0)
+        for depth in (2, 8):
+            fifo = m.AsyncFIFO(Byte, depth, reset_type=None)()
+            fifo(io.d, wr_en=1, rd_en=1, WCLK=io.WCLK, RCLK=io.RCLK)
+            total += fifo.O
+        io.O @= flop("taken", total, io[reader])
+
+    assert (found(Design) == []) == is_safe
