@@ -14,8 +14,15 @@ from hwdsl.ir.module import address_width
 from hwdsl.passes import for_output
 
 from .lowering import lower
-from .names import Namespace, module_symbols, parameter_names, plain, port_names
-from .verilog.blocks import SETTLE, display_template, failure_message
+from .names import Namespace, copied_texts, module_symbols, parameter_names, plain, port_names
+from .verilog.blocks import (
+    ASSERTION_MACROS,
+    AT_REST_MODULE,
+    SETTLE,
+    at_rest,
+    display_template,
+    failure_message,
+)
 from .verilog.syntax import parameter_value, string
 
 _COMB = {
@@ -41,8 +48,9 @@ def to_mlir(design: object) -> str:
     modules = ir.hierarchy(top)
     symbols = module_symbols(modules)
     texts = [_Module(module, symbols).write() for module in modules]
-    copied = dict.fromkeys(module.foreign.text for module in modules if module.foreign)
-    return "\n".join(texts + [f"sv.verbatim {_verbatim([text])}\n" for text in copied if text])
+    if any(not cell.clock for module in modules for cell in module.cells_of(Assertion)):
+        texts.insert(0, f"sv.verbatim {_string(ASSERTION_MACROS + AT_REST_MODULE)}\n")
+    return "\n".join(texts + [f"sv.verbatim {_verbatim([t])}\n" for t in copied_texts(modules)])
 
 
 def _string(text: str) -> str:
@@ -341,6 +349,10 @@ class _Module:
             else:
                 continue
             by_clock.setdefault(cell.clock, []).extend(lines)
+        for index, cell in enumerate(c for c in self.module.cells_of(Assertion) if not c.clock):
+            check = at_rest(cell, f"hwdsl_at_rest_{index}").replace("{{", r"\173\173")
+            text = f"`ifdef HWDSL_AT_REST\n{check} ({{{{0}}}});\n`endif"
+            self.lines.append(f"sv.verbatim {_string(text)}({self.values[cell.holds]}) : i1")
         # No spelling of `sv.ifdef` suits both old and new CIRCT. The guards go inside each block,
         # since CIRCT may merge it with another of the same clock.
         for clock, body in by_clock.items():

@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum
+from itertools import zip_longest
 
 from hwdsl.ir import Module
 from hwdsl.ir.errors import WiringError
@@ -15,6 +16,7 @@ from .keywords import KEYWORDS
 
 _PRINTABLE = re.compile(r"[!-~]+")
 _DEFINED_MODULE = re.compile(r"^\s*module\s+(\w+)", re.MULTILINE)
+_DEFINED_MACRO = re.compile(r"`define\s+(\w+)")
 _LONGEST_NAME = 200  # the standard promises 1,024 characters, and suffixes need room
 _LONGEST_SUFFIX = 48
 
@@ -134,6 +136,15 @@ def check_foreign_names(modules: Sequence[Module]) -> None:
                     "Give both the same, or rename one module in its Verilog.",
                     [first.loc, module.loc],
                 )
+
+
+def copied_texts(modules: Sequence[Module]) -> list[str]:
+    """The text of each foreign module that has one. Its macros end with it, as when it was read."""
+    texts = [
+        *dict.fromkeys(m.foreign.text.strip() for m in modules if m.foreign and m.foreign.text)
+    ]
+    ends = ["".join(f"\n`undef {n}" for n in _DEFINED_MACRO.findall(text)) for text in texts[:-1]]
+    return [text + end for text, end in zip_longest(texts, ends, fillvalue="")]
 
 
 def module_symbols(modules: Sequence[Module]) -> dict[Module, str]:

@@ -53,11 +53,13 @@ def test_an_assertion_that_is_not_true_fails_the_run(tmp_path, convert, clocked,
     assert (f"assertion failed: {MESSAGE}" in done.stdout) == (value != 8)
 
 
-@pytest.mark.parametrize("standard", ["-g2005", "-g2012"])
+@pytest.mark.parametrize(
+    ("convert", "standard"), [(directly, "-g2005"), (directly, "-g2012"), (through_circt, "-g2012")]
+)
 @pytest.mark.parametrize("value", [" = 8", " = 9", ""])
-def test_an_input_that_never_changes_is_checked(tmp_path, standard, value):
+def test_an_input_that_never_changes_is_checked(tmp_path, convert, standard, value):
     still = f"module bench; reg [3:0] x{value}; Top top(x, 1'b0); initial #9 $finish; endmodule"
-    done = batch(tmp_path, to_verilog(below_nine(False)) + still, standard)
+    done = batch(tmp_path, convert(below_nine(False), tmp_path) + still, standard)
     assert done.returncode == (MESSAGE in done.stdout) == (value != " = 8")
 
 
@@ -163,3 +165,16 @@ def test_a_typed_macro_keeps_its_width_in_the_file_list(tmp_path):
     m.compile(tmp_path / "top", Top, file_list=True)
     assert batch(tmp_path, SHOW, "-f", "top.f").stdout.split() == ["256", "5"]
     run("verilator", "--lint-only", "-Wno-fatal", "-f", "top.f", cwd=tmp_path)
+
+
+def test_a_macro_of_one_copied_text_does_not_reach_the_next(tmp_path):
+    text = "module %s(output [3:0] o); assign o =\n`ifdef FAST\n1 +\n`endif\n2; endmodule"
+    (Fast,) = m.define_from_verilog("`define FAST\n" + text % "fast")
+    (Slow,) = m.define_from_verilog(text % "slow")
+
+    class Top(m.Circuit):
+        io = m.IO(width=m.Out(m.Bits[4]), value=m.Out(m.Bits[4]))
+        io.width @= Fast().o
+        io.value @= Slow().o
+
+    assert batch(tmp_path, to_verilog(Top) + SHOW).stdout.split() == ["3", "2"]

@@ -149,10 +149,9 @@ def effect(values: ExpressionWriter, cell: Assertion | Display, indent: str) -> 
     return branches([(test, body)], [], indent) if test else body
 
 
-def at_rest(values: ExpressionWriter, cell: Assertion, name: str) -> str:
-    """An instance of the module above, for an assertion that has no clock."""
-    message = string(failure_message(cell).replace("%%", "%"))
-    return f"{INDENT}hwdsl_at_rest #({message}) {name} ({values.line(cell.holds)});"
+def at_rest(cell: Assertion, name: str) -> str:
+    """An instance of `AT_REST_MODULE`, up to its condition, for an assertion that has no clock."""
+    return f"hwdsl_at_rest #({string(failure_message(cell).replace('%%', '%'))}) {name}"
 
 
 def failure_message(cell: Assertion) -> str:

@@ -10,7 +10,7 @@ from hwdsl.ir import Assertion, Module, hierarchy, module_of
 from hwdsl.passes import for_output
 from hwdsl.support import collector
 
-from ..names import check_foreign_names, module_names, parameter_names, port_names
+from ..names import check_foreign_names, copied_texts, module_names, parameter_names, port_names
 from .blocks import ASSERTION_MACROS, AT_REST_MODULE
 from .module import ModuleNames, ModuleWriter
 
@@ -46,7 +46,8 @@ def write_design(
         for module, name in module_names(modules).items()
     }
     writers = {module: writer(module, interfaces) for module in modules if not module.foreign}
-    copied = dict.fromkeys(module.foreign.text.strip() for module in modules if module.foreign)
     # Foreign text goes last, where its directives and macros cannot reach our modules.
-    texts = [each.write() for each in writers.values()] + [f"{text}\n" for text in copied if text]
+    texts = [each.write() for each in writers.values()] + [
+        f"{text}\n" for text in copied_texts(modules)
+    ]
     return Verilog("\n".join(texts), top, interfaces, writers)

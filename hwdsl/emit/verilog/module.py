@@ -360,7 +360,10 @@ class ModuleWriter:
                 body[:0] = SETTLE
             lines += [f"{INDENT}{head} begin", *body, f"{INDENT}end"]
         if waiting := [c for c in self.module.cells_of(Assertion) if not c.clock]:
-            checks = (at_rest(self.values, cell, self.scope.claim("at_rest")) for cell in waiting)
+            checks = (
+                f"{INDENT}{at_rest(c, self.scope.claim('at_rest'))} ({self.values.line(c.holds)});"
+                for c in waiting
+            )
             lines += ["`ifdef __ICARUS__", *checks, "`endif"]
         if lines and any(port.shape.kind in ASYNC_KINDS for port in self.module.ports):
             # Checks sample the reset, as no flip-flop does.
