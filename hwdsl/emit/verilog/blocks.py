@@ -34,22 +34,18 @@ ASSERTION_MACROS = """\
 
 """
 # `final` is SystemVerilog, which Icarus takes between these directives in any of its modes.
+# Pyverilog preprocesses with Icarus and lacks `final`, but skips a line that starts with a
+# directive: hence the `endcelldefine, which does nothing.
 AT_REST_MODULE = """\
 `ifdef __ICARUS__
 `ifndef SYNTHESIS
 `ifndef HWDSL_AT_REST
-`define HWDSL_AT_REST
+`define HWDSL_AT_REST begin $display("ERROR: %m: %0s", MESSAGE); `HWDSL_FAIL; end
 `begin_keywords "1800-2005"
 // `always @*` waits for a change. This checks an assertion whose inputs may never have one.
 module hwdsl_at_rest #(parameter MESSAGE = "") (input holds);
-  initial #0 if (holds === 1'b0) begin
-    $display("ERROR: %m: %0s", MESSAGE);
-    `HWDSL_FAIL;
-  end
-  final if (^holds === 1'bx && $realtime > 0) begin
-    $display("ERROR: %m: %0s", MESSAGE);
-    `HWDSL_FAIL;
-  end
+  initial #0 if (holds === 1'b0) `HWDSL_AT_REST
+  `endcelldefine final if (^holds === 1'bx && $realtime > 0) `HWDSL_AT_REST
 endmodule
 `end_keywords
 `endif
