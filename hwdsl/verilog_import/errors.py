@@ -13,11 +13,13 @@ class MissingFileError(HardwareError, FileNotFoundError):
     """A file or folder that the user named is not there."""
 
 
-def refusal(what: str, *where: Location | None) -> UnsupportedError:
+def refusal(what: str, *where: Location | None, fix: str = "") -> UnsupportedError:
     """The error for valid Verilog that only a Verilog simulator can run."""
     return UnsupportedError(
         f"cannot import {what}",
-        'Simulate with backend="icarus" or backend="verilator". To leave out code that is marked '
+        f"{fix}\n"
+        * bool(fix)
+        + 'Simulate with backend="icarus" or backend="verilator". To leave out code that is marked '
         'as for simulation only, pass defines={"SYNTHESIS": 1}.',
         where if any(where) else None,
     )

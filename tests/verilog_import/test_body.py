@@ -533,7 +533,7 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         ("assign y = d; specify (d => y) = 1; endspecify", "a path delay"),
         ("wire w; assign w = d; assign w = e; assign y = ~w;", "w: it has more than one driver"),
         (
-            "reg r; always @(posedge e) r = d; always @(posedge d) begin assert (r); r = e; end",
+            "reg r; always @(posedge e) r <= d; always @(posedge d) begin assert (r); r <= e; end",
             "r: it has more than one driver",
         ),
         ("reg q; always @(e) q = d; assign y = q;", "reads d and is not sensitive to it"),
@@ -594,6 +594,13 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         ('always @(posedge e) assert (d) $error("no else");', "stops the run"),
         ("reg p; always @(posedge e) unique case (p++) 0:; 1:; endcase", "changes a variable"),
         ("reg p; always @(posedge e) unique if (d); else if (p++);", "changes a variable"),
+        (
+            "p c(d); endmodule program p(input d); initial assert (d); endprogram module m;",
+            "a program",
+        ),
+        ("assign y = {d, e} == 2'b1x;", "an X or Z in a comparison"),
+        ("localparam P = 1'bx; assign y = {d, e} < {1'b1, P};", "an X or Z in a comparison"),
+        ("reg q; always @* if (!1'bx && d) q = 1; else q = 0;", "or a condition"),
         ("final assert (d);", "a check in a final block"),
         ('final if (d) $error("left over");', "a check in a final block"),
         ("assign y = undeclared + 1;", "undeclared"),

@@ -6,9 +6,12 @@ from pyslang import SVInt, ast
 
 from ..errors import refusal
 from .listing import FAILING_TASKS
+from .races import check_races
 from .resets import acts_by_level, resets_of
-from .sensitivity import changes_a_variable, check_sensitivity
+from .sensitivity import check_sensitivity
+from .statics import check_statics
 from .unit import Unit
+from .uses import changes_a_variable
 from .walk import AstNode, Handlers, find, image_loads, is_edge, sensitivity, visit
 
 _Kind = ast.SymbolKind
@@ -23,6 +26,14 @@ _Assertion = ast.ImmediateAssertionStatement | ast.ConcurrentAssertionStatement
 _PULLED_NETS = ("tri0", "tri1", "trireg")
 _PLAIN_GATES = ("and", "nand", "or", "nor", "xor", "xnor", "buf", "not")
 _LOGICAL = (ast.BinaryOperator.LogicalAnd, ast.BinaryOperator.LogicalOr)
+_COMPARISONS = (
+    ast.BinaryOperator.Equality,
+    ast.BinaryOperator.Inequality,
+    ast.BinaryOperator.LessThan,
+    ast.BinaryOperator.LessThanEqual,
+    ast.BinaryOperator.GreaterThan,
+    ast.BinaryOperator.GreaterThanEqual,
+)
 _PATTERN_MATCHES = (
     ast.BinaryOperator.CaseEquality,
     ast.BinaryOperator.CaseInequality,
@@ -36,6 +47,9 @@ def audit(unit: Unit, top: ast.InstanceSymbol) -> None:
     for instance in find(top, ast.InstanceSymbol):
         if instance.isModule:
             _check_has_body(unit, instance)
+        elif not instance.isInterface:
+            what = f"{instance.name}: {instance.definition.name} is a program"
+            raise refusal(what, unit.place(instance.location))
         if instance.definition.unconnectedDrive == ast.UnconnectedDrive.Pull1:
             what = f"{instance.definition.name}: `unconnected_drive pulls its open inputs high"
             raise refusal(what, unit.place(instance.definition.location))
@@ -49,12 +63,14 @@ def audit(unit: Unit, top: ast.InstanceSymbol) -> None:
     for symbol in find(top, ast.NetSymbol, ast.ContinuousAssignSymbol, ast.PrimitiveInstanceSymbol):
         if driver := _unsupported_driver(symbol):
             raise refusal(driver, unit.place(symbol.location))
-    _check_no_tristates(unit, top)
+    _check_x_and_z(unit, top)
     for path in find(top, ast.TimingPathSymbol):
         raise refusal("a path delay in a specify block", unit.place(path.location))
     for block in find(top, ast.ProceduralBlockSymbol):
         _check_resets_are_plain(unit, block)
     check_sensitivity(unit, top)
+    check_races(unit, top)
+    check_statics(unit, top)
     _check_images(unit, top)
     _check_skipped_operands(unit, top)
     _check_assertion_actions(unit, top)
@@ -101,15 +117,33 @@ def _check_has_body(unit: Unit, instance: ast.InstanceSymbol) -> None:
         raise refusal(what, unit.place(instance.definition.location))
 
 
-def _check_no_tristates(unit: Unit, top: ast.InstanceSymbol) -> None:
-    """Yosys reads most Zs as X. Only in a pattern, where it is a wildcard, is Z no tristate."""
-    driven = ["a net"]
+def _check_x_and_z(unit: Unit, top: ast.InstanceSymbol) -> None:
+    """Outside a pattern, Z is a tristate, and a test of X would match 0 where it never passes."""
+    driven, tests = ["a net"], list[ast.Expression]()
     skip = ast.VisitAction.Skip
 
     def check(expression: ast.Expression, value: object) -> None:
-        if isinstance(value, SVInt) and value.hasUnknown and value.countZs():
+        if isinstance(value, SVInt) and value.hasUnknown:
             where = unit.place(expression.sourceRange.start)
-            raise refusal(f"the tristate driver of {driven[0]}", where)
+            if tests:
+                fix = "For a wildcard, use ==? or casez."
+                raise refusal("an X or Z in a comparison or a condition", where, fix=fix)
+            if value.countZs():
+                raise refusal(f"the tristate driver of {driven[0]}", where)
+
+    def test(*operands: ast.Expression) -> None:
+        for operand in operands if not tests else ():
+            tests.append(operand)
+            visit(operand, handlers)
+            tests.pop()
+
+    def binary(each: ast.BinaryExpression) -> ast.VisitAction | None:
+        if each.op in _COMPARISONS:
+            test(each.left, each.right)
+        return skip if each.op in _PATTERN_MATCHES else None
+
+    def choice(each: ast.ConditionalStatement | ast.ConditionalExpression) -> None:
+        test(*(condition.expr for condition in each.conditions))
 
     def named(use: ast.NamedValueExpression) -> None:
         if isinstance(use.symbol, ast.ParameterSymbol):
@@ -128,7 +162,9 @@ def _check_no_tristates(unit: Unit, top: ast.InstanceSymbol) -> None:
         _Kind.Net: target,
         ast.StatementKind.Case: case,
         ast.ExpressionKind.Assignment: lambda each: target(each.left.getSymbolReference()),
-        ast.ExpressionKind.BinaryOp: lambda each: skip if each.op in _PATTERN_MATCHES else None,
+        ast.ExpressionKind.BinaryOp: binary,
+        ast.ExpressionKind.ConditionalOp: choice,
+        ast.StatementKind.Conditional: choice,
         ast.ExpressionKind.Inside: lambda _: skip,
         ast.ExpressionKind.NamedValue: named,
         ast.ExpressionKind.IntegerLiteral: lambda each: check(each, each.value),

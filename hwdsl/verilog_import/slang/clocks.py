@@ -35,6 +35,14 @@ def has_edges(top: ast.InstanceSymbol) -> bool:
     return any(map(is_edge, find(top, ast.SignalEventControl)))
 
 
+def clock_events(block: ast.ProceduralBlockSymbol) -> list[ast.SignalEventControl]:
+    """Of several edges, those that the block also tests are asynchronous resets."""
+    events, body = sensitivity(block)
+    edges = list(filter(is_edge, events))
+    tested = signals_in(body) if len(edges) > 1 else set()
+    return [edge for edge in edges if tested.isdisjoint(signals_in(edge.expr))]
+
+
 def _is_plain(port: ast.Symbol) -> TypeGuard[ast.PortSymbol]:
     return isinstance(port, ast.PortSymbol) and bool(port.internalSymbol)
 
@@ -42,11 +50,7 @@ def _is_plain(port: ast.Symbol) -> TypeGuard[ast.PortSymbol]:
 def _clock_nets(top: ast.InstanceSymbol) -> set[str]:
     nets: set[str] = set()
     for block in find(top, ast.ProceduralBlockSymbol):
-        events, body = sensitivity(block)
-        edges = [signals_in(event.expr) for event in events if is_edge(event)]
-        if len(edges) > 1:  # those that the block also tests are asynchronous resets
-            tested = signals_in(body)
-            edges = [edge for edge in edges if tested.isdisjoint(edge)]
+        edges = [signals_in(event.expr) for event in clock_events(block)]
         if len(edges) == 1 and len(edges[0]) == 1:
             nets |= edges[0]
     return nets
