@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from hwdsl.interp import Listener, TwoState, Walker
+from hwdsl.interp import Listener, TwoState, Unknowns, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
 from hwdsl.ir import Module, map_hierarchy, module_of
 from hwdsl.ir.clocking import initial_inputs
@@ -13,7 +13,7 @@ from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
 from hwdsl.ir.module import is_circuit
 from hwdsl.passes import for_simulation
 from hwdsl.support import collector
-from hwdsl.verilog_import import with_bodies
+from hwdsl.verilog_import import with_bodies, with_x_registers
 from hwdsl.verilog_import.inline import with_inline, without_inline
 
 from .engine import Engine
@@ -54,10 +54,12 @@ def open_engine(
 
         return open_binary(cast("Binary", design), lanes, target)
     module = module_of(design)
+    chosen = semantics.values() if isinstance(semantics, Mapping) else [semantics]
+    tracks_x = any(isinstance(each, Unknowns) for each in chosen)
 
     def imported(each: Module) -> Module:
         if each.foreign:
-            return with_bodies(each)
+            return with_x_registers(each) if tracks_x else with_bodies(each)
         return without_inline(each) if skips_inline else with_inline(each)
 
     if backend == "interp" and needs:

@@ -45,6 +45,15 @@ def with_bodies(top: Module) -> Module:
     return map_hierarchy(top, _with_body)
 
 
+def with_x_registers(module: Module) -> Module:
+    """A foreign module's body, in which each X is a register that nothing ever sets."""
+    if not _has_source(module):
+        return module
+    from .yosys.body import lower_body
+
+    return lower_body(module, _imported(module).netlist, "")[0]
+
+
 def with_unknowns(flat: Module) -> OpenDesign:
     """A flat module with its foreign instances inlined, and no X or missing initial value as 0."""
     unset: dict[str, int] = {}

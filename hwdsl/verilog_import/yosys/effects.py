@@ -25,7 +25,7 @@ def effect(nets: Nets, cell: YosysCell, lines: Lines, top: str) -> Assertion | D
     if enable is nets.build.const(1, 0):
         return None
     if cell.type == "$print":
-        if nets.unknowns.are_kept:  # a proof prints nothing
+        if nets.unknowns.is_for_proof:  # a proof prints nothing
             return None
         display = _display(nets, cell, clock, enable, top) if clock else None
         if not display and cell.loc:
@@ -33,7 +33,7 @@ def effect(nets: Nets, cell: YosysCell, lines: Lines, top: str) -> Assertion | D
             warnings.warn_explicit(message, UserWarning, cell.loc.file, cell.loc.line)
         return display
     message = lines.messages.get(cell.line, "assertion failed")
-    is_goal = message == BROKEN_QUALIFIER and nets.unknowns.are_kept
+    is_goal = message == BROKEN_QUALIFIER and nets.unknowns.is_for_proof
     if cell.parameters["FLAVOR"] == "cover" and not is_goal:  # it counts, and changes nothing
         return None
     if edges > 1:

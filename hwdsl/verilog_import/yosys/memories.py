@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hwdsl.ir import Memory, Node, Op, WritePort, ones
 
@@ -33,10 +34,23 @@ class Memories:
         }
         self._inits: dict[str, tuple[int, ...]] = {}
         self._gaps: dict[str, tuple[Memory, Memory]] = {}
+        self._set_bits: dict[str, Memory] = {}
         for name in self._arrays:
             self._inits[name], known = self._contents(name)
-            if nets.unknowns.are_kept:
+            if nets.unknowns.is_for_proof:
                 self._note_unset_words(name, known)
+            elif nets.unknowns.are_kept:
+                self._note_set_bits(name, known)
+
+    def _note_set_bits(self, name: str, known: tuple[int, ...]) -> None:
+        """`Unknowns` sees only a RAM's words past its `init`. A second memory tracks other gaps."""
+        array = self._arrays[name]
+        whole = ones(array.width)
+        if self._changes[name, "$memwr"]:
+            known += (whole,) * (array.attr - len(known))
+        if known.count(whole) < array.attr:
+            mask, label = self._build.source(Op.ARRAY, array.width, array.attr), self._names[name]
+            self._set_bits[name] = Memory(f"{label}$set", net_shape(array.width), mask, init=known)
 
     def _note_unset_words(self, name: str, known: tuple[int, ...]) -> None:
         """A proof takes a memory to be all set or all unset, so one with gaps gains two ROMs.
@@ -70,6 +84,8 @@ class Memories:
             raise refusal("a memory with a clocked read port cell", cell.loc)
         build, array, address = self._build, self._arrays[_memory_of(cell)], self._address(cell)
         word = self._through_gaps(cell, build.read(array, address))
+        if mask := self._set_bits.get(_memory_of(cell)):
+            word = self._nets.unknowns.where(build.not_(build.read(mask.array, address)), word)
         if array.attr >> address.width:
             return word
         inside = build.binary(Op.ULT, address, build.const(address.width, array.attr))
@@ -94,6 +110,9 @@ class Memories:
             shape, loc = net_shape(array.width), ports[0].loc if ports else None
             yield Memory(self._names[name], shape, array, writes, self._inits[name], loc)
             yield from self._gaps.get(name, ())
+            if name in self._set_bits:
+                marks = (replace(w, data=self._build.const(w.data.width, -1)) for w in writes)
+                yield replace(self._set_bits[name], writes=tuple(marks))
 
     def _writes(self, cell: YosysCell) -> Iterator[WritePort]:
         nets = self._nets

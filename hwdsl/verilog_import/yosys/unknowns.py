@@ -8,21 +8,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hwdsl.ir import Builder, Direction, Memory, Module, Node, Op, Port, Scalar
+from hwdsl.ir import Builder, Direction, Memory, Module, Node, Op, Port, Register, Scalar
 from hwdsl.passes import FoldingBuilder, link
 
 _Guard = tuple[Node, bool]  # a one-bit node, and the value that it has
 
 
 class XValues:
-    """The X values of one import. `path` is the instance's for a proof, and otherwise None.
+    """The X values of one import. `path` is the instance's for a proof, "" for `Unknowns`, or None.
 
     `unset` has, by path, the bits of each register, latch and memory that may start at any value.
     """
 
     def __init__(self, build: Builder, path: str | None) -> None:
         self.unset: dict[str, int] = {}
-        self.are_kept = path is not None
+        self.are_kept, self.is_for_proof = path is not None, bool(path)
         self._build, self._path = build, path
         self._inputs: set[str] = set()
 
@@ -47,13 +47,23 @@ class XValues:
         return path
 
     def finish(self, module: Module) -> Module:
-        """Each X becomes an input port for a proof, and otherwise 0."""
+        """Each X becomes an input port for a proof, and otherwise 0.
+
+        For `Unknowns` that 0 is the power-up value of a register that is never clocked.
+        """
         module = _without_unobservable(module, self._found_in(module))
         found = self._found_in(module)
-        if self.are_kept:
+        if self.is_for_proof:
             ports = (Port(node.attr, Direction.INPUT, Scalar(node.width)) for node in found)
             return replace(module, ports=(*module.ports, *ports))
         zeros = {node: Node(Op.CONST, node.width, attr=0) for node in found}
+        if self.are_kept:
+            cells, never = list(module.cells), Node(Op.CONST, 1, attr=0)
+            for index, (x, zero) in enumerate(list(zeros.items())):
+                zeros[x] = state = Node(Op.STATE, x.width, loc=x.loc)
+                shape = Scalar(x.width)
+                cells.append(Register(f"X#{index}", shape, state, state, never, zero, loc=x.loc))
+            module = replace(module, cells=tuple(cells))
         return link(module, zeros) if zeros else module
 
     def _found_in(self, module: Module) -> list[Node]:
