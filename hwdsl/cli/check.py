@@ -8,6 +8,7 @@ from typing import TextIO
 from hwdsl import ir
 from hwdsl.externalize.adapter import swap_of
 from hwdsl.externalize.proof import check, is_fifo
+from hwdsl.externalize.resets import ResetUse, reset_use
 
 from .errors import Exit, UsageError
 from .progress import progress
@@ -19,6 +20,7 @@ def check_swaps(design: object, options: Namespace, output: TextIO) -> Exit:
     if not distinct:
         raise UsageError(f"no rule swaps anything in {options.design}, so nothing was checked")
     statuses = set()
+    resets = ResetUse(set(), set()) if options.trust_resets else reset_use(ir.module_of(design))
     for number, swap in enumerate(distinct, 1):
         rule, circuit = swap.as_checked()
         title = f"{swap.foreign.name} for {swap.arguments!r}"
@@ -38,8 +40,14 @@ def check_swaps(design: object, options: Namespace, output: TextIO) -> Exit:
                 timeout=options.timeout,
                 read_latency=options.read_latency if is_stream else None,
                 power_up=not options.no_power_up,
+                reset_cycles=int(swap not in resets.missed),
+                local_reset=swap in resets.local,
             )
         text = str(verdict).replace("power_up=False", "--no-power-up")
+        if not verdict and (swap in resets.missed or (swap in resets.local and is_fifo(circuit))):
+            text += (
+                "\n  Its reset is not just the design's. If it acts as one, pass --trust-resets."
+            )
         print(f"{title}\n  {text}", file=output, flush=True)
         if verdict.counterexample and options.vcd and "different" not in statuses:
             verdict.counterexample.write_vcd(options.vcd)

@@ -104,6 +104,7 @@ def _info(add: Add) -> None:
 def _check(add: Add) -> None:
     add("--stream", help="ask of FIFOs only that they lose, repeat and reorder nothing", **_FLAG)
     add("--no-power-up", help="the design never counts on a memory's first words", **_FLAG)
+    add("--trust-resets", help="each cell is reset at the start, and with the design", **_FLAG)
     about = "that of the foreign FIFOs, if it is not ours; implies --stream"
     add("--read-latency", type=_at_least(0), metavar="CYCLES", help=about)
     about = "how far to search for a difference (default: 20)"

@@ -12,9 +12,12 @@ from hwdsl.verify.formal.miter import Harness
 
 
 class Monitor(Harness):
-    """`running` is 1 while no reset is active; the monitor's registers are cleared otherwise."""
+    """`running` is 1 while no reset is active; the monitor's registers are cleared otherwise.
 
-    def __init__(self, name: str, design: ir.Module) -> None:
+    `checking` is 1 while the goals apply.
+    """
+
+    def __init__(self, name: str, design: ir.Module, checks_in_reset: bool) -> None:
         super().__init__(name, design)
         build = self.build
         self.resets = [port for port in self.ports.values() if port.shape.kind in RESET_KINDS]
@@ -23,6 +26,7 @@ class Monitor(Harness):
             value = self.inputs[port.name]
             inactive = value if port.shape.kind in ACTIVE_LOW_KINDS else build.not_(value)
             self.running = build.and_(self.running, inactive)
+        self.checking = build.const(1, 1) if checks_in_reset else self.running
         clocks = [name for name, port in self.ports.items() if port.shape.kind is Kind.CLOCK]
         # A FIFO with two clocks lists that of its write side first.
         self.clocks = [self.inputs[name] for name in clocks]

@@ -23,7 +23,7 @@ from .arguments import Arguments
 from .monitor import Monitor
 from .rule import Rule
 from .rules_file import Rules, listed
-from .stream import Ports, stream_goals
+from .stream import Ports, own_latency, stream_goals
 from .swap import arguments_of, swapped_top
 
 
@@ -40,19 +40,23 @@ def check(
     read_latency: int | None = None,
     patience: int = 8,
     power_up: bool = True,
+    local_reset: bool = False,
 ) -> Verdict:
     """Whether `rule` may swap `circuit`, for all inputs after `reset_cycles` of reset.
 
     Of several rules, or a file of them, each that could swap `circuit` somewhere is checked.
 
-    In "cycle" mode every mapped output must equal the default body's in every cycle out of reset,
-    but for a FIFO's `O` while it is empty. In "stream" mode a FIFO must only lose, repeat and
-    reorder nothing, give a word `read_latency` cycles after its read (by default, as the circuit
-    does), and within `patience` cycles show a waiting word, and offer room up to its depth.
-    In both, no assertion of the module may fail, unless one of the default body's does.
+    In "cycle" mode every mapped output must equal the default body's in every cycle, but for a
+    FIFO's `O` while it is empty. In "stream" mode a FIFO must only lose, repeat and
+    reorder nothing, show the head as late as the circuit does (with `read_latency`, only that many
+    cycles after its read), and within `patience` cycles show a waiting word, and offer room up to
+    its depth. In both, no assertion of the module may fail, unless one of the default body's does.
 
     With `power_up` false, the design is trusted not to count on the first values of the circuit's
     memories and unreset registers, so that the module may lack them.
+
+    A FIFO's outputs are left out while it is reset, unless `local_reset` says that the design
+    resets it and runs on, as in a flush.
 
     `depth`, `timeout`, `assume` and `when` are as in `verify.equivalent`.
     """
@@ -61,7 +65,7 @@ def check(
     rules = _matching(listed(rule), c)
     _check_request(c, mode, when, read_latency)
     for each in rules:
-        monitor = Monitor("check", default)
+        monitor = Monitor("check", default, local_reset or not is_fifo(default))
         foreign = swapped_top(each, c)
         theirs = monitor.place("foreign", foreign, monitor.inputs)
         ours: dict[str, Node] = {}
@@ -73,8 +77,7 @@ def check(
         else:
             ports = monitor.inputs | theirs
             _check_stream_ports(default, ports)
-            latency = _read_latency(c) if read_latency is None else read_latency
-            goals = stream_goals(monitor, with_bodies(foreign), ports, c, latency, patience)
+            goals = stream_goals(monitor, with_bodies(foreign), ports, c, read_latency, patience)
         assumed = add_conditions(monitor, assume, circuit, ports)
         hides_words = bool(ours) and is_fifo(default) and not _conditions_read_o(monitor, c, ours)
         verdict = prove_module(
@@ -85,7 +88,7 @@ def check(
             depth=depth,
             timeout=timeout,
             reference="default",
-            joint_resets=is_fifo(default) and len(monitor.resets) > 1,
+            joint_resets=is_fifo(default),
             starts_alike=partial(_starts_alike, power_up, hides_words),
             hidden=hides_words,
         )
@@ -127,10 +130,6 @@ def is_fifo(module: ir.Module) -> bool:
     return module.origin is not None and module.origin.generator in (FIFO, AsyncFIFO)
 
 
-def _read_latency(c: Arguments) -> int:
-    return int(c._values.get("read_latency", 0))
-
-
 def _matching(rules: list[Rule], c: Arguments) -> list[Rule]:
     """A rule with a `path` leaves other instances to later rules."""
     origin, found = c._module.origin, []
@@ -164,10 +163,10 @@ def _cycle_goals(
 ) -> list[Match]:
     if not theirs:
         raise RangeError(f"there is nothing to compare: the rule maps no output of {c!r}")
-    specified = {name: [monitor.running] for name in theirs}
+    specified = {name: [monitor.checking] for name in theirs}
     if is_fifo(c._module):
         not_empty = monitor.build.not_(ours["empty"])
-        has_word = monitor.delayed("has_word", not_empty, _read_latency(c), monitor.clocks[-1])
+        has_word = monitor.delayed("has_word", not_empty, own_latency(c), monitor.clocks[-1])
         for name in specified.keys() & flat_outputs(c._module, "O"):
             specified[name].append(has_word)
     for name in specified.keys() & conditions.keys():

@@ -20,14 +20,19 @@ Ports = Mapping[str, Node]  # by flat name
 
 
 def stream_goals(
-    monitor: Monitor, fifo: ir.Module, ports: Ports, c: Arguments, read_latency: int, patience: int
+    monitor: Monitor,
+    fifo: ir.Module,
+    ports: Ports,
+    c: Arguments,
+    read_latency: int | None,
+    patience: int,
 ) -> list[Match]:
     """`ports` are those of `fifo`, which is placed in `monitor` and stands for the FIFO `c`.
 
     An `almost_` flag may clear late, and never rise late.
     """
     build, capacity = monitor.build, c.depth
-    read_latency = whole_number(read_latency, "read_latency")
+    latency = whole_number(own_latency(c) if read_latency is None else read_latency, "read_latency")
     patience = whole_number(patience, "patience", least=1)
     thresholds = {
         name: getattr(c, name) for name in ("almost_full", "almost_empty") if name in ports
@@ -53,9 +58,11 @@ def stream_goals(
         chosen, available = build.or_(chosen, choosing), build.or_(available, pushing)
         word = build.mux(choosing, word_in, word)
     seen = monitor.register("seen", 1, read_clock)
-    leaving = monitor.all_of(popping, chosen, build.not_(seen), at_head)
+    showing = monitor.all_of(build.not_(ports["empty"]), chosen, build.not_(seen), at_head)
+    leaving = build.and_(showing, popping)
     monitor.update(seen, build.const(1, 1), leaving)
-    due = monitor.delayed("due", leaving, read_latency, read_clock)
+    # A design may look at the head before it pops it, unless it says when a read gives its word.
+    due = monitor.delayed("due", leaving if read_latency else showing, latency, read_clock)
 
     def fewer_than(count: int) -> Node:
         return build.binary(Op.ULT, held, build.const(width, count))
@@ -86,13 +93,17 @@ def stream_goals(
         goals[f"{flag} clears within {patience} cycles"] = within_patience(
             f"{flag}_lingering", build.and_(ports[flag], build.not_(is_due)), write_clock
         )
-    running = monitor.output("running", monitor.running)
+    checking = monitor.output("checking", monitor.checking)
     same_word = monitor.output("same_word", build.binary(Op.EQ, word, word_out))
-    word_is_due = monitor.output("word_is_due", build.and_(monitor.running, due))
+    word_is_due = monitor.output("word_is_due", build.and_(monitor.checking, due))
     matches = [Match('"words come out as they went in"', same_word, when=word_is_due)]
     for number, (label, holds) in enumerate(goals.items()):
-        matches.append(Match(f'"{label}"', monitor.output(f"goal{number}", holds), when=running))
+        matches.append(Match(f'"{label}"', monitor.output(f"goal{number}", holds), when=checking))
     return matches
+
+
+def own_latency(c: Arguments) -> int:
+    return int(c._values.get("read_latency", 0))
 
 
 def _packed(build: ir.Builder, fifo: ir.Module, name: str, ports: Ports) -> Node:

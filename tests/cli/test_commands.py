@@ -134,6 +134,24 @@ def test_a_cell_with_no_first_value_passes_only_if_that_is_waived(hwdsl):
     assert hwdsl(*command, "--no-power-up").status == 0
 
 
+@pytest.mark.parametrize(("kind", "status"), [("Reset", 0), ("Bit", 1)])
+def test_a_first_reset_is_trusted_only_if_it_is_the_design_s(hwdsl, kind, status):
+    Path("flop.v").write_text(
+        "module f(input CLK, RESET, I, output reg O = 0); "
+        "always @(posedge CLK) O <= RESET | I; endmodule"
+    )
+    Path("cleared.py").write_text(
+        "import hwdsl as m\n"
+        "class Top(m.Circuit):\n"
+        f"    io = m.IO(x=m.In(m.Bit), r=m.In(m.{kind}), O=m.Out(m.Bit)) + m.ClockIO()\n"
+        "    io.O @= m.Register(m.Bit, init=1, reset_type=m.Reset)()(io.x, RESET=m.reset(io.r))\n"
+        "RULE = m.externalize.Rule(m.Register, 'f', source='flop.v')\n"
+    )
+    command = "check", "cleared.py:Top", "-r", "cleared.py:RULE"
+    assert hwdsl(*command).status == status
+    assert hwdsl(*command, "--trust-resets").status == 0
+
+
 def test_a_black_box_is_undecided(hwdsl, rules):
     rules("rules.toml", 'source = "vendor_fifo.v"', "")
     status, out, _ = hwdsl("check", *SWAPPED)

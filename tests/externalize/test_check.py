@@ -109,8 +109,8 @@ def test_another_latency_or_capacity_passes_as_a_stream_only(rule, options):
         (vendor.push_pop("repeat"), "words come out as they went in"),
         (vendor.push_pop("full"), "there is room for 4 words"),
         (Delayed(1), "words come out as they went in"),
-        (vendor.push_pop(ports=vendor.PUSH_POP_PORTS | {"empty": "~empty"}), "did not go in"),
-        (vendor.push_pop(ports=vendor.PUSH_POP_PORTS | {"RESET": "~rst"}), "did not go in|shows"),
+        (vendor.push_pop(ports=vendor.PUSH_POP_PORTS | {"empty": "~empty"}), "not go in|went in"),
+        (vendor.push_pop(ports=vendor.PUSH_POP_PORTS | {"RESET": "~rst"}), "not go in|went in"),
     ],
     ids=["lost", "repeated", "too small", "late data", "invented", "reset polarity"],
 )

@@ -137,3 +137,22 @@ def test_every_rule_that_could_swap_the_circuit_is_checked():
     rules = [queue(path="a.*"), queue("used >= 1", "0", name="other.sv")]
     assert check(rules, FIFO).reason.startswith("for the rule at ")
     assert check([queue(), rules[1]], FIFO).status == "proved"
+
+
+@pytest.mark.parametrize("latency", [0, 1])
+def test_a_stream_shows_its_head_before_it_is_read(latency):
+    fifo = m.FIFO(Word, 2, latency, almost_full=1)
+    late = "O = last; reg [7:0] last; always @(posedge CLK) last <= " if latency else "O = "
+    assert check(queue("O = ", late), fifo, "stream").status == "proved"
+    rule = queue("O = ", late + "!rd_en ? 0 : ")
+    assert "words come out as they went in" in check(rule, fifo, "stream").reason
+    if latency:
+        assert check(rule, fifo, "stream", read_latency=1).status == "proved"
+
+
+@pytest.mark.parametrize("mode", ["cycle", "stream"])
+def test_a_fifo_that_is_flushed_is_compared_in_reset(mode):
+    assert check(queue(), FIFO, mode, local_reset=True).status == "proved"
+    early = queue("CLK)\n", "CLK, posedge RESET)\n")
+    assert check(early, FIFO, mode).status == "proved"
+    assert check(early, FIFO, mode, local_reset=True).status == "different"

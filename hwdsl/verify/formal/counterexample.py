@@ -160,7 +160,7 @@ class Counterexample:
             return ">".join(show(shape, bits) for bits in both)
 
         rows: list[list[object]] = [["cycle", *range(first, len(self._cycles))]]
-        for name in problem.clocks if len(problem.clocks) > 1 or problem.async_resets else ():
+        for name in problem.clocks if len(problem.clocks) > 1 or problem.async_controls else ():
             rows.append([name, *("high" if c.held.get(name) else c.ticks[name] for c in shown)])
         rows += ([p.name, *(cell(p.name, p.shape, c) for c in shown)] for p in self._real_inputs())
         widths = [max(len(str(text)) for text in column) for column in zip(*rows, strict=True)]

@@ -14,7 +14,7 @@ from hwdsl.passes import FoldingBuilder
 from hwdsl.verilog_import import BROKEN_QUALIFIER
 
 from .power_up import Place, paths_of
-from .problem import Cycle, Problem
+from .problem import BEFORE_EDGE, Cycle, Problem
 from .recorder import Recorder, WriteLog
 
 V = TypeVar("V")
@@ -205,30 +205,25 @@ class Recording:
         }
         walker = Walker(module, recorder, earlier)
         self.stimulus = _free_cycle(problem, self.build)
-        self.assumed = self._possible_clocking(earlier)
+        self.assumed = self._possible_resets(earlier)
         self.fails = self.stops = self.build.const(1, 0)
         self.compared = {match.label: self.fails for match in problem.matches if match.when}
         self._follow(walker, recorder)
         self._words, self._memories = _state(problem, recorder, walker)
         self._copies = _hidden_copies(problem, recorder) if problem.unset.hidden else {}
 
-    def _possible_clocking(self, earlier: Mapping[str, Node]) -> Node:
+    def _possible_resets(self, earlier: Mapping[str, Node]) -> Node:
         build, problem, ticks = self.build, self.problem, self.stimulus.ticks
         active = {
             name: build.binary(Op.XOR, self.stimulus.inputs[name], build.const(1, idle))
             for name, idle in problem.idle.items()
-            if name in problem.resets
+            if problem.joint_resets and name in problem.resets
         }
-        events = [*ticks.values(), *(active[name] for name in problem.async_resets)]
-        possible = _any(build, events) if ticks else build.const(1, 1)
-        if not problem.joint_resets:
-            return possible
         missing = list(map(build.not_, active.values()))
-        if not problem.async_resets:
+        if problem.has_clocked_resets:
             missing += map(build.not_, ticks.values())
             missing += (earlier[name] for name in ticks if name in earlier)
-        partial = build.and_(_any(build, active.values()), _any(build, missing))
-        return build.and_(possible, build.not_(partial))
+        return build.not_(build.and_(_any(build, active.values()), _any(build, missing)))
 
     def _follow(self, walker: Walker[Node], recorder: Recorder) -> None:
         build, problem, stimulus = self.build, self.problem, self.stimulus
@@ -240,6 +235,10 @@ class Recording:
         excused = build.const(1, 0)
         for moment in problem.drive(walker, replace(stimulus, held=held)):
             allowed = reduce(build.and_, map(value, problem.assume), build.const(1, 1))
+            if moment is BEFORE_EDGE and stimulus.ticks:
+                acting = (walker.value(n) if n else value(None) for n in problem.async_controls)
+                has_event = _any(build, [*stimulus.ticks.values(), *acting])
+                self.assumed = build.and_(self.assumed, has_event)
             # A failure counts if the inputs up to it were allowed, whatever comes later on.
             if moment.new_inputs:
                 self.assumed = build.and_(self.assumed, allowed)
@@ -275,7 +274,7 @@ class Recording:
 
 
 def _free_cycle(problem: Problem, build: FoldingBuilder) -> Cycle[Node]:
-    alone = len(problem.clocks) == 1 and not problem.async_resets
+    alone = len(problem.clocks) == 1 and not problem.async_controls
     return Cycle(
         {port.name: build.input(f"early {port.name}", port.width) for port in problem.inputs},
         {n: build.const(1, 1) if alone else build.input(f"tick {n}", 1) for n in problem.clocks},

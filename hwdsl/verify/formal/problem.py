@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from hwdsl.interp import Walker
-from hwdsl.ir import Module, Port
-from hwdsl.ir.clocking import clock_inputs, initial_inputs
+from hwdsl.ir import Module, Node, Op, Port, reachable
+from hwdsl.ir.clocking import Clocking, clock_inputs, gate_of, initial_inputs
 from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
 
 from ..ports import inputs_of
@@ -68,9 +68,8 @@ class Problem:
     """A flat module, whose assertions and `matches` must hold while its `assume` outputs are 1.
 
     The assertions of the top instance named `reference` are no goals: in a cycle in which one has
-    failed, the others may fail too. With a reference, a reset lasts for whole cycles. With
-    `joint_resets`, resets are active all at once or not at all, and every clock ticks in
-    synchronous ones.
+    failed, the others may fail too. With `joint_resets`, resets last for whole cycles and are
+    active all at once or not at all, and every clock ticks in synchronous ones.
     """
 
     module: Module
@@ -96,7 +95,7 @@ class Problem:
     def late_inputs(self) -> list[Port]:
         if not (self.within_cycle and self.clocks):
             return []
-        return [port for port in self.inputs if not (self.reference and port.name in self.resets)]
+        return [p for p in self.inputs if not (self.joint_resets and p.name in self.resets)]
 
     @cached_property
     def pulses_overlap(self) -> bool:
@@ -112,9 +111,32 @@ class Problem:
         return [port.name for port in self.inputs if port.shape.kind in RESET_KINDS]
 
     @cached_property
-    def async_resets(self) -> list[str]:
-        """While one of these is active, a cycle may pass in which no clock ticks."""
-        return [port.name for port in self.inputs if port.shape.kind in ASYNC_KINDS]
+    def has_clocked_resets(self) -> bool:
+        """Whether every clock ticks in a reset."""
+        return self.joint_resets and not any(p.shape.kind in ASYNC_KINDS for p in self.inputs)
+
+    @cached_property
+    def async_controls(self) -> list[Node | None]:
+        """The asynchronous resets, latch enables and clocks that inputs of any type can move.
+
+        While one is 1, a cycle may pass in which no clock ticks. None is as one that is always 1:
+        a clock matters when it falls too, and what depends on state may have acted and be 0 again.
+        """
+
+        def operands(node: Node) -> Sequence[Node]:
+            return gate[:1] if (gate := gate_of(node)) else node.args
+
+        names = {port.name for port in self.inputs}
+        names -= set(self.resets if self.has_clocked_resets else ())
+        clocking = Clocking(self.module)
+        enables = (node.args[0] for node in self.module.nodes_of(Op.LATCH))
+        found: list[Node | None] = []
+        for control in dict.fromkeys([*clocking.resets, *enables, *clocking.clocks]):
+            read = reachable([control], operands)
+            if any(node.op is Op.INPUT and node.attr in names for node in read):
+                has_state = any(node.op in (Op.STATE, Op.LATCH, Op.ARRAY) for node in read)
+                found.append(None if has_state or control in clocking.clocks else control)
+        return found
 
     @cached_property
     def in_reset(self) -> dict[str, int]:

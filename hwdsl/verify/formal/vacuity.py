@@ -1,7 +1,8 @@
 """Vacuity checks.
 
-An output whose `when` never holds is never compared. A run that reaches a state in which no input
-meets the assumptions ends there, and hides whatever would follow.
+An output whose `when` never holds is never compared, and a design held in reset does nothing.
+A run that reaches a state in which no input meets the assumptions ends there, and hides whatever
+would follow.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from hwdsl.ir import Node, Op, cone
 
 from .context import ProofContext
 from .machine import Recording
+from .resets import assumed_resets
 from .search import Search
 
 _MOST_POLICIES = 200
@@ -34,7 +36,11 @@ def vacuity_warnings(
     """For a problem in which nothing fails. Short of a proof, only `depth` cycles are looked at."""
     if recording.problem.assume and (vacuity := _DeadEnds(recording, deadline).find(depth)):
         yield vacuity
-    for compared, label in {node: label for label, node in recording.compared.items()}.items():
+    build, covers = recording.build, {node: label for label, node in recording.compared.items()}
+    for name, level in assumed_resets(recording.problem) if recording.problem.assume else ():
+        ended = build.binary(Op.XOR, recording.stimulus.inputs[name], build.const(1, level))
+        covers[build.and_(recording.assumed, ended)] = f"the design out of reset ({name})"
+    for compared, label in covers.items():
         context = ProofContext(recording.machine(compared), deadline, Symbolic())
         search = Search(context, sys.maxsize if is_proved else depth, any_trace=True)
         search.run(random_walk=is_proved)

@@ -132,7 +132,7 @@ def test_a_design_s_own_assertions_are_no_part_of_its_equivalence():
 
 def test_assumptions_limit_the_inputs():
     design = counter(4, never=3)
-    assert prove(design, assume=is_high("RESET")).status == "proved"
+    assert "out of reset (RESET) is never checked" in str(prove(design, assume=is_high("RESET")))
     assert prove(design, assume=is_high("en")).status == "different"
 
 

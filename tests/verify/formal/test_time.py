@@ -50,3 +50,15 @@ def test_inputs_are_free_in_the_first_reset_as_far_as_the_assumptions_allow():
     assert prove(design, assume=lambda e: not e, **settings).status == "proved"
     assert prove(design, assume=lambda r, y: not (r and y), **settings).status == "different"
     assert prove(design, assume=lambda r, e: not (r or e), **settings).status == "proved"
+
+
+@pytest.mark.parametrize("reset", [m.Bit, m.Reset])
+@pytest.mark.parametrize("pin", ["r", "r & p"])
+def test_an_input_of_any_type_may_pulse_an_asynchronous_reset(reset, pin):
+    text = f"""wire pin = {pin}; assign y = 0; always @(posedge clk) if (!r) assert (p == q);
+      always @(posedge clk, posedge pin) if (pin) p <= 0; else p <= !r;"""
+    right = "always @(posedge clk, posedge r) if (r) q <= 0; else q <= 1;"
+    assert prove(dut(text + right, reset=reset)).status == "proved"
+    design = dut(text + right.replace(", posedge r", ""), reset=reset)
+    with pytest.raises(m.SimulationFailure):
+        prove(design).counterexample.replay(m.Simulator(design, "interp"))

@@ -67,3 +67,18 @@ def test_assumptions_that_end_only_some_runs():
 )
 def test_assumptions_that_can_always_be_met(assume):
     assert prove(Count(200), always=lambda O: O <= 200, assume=assume).status == "proved"
+
+
+@pytest.mark.parametrize("kind", [m.ResetN, m.Bit])
+def test_assumptions_that_hold_a_reset_for_ever(kind):
+    (design,) = m.externalize.define_from_verilog(
+        """module t(input clk, rst_n, en, output reg [3:0] c = 0, output reg last);
+          always @(posedge clk) begin c <= rst_n ? c + en : 0; last <= en; end
+          assert property (@(posedge clk) disable iff (!rst_n) c != 9);
+        endmodule""",
+        type_map={"rst_n": kind},
+    )
+    verdict = prove(design, assume=lambda rst_n: not m.bit(rst_n))
+    assert str(verdict).startswith("unknown: the design out of reset (rst_n) is never checked")
+    assert prove(design, assume=lambda rst_n, en: not (m.bit(rst_n) and en)).status == "proved"
+    assert prove(design, assume=lambda en: not en).status == "proved"
