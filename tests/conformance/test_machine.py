@@ -163,6 +163,7 @@ def test_reset_ignores_assertions(sim):
     sim.poke(alarm=1, limit=5)
     sim.reset(3)
     assert sim.peek("ticks") == 3
+    sim.poke(alarm=0)  # closing checks it
 
 
 def test_lines_are_printed_in_order(sim, capsys):
