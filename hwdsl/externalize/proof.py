@@ -17,7 +17,7 @@ from hwdsl.verify.formal.power_up import Storage
 from hwdsl.verify.formal.problem import Match
 from hwdsl.verify.formal.prover import prove_module
 from hwdsl.verify.ports import flat_outputs
-from hwdsl.verilog_import import with_bodies
+from hwdsl.verilog_import import check_outside_races, with_bodies
 
 from .arguments import Arguments
 from .monitor import Monitor
@@ -67,6 +67,8 @@ def check(
     for each in rules:
         monitor = Monitor("check", default, local_reset or not is_fifo(default))
         foreign = swapped_top(each, c)
+        imported = with_bodies(foreign)
+        check_outside_races(foreign, outputs_are_read=True)
         theirs = monitor.place("foreign", foreign, monitor.inputs)
         ours: dict[str, Node] = {}
         if mode == "cycle":
@@ -77,7 +79,7 @@ def check(
         else:
             ports = monitor.inputs | theirs
             _check_stream_ports(default, ports)
-            goals = stream_goals(monitor, with_bodies(foreign), ports, c, read_latency, patience)
+            goals = stream_goals(monitor, imported, ports, c, read_latency, patience)
         assumed = add_conditions(monitor, assume, circuit, ports)
         hides_words = bool(ours) and is_fifo(default) and not _conditions_read_o(monitor, c, ours)
         verdict = prove_module(

@@ -13,7 +13,7 @@ from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
 from hwdsl.ir.module import is_circuit
 from hwdsl.passes import for_simulation
 from hwdsl.support import collector
-from hwdsl.verilog_import import with_bodies, with_x_registers
+from hwdsl.verilog_import import check_outside_races, with_bodies, with_x_registers
 from hwdsl.verilog_import.inline import with_inline, without_inline
 
 from .engine import Engine
@@ -65,6 +65,7 @@ def open_engine(
     if backend == "interp" and needs:
         inputs = initial_inputs(module)
         walker = elaborate(module, inputs, semantics, models or {}, list(listeners), imported)
+        check_outside_races(module)
         # The user's own code would hear every replayed cycle twice.
         return InterpEngine(module, walker, replays=False)
     if skips_inline:
@@ -77,7 +78,8 @@ def open_engine(
         from .engines.external.verilator import VerilatorEngine
 
         return VerilatorEngine(module)
-    module = map_hierarchy(module, imported)
+    declared, module = module, map_hierarchy(module, imported)
+    check_outside_races(declared)
     if module.foreign:
         raise UnsupportedError(
             f"cannot run {module.name}: it is a black box",

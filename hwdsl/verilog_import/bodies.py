@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
-from hwdsl.ir import Instance, Module, Node, Op, Port, map_hierarchy
+from hwdsl.ir import Instance, Kind, Module, Node, Op, Port, cone, hierarchy, map_hierarchy
+from hwdsl.ir.clocking import clocks_of, sampled
 from hwdsl.passes import flatten
+
+from .errors import race
 
 if TYPE_CHECKING:
     from .yosys.body import YosysNetlist
@@ -79,6 +82,32 @@ def with_unknowns(flat: Module) -> OpenDesign:
     latches = (node for node in module.nodes if node.op is Op.LATCH and node.attr)
     unset |= {latch_name(node): unset[node.attr[0]] >> node.attr[1] for node in latches}
     return OpenDesign(module, [port.name for port in added], unset)
+
+
+def check_outside_races(top: Module, outputs_are_read: bool = False) -> None:
+    """Refuses a read, at an edge, of what another imported instance assigns with `=` at it."""
+    if not any(each in _imports and _imports[each].netlist.blocking for each in hierarchy(top)):
+        return
+    outer = flatten(top)
+    imported = [cell for cell in outer.instances() if cell.module in _imports]
+    flat = flatten(map_hierarchy(outer, lambda m: _with_body(m) if m in _imports else m))
+    ports = (p.name for p in flat.ports if outputs_are_read and p.shape.kind is not Kind.CLOCK)
+    outputs = [flat.outputs[name] for name in ports if name in flat.outputs]
+    holder = {node: cell for cell in flat.cells for node in cell.results()}
+    for instance in imported:
+        prefix = instance.name + "."
+        outside = (cell for cell in flat.cells if not (cell.name + ".").startswith(prefix))
+        reads = {False: list(outputs), True: list(outputs)}  # by whether the edge is a falling one
+        for clock, data in (each for cell in outside for each in sampled(cell)):
+            if clock:
+                reads[clock.op is Op.NOT] += filter(None, data)
+        cones = {edge: cone(nodes) for edge, nodes in reads.items()}
+        for name, where in _imports[instance.module].netlist.blocking.items():
+            signal = flat.signals.get(prefix + name)
+            named = (node for node, cell in holder.items() if cell.name == prefix + name)
+            for node in cone(signal.nodes if signal else named) & holder.keys():
+                if any(node in cones[clock.op is Op.NOT] for clock in clocks_of(holder[node])):
+                    raise race(prefix + name, where)
 
 
 def latch_name(latch: Node) -> str:

@@ -13,6 +13,11 @@ class MissingFileError(HardwareError, FileNotFoundError):
     """A file or folder that the user named is not there."""
 
 
+def race(name: str, where: Location | None) -> UnsupportedError:
+    what = f"a blocking assignment of {name} that races with a read of it"
+    return refusal(what, where, fix="Assign it with <=.")
+
+
 def refusal(what: str, *where: Location | None, fix: str = "") -> UnsupportedError:
     """The error for valid Verilog that only a Verilog simulator can run."""
     return UnsupportedError(

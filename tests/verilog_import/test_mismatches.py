@@ -1,9 +1,12 @@
 """Races and static variables are refused, and their harmless neighbours import."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import hwdsl as m
 from hwdsl.verilog_import.slang.audit import audit
+from hwdsl.verilog_import.slang.races import check_races
 from hwdsl.verilog_import.slang.unit import Unit
 
 EDGE = "always @(posedge clk)"
@@ -16,7 +19,8 @@ def audited(body):
     (circuit,) = m.externalize.define_from_verilog(text, target_modules=["dut"])
     unit = Unit(m.ir.module_of(circuit).foreign)
     compilation = unit.elaborate("dut", ())
-    audit(unit, compilation.getRoot().topInstances[0])
+    for check in (audit, check_races):
+        check(unit, compilation.getRoot().topInstances[0])
 
 
 def function(body, rest=CALL):
@@ -91,3 +95,36 @@ def test_a_static_variable_that_outlives_its_call_is_refused(body):
 )
 def test_what_no_simulator_runs_otherwise_is_accepted(body):
     audited(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "races"),
+    [
+        (f"reg r; {EDGE} r = I; assign O = r;", True),
+        (f"reg r[0:1]; {EDGE} r[I] = 1; assign O = r[!I];", True),
+        ("reg r = 0; always @(negedge clk) r = I; assign O = r;", False),
+        (f"reg r, q = 0; {EDGE} begin r = I; q <= r; end assign O = q;", False),
+    ],
+)
+def test_a_race_with_a_register_outside(body, races):
+    text = f"module cell_(input clk, I, output O); {body} endmodule"
+    (cell,) = m.externalize.define_from_verilog(text)
+
+    class Top(m.Circuit):
+        io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit)) + m.ClockIO()
+        io.O @= m.Register(m.Bit)()(cell(name="u")(io.I))
+
+    m.Simulator(cell, "interp")
+    for use in (lambda: m.Simulator(Top, "interp"), lambda: m.verify.equivalent(Top, Top)):
+        with (
+            pytest.raises(m.UnsupportedError, match=r"u\.r that races") if races else nullcontext()
+        ):
+            use()
+
+
+def test_a_swapped_cell_s_outputs_count_as_read(tmp_path):
+    source = tmp_path / "f.v"
+    source.write_text(f"module f(input clk, I, output reg O = 0); {EDGE} O = I; endmodule")
+    rule = m.externalize.Rule(m.Register, "f", source=source, ports={"CLK": "clk"})
+    with pytest.raises(m.UnsupportedError, match="O that races"):
+        m.externalize.check(rule, m.Register(m.Bit))

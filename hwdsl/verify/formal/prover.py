@@ -15,7 +15,7 @@ from hwdsl.ir.clocking import clock_inputs, is_plainly_clocked
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
 from hwdsl.passes import for_simulation, prune, watching
 from hwdsl.sim.access import whole_number
-from hwdsl.verilog_import import OpenDesign, with_unknowns
+from hwdsl.verilog_import import OpenDesign, check_outside_races, with_unknowns
 from hwdsl.verilog_import.inline import inline_as_instance
 
 from .context import ProofContext, Witness
@@ -128,6 +128,7 @@ def _flat(module: Module, unasserted: Sequence[str]) -> OpenDesign:
 
     with watching(None):
         design = with_unknowns(for_simulation(module.map_instances(with_checks)))
+        check_outside_races(module)
     flat = design.module
     for instance in flat.instances():
         what = f"cannot prove anything of {instance.name}: {instance.module.name} is a black box"

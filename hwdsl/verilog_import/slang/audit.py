@@ -6,7 +6,6 @@ from pyslang import SVInt, ast
 
 from ..errors import refusal
 from .listing import FAILING_TASKS
-from .races import check_races
 from .resets import acts_by_level, resets_of
 from .sensitivity import check_sensitivity
 from .statics import check_statics
@@ -69,7 +68,6 @@ def audit(unit: Unit, top: ast.InstanceSymbol) -> None:
     for block in find(top, ast.ProceduralBlockSymbol):
         _check_resets_are_plain(unit, block)
     check_sensitivity(unit, top)
-    check_races(unit, top)
     check_statics(unit, top)
     _check_images(unit, top)
     _check_skipped_operands(unit, top)

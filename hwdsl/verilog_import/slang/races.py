@@ -10,21 +10,22 @@ from collections.abc import Iterable, Iterator
 
 from pyslang import ast
 
-from hwdsl.ir import reachable
+from hwdsl.ir import Location, reachable
 
-from ..errors import refusal
+from ..errors import race
 from .clocks import clock_events
 from .unit import Unit
 from .uses import Use, uses_in, uses_in_calls
 from .walk import AstNode, find, is_edge, sensitivity
 
 
-def check_races(unit: Unit, top: ast.InstanceSymbol) -> None:
+def check_races(unit: Unit, top: ast.InstanceSymbol) -> dict[str, Location | None]:
+    """Gives the path of each variable so assigned, as what is outside may race with it too."""
     blocks = find(top, ast.ProceduralBlockSymbol)
     clocked = [block for block in blocks if any(map(is_edge, sensitivity(block)[0]))]
     uses = [_all_uses(sensitivity(block)[1]) for block in clocked]
     if not any(use.is_blocking for its in uses for use in its):
-        return
+        return {}
     follows: defaultdict[str, set[str]] = defaultdict(set)
     for sources, targets in _logic(top):
         for source in sources:
@@ -43,18 +44,20 @@ def check_races(unit: Unit, top: ast.InstanceSymbol) -> None:
         pair = [edges[one], edges[other]]
         return {ast.EdgeKind.PosEdge} in pair and {ast.EdgeKind.NegEdge} in pair
 
+    found: dict[str, Location | None] = {}
     for writer, its in enumerate(uses):
         for use in (use for use in its if use.is_blocking):
+            assert use.assignment
+            place = unit.place(use.assignment.sourceRange.start)
+            found[use.path.removeprefix(top.hierarchicalPath + ".")] = place
             derived = reachable(follows[use.path], follows.__getitem__) - {use.path}
             racing = {each for each, mask in readers[use.path] if mask & (use.mask or -1)}
             racing.update(each for path in derived for each, _ in readers[path])
             if any(not opposite(writer, each) for each in racing - {writer}) or (
                 writer in racing and _reads_after(clocked[writer], use.path, derived)
             ):
-                assert use.assignment
-                what = f"a blocking assignment of {use.symbol.name} that races with a read of it"
-                place = unit.place(use.assignment.sourceRange.start)
-                raise refusal(what, place, fix="Assign it with <=.")
+                raise race(use.symbol.name, place)
+    return found
 
 
 def _all_uses(root: AstNode) -> list[Use]:

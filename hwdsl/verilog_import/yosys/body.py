@@ -16,6 +16,7 @@ from hwdsl.passes import link
 from ..errors import refusal
 from ..slang.audit import audit
 from ..slang.listing import Lines, Listing
+from ..slang.races import check_races
 from ..slang.unit import Unit
 from ..slang.walk import ambiguous_indices, find, image_files
 from .effects import EFFECTS, effect
@@ -36,6 +37,7 @@ class YosysNetlist(NamedTuple):
     lines: Lines
     signed: set[str]
     files: set[str]
+    blocking: dict[str, ir.Location | None]  # the variables that take `=` at a clock edge
 
 
 def read_netlist(module: Module) -> YosysNetlist:
@@ -45,6 +47,7 @@ def read_netlist(module: Module) -> YosysNetlist:
     (top,) = compilation.getRoot().topInstances
     _check_ports(module, top)
     audit(unit, top)
+    blocking = check_races(unit, top)
     modules = {each.definition.name for each in find(top, ast.InstanceSymbol)}
     listing = Listing(unit, modules, ambiguous_indices(top))
     signed = {
@@ -53,7 +56,7 @@ def read_netlist(module: Module) -> YosysNetlist:
         if symbol.type.isSigned
     }
     files = {*unit.files(), *image_files(top)}
-    return YosysNetlist(elaborate(module, listing), listing.lines, signed, files)
+    return YosysNetlist(elaborate(module, listing), listing.lines, signed, files, blocking)
 
 
 def _check_ports(module: Module, top: ast.InstanceSymbol) -> None:
