@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import bitutils
 from .combinational.decorator import combinational2, helper
-from .generator import Generator2
+from .combinational.foreign import static
 from .ir.errors import (
     BoundsError,
     ControlFlowError,
@@ -19,6 +19,7 @@ from .ir.errors import (
     LimitError,
     LoopError,
     RangeError,
+    SourceError,
     ToolError,
     UnboundError,
     UnknownNameError,
@@ -60,10 +61,10 @@ from .lang.io import IO, ClockIO, Parameter, wire
 from .lang.select import dict_lookup, get_slice, list_lookup, mux, set_index, set_slice
 from .lang.streams import Consumer, Decoupled, Producer, ReadyValid, Valid
 from .lang.when import elsewhen, otherwise, when
-from .rewrite.source import SourceError
 from .sequential.clock_gate import ClockGate
 from .sequential.decorator import sequential2
 from .sequential.fifo import FIFO, AsyncFIFO
+from .sequential.generator import Generator2
 from .sequential.memory import Memory, MultiportMemory
 from .sequential.primitives import LUT, Mux, Wire
 from .sequential.register import Register, register
@@ -232,6 +233,7 @@ __all__ = [
     "sext",
     "sext_to",
     "sint",
+    "static",
     "targets",
     "to_binary",
     "to_verilog",

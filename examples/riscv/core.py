@@ -194,12 +194,10 @@ class Core(
         return product[:32] if funct3 == 0 else product[32:], done
 
 
-@m.helper
 def writes(work, number):
     return work.valid and work.rd == number and number != 0
 
 
-@m.helper
 def holds(funct3, a, b):
     """A branch's condition. The lowest bit of funct3 turns it round."""
     match funct3[1:]:
@@ -212,7 +210,6 @@ def holds(funct3, a, b):
     return condition != funct3[0]
 
 
-@m.helper
 def is_aligned(funct3, address):
     size = funct3[:2]
     return size == BYTE or (size == HALF and not address[0]) or address[:2] == 0

@@ -1,106 +1,124 @@
 """Merging Python values where paths meet.
 
 Values of one type become a mux. Anything else becomes a `Choice`, which keeps each object with the
-condition under which it is the one, and does whatever is asked of it to each in turn. So a mismatch
-is an error only if the program goes on to use it as one value.
+condition under which it is the one. An operation on it is done to each in turn, so a mismatch is an
+error only if the program goes on to use it as one value.
 """
 
 from __future__ import annotations
 
-import enum
-import operator
-from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+import functools
+from collections.abc import Callable
+from typing import NoReturn, TypeVar, cast
 
 from hwdsl.ir import Location, Node, here
-from hwdsl.ir.errors import ControlFlowError, KindError, UnboundError
+from hwdsl.ir.errors import HardwareError, KindError, UnboundError
 from hwdsl.lang.bits import Bit, Bits
-from hwdsl.lang.integers import (
-    ARITHMETIC_NAMES,
-    COMPARISON_NAMES,
-    IntSignal,
-    boolean,
-    choose_integer,
-    limits_of,
-    within,
-)
-from hwdsl.lang.netlist import Operand
+from hwdsl.lang.enums import Enum
+from hwdsl.lang.integers import IntSignal, boolean, choose_integer, limits_of, within
+from hwdsl.lang.protocols import Varying
 from hwdsl.lang.scope import Scope
 from hwdsl.lang.select import MISMATCH, rebuilt, try_choose
 from hwdsl.lang.value import Value, describe, lift
 
-from .authors import users_own
+from .exits import Exits, PathEnded
+from .sources import either, read_from
 
+T = TypeVar("T")
 Truth = Node | bool
-Options = list[tuple[Node, Any]]
+Options = list[tuple[Node, object]]
+_LONGEST_CHAIN = 8  # more options than these are split in two
 
 
-class _Unbound:
+class Missing:
+    """An option that is no value, so that using it is an error."""
+
     def __repr__(self) -> str:
         return "no value"
 
+    def error(self, name: str, merged_at: Location | None) -> HardwareError:
+        return UnboundError(
+            f"{name} has no value on some path that reaches this line",
+            "Give it a value before the branch, or in every arm.",
+            [here(), merged_at],
+        )
 
-UNBOUND: Any = _Unbound()
+
+UNBOUND = Missing()
 
 
 class Branching:
     """Branches that the runtime itself takes, and the merging of values."""
 
     def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.paths = scope.paths
-        self.has_optionals = False  # whether anything has been None on just some paths
-
-    def truth(self, value: Any) -> Truth:
-        if value is True or value is False:
-            return value
-        if hasattr(type(value), "_value_now_"):
-            value = value._value_now_()
-        if isinstance(value, Choice):
-            value = value._map_(self.to_bool)
-        if isinstance(value, Operand) and value._netlist is not None:
-            self.scope.loc = here()
-            return self.scope.nonzero(self.scope.node_of(value))
-        for method in ("__bool__", "__len__"):
-            if users_own(value, method):
-                return self.truth(self.scope.tracing.callee(getattr(value, method))())
-            if hasattr(type(value), method):
-                break
-        return bool(value)
+        self.scope, self.paths, self.exits = scope, scope.paths, Exits(scope)
 
     def as_bool(self, truth: Truth) -> bool | IntSignal:
         return boolean(self.scope, truth) if isinstance(truth, Node) else truth
 
-    def to_bool(self, value: Any) -> bool | IntSignal:
-        """Python's `bool(value)`."""
-        return self.as_bool(self.truth(value))
+    def run(self, step: Callable[..., object], *args: object) -> None:
+        """Runs one arm of the open chain. An exception ends that arm alone."""
+        try:
+            result = step(*args)
+            self.paths.stack[-1].result = result
+        except BaseException as error:
+            if not self.exits.absorbs(error, are_lookups_faults=True):
+                raise
 
-    def negate(self, value: Any) -> bool | IntSignal:
-        truth = self.truth(value)
-        return self.as_bool(self.scope.not_(truth)) if isinstance(truth, Node) else not truth
-
-    def give(self, value: Any) -> bool:
-        """Makes `value` the result of the running arm."""
-        self.paths.stack[-1].result = value
-        return True
-
-    def give_if(self, wanted: bool, value: Any) -> None:
-        """One operand of `and` or `or`: it is the result where its truth is the wanted one."""
-        if self.paths.test(self.truth(value if wanted else self.negate(value))):
-            self.give(value)
+    def close(self) -> object:
+        """Ends the open chain, and gives what its arms gave."""
+        if self.paths.stack[-1].guard:
+            self.scope.loc = here()
+        result = self.paths.end(self.merge)
+        if self.paths.leaving:
+            raise PathEnded
+        return result
 
     def branch(
-        self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any] = lambda: None
-    ) -> Any:
+        self, truth: Truth, then: Callable[[], T], otherwise: Callable[[], T | None] = lambda: None
+    ) -> T:
+        if not isinstance(truth, Node):
+            return cast(T, then() if truth else otherwise())
         self.paths.begin()
-        if self.paths.test(condition if isinstance(condition, Node) else self.truth(condition)):
-            self.give(then())
+        if self.paths.test(truth):
+            self.run(then)
         if self.paths.next():
-            self.give(otherwise())
-        return self.paths.end(self.merge)
+            self.run(otherwise)
+        return cast(T, self.close())
 
-    def merge(self, select: Node, if_one: Any, if_zero: Any) -> Any:
-        if not isinstance(if_one, Choice) and not isinstance(if_zero, Choice):
+    def each(self, value: object, function: Callable[..., T]) -> T:
+        return value._map_(function) if type(value) is Choice else function(value)
+
+    def split(self, value: object, function: Callable[..., T]) -> T:
+        """Like `each`, but `function` also gets UNBOUND, where the value is that."""
+        if type(value) is not Choice:
+            return function(value)
+        options = [each for each in value._options if self.scope.reachable(each[0])]
+        for _, option in options:
+            if isinstance(option, Missing) and option is not UNBOUND:
+                raise option.error("this", value._loc)
+        return self.among(options or value._options[:1], function)
+
+    def among(self, options: Options, function: Callable[[object], T]) -> T:
+        """`function` of each of these exclusive options, under its own condition, merged."""
+        if len(options) == 1:
+            return function(options[0][1])
+        if len(options) > _LONGEST_CHAIN:
+            low, high = options[: len(options) // 2], options[len(options) // 2 :]
+            is_low = functools.reduce(self.scope.or_, (condition for condition, _ in low))
+            return self.branch(
+                is_low, lambda: self.among(low, function), lambda: self.among(high, function)
+            )
+        self.paths.begin()
+        for condition, option in options[:-1]:
+            if self.paths.next() and self.paths.test(condition):
+                self.run(function, option)
+        if self.paths.next():
+            self.run(function, options[-1][1])
+        return cast(T, self.close())
+
+    def merge(self, select: Node, if_one: object, if_zero: object) -> object:
+        if type(if_one) is not Choice and type(if_zero) is not Choice:
             merged = self._as_one(select, if_one, if_zero)
             if merged is not MISMATCH:
                 return merged
@@ -118,191 +136,121 @@ class Branching:
                     break
             options.append((scope.mux(select, condition, other_condition), value))
         options += [(scope.mux(select, never, condition), value) for condition, value in others]
-        self.has_optionals |= any(value is None for _, value in options)
-        return Choice(self, options, scope.loc)
+        return Choice(self, options)
 
-    def _options(self, value: Any) -> Options:
-        return (
-            list(value._options) if isinstance(value, Choice) else [(self.scope.const(1, 1), value)]
-        )
+    def _options(self, value: object) -> Options:
+        return list(value._options) if type(value) is Choice else [(self.scope.const(1, 1), value)]
 
-    def _as_one(self, select: Node, a: Any, b: Any) -> Any:
+    def _as_one(self, select: Node, a: object, b: object) -> object:
         if a is b:
             return a
-        if type(a) is type(b):
-            if isinstance(a, tuple) and len(a) == len(b):
+        if isinstance(a, Value) or isinstance(b, Value):
+            return self._as_one_value(select, a, b)
+        kind = type(a)
+        if kind in (int, bool, IntSignal) and type(b) in (int, bool, IntSignal):
+            if kind is not type(b) and isinstance(a, int) and isinstance(b, int) and a == b:
+                return MISMATCH  # True is not 1
+            return try_choose(self.scope, select, a, b)
+        if kind is type(b):
+            if isinstance(a, tuple) and isinstance(b, tuple) and _are_alike(a, b):
                 return rebuilt(a, [self.merge(select, x, y) for x, y in zip(a, b, strict=True)])
-            if isinstance(a, str | bytes | float | range) and a == b:
+            if (kind in (str, bytes) and a == b) or (kind in (float, range) and repr(a) == repr(b)):
                 return a
-        if isinstance(a, enum.Enum) or isinstance(b, enum.Enum):
-            return MISMATCH  # an IntEnum's member is more than its number
-        if type(a) is not type(b) and isinstance(a, int) and isinstance(b, int) and a == b:
-            return MISMATCH  # and True is not 1
         if (limits := limits_of(a)) and limits == limits_of(b):  # NumPy's integers, of one type
             number = choose_integer(self.scope, select, lift(a), lift(b))
             return within(number, limits) if isinstance(number, IntSignal) else a
+        return MISMATCH
+
+    def _as_one_value(self, select: Node, a: object, b: object) -> object:
+        if not all(isinstance(x, Value) or type(x) in (int, bool, IntSignal) for x in (a, b)):
+            return MISMATCH  # an IntEnum's member, for one, is more than its number
         if isinstance(a, Bit) and isinstance(b, Bits):  # in `a and x`, the bit is known by here
             bit = self.scope.node_of(a)
             a = True if bit is select else False if self.scope.not_(bit) is select else a
         merged = try_choose(self.scope, select, a, b)
-        if isinstance(merged, Value) and isinstance(a, Value) and isinstance(b, Value):
-            if a._register is not None and b._register is not None:
-                merged = merged._copy()
-                same = a._register is b._register
-                merged._register = (
-                    a._register if same else _EitherRegister(self, select, a._register, b._register)
-                )
+        one, zero = getattr(a, "_register", None), getattr(b, "_register", None)
+        if (one or zero) and isinstance(merged, Value):
+            if (one and zero) or not isinstance(merged, Bit | Enum):  # only parts can be assigned
+                return read_from(merged, either(self.branch, select, one, zero))
         return merged
 
-    def resolved(self, value: Any, name: str) -> Any:
+    def resolved(self, value: object, name: str) -> object:
         """`value` without the options that the running path rules out."""
-        if not isinstance(value, Choice):
+        if type(value) is not Choice:
             return value
-        options = value._reachable()
-        if any(option is UNBOUND for _, option in options):
-            raise UnboundError(
-                f"{name} has no value on some path that reaches this line",
-                "Give it a value before the branch, or in every arm.",
-                [here(), value._loc],
-            )
+        options = value._reachable(name)
         return options[0][1] if len(options) == 1 else value
 
-    def each(self, value: Any, function: Callable[[Any], Any]) -> Any:
-        return value._map_(function) if isinstance(value, Choice) else function(value)
+
+def _are_alike(a: tuple[object, ...], b: tuple[object, ...]) -> bool:
+    has_attributes = getattr(a, "__dict__", None) is not None
+    return (
+        tuple.__len__(a) == tuple.__len__(b)
+        and not has_attributes
+        and (type(a).__iter__ is tuple.__iter__)
+    )
 
 
-class _EitherRegister:
-    """What `self.regs[i]` stands for when `i` is a signal, for `.prev()` and calls."""
+class Choice(Varying):
+    """A different Python object on each of several exclusive paths.
 
-    def __init__(self, branching: Branching, select: Node, if_one: Any, if_zero: Any) -> None:
-        self._branching, self._select, self._arms = branching, select, (if_one, if_zero)
-
-    def _each(self, function: Callable[[Any], Any]) -> Any:
-        one, zero = self._arms
-        return self._branching.branch(self._select, lambda: function(one), lambda: function(zero))
-
-    def __getattr__(self, name: str) -> Any:
-        return self._each(lambda register: getattr(register, name))
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._each(lambda register: register(*args, **kwargs))
-
-
-class Choice:
-    """A different Python object on each of several exclusive paths."""
+    The runtime does each operation to each option. Any other code that tries one is refused.
+    """
 
     __slots__ = ("_branching", "_loc", "_options")
-    __array_ufunc__ = None  # NumPy would take it for a sequence
 
-    def __init__(self, branching: Branching, options: Options, loc: Location | None) -> None:
-        self._branching, self._options, self._loc = branching, options, loc
+    def __init__(self, branching: Branching, options: Options) -> None:
+        self._branching, self._options, self._loc = branching, options, branching.scope.loc
 
-    def _is_like_lists(self) -> bool:
-        lengths = {len(each) if type(each) is list else None for _, each in self._options}
-        return len(lengths) == 1 and None not in lengths
+    def _are_all(self, *kinds: type) -> bool:
+        return all(type(option) in kinds for _, option in self._options)
 
-    def _may_be_none(self) -> bool:
-        return any(option is None for _, option in self._reachable())
-
-    def _reachable(self) -> Options:
-        if self._is_like_lists():
+    def _reachable(self, name: str) -> Options:
+        if self._are_all(list) and len({len(each) for _, each in self._options}) == 1:  # type: ignore[arg-type]
             return self._options  # none can fail where another works, so there is no need to ask
-        scope = self._branching.scope
-        reachable = [
-            (condition, option)
-            for condition, option in self._options
-            if (scope.matters_here if option is UNBOUND else scope.reachable)(condition)
-        ]
+        scope, present = self._branching.scope, []
+        for condition, option in self._options:
+            if not isinstance(option, Missing):
+                present.append((condition, option))
+            elif scope.matters_here(condition) or len(self._options) == 1:
+                raise option.error(name, self._loc)
         # On a path that no cycle takes, any value will do.
-        return reachable or [option for option in self._options if option[1] is not UNBOUND][:1]
+        return [each for each in present if scope.reachable(each[0])] or present[:1]
 
-    def _map_(self, function: Callable[[Any], Any]) -> Any:
-        """`function` of each option, each under its own condition, merged."""
-        branching, paths = self._branching, self._branching.paths
-        branching.resolved(self, "this")
-        *options, (_, last) = self._reachable()
-        paths.begin()
-        for condition, option in options:
-            if paths.next() and paths.test(condition):
-                branching.give(function(option))
-        if paths.next():
-            branching.give(function(last))
-        return paths.end(branching.merge)
+    def _map_(self, function: Callable[[object], T]) -> T:
+        return self._branching.among(self._reachable("this"), function)
 
-    def _single_(self, function: Callable[[Any], Any]) -> Any:
+    def _single_(self, function: Callable[[object], T]) -> T:
         result = self._map_(function)
         return result._refuse() if isinstance(result, Choice) else result
 
-    def _refuse(self, *unused: object) -> NoReturn:
+    def _refuse(self, *unused: object, **named: object) -> NoReturn:
         what = f"this is {self!r}, and has to be one thing here"
         fix = "Give it the same type and shape on every path."
         self._branching.scope.refuse(KindError(what, fix, [here(), self._loc]))
 
     def __repr__(self) -> str:
-        return (
-            " or ".join(describe(option) for _, option in self._options[:4]) + ", by the path taken"
-        )
+        shown = (describe(option) for _, option in self._options[:4])
+        return " or ".join(shown) + ", by the path taken"
 
-    def __bool__(self) -> bool:
-        what = f"a condition is {self!r}, in code that was not rewritten"
-        self._branching.scope.refuse(ControlFlowError(what))
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        """Only the language does this, to call whichever register a value came from."""
+        return self._map_(lambda option: option(*args, **kwargs))  # type: ignore[operator]
 
-    __hash__ = __format__ = __str__ = _refuse
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return self._map_(lambda option: getattr(option, name))
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._map_(lambda option: option(*args, **kwargs))
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._map_(lambda option: option[key])
-
-    def __iter__(self) -> Iterator[Any]:
-        if self._is_like_lists():  # item by item, since a loop may assign to those still to come
-            return (self[index] for index in range(len(self)))
-        items: tuple[Any, ...] = self._single_(tuple)
-        return iter(items)
-
-    def __len__(self) -> int:
-        return len(self._options[0][1] if self._is_like_lists() else self._single_(tuple))
+    __bool__ = __eq__ = __hash__ = __format__ = __str__ = __array__ = _refuse
+    __iter__ = __len__ = __getitem__ = __radd__ = __rand__ = __ror__ = __rxor__ = _refuse
 
 
-def _distributed(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Choice, *others: Any) -> Any:
-        def apply(option: Any) -> Any:
-            result = function(*others, option) if reflected else function(option, *others)
-            # A new list has no other name, so the paths can share one, and do not multiply.
-            return _NewList(result) if type(result) is list else result
-
-        return self._branching.each(self._map_(apply), _NewList.unwrap)
-
-    return method
+def is_hole(value: object) -> bool:
+    """Whether an item or an attribute is absent on some path."""
+    if type(value) is Choice:
+        return any(option is UNBOUND for _, option in value._options)
+    return value is UNBOUND
 
 
-class _NewList(tuple[Any, ...]):
-    @staticmethod
-    def unwrap(value: Any) -> Any:
-        return list(value) if isinstance(value, _NewList) else value
-
-
-def sole_value(value: Any) -> Any:
+def sole_value(value: object) -> object:
     """What a variable holds on the paths where it has a value, if that is one thing."""
-    if isinstance(value, Choice):
+    if type(value) is Choice:
         bound = [option for _, option in value._options if option is not UNBOUND]
         return bound[0] if len(bound) == 1 else value
     return value
-
-
-def part_of(choice: Choice, key: slice) -> Any:
-    return _distributed(operator.getitem)(choice, key)
-
-
-for _name in (*ARITHMETIC_NAMES, "truediv", *COMPARISON_NAMES, "neg", "invert", "abs"):
-    setattr(Choice, f"__{_name}__", _distributed(getattr(operator, f"__{_name}__")))
-for _name in (*ARITHMETIC_NAMES, "truediv"):
-    setattr(
-        Choice, f"__r{_name}__", _distributed(getattr(operator, f"__{_name}__"), reflected=True)
-    )

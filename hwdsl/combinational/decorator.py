@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import sys
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from hwdsl import ir
 from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.finish import finish
+from hwdsl.lang.memo import Memo
 from hwdsl.lang.scope import Scope, building, scope_if_any
 from hwdsl.lang.value import convert, describe, is_constant
 
-from .elaborate import Body, Options, apply_signature, elaborate, names_around
+from .elaborate import Body, Options, apply_signature, elaborate, names_around, signature_of
+from .runtime import CLOSURE_MODELS, Runtime
 from .trace import Trace
-from .versions import runnable
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Combinational:
@@ -25,12 +29,16 @@ class Combinational:
 
     def __init__(self, body: Body) -> None:
         functools.update_wrapper(self, body.function)
-        self._body = body
+        self._body, self._memo = body, Memo()
         self._inputs = body.input_types()
-        self._signature = inspect.signature(body.function)
+        self._signature = signature_of(body.function)
 
-    @functools.cached_property
+    @property
     def circuit_definition(self) -> Definition:
+        """The circuit that an instance is made of."""
+        return self._memo.current([self._body.function], self._build, is_traced=True)
+
+    def _build(self) -> Definition:
         body = self._body
         with building(Scope(body.function.__name__.strip("<>"))) as scope:
             scope.made_at = body.place
@@ -74,28 +82,37 @@ class Combinational:
         return result
 
 
-def helper(function: Any) -> Any:
-    """Lets a function outside a class branch on signals, as a method may. It makes no module."""
+def helper(function: Callable[P, T]) -> Callable[P, T]:
+    """Lets wiring code call a function that branches on signals. It makes no module.
+
+    Inside a `__call__` every function may branch, with no mark.
+    """
     if not isinstance(function, FunctionType):
         raise KindError(f"m.helper takes a Python function, not {describe(function)}")
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: P.args, **kwargs: P.kwargs) -> Any:
         scope = scope_if_any()
         if scope is None:
             return function(*args, **kwargs)
-        if scope.tracing:
-            return runnable(scope.tracing.rewritten(function, always=True))(*args, **kwargs)
-        trace = Trace(scope)
+        if isinstance(scope.tracing, Trace):
+            return scope.tracing.call(function, *args, **kwargs)
+        trace = Trace(scope, None, per_cycle=False)
         with trace.running():
-            return trace.rewrite(function)(*args, **kwargs)
+            return trace.call(function, *args, **kwargs)
 
-    call._minds_conditions_ = True  # type: ignore[attr-defined]
     return call
+
+
+def _unmarked(runtime: Runtime, marked: Any, /, *args: object, **kwargs: object) -> object:
+    return runtime.call(marked.__wrapped__, *args, **kwargs)
 
 
 def _as_it_is(value: Any) -> Any:
     return value
+
+
+CLOSURE_MODELS[helper(_as_it_is).__code__] = _unmarked
 
 
 def combinational2(function: Any = None, /, **keywords: Any) -> Any:

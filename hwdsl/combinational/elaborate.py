@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import re
+import sys
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from types import FrameType, FunctionType
@@ -29,7 +30,7 @@ from hwdsl.lang.io import IO
 from hwdsl.lang.scope import Scope, StateOptions, last_user_line
 from hwdsl.lang.select import rebuilt
 from hwdsl.lang.sink import Sink
-from hwdsl.lang.value import TypeMeta, Value, convert, describe
+from hwdsl.lang.value import TypeMeta, Value, convert, describe, unaliased
 from hwdsl.rewrite.options import RewriteOptions, closure_of
 from hwdsl.rewrite.source import definition_line
 
@@ -74,6 +75,27 @@ def names_around(frame: FrameType | None, qualified_name: str) -> dict[str, Any]
     return names
 
 
+def _annotations(function: FunctionType) -> dict[str, object]:
+    """From Python 3.14 each is worked out when first asked for. One that names an argument of
+    `__init__` cannot be, and comes back as its text."""
+    if sys.version_info < (3, 14):
+        return function.__annotations__
+    import annotationlib
+
+    try:
+        return function.__annotations__
+    except (NameError, AttributeError):
+        return annotationlib.get_annotations(function, format=annotationlib.Format.STRING)
+
+
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    if sys.version_info < (3, 14):
+        return inspect.signature(function)
+    import annotationlib
+
+    return inspect.signature(function, annotation_format=annotationlib.Format.STRING)
+
+
 class Body:
     """A function that is to be a circuit's behaviour. `names` are what deferred annotations see."""
 
@@ -83,21 +105,19 @@ class Body:
         options: Options,
         names: Mapping[str, Any],
         owner: object = None,
-        cls: type = object,
     ) -> None:
         if not isinstance(function, FunctionType):
             raise KindError(f"expected a Python function, not {describe(function)}")
         self.function, self.options, self.names, self.owner = function, options, names, owner
-        self.classes = [each for each in cls.__mro__[:-1] if not vars(each).get("_is_base_")]
         self.place = definition_line(inspect.unwrap(function).__code__)
-        self.parameters = list(inspect.signature(function).parameters.values())[owner is not None :]
+        self.parameters = list(signature_of(function).parameters.values())[owner is not None :]
         for each in self.parameters:
             if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
                 raise KindError(f"{each} cannot be a port", "Name each input.", [self.place])
 
     def annotation(self, name: str) -> Any:
         original = inspect.unwrap(self.function)
-        annotation = {**original.__annotations__, **(self.options.annotations or {})}.get(
+        annotation = {**_annotations(original), **(self.options.annotations or {})}.get(
             name, _MISSING
         )
         if isinstance(annotation, str):
@@ -113,7 +133,7 @@ class Body:
                     "It sees __init__'s arguments, self, and the names around the definition.",
                     [self.place],
                 ) from None
-        return annotation
+        return unaliased(annotation)
 
     def _port_type(self, name: str, annotation: Any) -> type[Value]:
         if annotation is _MISSING:
@@ -158,15 +178,10 @@ class Body:
         return names
 
     def run(self, scope: Scope, arguments: Mapping[str, Any], convert_result: Any) -> Any:
-        trace = Trace(scope, self.classes)
+        trace = Trace(scope, self.owner, per_cycle=True)
         scope.traced = True
         with _explaining_missing_instances(self.owner), trace.running():
-            trace.heap.watch(
-                "self", self.owner if self.owner is not None else self.names.get("self")
-            )
-            function = trace.rewrite(self.function, self.options.rewrite, self.names)
-            if self.function is not inspect.unwrap(self.function):
-                trace.rewrite(inspect.unwrap(self.function))
+            function = trace.top(self.function, self.options.rewrite, self.names)
             by_position = [] if self.owner is None else [self.owner]
             by_position += [
                 arguments[each.name]
@@ -180,8 +195,7 @@ class Body:
             }
             trace.convert_result = convert_result
             result = function(*by_position, **by_name)
-            trace.heap.homes.commit(self.place)
-        trace.heap.lasting.check(self.place)
+            trace.registers.commit(self.place)
         return result
 
     def converter(self, types: Sequence[type[Value]], is_tuple: bool) -> Any:

@@ -2,214 +2,349 @@
 
 from __future__ import annotations
 
-import inspect
+import functools
+import importlib.util
 import sys
-from collections import deque
-from types import BuiltinFunctionType, FunctionType, GeneratorType
-from typing import Any
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar
 
 from hwdsl.ir import Op, here
 from hwdsl.ir.errors import ControlFlowError, LimitError, UnboundError
-from hwdsl.lang.effects import add_assertion
+from hwdsl.ir.location import is_users
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.limits import MAX_NESTED_CALLS
 from hwdsl.lang.netlist import Operand
-from hwdsl.lang.paths import NO_VALUE, Arm, Target
+from hwdsl.lang.paths import Target
+from hwdsl.lang.scope import scope_if_any
 from hwdsl.lang.value import Value
+from hwdsl.rewrite.syntax import HOOKS
 
-from .choice import UNBOUND, Choice, Truth, sole_value
-from .exceptions import Exceptions, caught_under_signal
-from .loops import Loops
-from .operators import Filtered, must_be_known
+from .attempts import Attempts
+from .attributes import load_attribute
+from .choice import UNBOUND, Choice, sole_value
+from .exits import PathEnded
+from .items import load_item
+from .iteration import FOREVER, Loop, adopt, gathered, spread
+from .models import in_python, text
+from .models.mappings import keywords, plain_key, store_in_dict
+from .models.sequences import append
+from .operators import binary, compare, unary
+from .origin import is_users_function
 from .patterns import Matcher, Pattern
-from .places import Named, Place, Rest, load_attribute, load_item
-from .tables import depends_on_signal
+from .places import Named, Place
+from .runtime import Function, Runtime
+from .slots import CellSlot, HeapSlot, Record
+
+T = TypeVar("T")
+Later = Callable[[], object]
 
 
 class _Function(Target):
     __slots__ = ()
 
 
-class _Shown(str):
-    """A signal in a message, whatever format was asked for."""
+class _LoopVariables:
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
 
-    def __format__(self, spec: str) -> str:
-        return str.__str__(self)
+    def __setitem__(self, name: str, value: object) -> None:
+        self._frame.rebind(name, value)
+        self._frame.aliases.add(name)
 
 
-class Frame(Loops, Exceptions):
+class Frame(Attempts):
     """`variables` is a lambda that names the function's variables, and so has their cells."""
 
     slice = slice
-    filtered = Filtered
 
     def __init__(
-        self, variables: FunctionType, names_read: tuple[str, ...], has_closures: bool
+        self, variables: FunctionType, own: tuple[str, ...], has_closures: bool, has_names: bool
     ) -> None:
-        super().__init__()
-        self.convert_result, self.trace.convert_result = self.trace.convert_result, None
-        self.is_top = self.convert_result is not None
-        self.borrows_result = False
-        if sum(isinstance(region, _Function) for region in self.paths.stack) >= MAX_NESTED_CALLS:
-            raise LimitError(
-                f"calls are nested more than {MAX_NESTED_CALLS} deep",
-                "Recursion is unrolled, so it must end on Python values and not on signals.",
+        runtime = getattr(scope_if_any(), "tracing", None)
+        if not isinstance(runtime, Runtime):
+            raise ControlFlowError(
+                "a function nested in __call__ is called from outside any __call__"
             )
-        code = sys._getframe(1).f_code
-        time, own = self.paths.tick(), code.co_cellvars
-        cells = dict(zip(variables.__code__.co_freevars, variables.__closure__ or (), strict=True))
-        for name in cells.keys() & own:
-            self.heap.note_birth(cells[name])
-        if code.co_flags & inspect.CO_VARKEYWORDS:
-            self.heap.note_birth(cells[inspect.getargs(code).varkw or ""].cell_contents)
+        self.runtime, self.paths = runtime, runtime.paths
+        paths, heap, code = runtime.paths, runtime.heap, variables.__code__
+        self.convert_result, runtime.convert_result = runtime.convert_result, None
+        if len(paths.stack) > MAX_NESTED_CALLS:
+            if sum(type(region) is _Function for region in paths.stack) >= MAX_NESTED_CALLS:
+                raise LimitError(
+                    f"calls are nested more than {MAX_NESTED_CALLS} deep",
+                    "Recursion is unrolled, so it must end on Python values and not on signals.",
+                )
+        self.is_model = code.co_filename == in_python.__file__
+        self.has_names = has_names and (
+            is_users(code.co_filename) or "lib" in code.co_filename[-24:]
+        )
+        self.borrows_result = False
+        self.aliases: set[str] = set()
+        self.cells = dict(zip(code.co_freevars, variables.__closure__ or (), strict=True))
         self.globals = variables.__globals__
-        self.slots = {name: self.heap.slot(cell, None) for name, cell in cells.items()}
-        self.own = {name: slot for name, slot in self.slots.items() if name in own}
-        self.heap.lasting.variables_read.update(names_read)
+        record, merge = Record(None, paths.tick(), False), runtime.branching.merge
+        self.own = {name: CellSlot(record, self.cells[name], None, merge) for name in own}
+        self.others: dict[str, HeapSlot] = {}
+        for slot in self.own.values():
+            heap.cells[id(slot.owner)] = slot
         # A closure may outlive the call, and then needs the variables merged.
-        ending = () if has_closures and not self.is_top else self.own.values()
-        self.target = _Function(time, frozenset(ending))
-        self.paths.open(self.target)
-        self.begin, self.next = self.paths.begin, self.paths.next
-        branching, operators = self.branching, self.trace.operators
-        self.give, self.give_if, self.negate = branching.give, branching.give_if, branching.negate
-        self.equal, self.same, self.contains = operators.equal, operators.same, operators.contains
-        self.order = operators.order
+        ending = () if has_closures and not self.convert_result else self.own.values()
+        self.target = _Function(record.birth, frozenset(ending))
+        paths.open(self.target)
+        self.begin, self.next, self.callee = paths.begin, paths.next, runtime.callee
 
-    # Variables, attributes and items
+    # Variables
 
-    def load(self, value: Any, name: str, is_read: bool = True) -> Any:
-        kind = type(value)
-        if kind is Choice:
-            return self.branching.resolved(value, name)
-        if kind is FunctionType:
-            return self.trace.rewritten(value)
-        return self.heap.seen(value) if is_read and not isinstance(value, Operand) else value
+    def load(self, value: object, name: str) -> object:
+        if type(value) is Choice:
+            value = self.runtime.resolved(value, name)
+        if self.runtime.registers.outdated:
+            self.runtime.registers.check_current(value)
+        return value
 
-    def value_of(self, name: str, if_global: Any) -> Any:
-        return self.load(self.slots[name].get(), name) if name in self.slots else if_global
+    def outer(self, value: object, name: str) -> object:
+        """A global, or a variable of an enclosing function."""
+        slot = self.others.get(name) or self._slot(name)
+        held = self.runtime.heap.load(slot)  # for a register, that is its value
+        return self.load(value if held is UNBOUND else held, name)
 
-    def __setitem__(self, name: str, value: Any) -> None:
-        if isinstance(value, Operand) and value._netlist and value._node.hint is None:
-            if value._node.op is not Op.STATE:
-                value._node.hint = name
+    def _slot(self, name: str) -> HeapSlot:
+        heap = self.runtime.heap
         if name in self.own:
-            self.heap.write(self.own[name], value)
-        elif name in self.slots:
-            self.heap.store(self.slots[name], value, name)
+            return self.own[name]
+        cell = self.cells.get(name)
+        slot = heap.slot(heap.record(self.globals), name) if cell is None else heap.cell(cell)
+        return self.others.setdefault(name, slot)
+
+    def value_of(self, name: str) -> object:
+        return self.load(self._slot(name).get(), name)
+
+    def rebind(self, name: str, value: object) -> None:
+        if self.has_names and isinstance(value, Operand) and value._netlist:
+            if value._node.hint is None and value._node.op is not Op.STATE:
+                value._node.hint = name
+        slot = self.own.get(name)
+        if slot:
+            self.runtime.heap.write(slot, value)
         else:
-            self.heap.store(self.heap.slot(self.globals, name), value, name, is_global=True)
+            self.runtime.store(self._slot(name), value, name)
+
+    def __setitem__(self, name: str, value: object) -> None:
+        self.aliases.discard(name)
+        self.rebind(name, value)
 
     def __delitem__(self, name: str) -> None:
         self[name] = UNBOUND
 
-    def assign(self, name: str, value: Any) -> Any:
+    @functools.cached_property
+    def alias(self) -> _LoopVariables:
+        return _LoopVariables(self)
+
+    def assign(self, name: str, value: T) -> T:
         self[name] = value
         return value
 
     def touch(self, *names: str) -> None:
         """Comes before a `def`, `class` or `import`, which bind in Python's own way."""
         for name in names:
-            self[name] = UNBOUND
+            self[name] = self._slot(name).get() if name in self.own else None
 
-    def attr(self, owner: Any, name: str, is_read: bool = True) -> Any:
-        return load_attribute(self.trace, owner, name, is_read)
+    def imported(self, module: str, level: int, *names: str) -> None:
+        """`from module import name` reads an attribute."""
+        full = importlib.util.resolve_name("." * level + module, self.globals.get("__package__"))
+        for name in names:
+            load_attribute(self.runtime, sys.modules[full], name)
 
-    def item(self, owner: Any, key: Any) -> Any:
-        return load_item(self.trace, owner, key)
-
-    def named(self, value: Any, name: str, is_unread: bool = False) -> Place:
+    def named(self, value: object, name: str, is_unread: bool) -> Place:
         return Named(self, value, name, is_unread)
 
-    def reducer(self, function: Any) -> Any:
-        """The callee of `sum(x for ... if c)` and its like, where the name may mean anything."""
-        if isinstance(function, BuiltinFunctionType):
-            return self.callee(function)
-        return lambda items, *args, **kwargs: self.callee(function)(
-            self.made(items.plain()), *args, **kwargs
-        )
+    def unnamed(self, value: object) -> Place:
+        return Place(self.runtime, value, "an object")
 
-    def rest(self, name: str) -> Place:
-        """The target of `*name`, which takes a new list."""
-        return Rest(self, None, name, False)
+    def unpack(self, value: object, shape: Any) -> object:
+        """`value` as tuples that nest as the targets do, with a list for each starred one."""
+        runtime = self.runtime
 
-    def binary(self, op: str, a: Any, b: Any) -> Any:
-        return self.trace.operators.binary(op, a, b)
+        def fitted(items: tuple[object, ...]) -> object:
+            if "*" in shape and len(items) >= len(shape) - 1:
+                start = shape.index("*")
+                stop = len(items) - (len(shape) - start - 1)
+                items = (*items[:start], runtime.call(list, items[start:stop]), *items[stop:])
+            if len(items) != len(shape):
+                raise ValueError(
+                    f"{len(items)} values cannot be unpacked into {len(shape)} targets"
+                )
+            pairs = zip(items, shape, strict=True)
+            return tuple([self.unpack(x, part) if type(part) is tuple else x for x, part in pairs])
 
-    def discarded(self, comparison: Any) -> None:
+        return runtime.each(gathered(runtime, value), fitted)
+
+    # Operations
+
+    def attr(self, owner: object, name: str) -> object:
+        return self.load(load_attribute(self.runtime, owner, name), name)
+
+    def item(self, owner: object, key: object) -> object:
+        return self.load(load_item(self.runtime, owner, key), "this item")
+
+    def binary(self, name: str, a: object, b: object) -> object:
+        return binary(self.runtime, name, a, b)
+
+    def unary(self, name: str, value: object) -> object:
+        return unary(self.runtime, name, value)
+
+    def compare(self, name: str, a: object, b: object) -> object:
+        return compare(self.runtime, name, a, b)
+
+    def negate(self, value: object) -> object:
+        return self.runtime.negate(value)
+
+    def discarded(self, comparison: object) -> None:
         """`self.r <= x` is an assignment in Verilog, and does nothing in Python."""
         if isinstance(comparison, Operand):
             fix = "To write a register use =, and to check something use assert."
             raise ControlFlowError("the result of this comparison is not used", fix)
 
-    def shown(self, value: Any) -> Any:
-        return _Shown(repr(value)) if depends_on_signal(value) else value
+    def spread(self, source: object) -> object:
+        return spread(self.runtime, source)
 
-    def unnamed(self, value: Any) -> Place:
-        return Place(self.trace, value, "an object")
+    def keywords(self, source: object) -> object:
+        return keywords(self.runtime, source)
 
-    def made(self, value: Any) -> Any:
-        if isinstance(value, list | dict | set | deque | bytearray | GeneratorType):
-            self.heap.note_birth(value)
+    def format(self, value: object, conversion: str, spec: object, in_message: bool) -> object:
+        return text.formatted(self.runtime, value, conversion, spec, in_message)
+
+    def join(self, *parts: object) -> object:
+        return text.joined(self.runtime, *parts)
+
+    # New objects
+
+    def made(self, value: T) -> T:
+        self.runtime.heap.born(value)
         return value
+
+    def key(self, key: object) -> object:
+        return plain_key(self.runtime, key)
+
+    def set(self, members: tuple[object, ...]) -> object:
+        return self.made({self.key(each) for each in members})
+
+    def add(self, result: object, item: object) -> None:
+        """One element of a list or set comprehension."""
+        if type(result) is list:
+            append(self.runtime, result, item)
+        else:
+            self.runtime.call(set.add, result, self.key(item))
+
+    def put(self, result: object, key: object, value: object) -> None:
+        store_in_dict(self.runtime, result, key, value, "this dict")
+
+    def lambda_(self, template: Any, defaults: Any, *named: tuple[str, object]) -> object:
+        code, closure = template.__code__, template.__closure__
+        function = FunctionType(code, self.globals, "<lambda>", defaults or None, closure)
+        function.__kwdefaults__ = dict(named) or None
+        return self.made(function)
+
+    def generator(self, function: Function, source: object) -> object:
+        """A generator expression, which asks for its iterator at once."""
+        runtime = self.runtime
+        if "__iter__" in runtime.users_methods(type(source)):
+            source = runtime.call(iter, source)
+        return adopt(runtime, function(source))  # type: ignore[arg-type]
+
+    def base(self, base: Any) -> object:
+        """Of a class that the call defines. Python would run these hooks itself."""
+        lookup = self.runtime.lookup
+        hooks = (getattr(base.__init_subclass__, "__func__", None), lookup(type(base), "__new__"))
+        if any(is_users_function(getattr(each, "__func__", each)) for each in hooks):
+            raise ControlFlowError(
+                f"a subclass of {base.__name__} must be defined outside the call"
+            )
+        return base
 
     # Branches
 
-    def truth(self, value: Any) -> Any:
-        return self.branching.to_bool(value)
+    def live(self) -> bool:
+        return self.paths.leaving is None
 
-    def test(self, value: Any) -> bool:
-        return self.paths.test(self.branching.truth(value))
-
-    def known(self, value: Any, what: str) -> bool:
-        truth = self.branching.truth(value)
-        if not isinstance(truth, bool):
-            raise must_be_known(what)
-        return truth
+    def test(self, value: object) -> bool:
+        return self.paths.test(self.runtime.truth(value))
 
     def end(self) -> None:
-        self.scope.loc = here()
+        if self.paths.stack[-1].guard:
+            self.runtime.scope.loc = here()
         self.paths.end()
 
-    def end_value(self, *steps: object) -> Any:
-        self.scope.loc = here()
-        return self.paths.end(self.branching.merge)
+    def choose(self, *steps: Later) -> object:
+        """`a if c else b`: each test and its value, and then the last value."""
+        paths, branching = self.paths, self.runtime.branching
+        paths.begin()
+        for test, value in zip(steps[:-1:2], steps[1::2], strict=True):
+            if paths.next():
+                branching.run(lambda: value() if self.test(test()) else None)
+        if paths.next():
+            branching.run(steps[-1])
+        return branching.close()
 
-    def end_filter(self, *steps: object) -> tuple[Truth, Any]:
-        top = self.paths.stack[-1]
-        kept = top.guard if isinstance(top, Arm) else None
-        self.paths.end()
-        return kept or top.result is not NO_VALUE, top.result
+    def either(self, stops_at: bool, is_test: bool, first: object, *later: Later) -> object:
+        """`and` or `or`: an operand is the result where its truth is the one that stops it."""
+        runtime, paths = self.runtime, self.paths
 
-    def keep(self, value: Any) -> Any:
-        """Holds the middle operand of `a < b < c`, which is worked out once."""
-        chain: Any = self.paths.stack[-1]
-        chain.kept = value
-        return value
+        def operand(value: object, is_last: bool) -> object:
+            value = runtime.to_bool(value) if is_test else value
+            if not is_last:
+                self.test(value if stops_at else runtime.negate(value))
+            return value
 
-    def kept(self) -> Any:
-        chain: Any = self.paths.stack[-1]
-        return chain.kept
+        paths.begin()
+        for position, step in enumerate((lambda: first, *later)):
+            if paths.next():
+                runtime.branching.run(lambda: operand(step(), position == len(later)))
+        return runtime.branching.close()
 
-    def match(self, subject: Any, pattern: Pattern) -> Any:
-        matcher = Matcher(self.trace.operators)
-        matched = matcher.match(subject, pattern)
-        for name, value in matcher.captures.items():
-            self.branching.branch(matched, lambda: self.assign(name, value) is None)
+    def compare_in_turn(
+        self, names: tuple[str, ...], a: object, b: object, *later: Later
+    ) -> object:
+        """`a < b < c`."""
+        link = compare(self.runtime, names[0], a, b)
+        if not later:
+            return link
+        rest = lambda: self.compare_in_turn(names[1:], b, later[0](), *later[1:])  # noqa: E731
+        return self.either(False, False, link, rest)
+
+    def match(self, subject: object, pattern: Pattern) -> object:
+        """Names are captured only where the whole pattern matches."""
+        runtime = self.runtime
+        captures: dict[str, object] = self.made({})
+
+        def bind(name: str, value: object) -> None:
+            runtime.heap.write(runtime.heap.slot(runtime.heap.record(captures), name), value)
+
+        matched = runtime.to_bool(Matcher(runtime, bind).match(subject, pattern))
+        for name, value in captures.items():
+            runtime.branch(matched, lambda: self.__setitem__(name, runtime.resolved(value, name)))
         return matched
+
+    def loop(self, source: object, continues: bool) -> Loop:
+        return Loop(self.runtime, source, continues)
+
+    def repeat(self, continues: bool) -> Loop:
+        return Loop(self.runtime, FOREVER, continues)
+
+    def resumed(self, sent: T) -> T:
+        """After a `yield`. The loop that took the item may have left on this path."""
+        if self.paths.leaving:
+            raise PathEnded
+        return sent
 
     # Leaving
 
-    def return_(self, value: Any) -> None:
+    def return_(self, value: object) -> None:
         self.last_return = here()
-        self.paths.leave(self.target, self.convert_result(value) if self.convert_result else value)
-
-    def reached(self) -> bool:
-        """Whether any cycle gets here. If none does, as after a full `match`, the path ends."""
-        if self.scope.matters(self.paths.condition()):
-            return True
-        self.paths.leave(None)
-        return False
+        if self.convert_result:
+            value = self.convert_result(self.runtime.for_language(value))
+        self.runtime.exits.jump(self.target, value)
 
     def _falls_off_the_end(self) -> bool:
         """Whether a path reaches the end of a function whose other paths return values.
@@ -217,48 +352,42 @@ class Frame(Loops, Exceptions):
         After a `match` on every member of an enum, only other codes get there. Their path keeps
         what it has written, and borrows the last result.
         """
-        condition = self.paths.condition()
-        if self.scope.matters(condition):
+        scope, condition = self.runtime.scope, self.paths.condition()
+        if scope.matters(condition):
             return True
-        if not self.scope.possible(condition):
+        if not scope.possible(condition):
             self.paths.leave(None)
-        elif self.is_top or all(each.result is not None for each in self.target.outcomes):
+        elif self.convert_result or all(each.result is not None for each in self.target.outcomes):
             self.borrows_result = True
             self.paths.leave(self.target, self.target.outcomes[-1].result)
         return self.live()
 
-    def fail(self, source: str, *message: Any) -> None:
-        if not self.paths.conditional:
-            raise AssertionError(*message)
-        if self.paths.in_try:
-            raise ControlFlowError(
-                "an assert on a signal cannot be caught", "Move it out of the try."
-            )
-        self.scope.loc = here()
-        text = str(message[0]) if message else source
-        add_assertion(self.scope, self.scope.not_(self.paths.condition()), text)
-        self.paths.leave(None)
-
-    def finish(self) -> Any:
-        paths = self.paths
-        if paths.stack[-1] is not self.target:  # a library has swallowed an exception of an arm
-            raise caught_under_signal()
-        returns_values = any(each.result is not None for each in self.target.outcomes)
-        if self.live() and (not returns_values or self._falls_off_the_end()):
-            if self.convert_result and returns_values:
-                raise UnboundError(
-                    "there is no return value on some path",
-                    "Add a return at the end, or an arm for the remaining cases.",
-                    [here(), self.last_return],
-                )
-            self.return_(None)
-        self._offer_names()
-        self.scope.loc = here()
-        result = paths.arrive(self.branching.merge)
-        if paths.leaving:  # every path through it has failed an assertion
-            paths.leaving, result = None, None
+    def finish(self) -> object:
+        runtime, paths, target = self.runtime, self.paths, self.target
+        if paths.stack[-1] is not target:
+            what = "an exception is raised under a signal, and caught by code that is not rewritten"
+            runtime.refuse(ControlFlowError(what, "Use if and else."))
+        if paths.leaving is None:
+            returns_values = any(each.result is not None for each in target.outcomes)
+            if not returns_values or self._falls_off_the_end():
+                if self.convert_result and returns_values:
+                    raise UnboundError(
+                        "there is no return value on some path",
+                        "Add a return at the end, or an arm for the remaining cases.",
+                        [here(), self.last_return],
+                    )
+                self.return_(None)
+        if self.has_names:
+            self._offer_names()
+        if target.outcomes:
+            runtime.scope.loc = here()
+        result = paths.arrive(runtime.branching.merge)
+        if paths.leaving:
+            if self.convert_result:
+                raise ControlFlowError("every path through this call fails, so it gives nothing")
+            raise PathEnded
         if self.borrows_result:
-            self.trace.operators.borrowed[id(result)] = (result, self.last_return)
+            runtime.borrowed[id(result)] = (result, self.last_return)
         return result
 
     def _offer_names(self) -> None:
@@ -266,7 +395,10 @@ class Frame(Loops, Exceptions):
         named = [
             (name, each)
             for name, each in values
-            if isinstance(each, Value | IntSignal) and name.strip("_")
+            if isinstance(each, Value | IntSignal)
+            and name.strip("_")
+            and not name.startswith(HOOKS)
         ]
-        position = 0 if self.is_top else len(self.scope.names)
-        self.scope.names[position:position] = named
+        names = self.runtime.scope.names
+        position = 0 if self.convert_result else len(names)
+        names[position:position] = named

@@ -1,310 +1,293 @@
-"""The operators and builtins that branch inside Python itself, redone to work on signals."""
+"""Operators, by Python's own protocol, and the tests of identity and class."""
 
 from __future__ import annotations
 
-import builtins
-import dataclasses
-import enum
+import functools
 import operator
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+import typing
+from collections.abc import Callable
+from numbers import Integral, Number
+from types import UnionType
+from typing import Any
 
-from hwdsl.ir import Location, Node, here
-from hwdsl.ir.errors import ControlFlowError, KindError, RangeError
-from hwdsl.lang.bits import Digital, Number
+from hwdsl.ir import Node, here
+from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.lang.bits import Bits, Digital
 from hwdsl.lang.enums import Enum
-from hwdsl.lang.integers import IntSignal, integer, limits_of, range_of, within
+from hwdsl.lang.integers import IntSignal, integer, range_of
 from hwdsl.lang.netlist import Operand
-from hwdsl.lang.value import Value, lift
+from hwdsl.lang.protocols import HoldsValue
+from hwdsl.lang.value import Leaf, Value, is_constant, lift
 
-from .authors import is_generated, is_numpy_array, is_opaque, users_own
-from .choice import UNBOUND, Choice, Truth
-from .tables import depends_on_signal
-from .versions import original
+from .choice import UNBOUND, Choice
+from .heap import ATOMS
+from .iteration import gathered
+from .models import in_python
+from .origin import is_users_function
+from .runtime import MODELS, Runtime, models
 
-if TYPE_CHECKING:
-    from .trace import Trace
-
-_NUMBERS = (Value, Operand, int)
-_SEQUENCES = (list, tuple, deque)
-
-
-class Filtered:
-    """A comprehension given straight to a builtin: each element, with whether it is kept."""
-
-    def __init__(self, pairs: Iterable[tuple[Truth, Any]]) -> None:
-        self.pairs = pairs
-
-    def plain(self) -> Iterable[Any]:
-        """The comprehension as Python would have made it, for a function that is not ours."""
-
-        def kept() -> Iterator[Any]:
-            for keep, element in self.pairs:
-                if isinstance(keep, Node):
-                    raise must_be_known("a comprehension's filter")
-                if keep:
-                    yield element
-
-        return list(kept()) if isinstance(self.pairs, list) else kept()
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+_FUNCTIONS = {name: getattr(operator, f"__{name}__") for name in (*_ARITHMETIC, *_MIRRORED)}
+_DIVISIONS = ("truediv", "floordiv", "mod")
 
 
-def must_be_known(what: str) -> ControlFlowError:
-    return ControlFlowError(
-        f"{what} depends on a signal, so the amount of hardware is not known",
-        "Loop over a fixed range, and use if, break or continue on the signal inside it.",
-    )
+def _is_number(runtime: Runtime, value: object) -> bool:
+    """Whether its operators are Python's, NumPy's or ours, and touch nothing else."""
+    kind = type(value)
+    if kind is int or kind is bool or kind is IntSignal:
+        return True
+    if issubclass(kind, Leaf):
+        return not runtime.users_methods(kind)
+    return kind.__module__ == "numpy" and issubclass(kind, Integral)
 
 
-def python_type(value: Any) -> type:
-    """The class that the value has in each cycle."""
-    return (bool if value.is_bool else int) if isinstance(value, IntSignal) else type(value)
+def binary(runtime: Runtime, name: str, a: Any, b: Any) -> object:
+    if _is_number(runtime, a) and _is_number(runtime, b):
+        return _divide(runtime, name, a, b) if name in _DIVISIONS else _FUNCTIONS[name](a, b)
+    if type(a) in ATOMS and type(b) in ATOMS:
+        return _FUNCTIONS[name](a, b)
+    if type(a) is Choice or type(b) is Choice:
+        each = runtime.each
+        result = each(a, lambda x: each(b, lambda y: binary(runtime, name, x, y)))
+        are_lists = all(type(x) is list or (type(x) is Choice and x._are_all(list)) for x in (a, b))
+        return new_list(runtime, result) if are_lists and name == "add" else result
+    if isinstance(a, HoldsValue) or isinstance(b, HoldsValue):
+        a, b = (x._value_now_() if isinstance(x, HoldsValue) else x for x in (a, b))
+        return binary(runtime, name, a, b)
+    for number, other in ((a, b), (b, a)):
+        is_inexact = isinstance(other, Number) and not isinstance(other, Integral)
+        if type(number) is IntSignal and is_inexact and (cases := runtime.cases(a, b)):
+            return binary(runtime, name, *cases)
+    return _by_methods(runtime, name, a, b)
 
 
-def _are_plain_ints(*values: Any) -> bool:
-    return all(python_type(each) is int and not limits_of(each) for each in values)
+def new_list(runtime: Runtime, lists: object) -> object:
+    """New lists have no other names, so the paths can share one, and do not multiply."""
+    return runtime.call(list, gathered(runtime, lists)) if type(lists) is Choice else lists
 
 
-def _is_users_object(value: Any) -> bool:
-    return not is_opaque(type(value)) and not isinstance(value, Value | enum.Enum)
+def _by_methods(runtime: Runtime, name: str, a: object, b: object) -> object:
+    A, B = type(a), type(b)
+    reflected = f"__{_MIRRORED.get(name) or 'r' + name}__"
+    attempts = [(a, f"__{name}__", b), (b, reflected, a)]
+    if A is B and name not in _MIRRORED:
+        del attempts[1]
+    elif A is not B and issubclass(B, A):
+        if name in _MIRRORED or runtime.lookup(B, reflected) is not runtime.lookup(A, reflected):
+            attempts.reverse()
+
+    def attempt(index: int) -> object:
+        if index == len(attempts):
+            return _unsupported(runtime, name, a, b)
+        owner, method_name, other = attempts[index]
+        method = runtime.special(owner, method_name)
+        if method is None or _leaves_it_to(runtime, owner, method_name, other):
+            return attempt(index + 1)
+        return _unless_declined(runtime, method(other), lambda: attempt(index + 1))
+
+    return attempt(0)
 
 
-def _are_like_sequences(method: str, a: Any, b: Any) -> bool:
-    return any(_compare_as(kind, method, a, b) for kind in _SEQUENCES)
-
-
-def _compare_as(kind: type, method: str, *items: Any) -> bool:
-    """Whether the items are of this builtin class, and have no comparison of their own."""
-    return all(getattr(type(each), method) is getattr(kind, method) for each in items)
-
-
-def _pairs(items: Any) -> Iterator[tuple[Truth, Any]]:
-    return iter(items.pairs) if isinstance(items, Filtered) else ((True, item) for item in items)
-
-
-class Operators:
-    def __init__(self, trace: Trace) -> None:
-        heap, branching, self.callee = trace.heap, trace.branching, trace.callee
-        self.heap, self.branching, self.paths = heap, branching, branching.paths
-        # Results that Python would give as None, if an enum held no member's code.
-        self.borrowed: dict[int, tuple[Any, Location]] = {}
-        self.builtins: dict[Any, Callable[..., Any]] = {
-            any: lambda items: self._search(items, True),
-            all: lambda items: self._search(items, False),
-            min: lambda *args, **kwargs: self._extreme("lt", *args, **kwargs),
-            max: lambda *args, **kwargs: self._extreme("gt", *args, **kwargs),
-            sum: self._sum,
-            bool: lambda value=False: branching.to_bool(value),
-            operator.is_: self.same,
-            operator.is_not: lambda a, b: self.same(a, b, negated=True),
-        }
-        # These take the builtin's place only for the first arguments that they know.
-        self.partial_builtins: dict[Any, tuple[Any, Callable[..., Any]]] = {
-            int: (
-                Operand,
-                lambda x: within(x, None) if isinstance(x, IntSignal) else x._integer(),
-            ),
-            len: (
-                Filtered,
-                lambda items: self._sum(Filtered((keep, 1) for keep, _ in items.pairs)),
-            ),
-            next: (Filtered, self._first),
-            repr: (IntSignal, format),
-            type: (IntSignal, python_type),
-            isinstance: (IntSignal, lambda value, kinds: issubclass(python_type(value), kinds)),
-        }
-
-    def binary(self, name: str, a: Any, b: Any) -> Any:
-        """An operator. On a user's class it is a call like any other, which may change things."""
-        function = getattr(operator, f"__{name}__")
-        if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
-            return function(a, b)
-        # Python asks the right operand first only if it is of a subclass.
-        if _is_users_object(a) and (type(b) is type(a) or not isinstance(b, type(a))):
-            if users_own(a, f"__{name}__"):
-                result = self.callee(getattr(a, f"__{name}__"))(b)
-                if result is not NotImplemented:
-                    return result
-        if _is_users_object(a) or _is_users_object(b):
-            methods = (
-                getattr(type(a), f"__{name}__", None),
-                getattr(type(b), f"__r{name}__", None),
-            )
-            return self.heap.call(function, (a, b), {}, *methods)
-        result = function(a, b)
-        if isinstance(result, list | dict | set | deque | bytearray) or is_numpy_array(result):
-            self.heap.note_birth(result)
-        return result
-
-    def equal(self, a: Any, b: Any, negated: bool = False) -> Any:
-        method = "__ne__" if negated else "__eq__"
-        if type(a) is type(b) and is_generated(type(a).__eq__) and not users_own(a, "__ne__"):
-            a, b = self._compared_fields(a), self._compared_fields(b)
-        if _compare_as(dict, method, a, b) and a.keys() == b.keys():
-            a, b = list(a.values()), [b[key] for key in a]
-        if _are_like_sequences(method, a, b) and len(a) == len(b):
-            same = self._search(
-                (x is y or self.equal(x, y) for x, y in zip(a, b, strict=True)), False
-            )
-            return self.branching.negate(same) if negated else same
-        return self.binary("ne" if negated else "eq", a, b)
-
-    def _compared_fields(self, record: Any) -> Any:
-        """A dataclass's own comparisons are of these tuples, and cannot branch on a signal."""
-        if not dataclasses.is_dataclass(record):
-            return record
-        self.heap.lasting.note_handed_over(record)
-        return tuple(getattr(record, f.name) for f in dataclasses.fields(record) if f.compare)
-
-    def order(self, name: str, a: Any, b: Any) -> Any:
-        """`<`, `<=`, `>` or `>=`. Sequences are ordered by their first items that differ."""
-        compare = getattr(operator, name)
-        if type(a) is type(b) and is_generated(getattr(type(a), f"__{name}__")):
-            a, b = self._compared_fields(a), self._compared_fields(b)
-        if not _are_like_sequences(f"__{name}__", a, b):
-            return self.binary(name, a, b)
-        result = compare(len(a), len(b))
-        pairs = []
-        for x, y in zip(a, b, strict=False):
-            pairs.append((x, y, self.branching.truth(x is y or self.equal(x, y))))
-            if pairs[-1][2] is False:
-                break
-        for x, y, same in reversed(pairs):
-            result = self.branching.branch(same, lambda: result, lambda: self.order(name, x, y))
-        return self.branching.to_bool(result)
-
-    def count(self, items: Any, wanted: Any) -> Any:
-        return self._sum(Filtered(self._matches(items, wanted, lambda index: 1)))
-
-    def index(self, items: Any, wanted: Any) -> Any:
-        found = self._first(Filtered(self._matches(items, wanted, lambda index: index)), None)
-        if found is None or isinstance(found, Choice):
-            error = RangeError("this may not be in the list", "Use next((i for ...), default).")
-            self.branching.scope.refuse(error)
-        return found
-
-    def _matches(self, items: Any, wanted: Any, element: Any) -> Iterator[tuple[Truth, Any]]:
-        for index, item in enumerate(items):
-            yield self.branching.truth(item is wanted or self.equal(item, wanted)), element(index)
-
-    def same(self, a: Any, b: Any, negated: bool = False) -> Any:
-        if (a is None or b is None) and (found := self.borrowed.get(id(b if a is None else a))):
-            raise ControlFlowError(
-                "this is None only where an enum holds no member's code",
-                "If that is meant, end the function with: return None",
-                [here(), found[1]],
-            )
-        each = self.branching.each
-        result = each(a, lambda x: each(b, lambda y: self._same(x, y)))
-        return self.branching.negate(result) if negated else result
-
-    def _same(self, a: Any, b: Any) -> Any:
-        a, b = original(a), original(b)
-        if a is b or a is None or b is None:
-            return a is b
-        if isinstance(a, tuple) and isinstance(b, tuple) and depends_on_signal((a, b)):
-            raise KindError("`is` cannot tell tuples apart once paths have merged them", "Use ==.")
-        for x, y in ((a, b), (b, a)):
-            is_bool = isinstance(x, Digital) or python_type(x) is bool
-            if (isinstance(x, Enum) and type(y) is type(x)) or (is_bool and isinstance(y, bool)):
-                return self.branching.to_bool(x == y)
-            if isinstance(x, Operand | Value) and isinstance(y, Operand | Value | int):
-                raise KindError(
-                    "`is` compares Python objects, and not what signals carry", "Use ==."
-                )
+def _leaves_it_to(runtime: Runtime, owner: object, method: str, other: object) -> bool:
+    """Numbers know nothing of the user's classes, and ours only of one that stands for an int."""
+    theirs = runtime.users_methods(type(other))
+    base = getattr(runtime.lookup(type(owner), method), "__objclass__", None)
+    if base in (int, bool, float, complex) or (base in ATOMS and method[2:-2] in _MIRRORED):
+        return not isinstance(other, (*ATOMS, bytearray))
+    if not isinstance(owner, Value | Operand) or method in runtime.users_methods(type(owner)):
         return False
+    return bool(theirs) and "__index__" not in theirs and not isinstance(other, Value | int)
 
-    def contains(self, item: Any, container: Any, negated: bool = False) -> Any:
-        result = self.branching.each(container, lambda each: self._contains(item, each))
-        return self.branching.negate(result) if negated else result
 
-    def _contains(self, item: Any, container: Any) -> Any:
-        if users_own(container, "__contains__"):
-            return self.branching.to_bool(self.callee(container.__contains__)(item))
-        varies = depends_on_signal(item)
-        if isinstance(container, range) and varies and container.step == 1:
-            number = lift(item)
-            if isinstance(number, Number | IntSignal):
-                number = number._integer() if isinstance(number, Number) else number
-                return (number >= container.start) & (number < container.stop)
-        # Of the containers that answer for themselves, only these can hold signals.
-        if hasattr(type(container), "__contains__") and not isinstance(container, _SEQUENCES):
-            if isinstance(item, Choice):
-                return item._map_(lambda option: self._contains(option, container))
-            if not varies:
-                return item in container
-        if is_numpy_array(container):
-            container = container.ravel().tolist()
-        if isinstance(container, set | frozenset):  # the same Verilog on every run
-            container = sorted(container, key=repr)
-        matches = (each is item or self.equal(item, each) for each in container)
-        return self._search(matches, True, container)
+def _unless_declined(runtime: Runtime, result: object, otherwise: Callable[[], object]) -> object:
+    if type(result) is Choice and any(each is NotImplemented for _, each in result._options):
+        return result._map_(lambda one: _unless_declined(runtime, one, otherwise))
+    return otherwise() if result is NotImplemented else result
 
-    def _search(self, items: Any, wanted: bool, source: Any = None) -> Any:
-        """`any` or `all`. Each element is worked out only on the paths that get as far as it."""
-        branching, paths = self.branching, self.paths
-        found: Any = not wanted
-        chain = paths.begin()
-        for keep, item in _pairs(items):
-            if keep is False:
-                continue
-            truth = branching.truth(item if wanted else branching.negate(item))
-            hit = branching.as_bool(keep) & branching.as_bool(truth)
-            found = found | hit if wanted else found & branching.negate(hit)
-            paths.test(branching.truth(hit))
-            if not paths.next():
-                break
-        paths.end()
-        if chain.guard:
-            self.heap.note_spent(items if source is None else source)
-        return found if isinstance(found, IntSignal) else bool(found)
 
-    def _sum(self, items: Any, /, start: Any = 0) -> Any:
-        total = start
-        for keep, item in _pairs(items):
-            total = self.branching.branch(keep, lambda: total + item, lambda: total)
-        return total
+def _unsupported(runtime: Runtime, name: str, a: object, b: object) -> object:
+    if name in ("eq", "ne"):
+        return (a is b) == (name == "eq")
+    kinds = " and ".join(repr(python_type(each).__name__) for each in (a, b))
+    what = f"unsupported operand types for {name}: {kinds}"
+    if isinstance(a, Value | Operand) or isinstance(b, Value | Operand):
+        raise KindError(what)
+    raise TypeError(what)
 
-    def _first(self, items: Filtered, default: Any = UNBOUND) -> Any:
-        paths = self.paths
-        paths.begin()
-        for keep, item in items.pairs:
-            if paths.test(keep):
-                self.branching.give(item)
-            if not paths.next():
-                break
-        else:
-            self.branching.give(default)
-        result = paths.end(self.branching.merge)
-        if result is UNBOUND:
-            raise StopIteration
-        return self.branching.resolved(result, "next() with no default")
 
-    def _extreme(self, beats: str, *args: Any, key: Any = None, default: Any = UNBOUND) -> Any:
-        branching = self.branching
-        best: Any = None  # (element, its key); None on the paths that have kept nothing yet
+def _divide(runtime: Runtime, name: str, a: Any, b: Any) -> object:
+    is_exact = not isinstance(a, Bits) and not isinstance(b, Bits)
+    if isinstance(a, Operand) or isinstance(b, Operand):
+        if runtime.exits.catches(ZeroDivisionError):
+            runtime.fault_where(b == 0, ZeroDivisionError("division by zero"))
+        if is_exact and name == "truediv" and (cases := runtime.cases(a, b)):
+            if not isinstance(a, Leaf) and not isinstance(b, Leaf):
+                return binary(runtime, name, *cases)
+    if is_exact and isinstance(b, Operand) and b._netlist:
+        divisor: Any = b._integer() if isinstance(b, Leaf) else b
+        (low, high), is_zero = range_of(divisor), runtime.truth(divisor == 0)
+        if low <= 0 <= high and isinstance(is_zero, Node) and not runtime.scope.reachable(is_zero):
 
-        def better(current: Any, item: Any) -> Any:
-            candidate = (item, self.callee(key)(item) if key else item)
-            if current is None:
-                return candidate
-            wins = self.order(beats, candidate[1], current[1])
-            if not key and _are_plain_ints(item, current[0]):  # as a clamp, it narrows the range
-                chosen = branching.branch(wins, lambda: item, lambda: current[0])
-                ends = zip(range_of(item), range_of(current[0]), strict=True)
-                low, high = map(min if beats == "lt" else max, ends)
-                if isinstance(chosen, IntSignal):
-                    chosen = integer(branching.scope, chosen._node, (low, high))
-                return chosen, chosen
-            return branching.branch(wins, lambda: candidate, lambda: current)
+            def by(bounds: tuple[int, int]) -> object:
+                return _FUNCTIONS[name](a, integer(runtime.scope, divisor._node, bounds))
 
-        for keep, item in _pairs(args[0] if len(args) == 1 else args):
-            best = branching.branch(
-                keep,
-                lambda: branching.each(best, lambda current: better(current, item)),
-                lambda: best,
-            )
-        if best is None and default is UNBOUND:
-            return builtins.min(())  # for Python's own error
-        result = branching.each(best, lambda current: default if current is None else current[0])
-        return branching.resolved(result, "min() or max() with no default")
+            is_positive = low == 0 or (high > 0 and divisor > 0)
+            return runtime.branch(is_positive, lambda: by((1, high)), lambda: by((low, -1)))
+    return _FUNCTIONS[name](a, b)
+
+
+def in_place(runtime: Runtime, name: str, a: Any, b: object) -> object:
+    if type(a) is Choice:
+        return a._map_(lambda one: in_place(runtime, name, one, b))
+    method = None if type(a) in ATOMS else runtime.special(a, f"__i{name}__")
+    if method is None:
+        return binary(runtime, name, a, b)
+    return _unless_declined(runtime, method(b), lambda: binary(runtime, name, a, b))
+
+
+def unary(runtime: Runtime, name: str, value: object) -> object:
+    if _is_number(runtime, value) and hasattr(value, f"__{name}__"):
+        return getattr(value, f"__{name}__")()
+    if type(value) is Choice:
+        return value._map_(lambda one: unary(runtime, name, one))
+    method = runtime.special(value, f"__{name}__")
+    if method is None:
+        raise TypeError(f"bad operand type for {name}: {type(value).__name__!r}")
+    return method()
+
+
+def compare(runtime: Runtime, name: str, a: object, b: object) -> object:
+    if name in _MIRRORED:
+        return binary(runtime, name, a, b)
+    result = same(runtime, a, b) if name.startswith("is") else contains(runtime, b, a)
+    return runtime.negate(result) if "not" in name else result
+
+
+@models(operator.contains, whole=True)
+def contains(runtime: Runtime, container: object, item: object) -> object:
+    def within(one: object) -> object:
+        method = runtime.special(one, "__contains__")
+        return runtime.to_bool(method(item) if method else runtime.call(in_python.has, one, item))
+
+    return runtime.each(container, within)
+
+
+@models(in_python.matches, whole=True)
+def _matches(runtime: Runtime, a: object, b: object) -> object:
+    if a is b and type(a) is not Choice:
+        return True
+    if type(a) is Choice or type(b) is Choice:
+        return runtime.each(a, lambda x: runtime.each(b, lambda y: _matches(runtime, x, y)))
+    return runtime.to_bool(binary(runtime, "eq", a, b))
+
+
+@models(operator.is_, whole=True)
+def same(runtime: Runtime, a: object, b: object) -> object:
+    if (a is None or b is None) and (found := runtime.borrowed.get(id(b if a is None else a))):
+        raise ControlFlowError(
+            "this is None only where an enum holds no member's code",
+            "If that is meant, end the function with: return None",
+            [here(), found[1]],
+        )
+    return runtime.each(a, lambda x: runtime.each(b, lambda y: _same(runtime, x, y)))
+
+
+def _same(runtime: Runtime, a: Any, b: Any) -> object:
+    if a is b or a is None or b is None:
+        return a is b
+    if type(a) is type(b) and isinstance(a, tuple) and len(a) == len(b):
+        if all(map(_may_be_equal, a, b)):
+            raise KindError("`is` cannot tell tuples apart once paths have merged them", "Use ==.")
+    for x, y in ((a, b), (b, a)):
+        is_bool = isinstance(x, Digital) or (type(x) is IntSignal and x.is_bool)
+        if (isinstance(x, Enum) and type(y) is type(x)) or (is_bool and type(y) is bool):
+            return runtime.to_bool(Enum.__eq__(x, y) if isinstance(x, Enum) else x == y)
+    for x, y in ((a, b), (b, a)):
+        is_number = isinstance(y, Operand | Value | HoldsValue) or type(y) in (int, bool)
+        if isinstance(x, Operand | Value | HoldsValue) and is_number:
+            raise KindError("`is` compares Python objects, and not what signals carry", "Use ==.")
+    return False
+
+
+def _may_be_equal(a: object, b: object) -> bool:
+    return a is b or depends_on_signal(a) or depends_on_signal(b)
+
+
+def depends_on_signal(value: object) -> bool:
+    """For a key or an index: it looks into tuples and slices, and no further."""
+    kind = type(value)
+    if kind in ATOMS:
+        return False
+    if isinstance(value, slice):
+        return any(map(depends_on_signal, (value.start, value.stop, value.step)))
+    if isinstance(value, tuple):
+        return any(map(depends_on_signal, tuple.__iter__(value)))
+    if isinstance(value, Value):
+        return not is_constant(value)
+    return kind is Choice or isinstance(value, Operand | HoldsValue)
+
+
+def python_type(value: object) -> type:
+    """The class that the value has in each cycle."""
+    if type(value) is not IntSignal:
+        return type(lift(value) if isinstance(value, HoldsValue) else value)
+    return bool if value.is_bool else int
+
+
+def exact_type(value: object) -> type:
+    if type(value) is IntSignal and (value.may_be_bool or value.limits):
+        value._refuse(KindError, "the class of this number is not known", "Convert it with int(x).")
+    return python_type(value)
+
+
+@models(isinstance)
+def is_instance(runtime: Runtime, value: object, kinds: Any) -> object:
+    if isinstance(kinds, tuple | UnionType) or typing.get_origin(kinds) is typing.Union:
+        listed = kinds if isinstance(kinds, tuple) else typing.get_args(kinds)
+        return runtime.call(in_python.is_any_instance, value, listed)
+    if is_users_function(check := runtime.lookup(type(kinds), "__instancecheck__")):
+        return runtime.to_bool(runtime.call(check, kinds, value))
+    if getattr(kinds, "_is_protocol", False) and type(value) not in ATOMS:
+        what = "isinstance with a Protocol reads attributes in a way that cannot be followed"
+        raise ControlFlowError(what, "Use hasattr.")
+    if type(value) is IntSignal:
+        is_settled = not value.limits and issubclass(int, kinds) == issubclass(bool, kinds)
+        return issubclass(python_type(value) if is_settled else exact_type(value), kinds)
+    return isinstance(lift(value) if isinstance(value, HoldsValue) else value, kinds)
+
+
+@models(object.__ne__)
+def _not_equal(runtime: Runtime, a: object, b: object) -> object:
+    equal = runtime.call(runtime.bind(runtime.lookup(type(a), "__eq__"), a, type(a)), b)
+    return runtime.each(equal, lambda one: one if one is NotImplemented else runtime.negate(one))
+
+
+@models(divmod)
+def _divmod(runtime: Runtime, a: object, b: object) -> object:
+    if _is_number(runtime, a) and _is_number(runtime, b):
+        return binary(runtime, "floordiv", a, b), binary(runtime, "mod", a, b)
+    return _by_methods(runtime, "divmod", a, b)
+
+
+@models(pow)
+def _pow(runtime: Runtime, base: object, exp: object, mod: object = UNBOUND) -> object:
+    if mod is UNBOUND:
+        return binary(runtime, "pow", base, exp)
+    return runtime.foreign(pow)(base, exp, mod)
+
+
+def _named(function: Callable[..., object], name: str, runtime: Runtime, *args: object) -> object:
+    return function(runtime, name, *args)
+
+
+for _name, _function in _FUNCTIONS.items():
+    MODELS[_function] = functools.partial(_named, binary, _name)
+for _name in _ARITHMETIC:
+    MODELS[getattr(operator, f"__i{_name}__")] = functools.partial(_named, in_place, _name)
+for _name in ("neg", "pos", "invert", "abs"):
+    MODELS[getattr(operator, _name)] = functools.partial(_named, unary, _name)
+MODELS[abs], MODELS[operator.inv] = MODELS[operator.abs], MODELS[operator.invert]
+MODELS[operator.is_not] = functools.partial(_named, compare, "is not")
+MODELS[operator.not_], MODELS[operator.truth] = Runtime.negate, Runtime.to_bool
+MODELS[bool] = lambda runtime, value=False: runtime.to_bool(value)

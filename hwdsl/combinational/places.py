@@ -1,267 +1,157 @@
-"""Reading and assigning `a.b[i]`, where an index may be a signal and a part may be of a value."""
+"""The target of an assignment, such as `a.b[i]`, where a part may be of a value."""
 
 from __future__ import annotations
 
 import functools
-import operator
-from collections import deque
-from collections.abc import Callable, Mapping, Sized
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
-from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import HasPorts
-from hwdsl.lang.netlist import Operand
-from hwdsl.lang.select import index_matches, with_part
+from hwdsl.lang.select import with_part
 from hwdsl.lang.value import Value
 
-from .authors import is_numpy_array, is_opaque, users_own
-from .choice import UNBOUND, Choice, part_of
-from .homes import Variable
-from .tables import (
-    check_nothing_catches,
-    depends_on_signal,
-    for_each_key,
-    is_found_by_comparing,
-    item_at,
-    look_up,
-    part_of_array,
-)
-
-if TYPE_CHECKING:
-    from .trace import Trace
+from .aliases import Storage
+from .attributes import load_attribute, store_attribute
+from .choice import UNBOUND
+from .items import hardware_key, load_item, store_item
+from .operators import in_place
+from .runtime import Runtime
 
 
-def _declared(classes: tuple[type, ...], name: str) -> Any:
-    """A class attribute as it stands, with no descriptor run."""
-    for each in classes:
-        if name in vars(each):
-            return vars(each)[name]
-    return None
+class Variables(Protocol):
+    runtime: Runtime
+    aliases: set[str]  # the names that a loop has bound
 
+    def value_of(self, name: str) -> object: ...
 
-def load_attribute(trace: Trace, owner: Any, name: str, is_read: bool = True) -> Any:
-    if isinstance(owner, Choice):
-        return owner._map_(lambda option: load_attribute(trace, option, name, is_read))
-    declared, instance = _declared(type(owner).__mro__, name), owner
-    if type(owner) is super:
-        instance = owner.__self__  # type: ignore[attr-defined]
-        order = owner.__self_class__.__mro__  # type: ignore[attr-defined]
-        declared = _declared(order[order.index(owner.__thisclass__) + 1 :], name)  # type: ignore[attr-defined]
-    if isinstance(declared, property) and declared.fget and not is_opaque(declared.fget):
-        return trace.callee(declared.fget)(instance)
-    if isinstance(declared, functools.cached_property) and name not in vars(instance):
-        trace.heap.blind_tests.check([declared], [instance])
-    if users_own(declared, "__get__") and name not in getattr(owner, "__dict__", ()):
-        return trace.callee(declared.__get__)(instance, type(instance))
-    if isinstance(owner, ModuleType) and not is_opaque(owner):
-        trace.heap.watch(name, getattr(owner, name, None))
-    if name == "__dict__":
-        trace.heap.lasting.note_handed_over(owner)
-    if is_read:
-        trace.heap.lasting.note_attribute_read(owner, name)
-    value = getattr(owner, name)
-    if is_read:
-        trace.heap.seen(value)
-    return (
-        trace.branching.resolved(value, name)
-        if isinstance(value, Choice)
-        else trace.rewritten(value)
-    )
+    def rebind(self, name: str, value: object) -> None: ...
 
-
-def load_item(trace: Trace, owner: Any, key: Any) -> Any:
-    branching = trace.branching
-    if isinstance(key, Choice):
-        return key._map_(lambda option: load_item(trace, owner, option))
-    if isinstance(owner, Choice):
-        if isinstance(key, slice):
-            return part_of(owner, key)
-        if isinstance(key, Operand) and owner._is_like_lists():
-            return load_item(trace, list(owner), key)  # one tree of muxes, and not one for each
-        return owner._map_(lambda option: load_item(trace, option, key))
-    if isinstance(owner, Value | HasPorts):
-        _check_index(trace, owner, key)
-        return owner[key]  # type: ignore[index]
-    if users_own(owner, "__getitem__"):
-        return trace.callee(owner.__getitem__)(key)
-    if is_numpy_array(owner) and depends_on_signal(key):
-        return part_of_array(trace, owner, key if isinstance(key, tuple) else (key,))
-    if isinstance(owner, Mapping):
-        if is_found_by_comparing(owner, key):
-            return look_up(trace, owner, key)
-        if hasattr(owner, "__missing__"):
-            return trace.heap.call(operator.getitem, (owner, key), {})
-    elif isinstance(key, Operand | Variable):
-        return item_at(trace, owner, key)
-    value = trace.heap.seen(owner[key])
-    if isinstance(key, slice):
-        trace.heap.note_birth(value)
-    return branching.resolved(value, "this item")
-
-
-def _check_index(trace: Trace, owner: Value | HasPorts, key: Any) -> None:
-    if isinstance(key, IntSignal) and isinstance(owner, Sized):
-        check_nothing_catches(trace, key, len(owner))
+    def __setitem__(self, name: str, value: object) -> None: ...
 
 
 class Place:
     """Something that can be assigned. The rewritten code assigns to its `value`."""
 
-    def __init__(self, trace: Trace, current: Any, name: str) -> None:
-        self.trace, self.current, self.name = trace, current, name
+    def __init__(self, runtime: Runtime, current: object, name: str) -> None:
+        self.runtime, self.current, self.name = runtime, current, name
 
-    def get(self) -> Any:
+    def get(self) -> object:
         return self.current
 
-    def set(self, value: Any) -> None:
+    def again(self) -> object:
+        """What it holds by now, where that takes no call of the user's."""
+        return self.current
+
+    def set(self, value: object) -> None:
         raise KindError(
             "this assigns to a part of a value that has no name", "Put it in a variable first."
         )
 
-    def set_after_part_changed(self, value: Any) -> None:
-        self.set(value)
+    def replace(self, old: Value, new: Value) -> None:
+        """A part of the value that it holds has been assigned."""
+        if old._register is None:
+            self.set(new)
+        else:
+            self.runtime.aliases.store(old, new, self.name, False, self.set)
 
-    @property
-    def value(self) -> Any:
-        return self.get()
-
-    @value.setter
-    def value(self, value: Any) -> None:
-        self.set(value)
-
-    @value.deleter
-    def value(self) -> None:
-        self.set(UNBOUND)
+    value = property(None, lambda self, value: self.set(value), lambda self: self.set(UNBOUND))
 
     def attr(self, name: str) -> Place:
         return _Part(self, self.get(), name, is_attribute=True)
 
     @property
-    def item(self) -> Callable[[Any], Place]:
+    def item(self) -> Callable[[object], Place]:
         """A property, so that the container is read before its index is worked out."""
         return functools.partial(_Part, self, self.get(), is_attribute=False)
 
-    def update(self, op: str) -> Callable[[Any], None]:
+    def update(self, op: str) -> Callable[[object], None]:
         """`place += x`, as a function of x, so that the old value is read first, as in Python."""
-        old, function, trace = self.get(), getattr(operator, f"__i{op}__"), self.trace
+        old = self.get()
 
-        def apply(target: Any, operand: Any) -> Any:
-            if isinstance(target, Value | Operand | int | HasPorts):
-                return function(target, operand)
-            return trace.heap.call(function, (target, operand), {})
-
-        def finish(operand: Any) -> None:
-            new = trace.branching.each(old, lambda option: apply(option, operand))
-            is_wiring = op == "matmul" and new is old and not is_numpy_array(old)
+        def finish(operand: object) -> None:
+            new = in_place(self.runtime, op, old, operand)
+            is_wiring = op == "matmul" and self.runtime.each(old, _is_wired) is True
             if not is_wiring:
                 self.set(new)
 
         return finish
 
 
+def _is_wired(target: object) -> bool:
+    return isinstance(target, Value | HasPorts)
+
+
 class Named(Place):
     """A variable. `is_unread` says that nothing reads it after this store."""
 
-    def __init__(self, frame: Any, current: Any, name: str, is_unread: bool) -> None:
-        super().__init__(frame.trace, current, name)
+    def __init__(self, frame: Variables, current: object, name: str, is_unread: bool) -> None:
+        self.runtime, self.current, self.name = frame.runtime, current, name
         self.frame, self.is_unread = frame, is_unread
 
-    def get(self) -> Any:
-        return self.frame.value_of(self.name, self.current)
+    def again(self) -> object:
+        return self.frame.value_of(self.name)
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         self.frame[self.name] = value
 
-    def set_after_part_changed(self, value: Any) -> None:
-        if self.is_unread:
+    def replace(self, old: Value, new: Value) -> None:
+        is_alias = old._register is not None and self.name in self.frame.aliases
+        if self.is_unread and old._register is None:
             raise ControlFlowError(
                 f"this changes only the variable {self.name}, and nothing reads it afterwards",
                 "A signal is a value, like an int: assign to a part of the original, or return it.",
             )
-        self.set(value)
-
-
-class Rest(Named):
-    def set(self, value: Any) -> None:
-        self.trace.heap.note_birth(value)
-        super().set(value)
+        rebind = functools.partial(self.frame.rebind, self.name)
+        if old._register is None:
+            rebind(new)
+        else:
+            self.runtime.aliases.store(old, new, self.name, is_alias, rebind)
 
 
 class _Part(Place):
-    def __init__(self, parent: Place, owner: Any, key: Any, is_attribute: bool) -> None:
-        name = f"{parent.name}.{key}" if is_attribute else parent.name
-        super().__init__(parent.trace, None, name)
-        self.parent, self.key, self.is_attribute = parent, key, is_attribute
-        self.first_owner = owner
+    def __init__(self, parent: Place, owner: object, key: Any, is_attribute: bool) -> None:
+        self.runtime, self.name = (
+            parent.runtime,
+            f"{parent.name}.{key}" if is_attribute else parent.name,
+        )
+        self.parent, self.owner, self.key, self.is_attribute = parent, owner, key, is_attribute
 
-    def _owner(self) -> Any:
-        """A value may have been replaced since the statement began; an object is itself."""
-        return self.parent.get() if isinstance(self.first_owner, Value) else self.first_owner
-
-    def get(self) -> Any:
+    def _load(self, owner: object) -> object:
         load = load_attribute if self.is_attribute else load_item
-        return load(self.trace, self._owner(), self.key)
+        self.current = load(self.runtime, owner, self.key)
+        return self.current
 
-    def set(self, value: Any) -> None:
-        each = self.trace.branching.each
-        each(
-            self._owner(), lambda owner: each(self.key, lambda key: self._store(owner, key, value))
-        )
+    def _owner(self) -> object:
+        """A value may have been replaced since the statement began; an object is itself."""
+        return self.parent.again() if isinstance(self.owner, Value) else self.owner
 
-    def _store(self, owner: Any, key: Any, value: Any) -> None:
-        trace = self.trace
-        trace.scope.loc = here()
-        if isinstance(owner, Value | HasPorts):
-            _check_index(trace, owner, key)
-        if isinstance(owner, Value):
-            self.parent.set_after_part_changed(with_part(owner, key, value))
-        elif isinstance(owner, HasPorts):
-            (owner.__setattr__ if self.is_attribute else owner.__setitem__)(key, value)
-        elif self.is_attribute:
-            store_attribute(trace, owner, key, value, self.name)
-        elif _is_plain_list(owner) and value is not UNBOUND and not isinstance(key, slice):
-            self._store_in_list(owner, key, value)
-        elif isinstance(owner, dict) and depends_on_signal(key):
-            for_each_key(trace, owner, key, lambda found: self._store(owner, found, value))
-        elif type(owner) is dict and (value is not UNBOUND or key in owner):
-            trace.heap.store(trace.heap.slot(owner, key), value, f"{self.name}[{key!r}]")
-        elif value is UNBOUND:
-            trace.callee(operator.delitem)(owner, key)
+    def get(self) -> object:
+        return self._load(self.owner)
+
+    def again(self) -> object:
+        return self._load(self._owner())
+
+    def set(self, value: object) -> None:
+        self.runtime.each(self._owner(), lambda owner: self._store(owner, value))
+
+    def replace(self, old: Value, new: Value) -> None:
+        if isinstance(self.owner, Value | Storage):  # so it is the original, or inside a value too
+            self.set(new)
         else:
-            trace.callee(getattr(type(owner), "__setitem__", operator.setitem))(owner, key, value)
+            super().replace(old, new)
 
-    def _store_in_list(self, items: Any, key: Any, value: Any) -> None:
-        heap = self.trace.heap
-        if not isinstance(key, Operand | Variable):
-            items[key]  # for Python's own error, if the index is bad
-            heap.store(heap.slot(items, operator.index(key) % len(items)), value, self.name)
-            return
-        check_nothing_catches(self.trace, key, len(items))
-        for position, matches in enumerate(index_matches(key, len(items))):
-            self.trace.branching.branch(
-                matches, lambda: self._store_in_list(items, position, value)
-            )
+    def _store(self, owner: Any, value: object) -> None:
+        runtime = self.runtime
+        if not isinstance(owner, Value) or self._is_users(owner):
+            store = store_attribute if self.is_attribute else store_item
+            return store(runtime, owner, self.key, value, self.name)
+        runtime.scope.loc, part = here(), runtime.for_language(value)
+        key = self.key if self.is_attribute else hardware_key(runtime, owner, self.key)
+        self.parent.replace(owner, runtime.each(key, lambda one: with_part(owner, one, part)))
 
-
-def _is_plain_list(owner: Any) -> bool:
-    has_own_items = users_own(owner, "__setitem__") or users_own(owner, "__getitem__")
-    return isinstance(owner, list | deque) and not has_own_items
-
-
-def store_attribute(trace: Trace, owner: Any, name: str, value: Any, spelled: str) -> None:
-    declared = _declared(type(owner).__mro__, name)
-    if isinstance(declared, property) and declared.fset and value is not UNBOUND:
-        trace.callee(declared.fset)(owner, value)
-    elif users_own(declared, "__set__") and value is not UNBOUND:
-        trace.callee(declared.__set__)(owner, value)
-    elif isinstance(declared, property) or users_own(owner, "__setattr__"):
-        trace.heap.call(
-            *((delattr, (owner, name)) if value is UNBOUND else (setattr, (owner, name, value))), {}
-        )
-    else:
-        # A slot of a container is an item, so its attributes are those of its __dict__.
-        holder = vars(owner) if isinstance(owner, dict | list | deque) else owner
-        trace.heap.store(trace.heap.slot(holder, name), value, spelled)
+    def _is_users(self, owner: Value) -> bool:
+        """A method of the user's cannot change a value either, so this ends in an error."""
+        name = "__setattr__" if self.is_attribute else "__setitem__"
+        return name in self.runtime.users_methods(type(owner))

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 from hwdsl import ir
-from hwdsl.generator import circuits_made_by
 from hwdsl.ir import Direction, Op
 from hwdsl.ir.errors import KindError, WiringError, suggestion
 from hwdsl.lang.definition import Definition, definition_of
@@ -20,6 +19,7 @@ from hwdsl.lang.finish import finish
 from hwdsl.lang.io import IO
 from hwdsl.lang.scope import Scope, building
 from hwdsl.lang.value import zero
+from hwdsl.sequential.generator import circuits_made_by
 
 from .arguments import Arguments
 from .port_map import flat_leaves, is_driven

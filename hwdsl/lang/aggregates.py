@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 import sys
@@ -14,6 +15,8 @@ from hwdsl.ir.errors import KindError, LimitError, UnknownNameError, WidthError,
 from .bits import Bit, Bits, check_size, constant_index, slice_indices
 from .directions import Declared, Directed, undirected
 from .limits import MAX_ARRAY_LEAVES
+from .netlist import as_one_element
+from .protocols import Varying
 from .value import Leaf, TypeMeta, Value, cannot_convert, convert, describe, is_constant, lift
 
 
@@ -83,7 +86,7 @@ class Aggregate(Value):
     def _drive(self, source: Any) -> None:
         """Fields that face the other way, such as a stream's `ready`, drive `source` instead."""
         source = lift(source)
-        if hasattr(type(source), "_map_"):
+        if isinstance(source, Varying):
             source = convert(source, type(self))
         two_way = any(leaf._sink for leaf in self._leaves())
         for mine, theirs in zip(self._fields, self._sources(source), strict=True):
@@ -134,12 +137,6 @@ class Aggregate(Value):
         if is_constant(self):
             return f"{type(self)!r}({self.to_python()})"
         return f"a signal ({type(self)!r})"
-
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
 
 
 @functools.cache
@@ -223,6 +220,16 @@ class Tuple(Aggregate, metaclass=_AggregateMeta):
         return tuple(field.to_python() for field in self._fields)
 
 
+def _annotations(body: dict[str, Any]) -> dict[str, Any]:
+    """Those of a class body. From Python 3.14 a function works them out."""
+    if sys.version_info >= (3, 14) and "__annotations__" not in body:
+        import annotationlib
+
+        annotate = annotationlib.get_annotate_from_class_namespace(body)
+        return annotate(annotationlib.Format.VALUE) if annotate else {}
+    return dict(body.get("__annotations__", {}))
+
+
 class _ProductMeta(_AggregateMeta):
     _declared: dict[str, Declared]
     _defaults: dict[str, Any]
@@ -234,7 +241,7 @@ class _ProductMeta(_AggregateMeta):
             defaults |= getattr(base, "_defaults", {})
             fields |= getattr(base, "_declared", {})
         frame = sys._getframe(1)
-        annotated = {k: T for k, T in body.get("__annotations__", {}).items() if k[0] != "_"}
+        annotated = {k: T for k, T in _annotations(body).items() if k[0] != "_"}
         for key, annotation in annotated.items():
             if key in body:
                 defaults[key] = body.pop(key)
@@ -288,6 +295,7 @@ class Product(Aggregate, metaclass=_ProductMeta):
     """Named fields. Subclass it with `x = m.Bit` or `x: m.Bit = default`, or use `from_fields`."""
 
     _kind = "product"
+    __array__ = as_one_element
     _defaults: ClassVar[dict[str, Any]]
 
     @classmethod
@@ -336,8 +344,9 @@ class Product(Aggregate, metaclass=_ProductMeta):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name not in self._types and hasattr(self._register, name):
-            return getattr(self._register, name)
+        if name not in self._types and self._register is not None:
+            with contextlib.suppress(UnknownNameError):
+                return self._register.attribute(name)
         return self._fields[self._position(name)]
 
     def __getitem__(self, key: Any) -> Any:

@@ -20,6 +20,7 @@ from .integers import (
 )
 from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
+from .protocols import Varying
 from .value import Leaf, TypeMeta, Value, convert, describe, lift
 
 
@@ -60,11 +61,18 @@ class Number(Leaf):
         return self // other, self % other
 
     def __pow__(self, other: Any) -> Any:
-        raise KindError(
-            "there is no ** in hardware", "Use 1 << x for 2 ** x, and x * x for a square."
-        )
+        """By repeated `*`, and so in the same type."""
+        exponent = lift(other)
+        if not isinstance(exponent, int) or exponent < 0:
+            raise KindError("the power of a vector must be a Python int, 0 or more", "Use *.")
+        if exponent < 2:
+            return self if exponent else type(self)(1)
+        root = self ** (exponent // 2)
+        return root * root * self if exponent % 2 else root * root
 
-    __rpow__ = __pow__
+    def __rpow__(self, base: Any) -> Any:
+        """An exact int, as `1 << x` is."""
+        return lift(base) ** unsigned(self, "a power")._integer()
 
     def __abs__(self) -> Any:
         return (self < 0).ite(-self, self) if self._signed else self
@@ -239,6 +247,10 @@ class Bits(Number, metaclass=_VectorMeta):
             counts = [sum(counts[index : index + 2]) for index in range(0, len(counts), 2)]
         return counts[0] if counts else 0
 
+    def bit_length(self) -> Any:
+        """As an int's: the bits that its magnitude needs. It takes a type where it meets one."""
+        return self._integer().bit_length()
+
     def zext(self, extra: int) -> Any:
         """This with `extra` zeros above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), False)
@@ -305,7 +317,7 @@ def unsigned(source: Any, what: str, wrap_at: int | None = None) -> Any:
     With `wrap_at`, an int that depends on a signal counts from the end if negative, as in Python.
     """
     source = lift(source)
-    if hasattr(type(source), "_map_"):
+    if isinstance(source, Varying):
         source = source._map_(lambda option: unsigned(option, what)._integer())
     if isinstance(source, IntSignal) and source.low < 0 and wrap_at is not None:
         # Still negative after the wrap, its bits are a number past the end.
@@ -377,6 +389,13 @@ def _operate(name: str, a: Any, b: Any) -> Any:
         b = unsigned(b, "a shift amount") if isinstance(a, Bits) or isinstance(b, Leaf) else b
     if _counts_as_int(name, a, b):
         return arithmetic(name, _as_integer(a), _as_integer(b))
+    if name in ("add", "sub", "mul") and isinstance(a, Bit) != isinstance(b, Bit):
+        vector, bit = (b, a) if isinstance(a, Bit) else (a, b)
+        if vector.N > 1:
+            number = type(vector)._from_integer(bit._integer())
+            if name == "mul":
+                return bit.ite(vector, type(vector)(0))
+            a, b = (number, b) if bit is a else (a, number)
     if not isinstance(a, Number):
         T = type(b)
         a = T._from_integer(a, as_mask=name in _BITWISE)

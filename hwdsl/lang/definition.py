@@ -16,6 +16,7 @@ from .aggregates import AnonProduct, Array, Tuple
 from .bits import RESET_TYPES, Bit, Bits, Clock, Enable, SInt, UInt
 from .directions import Declared, Directed, leaf_directions, undirected
 from .enums import Enum
+from .footprint import Footprint
 from .instance import Instance
 from .scope import STANDARD_PORTS
 from .value import Leaf
@@ -25,6 +26,7 @@ class Definition:
     """A circuit. Calling it makes an instance; other attributes are those of what defined it."""
 
     _module_: ir.Module
+    _footprint = Footprint()
     _result_class: Any = None  # the kind of tuple that its function returns, if it returns one
 
     def __init__(

@@ -7,7 +7,7 @@ from typing import Any
 
 from hwdsl.ir import Direction
 
-from .value import Value, check_type
+from .value import Value, check_type, unaliased
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,12 @@ _OPPOSITE = {Direction.INPUT: Direction.OUTPUT, Direction.OUTPUT: Direction.INPU
 
 def undirected(declared: object) -> type[Value]:
     """The complete type under a declaration."""
+    declared = unaliased(declared)
     return check_type(declared.T if isinstance(declared, Directed) else declared)
 
 
 def _facing(declared: Any, direction: Direction) -> Directed:
+    declared = unaliased(declared)
     T = declared.T if isinstance(declared, Directed) else declared
     return Directed(T if isinstance(T, type) and issubclass(T, Value) else check_type(T), direction)
 

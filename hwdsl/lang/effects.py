@@ -26,9 +26,8 @@ def _while_enabled(scope: Scope, cell: ir.Cell) -> ir.Cell:
     return gated(scope, cell, enable) if enable else cell
 
 
-def add_assertion(scope: Scope, holds: Node, message: str) -> None:
+def add_assertion(scope: Scope, holds: Node, message: str, place: ir.Location) -> None:
     """Has simulators check `holds`, but not while the circuit is in reset."""
-    place = here()
 
     def make() -> ir.Cell:
         scope.loc, excused = place, holds

@@ -64,6 +64,22 @@ class Enum(Leaf, metaclass=_EnumMeta):
             return super()._convert(source)
         raise cannot_convert(source, cls, f"Use a member of {cls!r}.")
 
+    @property
+    def value(self) -> Any:
+        """Its code, as an int that takes a type where it meets one."""
+        return self._integer()
+
+    @property
+    def name(self) -> str:
+        """Its member's name. That of a signal is known only inside `__call__`."""
+        if self._netlist:
+            what = "the name of an enum signal differs from cycle to cycle"
+            self._refuse(KindError, what, "Compare it with a member, by ==.")
+        for name, code in self._shape.members:
+            if code == self._node.attr:
+                return name
+        raise RangeError(f"{self._node.attr} is not the code of a member of {type(self)!r}")
+
     def __eq__(self, other: Any) -> Any:
         other = lift(other)
         if not isinstance(other, Value | int) and not hasattr(other, "_node"):

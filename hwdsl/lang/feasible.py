@@ -14,7 +14,7 @@ from typing import NamedTuple
 from hwdsl.ir import Node, Op, components
 from hwdsl.ir.ops import BITWISE, COMPARISONS
 
-_FALSE, _TRUE = 0, -1
+FALSE, TRUE = 0, -1
 _SAMPLES = 512
 _MOST_STEPS = 3_000  # for one bit; past it, the bit is taken as a free variable
 _WIDEST = 64
@@ -36,8 +36,8 @@ class Feasibility:
         self._samples = _Samples(valid_codes, sees_vectors=True)
         # Taking each comparison as a variable settles most questions, and keeps diagrams small.
         self._proofs = [
-            _Diagrams([], sees_vectors=False),
-            _Diagrams(valid_codes, sees_vectors=True),
+            Diagrams([], sees_vectors=False),
+            Diagrams(valid_codes, sees_vectors=True),
         ]
         self._answers: dict[Node, bool] = {}
 
@@ -58,30 +58,30 @@ class _Model:
         self._valid_codes, self._sees_vectors = valid_codes, sees_vectors
         self._functions: dict[_Bit, int] = {}
         self._assumed = 0
-        self._assumption = _TRUE
+        self._assumption = TRUE
 
     def _variable(self) -> int:
         raise NotImplementedError
 
-    def _choose(self, select: int, if_one: int, if_zero: int) -> int:
+    def choose(self, select: int, if_one: int, if_zero: int) -> int:
         raise NotImplementedError
 
     def possible(self, condition: Node) -> bool:
         function = self._function((condition, 0))
-        if function != _FALSE:
+        if function != FALSE:
             self._assume_valid_enums()
-        return self._choose(function, self._assumption, _FALSE) != _FALSE
+        return self.choose(function, self._assumption, FALSE) != FALSE
 
     def _assume_valid_enums(self) -> None:
         for node, codes, condition in self._valid_codes[self._assumed :]:
             if node.width <= _WIDEST:
                 bits = [self._function((node, index)) for index in range(node.width)]
-                valid = _FALSE
+                valid = FALSE
                 for code in codes:
                     wanted = [-(code >> index & 1) for index in range(node.width)]
-                    valid = self._choose(self._compare(Op.EQ, bits, wanted), _TRUE, valid)
-                valid = self._choose(self._function((condition, 0)), valid, _TRUE)
-                self._assumption = self._choose(valid, self._assumption, _FALSE)
+                    valid = self.choose(self._compare(Op.EQ, bits, wanted), TRUE, valid)
+                valid = self.choose(self._function((condition, 0)), valid, TRUE)
+                self._assumption = self.choose(valid, self._assumption, FALSE)
             self._assumed += 1
 
     def _function(self, bit: _Bit) -> int:
@@ -122,25 +122,25 @@ class _Model:
         a, b = operands[0], operands[-1]
         match node.op:
             case Op.NOT:
-                return self._choose(a, _FALSE, _TRUE)
+                return self.choose(a, FALSE, TRUE)
             case Op.AND:
-                return self._choose(a, b, _FALSE)
+                return self.choose(a, b, FALSE)
             case Op.OR:
-                return self._choose(a, _TRUE, b)
+                return self.choose(a, TRUE, b)
             case Op.XOR:
-                return self._choose(a, self._choose(b, _FALSE, _TRUE), b)
+                return self.choose(a, self.choose(b, FALSE, TRUE), b)
             case Op.MUX:
-                return self._choose(*operands)
+                return self.choose(*operands)
             case Op.EQ | Op.ULT | Op.SLT:
                 return self._compare(node.op, operands[::2], operands[1::2])
         return a
 
     def _compare(self, op: Op, left: list[int], right: list[int]) -> int:
-        result, less = (_TRUE, _FALSE) if op is Op.EQ else (_FALSE, _TRUE)
+        result, less = (TRUE, FALSE) if op is Op.EQ else (FALSE, TRUE)
         for index, (a, b) in enumerate(zip(left, right, strict=True)):
             if op is Op.SLT and index == len(left) - 1:
                 a, b = b, a
-            result = self._choose(a, self._choose(b, result, _FALSE), self._choose(b, less, result))
+            result = self.choose(a, self.choose(b, result, FALSE), self.choose(b, less, result))
         return result
 
 
@@ -155,62 +155,65 @@ class _Samples(_Model):
         self._random = self._random or random.Random(0)
         return self._random.getrandbits(_SAMPLES)
 
-    def _choose(self, select: int, if_one: int, if_zero: int) -> int:
+    def choose(self, select: int, if_one: int, if_zero: int) -> int:
         return select & if_one | ~select & if_zero
 
 
-class _TooHardError(Exception):
+class TooHardError(Exception):
     pass
 
 
-class _Diagrams(_Model):
+class Diagrams(_Model):
     """A function is a binary decision diagram: the number of a (variable, if 0, if 1) entry.
 
     Later variables stand nearer the root, so one more condition on a long path adds one entry.
     """
 
-    def __init__(self, valid_codes: Sequence[ValidCodes], sees_vectors: bool) -> None:
+    def __init__(
+        self, valid_codes: Sequence[ValidCodes], sees_vectors: bool, most_steps: int = _MOST_STEPS
+    ) -> None:
         super().__init__(valid_codes, sees_vectors)
-        self._entries = {_FALSE: (0, _FALSE, _FALSE), _TRUE: (0, _TRUE, _TRUE)}
+        self._most_steps = most_steps
+        self._entries = {FALSE: (0, FALSE, FALSE), TRUE: (0, TRUE, TRUE)}
         self._numbers: dict[tuple[int, int, int], int] = {}
         self._choices: dict[tuple[int, int, int], int] = {}
-        self._variables = self._steps = 0
+        self._variables = self.steps = 0
 
     def possible(self, condition: Node) -> bool:
-        self._steps = 0
+        self.steps = 0
         try:
             return super().possible(condition)
-        except (_TooHardError, RecursionError):
+        except (TooHardError, RecursionError):
             return True
 
     def _build(self, node: Node, index: int, operands: list[int]) -> int:
-        self._steps = 0
+        self.steps = 0
         try:
             return super()._build(node, index, operands)
-        except (_TooHardError, RecursionError):
-            self._steps = 0
+        except (TooHardError, RecursionError):
+            self.steps = 0
             return self._variable()  # so that no later question tries it again
 
     def _variable(self) -> int:
         self._variables += 1
-        return self._entry(self._variables, _FALSE, _TRUE)
+        return self.entry(self._variables)
 
-    def _choose(self, select: int, if_one: int, if_zero: int) -> int:
-        if select in (_FALSE, _TRUE) or if_one == if_zero:
+    def choose(self, select: int, if_one: int, if_zero: int) -> int:
+        if select in (FALSE, TRUE) or if_one == if_zero:
             return if_one if select else if_zero
         key = (select, if_one, if_zero)
         if key not in self._choices:
-            self._steps += 1
-            if self._steps > _MOST_STEPS:
-                raise _TooHardError
+            self.steps += 1
+            if self.steps > self._most_steps:
+                raise TooHardError
             entries = [self._entries[each] for each in key]
             top = max(entries)[0]
             halves = [e[1:] if e[0] == top else (k, k) for k, e in zip(key, entries, strict=True)]
             low, high = zip(*halves, strict=True)
-            self._choices[key] = self._entry(top, self._choose(*low), self._choose(*high))
+            self._choices[key] = self.entry(top, self.choose(*low), self.choose(*high))
         return self._choices[key]
 
-    def _entry(self, variable: int, low: int, high: int) -> int:
+    def entry(self, variable: int, low: int = FALSE, high: int = TRUE) -> int:
         if low == high:
             return low
         number = self._numbers.setdefault((variable, low, high), len(self._entries))

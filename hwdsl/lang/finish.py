@@ -19,6 +19,7 @@ from hwdsl.passes.loops import tangled_inputs
 from .definition import Definition
 from .directions import Declared, undirected
 from .functions import sint, uint
+from .identity import check_identity_tests
 from .instance import Instance
 from .integers import IntSignal
 from .io import IO
@@ -41,6 +42,7 @@ def finish(
             [scope.made_at],
         )
     io._declare_in(scope)
+    check_identity_tests(scope)
     scope.enable()
     claims = [*_attribute_names(owner), *scope.names, *_local_names(scope)]
     instance_names = _instance_names(scope, claims)
@@ -80,10 +82,15 @@ def finish(
         loc=scope.made_at,
         **traits,
     )
+    for check in scope.checks:
+        check(draft)
     module = _resolved(scope, draft, idle)
     _check_inouts(scope, module)
     definition = Definition(scope.name, declared, owner)
     definition._module_ = module
+    definition._footprint = scope.footprint.joined(
+        each._definition._footprint for each in scope.instances
+    )
     definition._parameter_types = {name: type(each) for name, each in scope.parameters.items()}
     return definition
 

@@ -23,6 +23,7 @@ from .bits import (
 )
 from .directions import undirected
 from .integers import IntSignal, range_of
+from .protocols import Varying
 from .select import listed
 from .value import Value, convert, describe, lift
 
@@ -37,7 +38,7 @@ def typed(source: Any) -> Any:
     source = lift(source)
     if isinstance(source, Value):
         return source
-    if hasattr(type(source), "_map_"):
+    if isinstance(source, Varying):
         return source._single_(typed)
     if isinstance(source, bool) or (isinstance(source, IntSignal) and range_of(source) == (0, 1)):
         return Bit(source)
@@ -110,7 +111,7 @@ def product(**fields: Any) -> Any:
 
 def _vector_cast(family: Any, source: Any, width: int | None) -> Any:
     source = lift(source)
-    if hasattr(type(source), "_map_"):
+    if isinstance(source, Varying):
         return source._single_(lambda option: _vector_cast(family, option, width))
     if isinstance(source, int | IntSignal):
         low, high = range_of(source)

@@ -37,6 +37,8 @@ class Instance(HasPorts):
     """Its ports are attributes. Calling it drives its inputs and gives its outputs."""
 
     _output_op = Op.RESULT
+    _named_port: Location | None = None
+    _twin: Instance | None = None  # serves the calls that this one is too busy for
 
     def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, Any]):
         self._scope = scope = current_scope(f"an instance of {definition.name}")
@@ -103,6 +105,7 @@ class Instance(HasPorts):
         if name.startswith("_"):
             raise AttributeError(name)
         if name in self._ports:
+            self._named_port = here()
             return self._ports[name]
         if name == "name":
             return self._name
@@ -137,11 +140,36 @@ class Instance(HasPorts):
     __deepcopy__ = __copy__
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._is_busy_and_stateless():
+            return self._twin_instance()(*args, **kwargs)
         self._record("call", self._bind(args, kwargs))
         outputs = tuple(self._ports[name] for name in self._definition._call_outputs)
         if kind := self._definition._result_class:
             return getattr(kind, "_make", kind)(outputs)
         return outputs[0] if len(outputs) == 1 else outputs or None
+
+    def _is_busy_and_stateless(self) -> bool:
+        scope, definition = self._scope, self._definition
+        return bool(
+            "call" in self._calls
+            and not scope.closed
+            and scope.tracing
+            and type(self) is Instance
+            and self._overlapping_call("call", scope.reachable)
+            and not definition._holds_state()
+            and not any(module.foreign for module in ir.hierarchy(definition._module_))
+        )
+
+    def _twin_instance(self) -> Instance:
+        """With no state, a second call is a second copy of the logic."""
+        last = self
+        while last._twin and last._overlapping_call("call", self._scope.reachable):
+            last = last._twin
+        if last._overlapping_call("call", self._scope.reachable):
+            last._twin = Instance(self._definition, None, {})
+            last = last._twin
+            last._parameters, last._born_under = self._parameters, self._born_under
+        return last
 
     def _bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         names, circuit = self._definition._call_inputs, self._definition.name
@@ -152,7 +180,8 @@ class Instance(HasPorts):
             )
         inputs = dict(zip(names, args, strict=False))
         for name in kwargs:
-            if name in inputs or not all(leaf._sink for leaf in self[name]._leaves()):
+            port = self._ports[name] if name in self._ports else self[name]
+            if name in inputs or not all(leaf._sink for leaf in port._leaves()):
                 raise KindError(f"{name} is given twice, or is not an input of {circuit}")
         return inputs | dict(kwargs)
 
@@ -321,6 +350,12 @@ class Instance(HasPorts):
     def _cells(self, name: str) -> list[ir.Cell]:
         """The instance in the IR. Called once, when its circuit is finished."""
         scope = self._scope
+        if self._twin and self._named_port:
+            raise ControlFlowError(
+                f"{name} is called twice in one cycle, so its ports are those of neither call",
+                "Use what the calls give, or make two instances.",
+                [self._named_port, self._twin._loc],
+            )
         self._connect(name)
         inputs, outputs = {}, {}
         for port, value in self._ports.items():

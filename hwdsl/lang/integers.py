@@ -19,22 +19,25 @@ from hwdsl.ir.ops import BITWISE
 
 from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
+from .protocols import HoldsValue
 
 Range = tuple[int, int]
-_NUMPY_BOOL, _NUMPY_INT = (0, 1), (-(1 << 63), (1 << 63) - 1)
+NUMPY_BOOL, NUMPY_INT = (0, 1), (-(1 << 63), (1 << 63) - 1)
 
 
 class IntSignal(Operand):
     """An int from `low` to `high`. Its node is two's complement if `low` is negative.
 
     If it stands for a NumPy integer, `limits` is the range outside which NumPy would wrap.
+    `may_be_bool` says that it is a bool on some paths and an int on others.
     """
 
-    __slots__ = ("high", "is_bool", "limits", "low")
+    __slots__ = ("high", "is_bool", "limits", "low", "may_be_bool")
     limits: Range | None
     low: int
     high: int
     is_bool: bool
+    may_be_bool: bool
 
     def __repr__(self) -> str:
         return f"int from {self.low} to {self.high}"
@@ -55,23 +58,28 @@ class IntSignal(Operand):
         return 0 - self  # type: ignore[no-any-return]
 
     def __pos__(self) -> Integer:
-        return self
+        """As an int, if it was a bool."""
+        if not self.is_bool and not self.may_be_bool:
+            return self
+        twin = copy.copy(self)
+        twin.is_bool = twin.may_be_bool = False
+        return twin
 
     def __round__(self, digits: int | None = None) -> Integer:
         if digits is not None and digits < 0:
             self._refuse(KindError, "a signal cannot be rounded to tens", "Use // and *.")
-        return self
+        return +self
 
     __floor__ = __ceil__ = __trunc__ = __pos__
 
     def __invert__(self) -> Integer:
-        if self.limits == _NUMPY_BOOL:
+        if self.limits == NUMPY_BOOL:
             self._refuse(KindError, "~ differs between NumPy's bools and Python's", "Use not.")
         return -1 - self  # type: ignore[no-any-return]
 
     def __abs__(self) -> Integer:
         if self.low >= 0:
-            return self
+            return +self
         netlist, width = netlist_for(self), self._node.width
         node = netlist.node_of(self)
         negated = netlist.binary(Op.SUB, netlist.const(width, 0), node)
@@ -85,11 +93,14 @@ class IntSignal(Operand):
         return math.prod([self] * exponent)
 
     def __rpow__(self, base: Any) -> Any:
-        if type(base) is not int or base < 1 or base.bit_count() != 1:
-            self._refuse(
-                KindError, "only a power of two can be raised to a signal", "Index a table."
-            )
-        return 1 << self * (base.bit_length() - 1)
+        if type(base) is not int or self.low < 0:
+            self._refuse(KindError, "this power may be a float, which cannot be hardware", "")
+        if base > 0 and base.bit_count() == 1:
+            return 1 << self * (base.bit_length() - 1)
+        if self.high * base.bit_length() > MAX_WIDTH:
+            raise _too_wide()
+        bits = range(self.high.bit_length())
+        return math.prod(1 + (self >> index & 1) * (base ** (1 << index) - 1) for index in bits)
 
     def bit_count(self) -> Any:
         size = abs(self)
@@ -97,7 +108,11 @@ class IntSignal(Operand):
 
     def bit_length(self) -> Any:
         size = abs(self)
-        return sum(size >> index != 0 for index in range(range_of(size)[1].bit_length()))
+        netlist, length = netlist_for(self), 0
+        for index in range(range_of(size)[1].bit_length()):
+            is_set = node_at(netlist, size >> index, 1)
+            length = choose_integer(netlist, is_set, index + 1, length)  # type: ignore[assignment]
+        return length
 
     def __divmod__(self, other: Integer) -> tuple[Integer, Integer]:
         return arithmetic("floordiv", self, other), arithmetic("mod", self, other)
@@ -144,7 +159,7 @@ def integer(netlist: Netlist, node: Node, bounds: Range) -> Integer:
     value = IntSignal()
     value._node = netlist.resize(node, _width(low, high), low < 0)
     value._netlist, value.low, value.high, value.is_bool = netlist, low, high, False
-    value.limits = None
+    value.limits, value.may_be_bool = None, False
     return value
 
 
@@ -178,9 +193,9 @@ def _unwrapped(result: Integer, *operands: Any) -> Integer:
     if not limits:
         return result
     if is_bool(result):
-        limits = _NUMPY_BOOL
+        limits = NUMPY_BOOL
     elif numbers := [each for each in operands if not is_bool(each)]:
-        limits = _narrowest_limits(*numbers) or _NUMPY_INT  # beside a number, a bool takes its type
+        limits = _narrowest_limits(*numbers) or NUMPY_INT  # beside a number, a bool takes its type
     low, high = range_of(result)
     if low < limits[0] or high > limits[1]:
         signal = next(each for each in operands if isinstance(each, IntSignal))
@@ -220,7 +235,14 @@ def choose_integer(netlist: Netlist, select: Node, if_one: Integer, if_zero: Int
     arms = (node_at(netlist, arm, _width(*bounds)) for arm in (if_one, if_zero))
     chosen = integer(netlist, netlist.mux(select, *arms), bounds)
     limits = _narrowest_limits(if_one, if_zero)
-    return within(chosen, limits) if isinstance(chosen, IntSignal) else chosen
+    if not isinstance(chosen, IntSignal):
+        return chosen
+    chosen.may_be_bool = _may_be_bool(if_one) or _may_be_bool(if_zero)
+    return within(chosen, limits)
+
+
+def _may_be_bool(value: Integer) -> bool:
+    return is_bool(value) or (isinstance(value, IntSignal) and value.may_be_bool)
 
 
 _COMPARISONS = {  # name: op, whether to swap the operands, whether to invert the result
@@ -295,7 +317,10 @@ def arithmetic(name: str, a: Integer, b: Integer) -> Integer:
             )
         bounds = find_bounds(range_of(a), range_of(b))
         operands = (node_at(netlist, each, _width(*bounds)) for each in (a, b))
-        return integer(netlist, netlist.binary(op, *operands), bounds)
+        result = integer(netlist, netlist.binary(op, *operands), bounds)
+        if op in BITWISE and isinstance(result, IntSignal):
+            result.may_be_bool = _may_be_bool(a) and _may_be_bool(b)
+        return result
     if name in _COMPARISONS:
         return _compare(netlist, name, a, b)
     return (_shift if name.endswith("shift") else _divide)(netlist, name, a, b)
@@ -359,7 +384,7 @@ def _method(name: str, reflected: bool) -> Callable[[IntSignal, Any], Any]:
     def method(self: IntSignal, other: Any) -> Any:
         number = other
         if not isinstance(other, int | IntSignal):
-            if isinstance(other, Operand) or hasattr(type(other), "_value_now_"):
+            if isinstance(other, Operand) or isinstance(other, HoldsValue):
                 return NotImplemented  # a typed value: it decides
             if getattr(type(other), "__module__", "") == "numpy" and other.shape == ():
                 number = other.item()
@@ -369,7 +394,7 @@ def _method(name: str, reflected: bool) -> Callable[[IntSignal, Any], Any]:
             if not hasattr(type(number), "__index__"):
                 return NotImplemented
         if not isinstance(number, IntSignal):
-            number = operator.index(number)
+            number = number if type(number) is bool else operator.index(number)
         result = arithmetic(name, number, self) if reflected else arithmetic(name, self, number)
         return _unwrapped(result, self, other)
 

@@ -37,6 +37,13 @@ class Netlist(FoldingBuilder):
         """Records that `node` is an enum, and so holds one of `codes` on the running path."""
 
 
+def as_one_element(value: object, dtype: object = None, copy: object = None) -> object:
+    """`__array__`, without which NumPy would take a vector for the sequence of its bits."""
+    import numpy
+
+    return numpy.fromiter([value], object).reshape(())
+
+
 class Operand:
     """One node with Python's manners: a signal, or a constant if it has no netlist."""
 
@@ -46,6 +53,7 @@ class Operand:
 
     # Makes NumPy's scalars leave mixed arithmetic to us.
     __array_ufunc__ = None
+    __array__ = as_one_element
 
     if TYPE_CHECKING:  # subclasses install their binary operators from tables
 
@@ -84,8 +92,8 @@ class Operand:
         self._refuse(
             ControlFlowError,
             "a signal is used as a condition in code that was not rewritten",
-            "Only __call__, the methods of its class and the functions nested in them may branch "
-            "on a signal. Mark any other function @m.helper, or use m.when, m.mux, & and |.",
+            "Only __call__ and the Python that it reaches may branch on a signal. In wiring code, "
+            "use m.when, m.mux, & and |, or call a function marked @m.helper.",
         )
 
     def __hash__(self) -> int:

@@ -18,7 +18,6 @@ from typing import Any
 from hwdsl.ir import Builder, Node, Op
 
 Merge = Callable[[Node, Any, Any], Any]
-NO_VALUE: Any = object()
 # A run of outcomes that leave a slot alike costs a mux each, which reads best. A longer one shares.
 _LONGEST_RUN = 16
 
@@ -61,24 +60,17 @@ class Region:
         self.opened = self.since = time  # `since`: when `guard` last changed
         self.journal: dict[Slot, Any] = {}
         self.outcomes: list[Outcome] = []
-        self.result = NO_VALUE
+        self.result: Any = None
 
 
 class Chain(Region):
     """An if/elif/else. Its own code, the later tests and the else, runs where no arm did."""
 
-    __slots__ = ("decided", "kept")
+    __slots__ = ("decided",)
 
     def __init__(self, time: int) -> None:
         super().__init__(time)
         self.decided = False
-        self.kept: Any = None
-
-
-class Try(Chain):
-    """The body of a `try` that has handlers."""
-
-    __slots__ = ()
 
 
 class Arm(Region):
@@ -121,10 +113,6 @@ class Paths:
     @property
     def conditional(self) -> bool:
         return any(self.guarded())
-
-    @property
-    def in_try(self) -> bool:
-        return any(isinstance(region, Try) for region in self.stack)
 
     def is_newer_than_conditions(self, birth: int) -> bool:
         """Whether something made at that time exists only on the running path."""
@@ -173,7 +161,7 @@ class Paths:
         """Ends the running arm, if any, and says whether a path is left for later ones."""
         arm = self.stack[-1]
         if isinstance(arm, Chain):
-            return not arm.decided
+            return not arm.decided and self.leaving is None
         chain = self.stack[-2]
         assert arm.guard
         skipped = self._build.not_(arm.guard)
@@ -194,6 +182,16 @@ class Paths:
             chain.exit_guard = self._all([chain.exit_guard, skipped])
             chain.outcomes.append(Outcome(arm.guard, chain.guard, values, arm.result, arm.opened))
         return True
+
+    def set_aside(self, depth: int) -> list[Region]:
+        """Takes off the regions above `depth`, which have no guard, until a generator resumes."""
+        regions, outer = self.stack[depth:], self.stack[depth - 1].journal
+        del self.stack[depth:]
+        for region in regions:
+            for slot, old in region.journal.items():
+                outer.setdefault(slot, old)
+            region.journal.clear()
+        return regions
 
     def _innermost_target(self) -> Region:
         """What was made in an arm concerns no other arm, but a path that left the arm early."""

@@ -20,9 +20,11 @@ from hwdsl.support import collector
 from .bits import RESET_TYPES, Clock, Enable
 from .directions import Declared, In, leaf_directions, undirected
 from .feasible import Feasibility, ValidCodes
+from .footprint import Footprint
 from .limits import MAX_NESTED_BUILDS
 from .netlist import Netlist
 from .paths import Paths
+from .protocols import Tracer
 from .sink import Sink
 from .value import Leaf, V, Value
 
@@ -86,13 +88,17 @@ class Scope(Netlist):
         self.wires: set[object] = set()  # the sinks that are not ports
         self.instances: list[Instance] = []
         self.effects: list[Callable[[], ir.Cell]] = []  # each makes its cell once all ports exist
+        self.checks: list[Callable[[ir.Module], None]] = []  # of the module, once it is whole
+        self.footprint = Footprint()
         self.names: list[tuple[str, Any]] = []  # for values and instances; the first claim wins
         self.frames: dict[FrameType, None] = {}  # whose local names to borrow at the end
+        self.wiring_frames: dict[FrameType, None] = {}
         self.init_arguments: dict[type | None, dict[str, Any]] = {}  # of each class's __init__
-        self.tracing: Any = None  # the trace of a rewritten function, while one is running
+        self.tracing: Tracer | None = None  # while a rewritten function is running
         self.traced = False
         self.parent: Scope | None = None
         self.depth = 0
+        self.build = object()  # the same for all the circuits of one outermost build
         # For a class body: the frame that runs the class statement, and its place in it.
         self.class_statement: tuple[FrameType, int] | None = None
         self._valid_codes: list[ValidCodes] = []
@@ -151,6 +157,12 @@ class Scope(Netlist):
         self.loc = Location(frame.f_code, frame.f_lasti)
         if not self.tracing and frame.f_code.co_name != "<module>":
             self.frames[frame] = None
+
+    def note_wiring(self) -> Location:
+        frame = user_frame()
+        if not self.tracing:
+            self.wiring_frames[frame] = None
+        return Location(frame.f_code, frame.f_lasti)
 
     def check_is_current(self, what: str) -> None:
         if scope_if_any() is not self:
@@ -290,6 +302,7 @@ def current_scope(what: str) -> Scope:
 def enter(scope: Scope) -> None:
     scope.parent = scope_if_any()
     scope.depth = scope.parent.depth + 1 if scope.parent else 0
+    scope.build = scope.parent.build if scope.parent else scope.build
     if scope.depth >= MAX_NESTED_BUILDS:
         raise LimitError(
             f"circuits are nested more than {MAX_NESTED_BUILDS} deep",

@@ -27,6 +27,7 @@ from .netlist import Netlist, netlist_for
 from .value import Leaf, Value, convert, describe, lift, zero
 
 Chooser = Callable[[Netlist, Node, Any, Any], Any]
+Zero = Callable[[Any], Any]  # from an item, what stands past the end
 MISMATCH: Any = object()
 
 
@@ -90,8 +91,8 @@ def choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any:
 
 
 def rebuilt(like: Any, parts: Iterable[Any]) -> Any:
-    """A list, tuple or named tuple of the same class as `like`."""
-    return getattr(type(like), "_make", type(like))(parts)
+    """A list, or a tuple of the same class as `like`, whose own constructor is not run."""
+    return tuple.__new__(type(like), parts) if isinstance(like, tuple) else list(parts)
 
 
 def zero_like(item: Any) -> Any:
@@ -112,15 +113,17 @@ def zero_like(item: Any) -> Any:
     )
 
 
-def select_by_bits(items: Sequence[Any], index: Bits, chooser: Chooser, reach: int) -> Any:
+def select_by_bits(
+    items: Sequence[Any], index: Bits, chooser: Chooser, reach: int, zero: Zero = zero_like
+) -> Any:
     """`items[index]` as a tree of two-way choices. The index is known to be below `reach`."""
     if index._netlist is None:
-        return items[int(index)] if int(index) < len(items) else zero_like(items[0])
+        return items[int(index)] if int(index) < len(items) else zero(items[0])
     netlist = netlist_for(index)
     node = netlist.node_of(index)
     level = list(islice(items, min(reach, len(items))))
     try:
-        beyond = zero_like(level[0]) if reach > len(level) else MISMATCH
+        beyond = zero(level[0]) if reach > len(level) else MISMATCH
     except BoundsError as error:
         netlist.refuse(error)
     if {type(item) for item in level} == {int}:
@@ -146,7 +149,13 @@ def _table_of_ints(table: list[int], index: Bits, reach: int) -> Any:
     return integer(netlist_for(index), netlist_for(index).node_of(entry), (low, high))
 
 
-def element_at(items: Sequence[Any], key: Any, T: Any = None, chooser: Chooser = choose) -> Any:
+def element_at(
+    items: Sequence[Any],
+    key: Any,
+    T: Any = None,
+    chooser: Chooser = choose,
+    beyond: Zero = zero_like,
+) -> Any:
     """`items[key]` for an index that may be a signal; out of range it reads 0."""
     if not items:
         if T is None:
@@ -155,7 +164,7 @@ def element_at(items: Sequence[Any], key: Any, T: Any = None, chooser: Chooser =
     key = lift(key)
     index = unsigned(as_index(key), "an index", wrap_at=len(items))
     exact = isinstance(key, IntSignal) and key.low >= 0
-    return select_by_bits(items, index, chooser, key.high + 1 if exact else 1 << index.N)
+    return select_by_bits(items, index, chooser, key.high + 1 if exact else 1 << index.N, beyond)
 
 
 def as_index(key: Any) -> Any:

@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from hwdsl.ir import Location, Node, Op, here, ones
+from hwdsl.ir import Location, Node, Op, ones
 from hwdsl.ir.errors import WiringError
 
 from .paths import Slot
@@ -42,8 +42,9 @@ class Sink(Slot):
         return SinkPart(self, low, width)
 
     def drive(self, source: Leaf, low: int = 0) -> None:
-        scope, place = self.scope, here()
+        scope = self.scope
         scope.check_is_current(self.name)
+        place = scope.note_wiring()
         scope.end_when_chain()
         node = scope.node_of(source)
         if not node.width or scope.paths.is_newer_than_conditions(self.birth):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from hwdsl.ir import Node, Op, Scalar, Shape
@@ -16,6 +16,7 @@ from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError,
 
 from .integers import ARITHMETIC_NAMES, Integer, IntSignal, integer, node_at, range_of
 from .netlist import Netlist, Operand, netlist_for
+from .protocols import HoldsValue, Source, Varying
 
 V = TypeVar("V", bound="Value")
 _ONLY_REGISTERS = "Only a whole register has it. For a part, write self.r.prev()[i] or the like."
@@ -61,8 +62,16 @@ class TypeMeta(type):
         return check_type(cls)._shape.width
 
 
+def unaliased(T: object) -> Any:
+    """What a `type Byte = ...` statement names."""
+    while type(T).__name__ == "TypeAliasType":
+        T = T.__value__  # type: ignore[attr-defined]
+    return T
+
+
 def check_type(T: object) -> type[Value]:
     """`T`, if it is a complete hardware type."""
+    T = unaliased(T)
     if isinstance(T, type) and issubclass(T, Value):
         if hasattr(T, "_shape"):
             return T
@@ -80,8 +89,7 @@ class Value(metaclass=TypeMeta):
 
     __slots__ = ()
     _shape: ClassVar[Shape]
-    # The register that this value stands for inside __call__, which lends it its ports.
-    _register: Any
+    _register: Source | None
 
     @classmethod
     def _convert(cls, source: Any) -> Self:
@@ -128,12 +136,18 @@ class Value(metaclass=TypeMeta):
             if name.startswith("_") or self._register is None:
                 fix = _ONLY_REGISTERS if name == "prev" else ""
                 raise UnknownNameError(f"{type(self)!r} has no attribute {name!r}", fix)
-            return getattr(self._register, name)
+            return self._register.attribute(name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._register is None:
             raise KindError(f"a value of type {type(self)!r} cannot be called")
-        return self._register(*args, **kwargs)
+        register: Any = self._register.attribute("__call__")
+        return register(*args, **kwargs)
+
+    def __copy__(self, memo: object = None) -> Self:
+        return self if self._register is None else self._copy()
+
+    __deepcopy__ = __copy__
 
     def _refuse_change(self, stored: object, current: Value) -> None:
         """`x[i] @= y` ends by storing x[i] back, which is fine. Any other store is not."""
@@ -277,18 +291,13 @@ class Leaf(Operand, Value):
 
     __str__ = __format__
 
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
 
 _CONST = Op.CONST
+_WRAPPING = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.SHL: "<<"}
 
 
 def _no_arithmetic(self: Value, *other: Any) -> Any:
-    if other and hasattr(type(other[0]), "_map_"):
+    if other and isinstance(other[0], Varying):
         return NotImplemented
     raise KindError(
         f"{type(self)!r} can be compared with == and !=, and has no other operators",
@@ -307,7 +316,7 @@ def lift(source: Any) -> Any:
     if isinstance(source, Operand | int):
         return source
     kind = type(source)
-    if hasattr(kind, "_value_now_"):
+    if isinstance(source, HoldsValue):
         return source._value_now_()
     package = kind.__module__.partition(".")[0]
     if package == "hwtypes":
@@ -331,9 +340,8 @@ def convert(source: Any, T: type[V]) -> V:
     """`source` as a `T`. Wiring, register writes, arguments and results all follow this rule."""
     if type(source) is T:
         return source
-    distribute: Callable[[Callable[[Any], V]], V] | None = getattr(type(source), "_map_", None)
-    if distribute:  # a different object on each path
-        return source._map_(lambda option: convert(option, T))  # type: ignore[no-any-return]
+    if isinstance(source, Varying):
+        return source._map_(lambda option: convert(option, T))
     source = lift(source)
     return source if type(source) is T else T._convert(source)
 
@@ -360,10 +368,17 @@ def cannot_convert(source: object, T: type[Value], fix: str = "") -> KindError:
 
 def width_mismatch(source: Leaf, T: type[Leaf]) -> WidthError:
     name, width = source._node.hint or "x", T._shape.width
+    extend = f"m.{'s' if source._signed else 'z'}ext_to"
     if source._node.width > width:
         fix = f"Say which bits are meant: {name}[:{width}]"
+    elif symbol := _WRAPPING.get(source._node.op):
+        fix = (
+            f"Its {symbol} has already wrapped, so widen the operands and not the result: "
+            f"{extend}(a, {width}) {symbol} "
+            + ("b" if source._node.op is Op.SHL else f"{extend}(b, {width})")
+        )
     else:
-        fix = f"Widen it first: m.{'s' if source._signed else 'z'}ext_to({name}, {width})"
+        fix = f"Widen it, before any arithmetic that may wrap: {extend}({name}, {width})"
     return WidthError(f"expected {T!r}, not {type(source)!r}", fix)
 
 

@@ -1,40 +1,60 @@
-"""Second pass: loads, calls and conditional expressions go through hooks."""
+"""Second pass: every operation in an expression becomes a call of a hook.
+
+The `visit_` methods here and in `stores.py` are the table of the syntax that is handled. A node
+that has none is refused, and so is whatever a later Python adds.
+"""
 
 from __future__ import annotations
 
 import ast
-from collections import Counter
 from typing import Any
 
 from . import syntax
-from .syntax import HOOKS, both, hook
+from .syntax import HOOKS, at, constant, hook, is_hook, thunk
 
-# Builtins that can take a comprehension whose filter is a signal.
-_REDUCERS = frozenset({"sum", "any", "all", "min", "max", "len", "next"})
-_APPENDERS = frozenset({"append", "add", "extend"})
-_ORDERINGS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
-_COMPARISON_HOOKS = {
-    ast.Eq: ("equal", False),
-    ast.NotEq: ("equal", True),
-    ast.In: ("contains", False),
-    ast.NotIn: ("contains", True),
-    ast.Is: ("same", False),
-    ast.IsNot: ("same", True),
+_UNARY = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
+_COMPARISONS = {
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+    ast.In: "in",
+    ast.NotIn: "not in",
+    ast.Is: "is",
+    ast.IsNot: "is not",
+}
+# What these are given is for people, so there a signal may stand as its name.
+_MESSAGES = frozenset({"print", "fail", "debug", "info", "warning", "warn", "error"})
+_SPELLINGS = {
+    "AsyncFunctionDef": "async def",
+    "TryStar": "except*",
+    "YieldFrom": "the value of a yield from",
+    "TemplateStr": "a template string",
 }
 
 
-def is_hook(node: ast.AST) -> bool:
-    owner = getattr(getattr(node, "func", None), "value", None)
-    return isinstance(owner, ast.Name) and owner.id == HOOKS
-
-
-class Expressions(ast.NodeTransformer):
+class Expressions:
     """`private_prefix` is the class name that Python would put before `__private` names."""
 
-    def __init__(self, private_prefix: str) -> None:
-        self.private_prefix = private_prefix
+    def __init__(self, file: str, private_prefix: str) -> None:
+        self.file, self.private_prefix = file, private_prefix
         self.in_message = False
-        self.loads: Counter[str] = Counter()
+        self.thunk_depth = 0
+
+    def visit(self, node: ast.AST) -> Any:
+        kind = type(node).__name__
+        method = getattr(self, "visit_" + kind, None)
+        if method is None:
+            raise syntax.unsupported(self.file, node, _SPELLINGS.get(kind, f"Python's {kind}"))
+        return method(node)
+
+    def load(self, node: ast.Name) -> ast.expr:
+        raise NotImplementedError
+
+    def explicit_super(self, node: ast.Call) -> list[ast.expr]:
+        raise NotImplementedError
 
     def mangled(self, identifier: str) -> str:
         private = identifier.startswith("__") and not identifier.endswith("__")
@@ -44,156 +64,141 @@ class Expressions(ast.NodeTransformer):
 
     def test(self, node: ast.expr) -> ast.expr:
         """An expression of which only the truth matters."""
-        if isinstance(node, ast.BoolOp):
-            operands = [hook(each, "truth", self.test(each)) for each in node.values]
-            return _short_circuit(node, isinstance(node.op, ast.Or), operands)
+        if not isinstance(node, ast.BoolOp):
+            return self.operand(node)
+        first, *rest = node.values
+        later = (self.later(each, is_test=True) for each in rest)
+        return hook(node, "either", isinstance(node.op, ast.Or), True, self.test(first), *later)
+
+    def operand(self, node: ast.expr) -> ast.expr:
         visited: ast.expr = self.visit(node)
         return visited
+
+    def later(self, node: ast.expr, is_test: bool = False) -> ast.Lambda:
+        self.thunk_depth += 1
+        body = self.test(node) if is_test else self.operand(node)
+        self.thunk_depth -= 1
+        return thunk(body)
+
+    def items(self, nodes: list[ast.expr]) -> list[ast.expr]:
+        return [self.visit(each) for each in nodes]
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        if node.id.startswith(HOOKS) or node.id == "super":
+        if node.id.startswith(HOOKS):
             return node
         node.id = self.mangled(node.id)
-        if not isinstance(node.ctx, ast.Load):
-            return node
-        self.loads[node.id] += 1
-        return hook(node, "load", node, node.id)
+        return self.load(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        node.attr, node.value = self.mangled(node.attr), self.visit(node.value)
-        return hook(node, "attr", node.value, node.attr) if isinstance(node.ctx, ast.Load) else node
+        return hook(node, "attr", self.visit(node.value), self.mangled(node.attr))
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        self.generic_visit(node)
-        return (
-            hook(node, "item", node.value, node.slice) if isinstance(node.ctx, ast.Load) else node
-        )
+        return hook(node, "item", self.visit(node.value), self.visit(node.slice))
 
     def visit_Slice(self, node: ast.Slice) -> ast.expr:
         bounds = (node.lower, node.upper, node.step)
         return hook(node, "slice", *(bound and self.visit(bound) for bound in bounds))
 
-    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
-        function = getattr(node.value, "func", None)
-        appends = isinstance(function, ast.Attribute) and function.attr in _APPENDERS
-        receiver: Any = getattr(function, "value", None)
-        # A message is for people, so there a signal may stand as its name.
-        self.in_message = getattr(function, "id", None) == "print" or (
-            is_hook(node.value) and getattr(function, "attr", None) == "fail"
-        )
-        compares = isinstance(node.value, ast.Compare)
-        self.generic_visit(node)
-        self.in_message = False
-        if compares:
-            node.value = hook(node, "discarded", node.value)
-        # Adding to a log does not read it, and so does not make it state.
-        if appends and isinstance(receiver, ast.Name) and receiver.id in self.loads:
-            self.loads[receiver.id] -= 1
-        if appends and isinstance(receiver, ast.Name | ast.Attribute):
-            loaded: Any = function.value  # type: ignore[union-attr]
-            loaded.args.append(syntax.constant(node, False))
+    def visit_Starred(self, node: ast.Starred) -> ast.expr:
+        node.value = hook(node, "spread", self.visit(node.value))
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        word = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
+        outer, self.in_message = self.in_message, self.in_message or word in _MESSAGES
         if is_hook(node):
-            node.args = [self.visit(arg) for arg in node.args]
-            return node
-        first = node.args[0] if node.args else None
-        filtered = None
-        if getattr(node.func, "id", None) in _REDUCERS:
-            if isinstance(first, ast.GeneratorExp | ast.ListComp) and first.generators[-1].ifs:
-                filtered = self._filtered(first)
-                del node.args[0]
-        self.generic_visit(node)
-        node.args[:0] = [filtered] if filtered else []
-        if getattr(node.func, "id", None) != "super":
-            node.func = hook(node, "reducer" if filtered else "callee", node.func)
+            node.args = [
+                self.later(each.body) if word == "begin_try" else self.visit(each)  # type: ignore[attr-defined]
+                for each in node.args
+            ]
+        else:
+            # The function that m.static runs is the one piece of code that stays as it is.
+            kept = int(word == "static" and isinstance(next(iter(node.args), None), ast.Lambda))
+            node.args[kept:] = self.items(node.args[kept:])
+            if isinstance(node.func, ast.Name) and word == "super" and not node.args:
+                node.args = self.explicit_super(node)
+            node.func = hook(node, "callee", self.visit(node.func))
+        for keyword in node.keywords:
+            value = self.visit(keyword.value)
+            keyword.value = value if keyword.arg else hook(value, "keywords", value)
+        self.in_message = outer
         return node
 
-    def _filtered(self, node: ast.GeneratorExp | ast.ListComp) -> ast.expr:
-        """Gives (kept, element) pairs, so that whether an element is kept may be a signal."""
-        last = node.generators[-1]
-        condition, last.ifs = self.test(both(node, *last.ifs)), []
-        self.generic_visit(node)
-        arm = both(node, hook(node, "test", condition), hook(node, "give", node.elt))
-        node.elt = hook(node, "end_filter", hook(node, "begin"), arm)
-        return hook(node, "filtered", node)
-
-    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
-        node.target = self.visit(node.target)
-        node.iter = hook(node.iter, "items_of", self.visit(node.iter))
-        node.ifs = [
-            hook(each, "known", self.test(each), "a comprehension's filter") for each in node.ifs
-        ]
+    def visit_Tuple(self, node: ast.Tuple) -> ast.expr:
+        node.elts = self.items(node.elts)
         return node
 
-    def _container(self, node: ast.expr) -> ast.expr:
-        self.generic_visit(node)
-        is_target = not isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
-        return node if is_target else hook(node, "made", node)
+    def visit_List(self, node: ast.List) -> ast.expr:
+        node.elts = self.items(node.elts)
+        return hook(node, "made", node)
 
-    visit_List = visit_Dict = visit_Set = _container
-    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _container
+    def visit_Set(self, node: ast.Set) -> ast.expr:
+        return hook(node, "set", syntax.tuple_of(node, self.items(node.elts)))
+
+    def visit_Dict(self, node: ast.Dict) -> ast.expr:
+        for index, (key, value) in enumerate(zip(node.keys, node.values, strict=True)):
+            if key and not isinstance(key, ast.Constant):
+                node.keys[index] = hook(key, "key", self.visit(key))
+            value = self.visit(value)
+            node.values[index] = value if key else hook(value, "keywords", value)
+        return hook(node, "made", node)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        return hook(node, "join", *self.items(node.values))
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        value, spec = self.visit(node.value), node.format_spec and self.visit(node.format_spec)
+        conversion = chr(node.conversion) if node.conversion >= 0 else ""
+        return hook(node, "format", value, conversion, spec or "", self.in_message)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         # a + b + c + ... nests to the left, as deep as it is long.
         spine = [node]
         while isinstance(spine[-1].left, ast.BinOp):
             spine.append(spine[-1].left)
-        result: ast.expr = self.visit(spine[-1].left)
+        result = self.operand(spine[-1].left)
         for each in reversed(spine):
             name = syntax.operator_name(each.op)
             result = hook(each, "binary", name, result, self.visit(each.right))
         return result
 
-    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
-        self.generic_visit(node)
-        if self.in_message:
-            node.value = hook(node, "shown", node.value)
-        return node
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):
             return hook(node, "negate", self.test(node.operand))
-        return self.generic_visit(node)
+        if isinstance(node.operand, ast.Constant):
+            return node
+        return hook(node, "unary", _UNARY[type(node.op)], self.visit(node.operand))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        operands = [self.visit(each) for each in node.values]
-        return _short_circuit(node, isinstance(node.op, ast.Or), operands)
+        first, *rest = node.values
+        stops_at = isinstance(node.op, ast.Or)
+        return hook(node, "either", stops_at, False, self.visit(first), *map(self.later, rest))
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         steps: list[ast.expr] = []
         rest: ast.expr = node
         while isinstance(rest, ast.IfExp):
-            test = hook(rest.test, "test", self.test(rest.test))
-            steps.append(both(rest, test, hook(rest.body, "give", self.visit(rest.body))))
+            steps += [self.later(rest.test, is_test=True), self.later(rest.body)]
             rest = rest.orelse
-        return _in_turn(node, [*steps, hook(rest, "give", self.visit(rest))])
+        return hook(node, "choose", *steps, self.later(rest))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        operands = [self.visit(each) for each in (node.left, *node.comparators)]
-        links: list[ast.expr] = []
-        for index, op in enumerate(node.ops):
-            left = hook(node, "kept") if index else operands[0]
-            right = operands[index + 1]
-            right = hook(node, "keep", right) if index < len(node.ops) - 1 else right
-            if type(op) in _COMPARISON_HOOKS:
-                field, negated = _COMPARISON_HOOKS[type(op)]
-                links.append(hook(node, field, left, right, negated))
-            else:
-                links.append(hook(node, "order", _ORDERINGS[type(op)], left, right))
-        return _short_circuit(node, False, [*links]) if len(links) > 1 else links[0]
+        names = [_COMPARISONS[type(op)] for op in node.ops]
+        last = node.comparators[-1]
+        if isinstance(last, ast.Set) and names[-1] in ("in", "not in"):  # it may hold signals
+            node.comparators[-1] = syntax.tuple_of(last, last.elts)
+        left, right = self.visit(node.left), self.visit(node.comparators[0])
+        if len(names) == 1:
+            return hook(node, "compare", names[0], left, right)
+        later = map(self.later, node.comparators[1:])
+        return hook(node, "compare_in_turn", constant(node, tuple(names)), left, right, *later)
 
-
-def _short_circuit(place: ast.expr, stop_at: bool, operands: list[Any]) -> ast.expr:
-    steps = [hook(each, "give_if", stop_at, each) for each in operands[:-1]]
-    return _in_turn(place, [*steps, hook(operands[-1], "give", operands[-1])])
-
-
-def _in_turn(place: ast.expr, steps: list[ast.expr]) -> ast.expr:
-    """Runs each step on the paths that those before it left, and merges what they give."""
-    later = [both(step, hook(step, "next"), step) for step in steps[1:]]
-    return hook(place, "end_value", hook(place, "begin"), steps[0], *later)
+    def visit_Yield(self, node: ast.Yield) -> ast.expr:
+        if self.thunk_depth:
+            what = "a yield inside and, or, or a conditional expression"
+            raise syntax.unsupported(self.file, node, what, "Use an if statement.")
+        value = self.visit(node.value) if node.value else None
+        return hook(node, "resumed", at(node, ast.Yield(value)))

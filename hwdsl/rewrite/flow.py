@@ -1,7 +1,8 @@
 """Last pass: branches, loops and exits ask the frame which statements to run.
 
-No real `return`, `break` or `continue` is left. A path that leaves is marked dead, and the
-statements after it are skipped until the frame says that some path is live again.
+No real `return`, `break`, `continue` or `raise` is left. A path that leaves is marked dead, and the
+statements after it are skipped until the frame says that some path is live again. An exception ends
+only its own path too: each block hands it to the frame, and the other paths go on.
 """
 
 from __future__ import annotations
@@ -9,111 +10,126 @@ from __future__ import annotations
 import ast
 
 from . import syntax
-from .normalize import Untouched
-from .syntax import HOOKS, Chain, at, first_line, hook, if_, run_hook
+from .syntax import HOOKS, Attempt, Chain, at, first_line, hook, if_, run_hook
 
-_MAY_LEAVE = (Chain, ast.For, ast.While, ast.Try, ast.TryStar, ast.With)
-_LEAVES = (ast.Return, ast.Break, ast.Continue, ast.Raise)
+_MAY_LEAVE = (Chain, Attempt, ast.For, ast.While, ast.Return, ast.Break, ast.Continue, ast.Raise)
+# Python compiles no more than 20 nested loops and try blocks.
+_MOST_BLOCKS = 18
 
 
 def lower_flow(function: ast.FunctionDef) -> None:
-    _Flow().function(function)
+    """The prologue, up to the statement that makes the frame, stays as it is."""
+    start = next(index for index, each in enumerate(function.body) if _makes_frame(each)) + 1
+    for nested in function.body[:start]:
+        if isinstance(nested, ast.FunctionDef):
+            lower_flow(nested)
+    end, statements = first_line(function), function.body[start:]
+    flow = _Flow(_blocks_needed(statements) <= _MOST_BLOCKS)
+    body = flow.guarded(end, flow.block(statements), is_outermost=True)
+    function.body[start:] = [*body, at(end, ast.Return(hook(end, "finish")))]
 
 
-def _live(place: ast.AST) -> ast.expr:
-    return hook(place, "live")
+def _makes_frame(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == HOOKS
+
+
+def _blocks_needed(statements: list[ast.stmt]) -> int:
+    most = 0
+    for node in statements:
+        if isinstance(node, Chain):
+            most = max(most, *(_blocks_needed(arm.body) + 1 for arm in node.arms))
+        if isinstance(node, Chain | Attempt | ast.For | ast.While):
+            inside = [*getattr(node, "body", ()), *getattr(node, "orelse", ())]
+            most = max(most, _blocks_needed(inside) + 1 + isinstance(node, ast.For | ast.While))
+    return most
 
 
 class _Flow:
-    def __init__(self) -> None:
-        self.marks = 0
+    """A function that nests too deeply `catches` nothing, and there an exception is refused."""
 
-    def function(self, node: ast.FunctionDef) -> None:
-        end = first_line(node)
-        node.body = [*self.block(node.body), at(end, ast.Return(hook(end, "finish")))]
+    def __init__(self, catches: bool) -> None:
+        self.catches = catches
+        self.loops: list[str] = []
+        self.continued: set[str] = set()
+        self.count = 0
+
+    def guarded(
+        self, place: ast.AST, body: list[ast.stmt], is_outermost: bool = False
+    ) -> list[ast.stmt]:
+        if not self.catches and not is_outermost:
+            return body
+        kinds = hook(place, "caught" if self.catches else "uncaught")
+        handler = at(place, ast.ExceptHandler(kinds, None, [at(place, ast.Pass())]))
+        return [at(first_line(body[0]), ast.Try(body, [handler], [], []))]
 
     def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         lowered: list[ast.stmt] = []
         group = lowered
         for index, statement in enumerate(statements):
             group += self.statement(statement)
-            if isinstance(statement, _MAY_LEAVE + _LEAVES) and index + 1 < len(statements):
+            if isinstance(statement, _MAY_LEAVE) and index + 1 < len(statements):
                 group, place = [], first_line(statements[index + 1])
-                lowered.append(if_(place, _live(place), group))
+                lowered.append(if_(place, hook(place, "live"), group))
         return lowered
 
     def statement(self, node: ast.stmt) -> list[ast.stmt]:
-        head = first_line(node)
         match node:
-            case Untouched():
-                return [node.definition]
-            case ast.FunctionDef():
-                self.function(node)
             case ast.Return():
                 return [run_hook(node, "return_", node.value)]
-            case ast.Break():
-                return [run_hook(node, "break_")]
-            case ast.Continue():
-                return [run_hook(node, "continue_")]
-            case ast.Raise():
-                return [if_(head, hook(head, "reached"), [node])]
             case Chain():
                 return self.chain(node)
             case ast.For() | ast.While():
                 return self.loop(node)
-            case ast.With():
-                mark = self.mark()
-                node.body = self.block(node.body)
-                start = syntax.assign(head, mark, hook(head, "mark"))
-                # The context manager may have swallowed an exception.
-                return [start, node, run_hook(head, "resume", syntax.name(head, mark))]
-            case ast.Try() | ast.TryStar():
-                return self.try_(node)
+            case ast.Break() | ast.Continue():
+                if isinstance(node, ast.Continue):
+                    self.continued.add(self.loops[-1])
+                step = "break_" if isinstance(node, ast.Break) else "continue_"
+                return [_on_loop(node, self.loops[-1], step)]
+            case ast.Raise():
+                return [run_hook(node, "raise_", node.exc, node.cause)]
+            case Attempt():
+                body = self.guarded(node, self.block(node.body))
+                end = syntax.assign(node, node.result, hook(node, "end_attempt"))
+                return [at(node, ast.Expr(node.opening)), *body, end]
+            case ast.FunctionDef():
+                lower_flow(node)
+            case ast.ClassDef():
+                for each in node.body:
+                    self.statement(each)
         return [node]
-
-    def mark(self) -> str:
-        self.marks += 1
-        return f"{HOOKS}mark{self.marks}"
 
     def chain(self, node: Chain) -> list[ast.stmt]:
         head = first_line(node)
-        if len(node.arms) == 1 and getattr(node.arms[0].test, "value", None) is False:
-            return [if_(head, node.arms[0].test, self.block(node.arms[0].body))]
         lowered: list[ast.stmt] = [run_hook(head, "begin")]
         for index, arm in enumerate(node.arms):
             place = arm.test
             steps = [*([hook(place, "next")] if index else []), hook(place, "test", arm.test)]
-            lowered.append(if_(place, syntax.both(place, *steps), self.block(arm.body)))
+            tested = if_(place, syntax.both(place, *steps), self.block(arm.body))
+            lowered += self.guarded(head, [tested])
         if node.orelse:
-            lowered.append(if_(head, hook(head, "next"), self.block(node.orelse)))
+            lowered += self.guarded(head, [if_(head, hook(head, "next"), self.block(node.orelse))])
         return [*lowered, run_hook(head, "end")]
 
     def loop(self, node: ast.For | ast.While) -> list[ast.stmt]:
         head = first_line(node)
-        orelse, node.orelse = self.block(node.orelse), []
-        node.body = self.block(node.body)
+        self.count += 1
+        loop = f"{HOOKS}loop{self.count}"
+        self.loops.append(loop)
+        body = self.block(node.body)
+        self.loops.pop()
         if isinstance(node, ast.For):
-            node.iter = hook(head, "iterate", node.iter)
+            target, start = node.target, hook(head, "loop", node.iter, loop in self.continued)
         else:
-            known = hook(node.test, "known", node.test, "the condition of a while loop")
-            node.test = syntax.both(head, hook(head, "again"), known, hook(head, "turn"))
-        after = [if_(head, hook(head, "loop_else"), orelse)] if orelse else []
-        return [run_hook(head, "loop"), node, *after, run_hook(head, "end_loop")]
-
-    def try_(self, node: ast.Try | ast.TryStar) -> list[ast.stmt]:
-        head, mark = first_line(node), self.mark()
-
-        def marked(field: str, place: ast.AST = head) -> ast.stmt:
-            return run_hook(place, field, syntax.name(place, mark))
-
-        node.body = self.block(node.body)
-        if node.handlers:
-            node.body = [run_hook(head, "begin_try"), *node.body, run_hook(head, "end")]
-        for handler in node.handlers:
-            handler.body = [marked("recover", first_line(handler)), *self.block(handler.body)]
+            target = at(head, ast.Name(f"{HOOKS}turn", ast.Store()))
+            start = hook(head, "repeat", loop in self.continued)
+            test = (node.test, isinstance(node.test, ast.Constant))
+            body = [if_(head, syntax.method(head, syntax.name(head, loop), "goes_on", *test), body)]
+        turns = at(head, ast.For(target, syntax.name(head, loop), self.guarded(head, body), []))
+        after: list[ast.stmt] = []
         if node.orelse:
-            node.orelse = [if_(head, _live(head), self.block(node.orelse))]
-        if node.finalbody:
-            final = self.block(node.finalbody)
-            node.finalbody = [marked("begin_finally"), *final, marked("end_finally")]
-        return [syntax.assign(head, mark, hook(head, "mark")), node]
+            after = self.guarded(head, [if_(head, hook(head, "live"), self.block(node.orelse))])
+        return [syntax.assign(head, loop, start), turns, *after, _on_loop(head, loop, "end")]
+
+
+def _on_loop(place: ast.AST, loop: str, step: str) -> ast.stmt:
+    return at(place, ast.Expr(syntax.method(place, syntax.name(place, loop), step)))

@@ -7,7 +7,9 @@ from __future__ import annotations
 import __future__
 
 import ast
+import contextlib
 import itertools
+import sys
 import warnings
 from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
@@ -24,7 +26,16 @@ from .source import find_definition, too_deep
 from .stores import Stores
 from .user_passes import Args, adapted
 
-with warnings.catch_warnings():
+# ast_tools names these classes as it is imported, and Python 3.14 has removed them.
+_REMOVED = (
+    ("Num", "Str", "Bytes", "NameConstant", "Ellipsis") if sys.version_info >= (3, 14) else ()
+)
+
+with warnings.catch_warnings(), contextlib.ExitStack() as supplied:
+    for _name in _REMOVED:
+        if not hasattr(ast, _name):
+            setattr(ast, _name, type(_name, (ast.Constant,), {}))
+            supplied.callback(delattr, ast, _name)
     warnings.filterwarnings("ignore", message=r".*immutable_ast\.py generated for")
     warnings.filterwarnings("ignore", category=DeprecationWarning, module="astor|ast_tools")
     from ast_tools.passes import Pass, apply_ast_passes
@@ -53,7 +64,7 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
         self.function, self.options = function, options
         self.known = {**context, **closure_of(function)}
         stores = Stores(code.co_filename, _enclosing_class(code.co_qualname))
-        ours = [_Step(normalize), _Step(stores.visit), _Step(lower_flow)]
+        ours = [_Step(normalize), _Step(stores.function), _Step(lower_flow)]
         passes = [*adapted(options.pre_passes), *ours, *adapted(options.post_passes)]
         env = SymbolTable(self.known | dict(options.env or {}), dict(function.__globals__))
         super().__init__(passes, debug=options.debug, env=env)
@@ -64,6 +75,7 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
         tree = find_definition(function)
         arguments = tree.args
         tree.decorator_list, tree.returns = [], None
+        tree.type_params = []  # type: ignore[attr-defined,unused-ignore]
         arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
         for parameter in ast.walk(arguments):
             if isinstance(parameter, ast.arg):
@@ -82,12 +94,14 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
             name = options.file_name or f"{code.co_qualname.replace('<', '').replace('>', '')}.py"
             write_atomically(Path(options.path or ".") / name, ast.unparse(shown) + "\n")
         # What `env=` or a pass has added.
-        own = self.function.__globals__ | self.known
-        added = {
-            name: value
-            for name, value in {**env.globals, **env.locals}.items()
-            if name not in own or own[name] is not value or name in (options.env or ())
-        }
+        added = {}
+        if options.pre_passes or options.post_passes or options.env:
+            own = self.function.__globals__ | self.known
+            added = {
+                name: value
+                for name, value in {**env.globals, **env.locals}.items()
+                if name not in own or own[name] is not value or name in (options.env or ())
+            }
         return Rewritten(_compile(tree, code, [*dict.fromkeys([*code.co_freevars, *added])]), added)
 
 
@@ -102,7 +116,7 @@ def rewrite(
 
 
 def _enclosing_class(qualified_name: str) -> str:
-    parts = qualified_name.split(".")
+    parts = [each for each in qualified_name.split(".") if not each.startswith("<generic")]
     classes = [name for name, after in itertools.pairwise(parts) if "<locals>" not in (name, after)]
     return classes[-1].lstrip("_") if classes else ""
 

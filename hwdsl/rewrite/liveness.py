@@ -10,8 +10,7 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from .normalize import Untouched
-from .syntax import Chain
+from .syntax import Attempt, Chain, parameters_of
 
 Names = frozenset[str]
 _NONE: Names = frozenset()
@@ -20,6 +19,8 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 def unread_stores(function: ast.FunctionDef) -> set[ast.Name]:
     """The variable at the root of each such target, in a normalised function."""
+    if not _has_part_store(function.body):
+        return set()
     analysis, exits = _Liveness(), _Exits(anywhere=_shared_names(function))
     while analysis.is_unsettled:  # each round carries reads round one more level of loops
         analysis.is_unsettled = False
@@ -27,6 +28,20 @@ def unread_stores(function: ast.FunctionDef) -> set[ast.Name]:
         analysis.only_loses.clear()
         analysis.block(function.body, _NONE, exits)
     return analysis.unread
+
+
+def _has_part_store(statements: list[ast.stmt]) -> bool:
+    """Whether the analysis is needed. `self` is an object, and never a signal."""
+    for node in statements:
+        for target in getattr(node, "targets", None) or [getattr(node, "target", None)]:
+            for part in getattr(target, "elts", [target]):
+                if isinstance(part, ast.Attribute | ast.Subscript):
+                    if getattr(_root(part), "id", "self") != "self":
+                        return True
+        blocks = (getattr(node, field, []) for field in ("arms", "body", "orelse"))
+        if not isinstance(node, ast.FunctionDef) and any(map(_has_part_store, blocks)):
+            return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -74,14 +89,9 @@ class _Liveness:
                 return before | reads
             case ast.For() | ast.While():
                 return self._loop(node, live, exits)
-            case ast.With(items, body):  # it may swallow an exception
+            case Attempt():  # an exception may leave it at any point
                 inside = replace(exits, anywhere=exits.anywhere | live)
-                return live | _reads(items) | self.block(body, live, inside)
-            case ast.Try() | ast.TryStar():
-                live |= _reads([*node.handlers, *node.finalbody])
-                inside = replace(exits, anywhere=exits.anywhere | live)
-                blocks = [node.body + node.orelse, node.finalbody, *(h.body for h in node.handlers)]
-                return live.union(*(self.block(each, live, inside) for each in blocks))
+                return live | self.block(node.body, live, inside)
             case ast.Return():
                 return _reads([node])
             case ast.Break():
@@ -93,9 +103,7 @@ class _Liveness:
     def _loop(self, node: ast.For | ast.While, live: Names, exits: _Exits) -> Names:
         known = self._next_turn.get(node, _NONE)
         turn = self.block(node.body, known, replace(exits, on_break=live, on_continue=known))
-        if isinstance(node, ast.For):
-            turn = self._store(node, [node.target], None, turn, exits)
-        else:
+        if isinstance(node, ast.While):
             turn |= _reads([node.test])
         turn |= self.block(node.orelse, live, exits)
         self.is_unsettled |= turn != known
@@ -103,12 +111,7 @@ class _Liveness:
         return turn | _reads([node.iter]) if isinstance(node, ast.For) else turn
 
     def _store(
-        self,
-        node: ast.stmt,
-        targets: list[ast.expr],
-        value: ast.expr | None,
-        live: Names,
-        exits: _Exits,
+        self, node: ast.stmt, targets: list[ast.expr], value: ast.expr, live: Names, exits: _Exits
     ) -> Names:
         whole, parts = set(), set()
         pending = list(targets)
@@ -122,7 +125,7 @@ class _Liveness:
                 parts.add(root)
         unread = {root for root in parts if root.id not in live | exits.anywhere}
         self.unread |= unread
-        reads = _reads([*targets, value] if value else targets)
+        reads = _reads([*targets, value])
         # In `e.n = e.n + 1`, a read that only feeds a lost store is lost with it.
         if unread and not whole and len({root.id for root in parts}) == 1:
             self.only_loses[node] = unread.pop().id
@@ -145,8 +148,6 @@ def _reads(nodes: Iterable[ast.AST]) -> Names:
             found.add(node.target.id)
         elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
             found.update({node.id} - hidden)
-        elif isinstance(node, Untouched):
-            pending.append((node.definition, hidden))
         elif isinstance(node, ast.Lambda | ast.FunctionDef):
             pending.append((node.args, hidden))
             hidden |= {each.arg for each in node.args.args}
@@ -161,5 +162,9 @@ def _reads(nodes: Iterable[ast.AST]) -> Names:
 def _shared_names(function: ast.FunctionDef) -> Names:
     """The variables that other functions may read at any time."""
     inside = [node for statement in function.body for node in ast.walk(statement)]
-    closures = _reads(n for n in inside if isinstance(n, ast.FunctionDef | ast.Lambda | Untouched))
-    return closures.union(*(n.names for n in inside if isinstance(n, ast.Global | ast.Nonlocal)))
+    closures = _reads(n for n in inside if isinstance(n, ast.FunctionDef | ast.Lambda))
+    own = {n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    own |= {each.arg for each in parameters_of(function.args)}
+    others = {n.id for n in inside if isinstance(n, ast.Name)} - own
+    declared = (n.names for n in inside if isinstance(n, ast.Global | ast.Nonlocal))
+    return closures.union(others, *declared)

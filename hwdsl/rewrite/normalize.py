@@ -1,6 +1,7 @@
-"""First pass: `if`, `match` and `assert` all become one flat kind of branch.
+"""First pass: fewer kinds of statement.
 
-It also marks the nested definitions that stay as they are: classes, generators and coroutines.
+`if`, `match` and `assert` become one flat kind of branch. `try` and `with` become an `Attempt`,
+whose result says how its body ended, and ordinary code that acts on that result.
 """
 
 from __future__ import annotations
@@ -8,60 +9,110 @@ from __future__ import annotations
 import ast
 
 from . import syntax
-from .syntax import Chain, at, constant, hook, tuple_of
+from .syntax import HOOKS, Attempt, Chain, LoopVariables, at, constant, first_line, hook, tuple_of
 
 
 def normalize(function: ast.FunctionDef) -> None:
     function.body = _Normalizer().block(function.body)
 
 
-def is_left_alone(node: ast.AST) -> bool:
-    if isinstance(node, ast.ClassDef | ast.AsyncFunctionDef):
-        return True
-    if not isinstance(node, ast.FunctionDef):
-        return False
-    pending: list[ast.AST] = list(node.body)
-    while pending:
-        inner = pending.pop()
-        if isinstance(inner, ast.Yield | ast.YieldFrom):
-            return True
-        if not isinstance(inner, ast.FunctionDef | ast.Lambda):
-            pending.extend(ast.iter_child_nodes(inner))
-    return False
-
-
-class Untouched(ast.stmt):
-    """A definition that later passes do not enter."""
-
-    _fields = ()
-
-    def __init__(self, definition: ast.stmt, name: str) -> None:
-        self.definition, self.name = definition, name
-
-
 class _Normalizer:
     def __init__(self) -> None:
-        self.subjects = 0
+        self.temporaries = 0
+        self.handled: list[str] = []  # the exceptions of the handlers around this statement
+
+    def temporary(self, word: str) -> str:
+        self.temporaries += 1
+        return f"{HOOKS}{word}{self.temporaries}"
 
     def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         return [each for statement in statements for each in self.statement(statement)]
 
     def statement(self, node: ast.stmt) -> list[ast.stmt]:
-        before: list[ast.stmt] = []
-        if is_left_alone(node):
-            return [at(node, Untouched(node, getattr(node, "name", "")))]
-        if isinstance(node, ast.If):
-            node = _flattened(node)
-        elif isinstance(node, ast.Assert):
-            node = _assertion(node)
-        elif isinstance(node, ast.Match):
-            self.subjects += 1
-            subject = f"{syntax.HOOKS}subject{self.subjects}"
-            before = [syntax.assign(node.subject, subject, node.subject)]
-            node = at(node, Chain([_case(subject, case) for case in node.cases], []))
-        for owner, field in syntax.blocks(node):
-            setattr(owner, field, self.block(getattr(owner, field)))
-        return [*before, node]
+        match node:
+            case ast.Expr(ast.YieldFrom(source)):
+                item = self.temporary("item")
+                passed_on = at(node, ast.Expr(at(node, ast.Yield(syntax.name(node, item)))))
+                target = at(node, ast.Name(item, ast.Store()))
+                return [at(node, ast.For(target, source, [passed_on], []))]
+            case ast.If():
+                return [self.chain(_flattened(node))]
+            case ast.Assert():
+                return [_assertion(node)]
+            case ast.Match():
+                subject = self.temporary("subject")
+                cases = at(node, Chain([_case(subject, case) for case in node.cases], []))
+                return [syntax.assign(node.subject, subject, node.subject), self.chain(cases)]
+            case ast.For():
+                item, place = self.temporary("item"), node.target
+                bind = at(place, LoopVariables([place], syntax.name(place, item)))
+                node.target = at(place, ast.Name(item, ast.Store()))
+                node.body, node.orelse = [bind, *self.block(node.body)], self.block(node.orelse)
+            case ast.While():
+                node.body, node.orelse = self.block(node.body), self.block(node.orelse)
+            case ast.Try():
+                return self.try_(node)
+            case ast.With():
+                return self.with_(node.items, self.block(node.body))
+            case ast.Raise(None) if self.handled:
+                node.exc = syntax.name(node, self.handled[-1])
+            case ast.FunctionDef() | ast.ClassDef():
+                node.body = _Normalizer().block(node.body)
+        return [node]
+
+    def chain(self, node: Chain) -> Chain:
+        for arm in node.arms:
+            arm.body = self.block(arm.body)
+        node.orelse = self.block(node.orelse)
+        return node
+
+    def try_(self, node: ast.Try) -> list[ast.stmt]:
+        head, body = first_line(node), self.block(node.body)
+        if node.handlers:
+            raised = self.temporary("raised")
+            kinds = [each.type or constant(each, None) for each in node.handlers]
+            opening = hook(head, "begin_try", *map(syntax.thunk, kinds))
+            arms = [self.handler(each, raised, index) for index, each in enumerate(node.handlers)]
+            handlers = at(head, Chain(arms, self.block(node.orelse)))
+            body = [at(head, Attempt(opening, body, raised)), handlers]
+        if not node.finalbody:
+            return body
+        pending = self.temporary("pending")
+        return [
+            at(head, Attempt(hook(head, "begin_finally"), body, pending)),
+            *self.block(node.finalbody),
+            syntax.run_hook(head, "resume", syntax.name(head, pending)),
+        ]
+
+    def handler(self, node: ast.ExceptHandler, raised: str, index: int) -> ast.If:
+        head, error = first_line(node), self.temporary("error")
+        body: list[ast.stmt] = [
+            syntax.assign(head, error, hook(head, "exception", syntax.name(head, raised)))
+        ]
+        self.handled.append(error)
+        handling = self.block(node.body)
+        self.handled.pop()
+        if node.name:
+            body.append(syntax.assign(head, node.name, syntax.name(head, error)))
+            handling.append(at(head, ast.Delete([at(head, ast.Name(node.name, ast.Del()))])))
+        test = hook(head, "is_for", syntax.name(head, raised), index)
+        return syntax.if_(head, test, body + handling)
+
+    def with_(self, items: list[ast.withitem], body: list[ast.stmt]) -> list[ast.stmt]:
+        for item in reversed(items):
+            place = item.context_expr
+            manager, pending = self.temporary("manager"), self.temporary("pending")
+            if item.optional_vars:
+                value = hook(place, "entered", syntax.name(place, manager))
+                body = [at(place, ast.Assign([item.optional_vars], value)), *body]
+            opening = hook(place, "begin_finally", syntax.name(place, manager))
+            names = (syntax.name(place, each) for each in (manager, pending))
+            body = [
+                syntax.assign(place, manager, hook(place, "enter", place)),
+                at(place, Attempt(opening, body, pending)),
+                syntax.run_hook(place, "exit", *names),
+            ]
+        return body
 
 
 def _flattened(node: ast.If) -> Chain:
@@ -84,18 +135,15 @@ def _assertion(node: ast.Assert) -> Chain:
 def _case(subject: str, case: ast.match_case) -> ast.If:
     place = case.pattern
     test: ast.expr = hook(place, "match", syntax.name(place, subject), _pattern(place))
-    captured = [
-        identifier
+    # `_hw_.match` binds these; a bare annotation is what makes them local names.
+    nothing = constant(place, None)
+    declarations: list[ast.stmt] = [
+        at(place, ast.AnnAssign(at(place, ast.Name(captured, ast.Store())), nothing, None, 1))
         for node in ast.walk(place)
-        if (identifier := getattr(node, "name", None) or getattr(node, "rest", None))
+        if (captured := getattr(node, "name", None) or getattr(node, "rest", None))
     ]
-    # `_hw_.match` binds these; a dead assignment is what makes them local names.
-    declarations = [syntax.assign(place, each, constant(place, None)) for each in captured]
-    dead: list[ast.stmt] = (
-        [syntax.if_(place, constant(place, False), [*declarations])] if captured else []
-    )
     test = syntax.both(place, test, *([case.guard] if case.guard else []))
-    return syntax.if_(place, test, [*dead, *case.body])
+    return syntax.if_(place, test, [*declarations, *case.body])
 
 
 def _pattern(node: ast.pattern) -> ast.expr:

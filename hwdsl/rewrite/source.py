@@ -4,6 +4,7 @@ from __future__ import annotations
 import __future__
 
 import ast
+import copy
 import functools
 import linecache
 import os
@@ -12,15 +13,12 @@ import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
-from hwdsl.ir import Location
-from hwdsl.ir.errors import HardwareError, LimitError
+from hwdsl.ir import Location, here
+from hwdsl.ir.errors import LimitError, SourceError
+from hwdsl.ir.location import is_users
 
 # A file older than this process was not edited after it was imported. The margin is for start-up.
 _STARTED = time.time() - 60
-
-
-class SourceError(HardwareError, OSError):
-    """The source of a function that must be rewritten is missing, or is not what is running."""
 
 
 def definition_line(code: CodeType) -> Location:
@@ -30,14 +28,18 @@ def definition_line(code: CodeType) -> Location:
 def find_definition(function: FunctionType) -> ast.FunctionDef:
     """A tree of the function that is the caller's to change. A lambda comes back as a `def`."""
     code = function.__code__
-    linecache.checkcache(code.co_filename)
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    file = code.co_filename
+    if file.startswith("<frozen "):  # some of Python's own modules
+        file = function.__globals__.get("__file__", file)
+    linecache.checkcache(file)
+    text = "".join(linecache.getlines(file, function.__globals__))
     # From Python 3.13 the text of `python -c` is kept under the name that exec also uses.
     if not text or code.co_filename == "<string>":
         raise SourceError(
             f"cannot find the source of {function.__qualname__}, which must be rewritten",
-            "Define it in a file or in IPython, not through exec, python -c or the plain prompt.",
-            [definition_line(code)],
+            "Define it in a file or in IPython, not through exec, python -c or the plain prompt. "
+            "If it takes only Python values, m.static(f, *args) runs it as it is.",
+            [definition_line(code), here()],
         )
     try:
         found = _locate(code, text) if _is_current(function, text) else None
@@ -54,6 +56,14 @@ def find_definition(function: FunctionType) -> ast.FunctionDef:
     return found
 
 
+def may_return_a_value(function: FunctionType) -> bool:
+    """Whether some `return` in it gives anything but None or False."""
+    returns = (
+        each.value for each in ast.walk(find_definition(function)) if type(each) is ast.Return
+    )
+    return any(each and getattr(each, "value", each) not in (None, False) for each in returns)
+
+
 def too_deep(code: CodeType) -> LimitError:
     return LimitError(
         f"{code.co_name} nests expressions or statements too deeply to rewrite",
@@ -65,7 +75,9 @@ def too_deep(code: CodeType) -> LimitError:
 def _is_current(function: FunctionType, text: str) -> bool:
     code = function.__code__
     file = code.co_filename
-    if not os.path.exists(file) or max(os.path.getmtime(file), os.path.getctime(file)) < _STARTED:
+    if not is_users(file) or not os.path.exists(file):
+        return True
+    if max(os.path.getmtime(file), os.path.getctime(file)) < _STARTED:
         return True
     if "@pytest_ar" in function.__globals__:  # pytest has changed the code, so it cannot match
         return True
@@ -90,7 +102,7 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=64)
 def _spans(text: str) -> dict[tuple[str, int], tuple[int, int, bool]]:
     """For each def by name and first line: its own first and last line, and if it is indented."""
     spans = {}
@@ -126,6 +138,15 @@ def _locate(code: CodeType, text: str) -> ast.FunctionDef | None:
     return node
 
 
+@functools.lru_cache(maxsize=8)
+def _lambdas(text: str) -> dict[int, list[ast.Lambda]]:
+    by_line: dict[int, list[ast.Lambda]] = {}
+    for node in ast.walk(_parse(text)):
+        if isinstance(node, ast.Lambda):
+            by_line.setdefault(node.lineno, []).append(node)
+    return by_line
+
+
 def _locate_lambda(code: CodeType, text: str) -> ast.FunctionDef | None:
     # Several may share a line: take the innermost whose body holds all of the code's positions.
     places = [
@@ -135,10 +156,8 @@ def _locate_lambda(code: CodeType, text: str) -> ast.FunctionDef | None:
     ]
     candidates = [
         node
-        for node in ast.walk(_parse(text))
-        if isinstance(node, ast.Lambda)
-        and node.lineno == code.co_firstlineno
-        and all(
+        for node in _lambdas(text).get(code.co_firstlineno, ())
+        if all(
             (node.body.lineno, node.body.col_offset)
             <= place
             < (node.body.end_lineno or 0, node.body.end_col_offset or 0)
@@ -147,7 +166,7 @@ def _locate_lambda(code: CodeType, text: str) -> ast.FunctionDef | None:
     ]
     if not candidates:
         return None
-    found = candidates[-1]
+    found = copy.deepcopy(candidates[-1])
     definition = ast.parse("def _lambda_(): pass").body[0]
     assert isinstance(definition, ast.FunctionDef)
     definition.args = found.args

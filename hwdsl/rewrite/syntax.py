@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from typing import Any, TypeVar
+
+from hwdsl.ir import Location
+from hwdsl.ir.errors import ControlFlowError
 
 HOOKS = "_hw_"  # each rewritten function's own frame object
 ENTER = "_hw_enter_"  # what makes that object
@@ -29,6 +31,25 @@ class Chain(ast.stmt):
 
     def __init__(self, arms: list[ast.If], orelse: list[ast.stmt]) -> None:
         self.arms, self.orelse = arms, orelse
+
+
+class Attempt(ast.stmt):
+    """The body of a `try` or a `with`. `opening` starts it, and `result` names how it ended."""
+
+    _fields = ("opening", "body")
+    opening: ast.expr
+    body: list[ast.stmt]
+
+    def __init__(self, opening: ast.expr, body: list[ast.stmt], result: str) -> None:
+        self.opening, self.body, self.result = opening, body, result
+
+
+class LoopVariables(ast.Assign):
+    """Binds a `for` loop's targets, as the first statement of its body."""
+
+
+def unsupported(file: str, node: Any, what: str, fix: str = "") -> ControlFlowError:
+    return ControlFlowError(f"{what} cannot become hardware", fix, [Location(file, node.lineno)])
 
 
 def at(place: Any, node: N) -> N:
@@ -92,6 +113,31 @@ def run_hook(place: Any, field: str, *args: Any) -> ast.Expr:
     return at(place, ast.Expr(hook(place, field, *args)))
 
 
+def no_arguments() -> ast.arguments:
+    return ast.arguments([], [], None, [], [], None, [])
+
+
+def thunk(body: ast.expr) -> ast.Lambda:
+    """An operand that the hook runs only on the paths that reach it."""
+    return at(body, ast.Lambda(no_arguments(), body))
+
+
+def function(place: Any, identifier: str, args: ast.arguments, body: list[ast.stmt]) -> Any:
+    made = ast.FunctionDef(identifier, args, body, [], None, None)
+    made.type_params = []  # type: ignore[attr-defined,unused-ignore]
+    return at(place, made)
+
+
+def parameters_of(arguments: ast.arguments) -> list[ast.arg]:
+    starred = filter(None, (arguments.vararg, arguments.kwarg))
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+
+
+def is_hook(node: ast.AST) -> bool:
+    owner = getattr(getattr(node, "func", None), "value", None)
+    return isinstance(owner, ast.Name) and owner.id.startswith(HOOKS)
+
+
 def both(place: Any, *operands: ast.expr) -> ast.expr:
     return at(place, ast.BoolOp(ast.And(), list(operands))) if len(operands) > 1 else operands[0]
 
@@ -102,14 +148,3 @@ def if_(place: Any, test: ast.expr, body: list[ast.stmt]) -> ast.If:
 
 def assign(place: Any, identifier: str, value: ast.expr) -> ast.Assign:
     return at(place, ast.Assign([at(place, ast.Name(identifier, ast.Store()))], value))
-
-
-def blocks(node: ast.AST) -> Iterator[tuple[Any, str]]:
-    """Each list of statements directly inside a statement, as an owner and a field."""
-    for part in (*getattr(node, "arms", ()), *getattr(node, "cases", ())):
-        yield part, "body"
-    for field in ("body", "orelse", "finalbody"):
-        if getattr(node, field, None):
-            yield node, field
-    for handler in getattr(node, "handlers", ()):
-        yield handler, "body"

@@ -3,89 +3,78 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import copy
+import functools
+import inspect
 import io
 import itertools
 import re
 import tokenize
+import typing
 from collections.abc import Callable, Iterable, MutableMapping
-from types import FunctionType, ModuleType
 from typing import Any
 
 from hwdsl.ir.errors import KindError
 
-from .options import closure_of
-from .source import nested_code
-
 Args = tuple[Any, Any, MutableMapping[str, Any]]
 Pass = Callable[[Args], Args]
+_WRONG_TREE = (AttributeError, TypeError, AssertionError)
 
 
 def adapted(passes: Any) -> list[Pass]:
-    """The passes as ones from `ast` to `ast`. A run of LibCST passes shares one round trip."""
+    """The passes as ones from `ast` to `ast`."""
     passes = list(passes) if isinstance(passes, Iterable) else [passes]
     for each in passes:
         if isinstance(each, type) or not callable(each):
             raise KindError(f"{each!r} is not a pass", "Give an instance, as in [loop_unroll()].")
-    return [
-        _Checked(list(group)) if wants_ast else _ThroughLibCST(list(group))
-        for wants_ast, group in itertools.groupby(passes, _wants_ast)
-    ]
+    return [functools.partial(_runner(each), each) for each in passes]
 
 
-def _wants_ast(user_pass: Any) -> bool:
-    """Passes do not say. Those of ast_tools take LibCST; one that leads to `ast` takes that."""
-    method = getattr(user_pass, "rewrite", user_pass)
-    pending = [getattr(method, "__func__", method), *getattr(user_pass, "__dict__", {}).values()]
-    home, packages, seen = getattr(method, "__module__", None), set(), set()
-    while pending:
-        item = pending.pop()
-        if id(item) in seen:
-            continue
-        seen.add(id(item))
-        if isinstance(item, ModuleType):
-            packages.add(item.__name__.partition(".")[0])
-            continue
-        packages.add(str(getattr(item, "__module__", "")).partition(".")[0])
-        pending += item.__mro__ if isinstance(item, type) else [type(item)]
-        if isinstance(item, FunctionType) and item.__module__ == home:
-            visible = item.__globals__ | closure_of(item)
-            words = [word for code in nested_code(item.__code__) for word in code.co_names]
-            hints = item.__annotations__.values()
-            words += [hint.partition(".")[0] for hint in hints if isinstance(hint, str)]
-            pending += [*hints, *closure_of(item).values(), *map(visible.get, words)]
-    return bool(packages & {"ast", "_ast"}) and "libcst" not in packages
+def _runner(user_pass: Pass) -> Callable[[Pass, Args], Args]:
+    """In ast_tools' protocol, the annotation of `rewrite`'s tree says what kind it is."""
+    with contextlib.suppress(AttributeError, NameError, TypeError, KeyError, StopIteration):
+        method = user_pass.rewrite  # type: ignore[attr-defined]
+        tree = typing.get_type_hints(method)[next(iter(inspect.signature(method).parameters))]
+        if issubclass(tree, ast.AST):
+            return _on_ast
+        if tree.__module__.startswith("libcst"):
+            return _on_libcst
+    return _on_either
 
 
-class _Checked:
-    def __init__(self, passes: list[Pass]) -> None:
-        self.passes = passes
-
-    def run(self, args: Args) -> Args:
-        for each in self.passes:
-            args = each(args)
-        return args
-
-    def __call__(self, args: Args) -> Args:
-        tree, env, metadata = self.run(args)
-        if not isinstance(tree, ast.FunctionDef):
-            raise KindError(f"a pass gave {type(tree).__name__}, and not a function definition")
-        return ast.fix_missing_locations(tree), env, metadata
+def _on_ast(user_pass: Pass, args: Args) -> Args:
+    tree, env, metadata = user_pass(args)
+    if not isinstance(tree, ast.FunctionDef):
+        raise KindError(f"a pass gave {type(tree).__name__}, and not a function definition")
+    return ast.fix_missing_locations(tree), env, metadata
 
 
-class _ThroughLibCST(_Checked):
+def _on_libcst(user_pass: Pass, args: Args) -> Args:
     """LibCST keeps comments but no positions, so each statement's line travels in a comment."""
+    import libcst
 
-    def __call__(self, args: Args) -> Args:
-        import libcst
+    tree, env, metadata = args
+    given = libcst.parse_statement(_with_line_comments(tree))
+    changed, env, metadata = user_pass((given, env, metadata))
+    if changed is given:
+        return tree, env, metadata
+    text = libcst.Module([changed]).code
+    result = ast.parse(text).body[0]
+    _restore_lines(result, text, tree.lineno)
+    return result, env, metadata
 
-        tree, env, metadata = args
-        changed, env, metadata = self.run(
-            (libcst.parse_statement(_with_line_comments(tree)), env, metadata)
-        )
-        text = libcst.Module([changed]).code
-        result = ast.parse(text).body[0]
-        _restore_lines(result, text, tree.lineno)
-        return result, env, metadata
+
+def _on_either(user_pass: Pass, args: Args) -> Args:
+    """A pass that does not say gets the protocol's LibCST, and then `ast` if that did nothing."""
+    try:
+        result = _on_libcst(user_pass, args)
+    except _WRONG_TREE:
+        return _on_ast(user_pass, args)
+    if result[0] is args[0]:
+        with contextlib.suppress(*_WRONG_TREE):
+            return _on_ast(user_pass, (copy.deepcopy(result[0]), *result[1:]))
+    return result
 
 
 def _with_line_comments(tree: ast.AST) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from hwdsl.generator import Generator2
 from hwdsl.ir import Op
 from hwdsl.lang.bits import Bit, Clock
 from hwdsl.lang.directions import In, Out
 from hwdsl.lang.io import IO
 from hwdsl.lang.netlist import netlist_for
+from hwdsl.sequential.generator import Generator2
 
 
 class ClockGate(Generator2):

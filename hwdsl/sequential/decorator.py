@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 from hwdsl import ir
-from hwdsl.combinational.elaborate import Options, names_around
-from hwdsl.generator import Generator2, GeneratorMeta, build_circuit
+from hwdsl.combinational.elaborate import Options, names_around, signature_of
 from hwdsl.ir.errors import KindError
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.value import describe
+from hwdsl.sequential.generator import Generator2, GeneratorMeta, build_circuit
 
 
 def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
@@ -35,12 +34,13 @@ def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
         ) -> Definition:
             return build_circuit(plain, options, around, origin, args, kwargs, always_clocked=True)
 
-        signature = inspect.signature(plain.__init__)  # type: ignore[misc]
+        signature = signature_of(plain.__init__)  # type: ignore[misc]
         try:
             defaults = signature.bind(None)
         except TypeError:
             body = {
                 "_build": staticmethod(build),
+                "_plain_class_": (plain,),
                 "__doc__": plain.__doc__,
                 "__module__": plain.__module__,
             }

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from hwdsl.generator import Generator2
 from hwdsl.ir import Assertion, here
 from hwdsl.ir.errors import RangeError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
@@ -18,6 +17,7 @@ from hwdsl.lang.io import IO
 from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type, current_scope
 from hwdsl.lang.value import Leaf, Value
 from hwdsl.lang.when import when
+from hwdsl.sequential.generator import Generator2
 
 from .memory import Memory
 from .register import Register

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hwdsl import ir
-from hwdsl.generator import Generator2
 from hwdsl.ir import Op
 from hwdsl.ir.errors import KindError, LimitError, RangeError
 from hwdsl.lang.bits import Bits, Clock, check_size
@@ -17,6 +16,7 @@ from hwdsl.lang.io import IO
 from hwdsl.lang.limits import MAX_MEMORY_HEIGHT
 from hwdsl.lang.scope import current_scope
 from hwdsl.lang.value import Leaf, Value, convert, is_constant, lift
+from hwdsl.sequential.generator import Generator2
 
 from .memory_access import MemoryInstance, MemoryShape
 from .register import Register

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hwdsl import ir
+from hwdsl.combinational.aliases import Storage
 from hwdsl.ir import here
-from hwdsl.ir.errors import ControlFlowError, KindError, WidthError, WiringError
+from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError, WiringError
 from hwdsl.lang.bits import Bit, Bits, Enable, constant_index, unsigned
 from hwdsl.lang.directions import Declared, In, Out
 from hwdsl.lang.functions import as_bits, clog2, concat, from_bits, zext_to
-from hwdsl.lang.instance import Instance
 from hwdsl.lang.select import as_index, mux
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import Leaf, Value, convert, lift, zero
@@ -57,7 +57,7 @@ class _Write:
     mask: Any
 
 
-class MemoryInstance(Instance):
+class MemoryInstance(Storage):
     def _declared_ports(self) -> Mapping[str, Declared]:
         self._shape: MemoryShape = self._definition._shape_
         self._readers, self._writers = list(self._shape.readers), list(self._shape.writers)
@@ -65,6 +65,8 @@ class MemoryInstance(Instance):
         self._next_reader = 0
         self._written: list[_Write] = []
         self._words: list[_Word] = []
+        # For each word in doubt: where it still is, its address, and the error if that matters.
+        self._doubts: list[tuple[Any, Any, HardwareError]] = []
         return super()._declared_ports()
 
     def __len__(self) -> int:
@@ -167,6 +169,11 @@ class MemoryInstance(Instance):
             Mask: Any = Bits[shape.T.flat_length() // shape.lane_width]
             inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)
         suffix = self._writers[port]
+        if mask is None:
+            self._doubts = [
+                (stands & ~(enable & (address == at)), at, error)
+                for stands, at, error in self._doubts
+            ]
         self._record("write" + suffix, {name + suffix: each for name, each in inputs.items()})
         self._written.append(
             _Write("write" + suffix, enable, address, inputs["WDATA"], inputs.get("WMASK"))
@@ -186,11 +193,19 @@ class MemoryInstance(Instance):
             )
         word, (address, in_range) = self.read(key), self._address(key)
         exists = in_range & (address <= shape.height - 1)
+        for stands, at, error in self._doubts:
+            if scope.reachable(scope.node_of(stands & (address == at))):
+                raise error
         for write in self._written:
             if scope.reachable(scope.node_of(write.enable)):
                 hit = write.enable & (write.address == address) & exists
                 word = mux([word, self._masked(write, word)], hit)
         return word
+
+    def _doubt(self, key: Any, error: HardwareError) -> None:
+        address, in_range = self._address(key)
+        if self._shape.writers:
+            self._doubts.append((self._on_this_path() & in_range, address, error))
 
     def _masked(self, write: _Write, old: Value) -> Any:
         lane = self._shape.lane_width
@@ -233,6 +248,9 @@ class MemoryInstance(Instance):
 
     def _cells(self, name: str) -> list[ir.Cell]:
         scope, shape = self._scope, self._shape
+        for stands, _, error in self._doubts:
+            if scope.possible(scope.node_of(stands)):
+                raise error
         for word in self._words:
             word.connect()
         for node, suffix in self._read_at.items():

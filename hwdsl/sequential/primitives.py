@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from hwdsl.generator import Generator2
 from hwdsl.ir.errors import RangeError
 from hwdsl.lang.bits import Bit, Bits, check_size
 from hwdsl.lang.directions import Declared, In, Out, undirected
@@ -13,6 +12,7 @@ from hwdsl.lang.functions import clog2
 from hwdsl.lang.io import IO
 from hwdsl.lang.select import mux
 from hwdsl.lang.value import convert
+from hwdsl.sequential.generator import Generator2
 
 
 class _Inlined(Generator2):

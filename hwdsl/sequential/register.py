@@ -9,8 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from hwdsl import ir
-from hwdsl.combinational.homes import Variable
-from hwdsl.generator import Generator2
+from hwdsl.combinational.registers import Variable
 from hwdsl.ir import Location, Node, Op
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError
 from hwdsl.lang.bits import Clock, Enable
@@ -24,6 +23,7 @@ from hwdsl.lang.scope import STANDARD_PORTS, UNSAID, Scope, building, check_rese
 from hwdsl.lang.select import mux
 from hwdsl.lang.value import Value, convert, lift, zero
 from hwdsl.passes.control import with_reset
+from hwdsl.sequential.generator import Generator2
 
 
 class Register(Generator2):
@@ -121,14 +121,14 @@ class RegisterInstance(Variable):
         has_enable = _said(self._settings.has_enable, options.has_enable)
         return _ports(self._settings.T, has_enable, self._reset_type)
 
-    def _homes(self) -> Any:
-        """The running call's homes, if this register has one there."""
-        trace = None if self._scope.closed else self._scope.tracing
-        return trace.heap.homes if trace and trace.heap.homes.has(self) else None
+    def _variable(self) -> Value | None:
+        """Its value so far, if the running call holds it as a variable."""
+        tracer = None if self._scope.closed else self._scope.tracing
+        return tracer.read_register(self) if tracer else None
 
     def _value_now_(self) -> Any:
-        homes = self._homes()
-        return homes.read(self) if homes else self._ports["O"]
+        value = self._variable()
+        return self._ports["O"] if value is None else value
 
     def prev(self) -> Any:
         """The value at the start of the cycle, whatever has been written since."""
@@ -136,19 +136,19 @@ class RegisterInstance(Variable):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Gives the old value, and sets the next one."""
-        homes = self._homes()
+        old, tracer = self._variable(), self._scope.tracing
         if len(args) == 2 and "CE" in self._ports:  # as in magma
             kwargs["CE"], args = args[1], args[:1]
         inputs = self._bind(args, kwargs)
-        if not homes or "I" not in inputs:
+        if old is None or not tracer or "I" not in inputs:
             return super().__call__(*args, **kwargs)
-        old, new = homes.read(self), convert(inputs.pop("I"), self._settings.T)
+        new = convert(inputs.pop("I"), self._settings.T)
         enable = convert(inputs.pop("CE", 1), Enable)
         if inputs:
             self._record("ports", inputs)
         self._withheld = self._or_here(self._withheld, ~enable)
         self._written = self._or_here(self._written, enable)
-        homes.write(self, mux([old, new], enable))
+        tracer.write_register(self, mux([old, new], enable))
         return old
 
     def _or_here(self, earlier: Node | None, condition: Any) -> Node:
@@ -225,6 +225,8 @@ class RegisterInstance(Variable):
         return self._sinks(port)[0].driver()
 
     def __getattr__(self, name: str) -> Any:
+        if name == "name" and hasattr(self._settings.T, name):  # an enum's, or a field
+            return self._value_now_().name
         try:
             return super().__getattr__(name)
         except UnknownNameError:

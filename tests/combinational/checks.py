@@ -66,20 +66,6 @@ def agrees(program):
     _compare(program, circuit_of(program))
 
 
-def agrees_or_is_refused(program):
-    """For a program that need not compile, but must not compile into something else."""
-    try:
-        circuit = circuit_of(program)
-    except m.HardwareError as error:
-        assert error.where[0].file == inspect.getfile(_function_of(program)), str(error)
-    else:
-        _compare(program, circuit)
-
-
-def _function_of(program):
-    return inspect.unwrap(program.__call__ if isinstance(program, type) else program)
-
-
 def marked_lines(error):
     """For each place that an error names, whether its line ends in `# here`."""
     places = dict.fromkeys((place.file, place.line) for place in error.where)
@@ -108,4 +94,3 @@ def program(check):
 
 
 like_python = program(agrees)
-like_python_or_refused = program(agrees_or_is_refused)

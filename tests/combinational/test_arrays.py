@@ -5,6 +5,7 @@ import contextlib
 import types
 
 import numpy as np
+import pytest
 
 import hwdsl as m
 from tests.combinational.checks import like_python, program, refused, simulate
@@ -53,12 +54,14 @@ def test_an_ellipsis_hides_the_axis(i):
     return GRID[..., i][0]  # here
 
 
-def test_a_row_past_the_end_is_zeros():
+def test_a_row_past_the_end_fails_the_simulation():
     @m.combinational2
     def doubled(i: m.UInt[3]) -> m.UInt[8]:
         return (GRID[i] * 2)[1]
 
-    assert [simulate(doubled)(i=i) for i in range(8)] == [2, 10, 18, 26, 0, 0, 0, 0]
+    assert [simulate(doubled)(i=i) for i in range(4)] == [2, 10, 18, 26]
+    with pytest.raises(m.SimulationFailure, match="IndexError"):
+        simulate(doubled)(i=4)
 
 
 @program(refused(m.ControlFlowError, "changed under a condition"))
@@ -70,7 +73,7 @@ def test_a_view_made_under_a_signal_is_of_an_older_array(a):
     return numbers[0]
 
 
-@program(refused(m.KindError, "no Python value"))
+@program(refused(m.KindError, "cannot hold a signal"))
 def test_an_array_is_not_written_at_a_signal(i):
     numbers = np.zeros(4, int)
     numbers[i] = 1  # here
@@ -93,27 +96,27 @@ def test_deques_mappings_and_subclasses_of_list(i, j):
     return words[2] + fixed[i] + fixed.get(j, 0)
 
 
-@program(refused(m.ControlFlowError, "may be out of range"))
-def test_a_read_past_the_end_cannot_be_caught(i):
+@like_python
+def test_a_read_past_the_end_is_caught(i):
     try:
-        return [1, 2, 3][i]  # here
+        return [1, 2, 3][i]
     except IndexError:
         return 99
 
 
-@program(refused(m.ControlFlowError, "may be out of range"))
-def test_a_read_before_the_start_cannot_be_caught(i):
+@like_python
+def test_a_read_before_the_start_is_caught(i):
     try:
-        return [1, 2][-int(i)]  # here
+        return [1, 2][-int(i)]
     except IndexError:
         return 99
 
 
-@program(refused(m.ControlFlowError, "may be out of range"))
-def test_a_write_past_the_end_cannot_be_suppressed(i):
+@like_python
+def test_a_write_past_the_end_is_suppressed(i):
     items, written = [1, 2, 3], 0
     with contextlib.suppress(IndexError):
-        items[i] = 0  # here
+        items[i] = 0
         written = 1
     return written
 

@@ -220,9 +220,9 @@ def test_builtins_take_a_comprehension_filtered_by_a_signal(x, y):
     )
 
 
-@program(refused(m.ControlFlowError, "filter depends on a signal"))
-def test_a_signal_as_the_filter_of_an_outer_clause_is_refused(a, b):
-    return sum(weight for bit in (a, b) if bit for weight in (1, 2))  # here
+@like_python
+def test_a_signal_filters_an_outer_clause(a, b):
+    return sum(weight for bit in (a, b) if bit for weight in (1, 2))
 
 
 @like_python
@@ -253,10 +253,10 @@ def test_text_chosen_by_a_signal(a, b):
     return {"add": 1, "sub": 2, "": 3}[mode] + 4 * (mode == "sub") + 8 * len(mode) + 64 * bool(mode)
 
 
-@program(refused(m.KindError, "'up' or 'down'", "has to be one thing"))
-def test_formatting_text_chosen_by_a_signal_is_refused(a):
+@like_python
+def test_text_chosen_by_a_signal_is_formatted(a):
     mode = "up" if a else "down"
-    return {"go_up": 1, "go_down": 2}[f"go_{mode}"]  # here
+    return {"go_up": 1, "go_down": 2}[f"go_{mode}"]
 
 
 @like_python
@@ -340,14 +340,14 @@ def test_a_result_of_the_wrong_width_names_its_return(a, x, i):
     return x
 
 
-@program(refused(m.ControlFlowError, "not rewritten"))
-def test_a_signal_as_a_condition_in_a_module_level_function_is_refused(x, y):
+@like_python
+def test_a_module_level_function_branches(x, y):
     return smaller(x, y)
 
 
-@program(refused(m.ControlFlowError, "filter depends on a signal", "fixed range"))
-def test_a_list_filtered_by_a_signal_is_refused(x, y):
-    return [each for each in (x, y) if each][0]  # noqa: RUF015  # here
+@like_python
+def test_a_list_is_filtered_by_a_signal(x, y):
+    return [each for each in (x, y) if each][:1].count(3)
 
 
 @program(refused(m.KindError, "Use =="))
@@ -355,11 +355,6 @@ def test_is_on_signals_is_refused(x, y):
     return x is y  # here
 
 
-@program(refused(m.BoundsError, "may be none of those in the dict", ".get("))
-def test_a_key_that_may_be_missing_is_refused(i):
-    return {0: 1, 1: 2}[i]  # here
-
-
-@program(refused(m.ControlFlowError, "not rewritten"))
-def test_sorting_signals_names_the_users_line(x, y):
-    return sorted([x, y, 3])[1]  # here
+@like_python
+def test_signals_are_sorted(x, y):
+    return sorted([x, y, 3])[1]

@@ -7,7 +7,7 @@ import types
 import numpy as np
 
 import hwdsl as m
-from tests.combinational.checks import like_python, like_python_or_refused, program, refused
+from tests.combinational.checks import like_python, program, refused
 
 
 @dataclasses.dataclass
@@ -67,59 +67,59 @@ def test_keyword_arguments_may_be_popped_in_an_arm(a, x):
     return scaled(x, by=3) if a else 1
 
 
-@program(refused(m.ControlFlowError, "changed under a condition on a signal"))
-def test_a_new_key_under_a_signal_is_refused(a):
+@like_python
+def test_a_key_is_added_under_a_signal(a):
     table = {}
     if a:
-        table["key"] = 1  # here
+        table["key"] = 1
     return len(table)
 
 
-@like_python_or_refused
+@like_python
 def test_a_defaultdict_gains_a_key_only_where_it_is_read(a):
     table = collections.defaultdict(int)
     total = table["key"] if a else 0
     return total + len(table)
 
 
-@like_python_or_refused
+@like_python
 def test_a_subclass_of_dict_is_assigned_by_a_signal(i):
     table = collections.OrderedDict.fromkeys(range(4), 0)
     table[i] = 5
     return table[2]
 
 
-@like_python_or_refused
+@like_python
 def test_a_counter_counts_signals(i, j):
     return collections.Counter([i, j])[1]
 
 
-@like_python_or_refused
+@like_python
 def test_a_constant_is_sought_in_a_set_of_signals(i, j):
     return 1 if 2 in {i, j} else 0
 
 
-@like_python_or_refused
+@program(refused(m.KindError, "new key or member"))
 def test_a_set_of_signals_has_as_many_items_as_differ(i, j):
-    return len({i, j})
+    return len({i, j})  # here
 
 
-@like_python_or_refused
+@program(refused(m.KindError, "new key or member"))
 def test_a_signal_is_a_key_of_a_dict(i):
-    return {i: 5}.get(2, 0)
+    return {i: 5}.get(2, 0)  # here
 
 
-@like_python_or_refused
+@like_python
 def test_a_signal_is_popped_from_a_dict(i):
     return {1: 5}.pop(i, 0)
 
 
-@like_python_or_refused
+@like_python
 def test_a_read_only_mapping_is_read_by_a_signal(i):
     return types.MappingProxyType({1: 5}).get(i, 0)
 
 
-@like_python_or_refused
+@like_python
 def test_a_value_or_none_is_a_keyword_of_a_module_level_function(a):
     value = or_seven(value=None if a else 3)
     return 0 if value is None else value
@@ -150,9 +150,9 @@ def test_the_items_of_one_of_two_dicts_are_looped_over(a):
     return total
 
 
-@program(refused(m.KindError, "has to be one thing", "same type and shape"))
-def test_a_comprehension_over_lists_of_different_lengths_is_refused(a):
-    return sum(item * 2 for item in ([1, 2, 3] if a else [4]))  # here
+@like_python
+def test_a_comprehension_runs_over_lists_of_different_lengths(a):
+    return sum(item * 2 for item in ([1, 2, 3] if a else [4]))
 
 
 @like_python
@@ -183,12 +183,12 @@ def test_floats_chosen_by_a_signal(a):
     return int((0.5 if a else 2.5) * 4)
 
 
-@like_python_or_refused
+@like_python
 def test_a_typed_signal_is_formatted_into_a_key(i):
     return {"r0": 5, "r1": 6}.get(f"r{i}", 0)
 
 
-@like_python_or_refused
+@like_python
 def test_a_value_or_none_inside_an_object_is_tested_by_a_module_level_function(a):
     box = Box()
     box.value = None if a else 3
@@ -231,7 +231,7 @@ def test_an_object_is_replaced_under_many_signals(a, b, c):
     return box.value
 
 
-@like_python_or_refused
+@like_python
 def test_a_loop_sees_a_change_to_one_of_two_lists(a):
     items, total = [1, 2, 3] if a else [4, 5, 6], 0
     for item in items:

@@ -8,7 +8,6 @@ import hwdsl as m
 from tests.combinational.checks import (
     circuit_of,
     like_python,
-    like_python_or_refused,
     program,
     refused,
     simulate,
@@ -84,7 +83,7 @@ def test_a_return_in_a_finally_wins(a):
             return 2  # noqa: B012
 
 
-@like_python_or_refused
+@like_python
 def test_a_finally_that_a_signal_leaves(a):
     count = 0
     for _ in range(2):
@@ -96,7 +95,7 @@ def test_a_finally_that_a_signal_leaves(a):
     return count
 
 
-@like_python_or_refused
+@like_python
 def test_an_exception_in_an_else_that_a_signal_decides_meets_a_finally(a):
     count = 0
     try:
@@ -111,7 +110,7 @@ def test_an_exception_in_an_else_that_a_signal_decides_meets_a_finally(a):
     return count
 
 
-@like_python_or_refused
+@like_python
 def test_an_index_error_is_caught_where_an_int_is_out_of_range(a):
     try:
         return [1, 2][5 if a else 0]
@@ -119,11 +118,11 @@ def test_an_index_error_is_caught_where_an_int_is_out_of_range(a):
         return 9
 
 
-@program(refused(m.ControlFlowError, "raised under a condition on a signal, and then caught"))
-def test_catching_what_a_signal_raises_is_refused(a):
+@like_python
+def test_what_a_signal_raises_is_caught(a):
     try:
         if a:
-            raise KeyError  # here
+            raise KeyError
     except KeyError:
         return 1
     return 0
@@ -202,3 +201,87 @@ def test_assert_false_closes_a_path_that_has_no_value(x):
     else:
         assert False, "out of range"  # noqa: B011
     return result
+
+
+@like_python
+def test_a_division_by_zero_runs_its_handler(x, y):
+    try:
+        return x // y + x % y
+    except ZeroDivisionError:
+        return 99
+
+
+@like_python
+def test_each_exception_finds_its_own_handler(i, j):
+    def entry():
+        if j == 3:
+            raise ValueError(7)
+        return {0: 1, 1: 2, 3: 4}[i] + [10, 20][j]
+
+    try:
+        try:
+            return entry()
+        except KeyError:
+            return 50
+        except ValueError as error:
+            if i:
+                raise
+            return error.args[0]
+    except (IndexError, ValueError):
+        return 60
+
+
+@contextlib.contextmanager
+def forgiving(notes):
+    try:
+        yield
+    except IndexError:
+        notes[0] = 5
+    finally:
+        notes[1] += 1
+
+
+@like_python
+def test_a_context_manager_is_left_early(a, b):
+    notes = [0, 0]
+
+    def step():
+        with forgiving(notes):
+            if a:
+                return 1
+            notes[0] = 2 if b else 3
+        return 2
+
+    return step() + 4 * notes[0] + 32 * notes[1]
+
+
+@pytest.mark.parametrize(
+    ("function", "what"),
+    [
+        (lambda i: [1, 2, 3][i], "IndexError"),
+        (lambda i: {0: 1, 1: 2, 2: 3}[i], "KeyError"),
+        (lambda i: [2, 0, 1].index(i) // 9 + int(i) + 1, "ValueError"),
+    ],
+)
+def test_with_no_handler_the_simulation_fails_and_a_proof_finds_it(function, what):
+    circuit = circuit_of(function)
+    assert [simulate(circuit)(i=i) for i in range(3)] == [1, 2, 3]
+    with pytest.raises(m.SimulationFailure, match=what) as caught:
+        simulate(circuit)(i=3)
+    assert f"test_exceptions.py:{function.__code__.co_firstlineno}" in str(caught.value)
+    assert not m.verify.prove(circuit)
+
+
+def test_an_index_that_a_test_keeps_in_range_adds_no_assertion():
+    circuit = circuit_of(lambda i: [1, 2, 3][i] if i < 3 else 0)
+    assert not m.ir.module_of(circuit).cells
+
+
+def test_with_no_handler_vectors_and_arrays_keep_their_results():
+    def design(i, x, y):
+        try:
+            return x // y + m.array([x, x])[i]
+        except KeyError:
+            return 0
+
+    assert simulate(circuit_of(design))(i=3, x=1, y=0) == 255

@@ -9,7 +9,6 @@ import hwdsl as m
 from tests.combinational.checks import (
     agrees,
     like_python,
-    like_python_or_refused,
     program,
     refused,
 )
@@ -83,19 +82,19 @@ def test_max_is_passed_as_a_function(x, y):
     return functools.reduce(max, [x, y, 2])
 
 
-@like_python_or_refused
+@like_python
 def test_it_is_an_instance_of_int(a):
     n = 1 if a else 2
     return n if isinstance(n, int) else 9
 
 
-@like_python_or_refused
+@like_python
 def test_its_type_is_int(a):
     n = 1 if a else 2
     return n if type(n) is int else 9
 
 
-@like_python_or_refused
+@like_python
 def test_it_matches_the_class_int(a):
     match 1 if a else 2:
         case int(n):
@@ -103,35 +102,35 @@ def test_it_matches_the_class_int(a):
     return 9
 
 
-@like_python_or_refused
+@like_python
 def test_it_is_formatted_into_a_key(a):
     n = 1 if a else 2
     return {"r1": 5, "r2": 6}.get(f"r{n}", 0)
 
 
-@like_python_or_refused
+@like_python
 def test_its_digits_are_counted(a):
     return len(str(1 if a else 20))
 
 
-@like_python_or_refused
+@like_python
 def test_its_repr_is_measured(a):
     return len(repr(1 if a else 20))
 
 
-@like_python_or_refused
+@like_python
 def test_true_or_one_keeps_its_identity(a):
     n = True if a else 1
     return 5 if n is True else 6
 
 
-@like_python_or_refused
+@program(refused(m.KindError, "`is` compares"))
 def test_one_is_not_true(a):
     n = 1 if a else 0
-    return 5 if n is True else 6
+    return 5 if n is True else 6  # here
 
 
-@like_python_or_refused
+@like_python
 def test_it_is_compared_with_a_float(a):
     return 5 if (1 if a else 2) == 1.0 else 6
 
@@ -159,9 +158,9 @@ def test_a_divisor_that_may_be_zero_is_refused(a):
     return 8 // (2 if a else 0)  # here
 
 
-@program(refused(m.HardwareError))
-def test_a_range_of_a_signal_is_refused(i):
+@like_python
+def test_a_range_of_a_narrow_signal(i):
     total = 0
-    for _ in range(i):  # here
+    for _ in range(i):
         total += 1
     return total

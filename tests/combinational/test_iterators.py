@@ -1,7 +1,7 @@
 """Iterators and generators, whose position cannot be merged."""
 
 import hwdsl as m
-from tests.combinational.checks import like_python, like_python_or_refused, program, refused
+from tests.combinational.checks import like_python, program, refused
 
 
 class Gauge:
@@ -13,7 +13,7 @@ class Gauge:
         return iter(())
 
 
-@program(refused(m.ControlFlowError, "an iterator"))
+@program(refused(m.ControlFlowError, "how far this iterator has got"))
 def test_next_under_a_signal_is_refused(a):
     items = iter([1, 2])
     if a:
@@ -30,37 +30,37 @@ def test_an_iterator_that_a_signal_has_stopped_is_refused(i):
     return next(items)  # here
 
 
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "how far this iterator has got"))
 def test_an_iterator_inside_one_that_a_signal_has_stopped(i):
     items = iter([0, 1, 2, 3, 3])
     for index, _ in enumerate(items):
         if index == i:
             break
-    return next(items, 50)
+    return next(items, 50)  # here
 
 
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "how far this iterator has got"))
 def test_an_iterator_that_any_has_stopped(a, b):
     items = iter([a, b, True, True])
     any(items)
-    return len(list(items))
+    return len(list(items))  # here
 
 
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "how far this iterator has got"))
 def test_an_iterator_that_in_has_stopped(i):
     items = iter(range(4))
-    return (i in items) + len(list(items))
+    return (i in items) + len(list(items))  # here
 
 
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "how far this iterator has got"))
 def test_an_iterator_is_unpacked_under_a_signal(a):
     items = iter([1, 2])
     if a:
         _, _ = items
-    return len(list(items))
+    return len(list(items))  # here
 
 
-@like_python_or_refused
+@like_python
 def test_a_generator_with_a_side_effect_is_summed_under_a_signal(a):
     count = 0
 
@@ -91,7 +91,7 @@ def test_a_generator_with_a_side_effect_is_looped_over_under_a_signal(a, i):
     return count
 
 
-@like_python_or_refused
+@like_python
 def test_an_iterable_with_a_side_effect_under_a_signal(a):
     gauge = Gauge()
     if a:

@@ -8,7 +8,7 @@ import random
 import types
 
 import hwdsl as m
-from tests.combinational.checks import agrees, agrees_or_is_refused, program, refused
+from tests.combinational.checks import agrees, program, refused
 
 IS_STATE = refused(m.ControlFlowError, "plain Python object", "m.Register")
 calls = 0
@@ -20,18 +20,18 @@ class DelayLine:
         self.items = [0]
 
     def push(self, value):
-        self.items.append(value)
+        self.items.append(value)  # here
         return self.items[-2]
 
 
 class Latch:
     def swap(self, value):
-        old, self.held = getattr(self, "held", 0), value
+        old, self.held = getattr(self, "held", 0), value  # here
         return old
 
 
 def delayed(value):
-    history.append(value)
+    history.append(value)  # here
     return history[-2]
 
 
@@ -149,7 +149,7 @@ def test_a_log_that_nothing_reads_may_grow():
 
 
 def test_a_lasting_list_that_is_filled_before_it_is_read():
-    @agrees_or_is_refused
+    @agrees
     class Design:
         def __init__(self, reg):
             self.scratch = [0, 0]
@@ -160,43 +160,43 @@ def test_a_lasting_list_that_is_filled_before_it_is_read():
 
 
 def test_an_attribute_read_by_getattr_with_a_default():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             pass
 
         def __call__(self, x):
             old = getattr(self, "last", 0)
-            self.last = x
+            self.last = x  # here
             return old
 
 
 def test_an_attribute_made_by_the_first_call():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             pass
 
         def __call__(self, x):
             if not hasattr(self, "first"):
-                self.first = x
+                self.first = x  # here
             return self.first
 
 
 def test_an_attribute_read_by_a_module_level_function():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.last = 0
 
         def __call__(self, x):
             old = last_of(self)
-            self.last = x
+            self.last = x  # here
             return old
 
 
 def test_an_attribute_read_on_the_instance_and_written_on_the_class():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         last = 0
 
@@ -205,12 +205,12 @@ def test_an_attribute_read_on_the_instance_and_written_on_the_class():
 
         def __call__(self, x):
             old = self.last
-            type(self).last = x
+            type(self).last = x  # here
             return old
 
 
 def test_a_list_that_grows_inside_a_helper_object():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.line = DelayLine()
@@ -220,7 +220,7 @@ def test_a_list_that_grows_inside_a_helper_object():
 
 
 def test_an_attribute_that_a_helper_object_gains():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.latch = Latch()
@@ -230,7 +230,7 @@ def test_an_attribute_that_a_helper_object_gains():
 
 
 def test_a_global_list_that_a_module_level_function_grows_and_reads():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             history[:] = [0]
@@ -240,47 +240,47 @@ def test_a_global_list_that_a_module_level_function_grows_and_reads():
 
 
 def test_a_list_that_grows_under_one_name_and_is_read_under_another():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.log = self.view = []
 
         def __call__(self, x):
-            self.log.append(x)
+            self.log.append(x)  # here
             return self.view[0]
 
 
 def test_a_counter_in_a_library_namespace():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.options = argparse.Namespace(count=0)
 
         def __call__(self, x):
-            self.options.count += 1
+            self.options.count += 1  # here
             return self.options.count
 
 
 def test_a_counter_in_an_attribute_of_a_function():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             last_of.count = 0
 
         def __call__(self, x):
-            last_of.count += 1
+            last_of.count += 1  # here
             return last_of.count
 
 
 def test_a_cached_property_of_a_register():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.r = reg(1)
 
         @functools.cached_property
         def first(self):
-            return self.r
+            return self.r  # here
 
         def __call__(self, x):
             self.r = x
@@ -302,50 +302,50 @@ def test_a_cached_property_of_parameters_works():
 
 
 def test_an_attribute_read_through_a_copy():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.state = types.SimpleNamespace(value=0)
 
         def __call__(self, x):
             before = copy.copy(self.state)
-            self.state.value = x
+            self.state.value = x  # here
             return before.value
 
 
 def test_a_list_read_through_the_list_that_holds_it():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.logs = [[], []]
 
         def __call__(self, x):
             for log in self.logs:
-                log.append(x)
+                log.append(x)  # here
             return sum(map(len, self.logs))
 
 
 def test_a_list_in_another_module():
     settings = types.ModuleType("settings")
 
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             settings.history = [0]
 
         def __call__(self, x):
-            settings.history.append(x)
+            settings.history.append(x)  # here
             return settings.history[-2]
 
 
 def test_a_mutable_default_of_a_method():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.delayed.__kwdefaults__["seen"][:] = [0]
 
         def delayed(self, value, *, seen=[0]):  # noqa: B006
-            seen.append(value)
+            seen.append(value)  # here
             return seen[-2]
 
         def __call__(self, x):
@@ -363,7 +363,7 @@ def test_a_table_that_is_filled_on_demand_under_a_signal():
 
 
 def test_an_attribute_read_by_a_pattern():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.last = 0
@@ -371,17 +371,17 @@ def test_an_attribute_read_by_a_pattern():
         def __call__(self, x):
             match self:
                 case object(last=old):
-                    self.last = x
+                    self.last = x  # here
             return old
 
 
 def test_an_attribute_read_through_vars():
-    @agrees_or_is_refused
+    @IS_STATE
     class Design:
         def __init__(self, reg):
             self.last = 0
 
         def __call__(self, x):
             old = vars(self)["last"]
-            self.last = x
+            self.last = x  # here
             return old

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import hwdsl as m
-from hwdsl.combinational import loops
+from hwdsl.lang import limits
 from tests.combinational.checks import check_error, program, refused, simulate
 from tests.rewrite.files import imported
 
@@ -13,8 +13,8 @@ from tests.rewrite.files import imported
 @pytest.fixture
 def low_limits(monkeypatch):
     """The real ones take seconds to reach."""
-    monkeypatch.setattr(loops, "MAX_ITERATIONS", 500)
-    monkeypatch.setattr(loops, "MAX_OPEN_ENDED_ITERATIONS", 50)
+    monkeypatch.setattr(limits, "MAX_ITERATIONS", 500)
+    monkeypatch.setattr(limits, "MAX_OPEN_ENDED_ITERATIONS", 50)
 
 
 def test_a_loop_that_never_ends(low_limits):

@@ -1,7 +1,6 @@
 """Lists, dicts and objects that a call makes and changes: merged, or else refused."""
 
 import collections
-import contextlib
 import copy
 import dataclasses
 import heapq
@@ -11,7 +10,7 @@ import types
 import numpy as np
 
 import hwdsl as m
-from tests.combinational.checks import like_python, like_python_or_refused, program, refused
+from tests.combinational.checks import like_python, program, refused
 
 
 @dataclasses.dataclass
@@ -201,7 +200,7 @@ def test_a_path_that_returns_an_object_keeps_it_as_it_was(a, b):
     return (make() if a else Box(3)).value
 
 
-@like_python_or_refused
+@like_python
 def test_a_list_that_has_escaped_grows_only_on_the_path_that_stays(a):
     def fill(outer):
         inner = []
@@ -215,25 +214,25 @@ def test_a_list_that_has_escaped_grows_only_on_the_path_that_stays(a):
     return len(outer[0])
 
 
-@program(refused(m.ControlFlowError, "changed under a condition on a signal", "Use a variable"))
-def test_append_under_a_signal_is_refused(a):
+@like_python
+def test_a_list_grows_under_a_signal(a):
     items = []
     if a:
-        items.append(1)  # here
+        items.append(1)
     return len(items)
 
 
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "cannot be merged"))
 def test_a_set_a_heap_and_a_bytearray_under_a_signal(a):
     seen, heap, data = set(), [5], bytearray(1)
     if a:
-        seen |= {1}
+        seen |= {1}  # here
         heapq.heappush(heap, 2)
         data[0] = 4
     return len(seen) + heap[0] + data[0]
 
 
-@like_python_or_refused
+@like_python
 def test_a_method_of_a_nested_class_under_a_signal(a):
     class Tally:
         count = 0
@@ -247,7 +246,7 @@ def test_a_method_of_a_nested_class_under_a_signal(a):
     return tally.count
 
 
-@like_python_or_refused
+@like_python
 def test_a_context_manager_under_a_signal(a):
     box = Box()
     if a:
@@ -256,7 +255,7 @@ def test_a_context_manager_under_a_signal(a):
     return box.value
 
 
-@like_python_or_refused
+@like_python
 def test_a_context_manager_that_a_path_leaves_early(a):
     box = Box()
     for _ in range(1):
@@ -266,7 +265,7 @@ def test_a_context_manager_that_a_path_leaves_early(a):
     return box.value
 
 
-@like_python_or_refused
+@like_python
 def test_an_operator_with_a_side_effect_under_a_signal(a):
     box = Box()
     if a:
@@ -274,7 +273,7 @@ def test_an_operator_with_a_side_effect_under_a_signal(a):
     return box.value
 
 
-@like_python_or_refused
+@like_python
 def test_a_library_container_under_a_signal(a):
     items = collections.UserList()
     if a:
@@ -282,39 +281,23 @@ def test_a_library_container_under_a_signal(a):
     return len(items)
 
 
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "m.static"))
 def test_a_queue_under_a_signal(a):
-    waiting = queue.Queue()
+    waiting = queue.Queue()  # here
     if a:
         waiting.put(1)
     return waiting.qsize()
 
 
-@like_python_or_refused
-def test_a_refusal_is_not_suppressed(x):
-    result = 0
-    with contextlib.suppress(Exception):
-        result = sorted([x, 2])[0]
-    return result
-
-
-@like_python_or_refused
-def test_a_refusal_is_not_caught(i):
-    try:
-        return len(range(i))
-    except Exception:
-        return 9
-
-
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "cannot be merged"))
 def test_a_dict_is_iterated_in_the_order_of_its_path(a):
     table = {"u": 1, "v": 2}
     if a:
-        table["u"] = table.pop("u")
+        table["u"] = table.pop("u")  # here
     return next(iter(table.values()))
 
 
-@like_python_or_refused
+@like_python
 def test_a_descriptor_with_a_side_effect_under_a_signal(a):
     gauge = Gauge()
     if a:
@@ -322,9 +305,9 @@ def test_a_descriptor_with_a_side_effect_under_a_signal(a):
     return gauge.writes
 
 
-@like_python_or_refused
+@program(refused(m.ControlFlowError, "cannot be merged"))
 def test_a_numpy_array_under_a_signal(a):
     table = np.zeros(2, int)
     if a:
-        table += 1
+        table += 1  # here
     return int(table[0])

@@ -181,9 +181,9 @@ def test_the_target_of_a_loop_is_an_item(i):
     return items[0]
 
 
-@program(refused(m.ControlFlowError, "while loop depends on a signal", "fixed range"))
-def test_while_on_a_signal_is_refused(x):
-    while x:  # here
+@like_python
+def test_a_while_on_a_signal_that_must_end(x):
+    while x:
         x >>= 1
     return x
 

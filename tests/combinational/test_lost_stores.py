@@ -5,7 +5,7 @@ import pytest
 import hwdsl as m
 from tests.combinational.checks import Byte, refused, simulate
 
-lost = refused(m.ControlFlowError, "changes only the variable e", "or return it")
+lost = refused(m.ControlFlowError, "may be a copy or an alias", "write this back", "copy.copy")
 
 
 class Entry(m.Product):
@@ -35,18 +35,6 @@ def test_nor_is_it_in_the_next_turn_of_a_loop():
             for k in range(8):
                 e[k] = ~e[k]  # here
             return self.mem[i]
-
-
-def test_another_variable_of_the_same_name_is_no_read():
-    @lost
-    class Design(Table):
-        def __call__(self, i):
-            for e in self.t:
-                e.n += 1  # here
-            total = sum(e.n for e in self.t) + max(self.t, key=lambda e: e.n).n
-            for e in self.t:
-                total += e.n
-            return total
 
 
 def test_a_variable_that_the_next_turn_binds_again_is_not_read():

@@ -18,7 +18,6 @@ from tests.combinational.checks import (
     Byte,
     agrees,
     like_python,
-    like_python_or_refused,
     program,
     refused,
     simulate,
@@ -58,7 +57,7 @@ class Box:
         return self.content is not None
 
     def ticket(self):
-        return next(self.numbers)
+        return next(self.numbers)  # here
 
 
 class Valid:
@@ -197,22 +196,22 @@ def test_is_on_a_member_read_back_from_a_register_or_on_a_port():
     assert simulate(Design())() == (1, 1)
 
 
-@program(refused(m.ControlFlowError, "`is`", "@m.helper"))
+@like_python
 def test_is_after_the_init_of_a_dataclass(a):
-    return Control(State.RUN if a else State.IDLE).is_idle  # here
+    return Control(State.RUN if a else State.IDLE).is_idle
 
 
-@program(refused(m.ControlFlowError, "`is`"))
+@like_python
 def test_is_on_an_enum_that_an_init_makes(a):
-    return Decoder(a).is_idle  # here
+    return Decoder(a).is_idle
 
 
-@program(refused(m.ControlFlowError, "`is`"))
+@like_python
 def test_is_in_a_key_function(a):
-    return sorted([State.RUN if a else State.IDLE], key=is_idle)[0] == State.RUN  # here
+    return sorted([State.RUN if a else State.IDLE], key=is_idle)[0] is State.RUN
 
 
-@like_python_or_refused
+@like_python
 def test_is_behind_a_partial(a):
     return functools.partial(is_idle)(State.RUN if a else State.IDLE)
 
@@ -236,22 +235,22 @@ def test_a_test_for_none_in_bool(a):
     return 1 if box else 0
 
 
-@program(refused(m.ControlFlowError, "could not tell which"))
+@like_python
 def test_a_test_for_none_in_a_nested_generator(a):
     extra = 5 if a else None
 
     def terms():
         yield 1 if extra is None else 2
 
-    return sum(terms())  # here
+    return sum(terms())
 
 
-@program(refused(m.UnboundError, "x has no value"))
+@like_python
 def test_hasattr_of_an_attribute_that_one_arm_set(a):
     holder = types.SimpleNamespace()
     if a:
         holder.x = 1
-    return hasattr(holder, "x")  # here
+    return hasattr(holder, "x")
 
 
 @like_python
@@ -281,19 +280,19 @@ def test_an_attribute_of_a_dict_is_not_its_item(a):
     return bundle["x"] + bundle.x
 
 
-@program(refused(m.ControlFlowError, "changed under a condition"))
+@program(refused(m.ControlFlowError, "how far this iterator has got"))
 def test_an_iterator_inside_an_object_moves_under_a_signal(a):
     box = Box()
     if a:
-        box.ticket()  # here
+        box.ticket()
     return box.ticket()
 
 
-@program(refused(m.ControlFlowError, "changed under a condition"))
+@like_python
 def test_a_key_function_changes_a_list_under_a_signal(a):
     items = [1, 2, 3]
     if a:
-        max([0, 0], key=items.pop)  # here
+        max([0, 0], key=items.pop)
     return len(items)
 
 
@@ -308,11 +307,11 @@ def test_what_a_call_makes_under_a_signal_is_free_to_change(a, x):
     return 0
 
 
-@program(refused(m.ControlFlowError, "changed under a condition"))
-def test_an_older_list_inside_a_new_object_is_not_free_to_change(a):
+@like_python
+def test_an_older_list_inside_a_new_object_is_merged(a):
     notes = []
     if a:
-        Point(1, 2, notes).notes.append(1)  # here
+        Point(1, 2, notes).notes.append(1)
     return len(notes)
 
 
@@ -334,25 +333,25 @@ class Forgiving:
         return 0
 
 
-@like_python_or_refused
+@like_python
 def test_an_exception_of_one_option_is_swallowed_where_no_call_is_seen(a):
     holder = Forgiving()
     holder.part = 2.5 if a else "text"
     return -holder
 
 
-@program(refused(m.RangeError, "may not be in the list"))
-def test_a_handler_does_not_hide_a_search_that_may_fail(i):
+@like_python
+def test_a_handler_takes_a_search_that_fails(i):
     try:
-        return [3, 1].index(i)  # here
+        return [3, 1].index(i)
     except ValueError:
         return 9
 
 
-@program(refused(m.RangeError, "may be 0"))
-def test_suppress_does_not_hide_a_divisor_that_may_be_zero(i):
+@like_python
+def test_suppress_takes_a_divisor_that_is_zero(i):
     with contextlib.suppress(Exception):
-        return 20 // int(i)  # here
+        return 20 // int(i)
     return 9
 
 
@@ -465,15 +464,15 @@ def test_a_setter_runs_after_an_operator_that_works_in_place():
             return self.taps[0]
 
 
-def test_an_object_of_registers_is_not_replaced():
-    @refused(m.ControlFlowError, "self.stage holds registers")
+def test_an_object_of_registers_is_replaced():
+    @agrees
     class Design:
         def __init__(self, reg):
             self.stage = Point(reg(), reg())
 
         def __call__(self, x):
-            self.stage = Point(1, x)  # here
-            return x
+            old, self.stage = self.stage, Point(1, x, self.stage.notes)
+            return old.x + old.y
 
 
 def test_the_output_of_a_register_is_not_the_register():
@@ -495,11 +494,11 @@ def test_a_cache_that_holds_a_signal_is_state():
 
         @functools.cache  # noqa: B019
         def following(self):
-            return self.r + 1
+            return self.r + 1  # here
 
         def __call__(self, x):
             self.r = x
-            return self.following()  # here
+            return self.following()
 
 
 def test_a_comparison_of_dataclasses_reads_their_fields():
@@ -515,14 +514,14 @@ def test_a_comparison_of_dataclasses_reads_their_fields():
 
 
 def ticket():
-    ticket.count += 1
+    ticket.count += 1  # here
     return ticket.count
 
 
 def test_an_attribute_of_a_function_is_state():
     ticket.count = 0
 
-    @refused(m.ControlFlowError, "ticket is changed")  # here
+    @refused(m.ControlFlowError, "ticket.count is changed")
     def design(x):
         return x + ticket()
 
@@ -533,8 +532,8 @@ def test_a_rewritten_callback_may_test_what_it_likes(a):
     return sum(map(lambda item: isinstance(item, int), items))  # noqa: C417
 
 
-@program(refused(m.ControlFlowError, "a cached function"))
-def test_a_local_cache_filled_under_a_signal_cannot_go_stale(a):
+@like_python
+def test_a_local_cache_is_filled_under_a_signal(a):
     n = 1
 
     @functools.cache
@@ -544,4 +543,4 @@ def test_a_local_cache_filled_under_a_signal_cannot_go_stale(a):
     if a:
         first_seen()
     n = 2
-    return first_seen()  # here
+    return first_seen()

@@ -7,7 +7,7 @@ import types
 import numpy as np
 
 import hwdsl as m
-from tests.combinational.checks import Byte, agrees, agrees_or_is_refused, refused, simulate
+from tests.combinational.checks import Byte, agrees, refused, simulate
 
 
 @dataclasses.dataclass
@@ -61,7 +61,7 @@ def test_a_list_of_registers_shifts_by_insert_and_pop():
 
 
 def test_a_list_of_registers_shifts_by_pop_and_append_under_a_signal():
-    @agrees_or_is_refused
+    @agrees
     class Design(Bank):
         def __call__(self, a, x):
             if a:
@@ -82,11 +82,11 @@ def test_an_alias_of_a_list_of_registers_writes_them():
 
 
 def test_a_list_assigned_to_registers_stays_the_same_list():
-    @agrees_or_is_refused
+    @refused(m.ControlFlowError, "changes after being assigned")
     class Design(Bank):
         def __call__(self, x):
             self.regs = shifted = [0, *self.regs[:-1]]
-            shifted[0] = x
+            shifted[0] = x  # here
             return self.digest()
 
 
@@ -104,7 +104,7 @@ def test_two_banks_swap_and_one_is_written():
 
 
 def test_a_bank_chosen_before_a_swap_is_written_after_it():
-    @agrees_or_is_refused
+    @refused(m.ControlFlowError, "changes after being assigned")
     class Design:
         def __init__(self, reg):
             self.front, self.back = [reg(1)], [reg(3)]
@@ -113,7 +113,7 @@ def test_a_bank_chosen_before_a_swap_is_written_after_it():
             filling = self.back
             if a:
                 self.front, self.back = self.back, self.front
-            filling[0] = x
+            filling[0] = x  # here
             return self.front[0]
 
 
@@ -178,7 +178,7 @@ def test_an_object_of_registers_is_chosen_by_a_signal():
 
 
 def test_objects_of_registers_change_places():
-    @agrees_or_is_refused
+    @agrees
     class Design:
         def __init__(self, reg):
             self.parts = [Part(reg(1)), Part(reg(2))]
@@ -277,7 +277,7 @@ def test_registers_in_a_frozen_dataclass_are_read_and_called():
 
 
 def test_registers_in_a_numpy_array():
-    @agrees_or_is_refused
+    @refused(m.ControlFlowError, "plain Python object")
     class Design:
         def __init__(self, reg):
             self.grid = np.empty((1, 2), object)
@@ -285,17 +285,17 @@ def test_registers_in_a_numpy_array():
 
         def __call__(self, x):
             before = self.grid[0, 1]
-            self.grid[0, 1] = x
+            self.grid[0, 1] = x  # here
             return before
 
 
 def test_a_list_assigned_to_registers_sees_a_later_write_to_them():
-    @agrees_or_is_refused
+    @refused(m.ControlFlowError, "written since")
     class Design(Bank):
         def __call__(self, x):
             self.regs = shifted = [0, *self.regs[:-1]]
             self.regs[0] = x
-            return shifted[0]
+            return shifted[0]  # here
 
 
 def test_rows_of_registers_swap_and_shift():

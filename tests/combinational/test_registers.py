@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import hwdsl as m
-from tests.combinational.checks import Byte, agrees, agrees_or_is_refused, refused, simulate
+from tests.combinational.checks import Byte, agrees, refused, simulate
 
 
 def load(owner, value):
@@ -295,7 +295,7 @@ def test_a_module_level_function_and_setattr_write_only_on_their_path():
 
 
 def test_a_write_through_the_dict_of_the_instance():
-    @agrees_or_is_refused
+    @agrees
     class Design(OneRegister):
         def __call__(self, a, x):
             if a:
@@ -304,7 +304,7 @@ def test_a_write_through_the_dict_of_the_instance():
 
 
 def test_a_generator_method_writes_only_on_its_path():
-    @agrees_or_is_refused
+    @agrees
     class Design(OneRegister):
         def steps(self):
             self.r += 1
@@ -315,7 +315,7 @@ def test_a_generator_method_writes_only_on_its_path():
 
 
 def test_a_context_manager_method_writes_only_on_its_path():
-    @agrees_or_is_refused
+    @agrees
     class Design(OneRegister):
         @contextlib.contextmanager
         def counted(self):
@@ -338,7 +338,7 @@ def test_a_write_of_the_wrong_width_is_refused():
 
 
 def test_a_store_into_a_copy_of_a_register_is_refused():
-    @refused(m.ControlFlowError, "changes only the variable r")
+    @refused(m.ControlFlowError, "may be a copy or an alias")
     class Design(OneRegister):
         def __call__(self, a):
             r = self.r
@@ -354,11 +354,11 @@ def test_a_register_made_in_a_call_is_refused():
 
 @pytest.mark.parametrize("conditional", [False, True])
 def test_a_misspelt_register_is_not_a_silent_variable(conditional):
-    @agrees_or_is_refused
+    @refused(m.ControlFlowError, "Did you mean 'r'?")
     class Design(OneRegister):
         def __call__(self, a):
             if a if conditional else True:
-                self.rr = self.r + 1
+                self.rr = self.r + 1  # here
             return self.r
 
 
@@ -395,7 +395,7 @@ def test_a_part_does_not_stand_for_the_register_that_it_came_from(in_memory):
 
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_a_store_to_a_copy_of_an_entry_is_not_lost(in_memory):
-    @refused(m.ControlFlowError, "changes only the variable entry")
+    @refused(m.ControlFlowError, "may be a copy or an alias")
     class Design:
         def __init__(self, reg):
             self.table = (m.Memory(2, Entry) if in_memory else m.Register(m.Array[2, Entry]))()

@@ -12,7 +12,6 @@ from tests.combinational.checks import (
     check_error,
     circuit_of,
     like_python,
-    like_python_or_refused,
     program,
     refused,
     simulate,
@@ -180,9 +179,9 @@ def test_a_lambda_is_called_by_a_library(x, y):
     return list(itertools.accumulate([x, y], lambda u, v: u or v))[-1] + larger
 
 
-@program(refused(m.ControlFlowError, ":= inside a lambda", "Use a nested def"))
-def test_a_walrus_in_a_lambda_is_refused(x):
-    return (lambda value: (doubled := value + value) + doubled)(x)  # here
+@like_python
+def test_a_walrus_in_a_lambda(x):
+    return (lambda value: (doubled := value + value) + doubled)(x)
 
 
 @like_python
@@ -207,7 +206,7 @@ def test_a_cached_nested_function(a, x):
     return (tripled(1) if a else 0) + tripled(1)
 
 
-@like_python_or_refused
+@like_python
 def test_a_cached_nested_function_with_a_side_effect(a):
     count = 0
 
@@ -349,6 +348,6 @@ def test_an_exact_int_can_be_copied(i):
     return copy.deepcopy([int(i) + 1])[0]
 
 
-@program(refused(m.KindError, "format", "m.display"))
-def test_a_signal_is_not_formatted(x):
-    return len(f"x is {x}")  # here
+@like_python
+def test_a_narrow_signal_is_formatted(x):
+    return len(f"x is {x}")

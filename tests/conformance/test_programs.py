@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hwdsl as m
+from tests.support import python_programs
 from tests.support.programs import Program
 
 
@@ -26,6 +27,13 @@ def test_many_more_on_the_interpreter(rng):
     m.ir.verify(m.ir.module_of(circuit))
     sim = m.Simulator(circuit, backend="interp")
     assert program.simulated(sim) == program.expected(), program.source
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_programs_with_classes_generators_and_handlers(first):
+    outcomes = [python_programs.run(seed) for seed in range(first, first + 50)]
+    assert [each for each in outcomes if each.kind == "wrong"] == []
+    assert sum(each.kind == "agrees" for each in outcomes) >= 35
 
 
 def test_several_programs_in_one_design(simulator):

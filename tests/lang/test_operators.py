@@ -157,7 +157,7 @@ BAD = [
     (lambda: S8(1) + S4(1), m.WidthError, "add SInt[8] and SInt[4]", "m.sext_to(x, 8)"),  # here
     (lambda: U8(1) < S8(1), TypeError, "UInt[8] and SInt[8]", "m.uint(x)"),  # here
     (lambda: U8(1) & S8(1), TypeError, "UInt[8] and SInt[8]", "m.sint(x)"),  # here
-    (lambda: U8(1) + m.Bit(1), m.WidthError, "UInt[8] and Bit", "m.zext_to(x, 8)"),  # here
+    (lambda: U8(1) & m.Bit(1), m.WidthError, "UInt[8] and Bit", "m.zext_to(x, 8)"),  # here
     (lambda: U8(1) + 256, ValueError, "256 does not fit in UInt[8]", "wider type"),  # here
     (lambda: U8(1) + -1, ValueError, "-1 does not fit", "0 to 255"),  # here
     (lambda: U8(1) == 256, ValueError, "256 does not fit", "0 to 255"),  # here

@@ -265,11 +265,8 @@ def test_a_class_in_place_of_a_pass_is_refused():
     assert "Give an instance" in str(caught.value)
 
 
-def test_a_pass_with_no_list_around_it_works_or_is_refused():
-    try:
-        assert outputs(m.combinational2(pick, pre_passes=AstReplace(100, 200))) == [7, 200]
-    except m.KindError as error:
-        assert "pre_passes" in str(error)
+def test_a_pass_with_no_list_around_it_works():
+    assert outputs(m.combinational2(pick, pre_passes=AstReplace(100, 200))) == [7, 200]
 
 
 def test_a_misspelt_option_is_refused():

@@ -153,6 +153,11 @@ class _Writer:
     def index(self, depth):
         return f"{self.word(depth)}[0:{self.rng.randint(1, 2)}]"
 
+    def item(self, depth):
+        """There are three registers, and an index past the end would fail the simulation."""
+        in_range = f"self.regs[{self.word(depth)}[0:1]]"
+        return self.rng.choice([f"xs[{self.index(depth)}]", in_range])
+
     def word(self, depth=2):
         rng, less = self.rng, depth - 1
         if depth <= 0 or rng.randint(0, 3) == 0:
@@ -170,7 +175,7 @@ class _Writer:
             ),
             lambda: f"({self.word(less)} {rng.choice(['and', 'or'])} {self.word(less)})",
             lambda: f"{rng.choice(['min', 'max'])}({self.word(less)}, {self.word(less)})",
-            lambda: f"{rng.choice(['xs', 'self.regs'])}[{self.index(less)}]",
+            lambda: self.item(less),
             lambda: f"self.mem[{self.word(less)}]",
             lambda: f"sum((v for v in xs if v > {self.word(0)}), {self.word(less)})",
             lambda: f"next((v for v in xs if v[0]), {self.word(0)})",
@@ -224,7 +229,7 @@ class _Writer:
             lambda: f"{one} {rng.choice('+-^')}= {self.word()}",
             lambda: f"{one}, {other} = {other}, {self.word(1)}",
             lambda: f"self.r{rng.randint(0, 1)} = {self.small()}",
-            lambda: f"{rng.choice(['xs', 'self.regs'])}[{self.index(1)}] {rng.choice(['=', '+='])} {self.word(1)}",
+            lambda: f"{self.item(1)} {rng.choice(['=', '+='])} {self.word(1)}",
             lambda: f"self.mem[{self.word(1)}] = {self.word(1)}",
             lambda: f"self.regs = [{self.word(1)}] + self.regs[:-1]",
             lambda: rng.choice(["xs = xs[1:] + xs[:1]", "xs, ys = ys, xs", "ys = xs", "xs.reverse()"]),

@@ -1,4 +1,4 @@
-"""The many ways in which a call comes to an `is` or an `isinstance` that was not rewritten."""
+"""The many ways in which a call comes to an `is` or an `isinstance` on a signal."""
 
 import dataclasses
 import enum
@@ -9,7 +9,7 @@ import types
 import pytest
 
 import hwdsl as m
-from tests.combinational.checks import check_error, like_python, program, refused, simulate
+from tests.combinational.checks import like_python, simulate
 
 
 class Op(m.Enum):
@@ -117,6 +117,8 @@ def circuit(function):
         lambda w, inst: is_load(inst.op),
         lambda w, inst: Uop(inst.op).op == Op.LOAD,
         lambda w, inst: (Request(inst.op).bytes == 4) & w[0],
+        lambda w, inst: Uop(inst.op).is_load,
+        lambda w, inst: dataclasses.replace(Checked(Op.ADD), op=inst.op).is_load,
     ],
 )
 def test_the_answer_follows_the_signal(function):
@@ -124,27 +126,14 @@ def test_the_answer_follows_the_signal(function):
     assert [sim(w=code, inst={"op": code}) for code in (0, 1)] == [0, 1]
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda w, inst: Uop(inst.op).is_load,  # here
-        lambda w, inst: dataclasses.replace(Checked(Op.ADD), op=inst.op).is_load,  # here
-    ],
-)
-def test_code_that_cannot_be_rewritten_is_refused(function):
-    with pytest.raises(m.ControlFlowError) as caught:
-        simulate(circuit(function))
-    check_error(caught.value, "has `is`")
-
-
 @like_python
 def test_an_exact_int_is_an_int(i):
     return if_a_number(int(i)) + 4 * if_an_int(int(i)) + 16 * (Fixed(int(i)) + Fixed(1)).raw
 
 
-@program(refused(m.ControlFlowError, "a generator must first become a list"))
-def test_a_generator_cannot_be_rewritten(a):
+@like_python
+def test_is_in_a_generator(a):
     def loads(ops):
         yield from (op is Op.LOAD for op in ops)
 
-    return any(loads([Op.LOAD if a else Op.ADD]))  # here
+    return any(loads([Op.LOAD if a else Op.ADD]))

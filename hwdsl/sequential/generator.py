@@ -6,8 +6,10 @@ import abc
 import functools
 import inspect
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from pathlib import Path
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from hwdsl import ir
@@ -18,6 +20,7 @@ from hwdsl.combinational.elaborate import (
     apply_signature,
     elaborate,
     names_around,
+    signature_of,
 )
 from hwdsl.ir.errors import KindError
 from hwdsl.lang.bits import Clock
@@ -25,47 +28,70 @@ from hwdsl.lang.circuit import checked_name
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.finish import finish
 from hwdsl.lang.instance import Instance
+from hwdsl.lang.memo import Memo
+from hwdsl.lang.memo_key import copied, memo_key
 from hwdsl.lang.scope import UNSAID, Scope, building, current_scope
 
-from .memo_key import copied, memo_key
+_MAY_REACH_OUTSIDE = (FunctionType, MethodType, functools.partial, str, type(Path()))
+
+
+class _Circuits:
+    """Those of one generator, by their arguments."""
+
+    def __init__(self, generator: Any, init: Callable[..., None]) -> None:
+        self.generator, self.known_init, self.signature = (
+            generator,
+            generator.__init__,
+            signature_of(init),
+        )
+        self.defaults = [each.default for each in self.signature.parameters.values()]
+        self.code = [generator, inspect.unwrap(init), *getattr(generator, "_plain_class_", ())]
+        # One of ours depends on its arguments alone, unless they are code or name a file.
+        self.is_ours = generator.__module__.startswith("hwdsl.") and self.code[2:] == []
+        self.memos: dict[Hashable, Memo] = {}
+        self.spellings: dict[Hashable, Memo] = {}
+
+    def circuit(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Definition:
+        # Binding is slow beside making a register, so each way of spelling a call is kept too.
+        given = (*args, *kwargs.values())
+        spelling = (tuple(kwargs), *map(memo_key, (*given, *self.defaults)))
+        memo = self.spellings.get(spelling)
+        if memo is None:
+            key = tuple([(name, memo_key(x)) for name, x in self._arguments(args, kwargs).items()])
+            memo = self.spellings[spelling] = self.memos.setdefault(key, Memo())
+        if memo.circuit and self.is_ours and not any(type(x) in _MAY_REACH_OUTSIDE for x in given):
+            return memo.circuit
+
+        def build() -> Definition:
+            arguments = {name: copied(x) for name, x in self._arguments(args, kwargs).items()}
+            built: Definition = self.generator._build(
+                ir.Origin(self.generator, arguments), args, kwargs
+            )
+            return built
+
+        return memo.current([*self.code, *given], build)
+
+    def _arguments(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, Any]:
+        try:
+            bound = self.signature.bind(None, *args, **kwargs)
+        except TypeError as error:
+            raise KindError(f"{self.generator.__name__}: {error}") from None
+        bound.apply_defaults()
+        return _by_name(bound)
 
 
 class GeneratorMeta(abc.ABCMeta):
-    """Binds the arguments, and builds each circuit once."""
+    """Calling a generator gives its circuit for those arguments."""
 
-    _circuits: dict[Hashable, Definition]
-    _spellings: dict[Hashable, Definition]
-    _signature: inspect.Signature
-    _init: tuple[Any, ...] = ()  # the one that the signature is of
-    _default_arguments: list[Any]
+    _memo_: _Circuits
 
-    def _take_arguments_of(cls, init: Any) -> None:
-        cls._circuits, cls._spellings = {}, {}
-        cls._init, cls._signature = (cls.__init__,), inspect.signature(init)  # type: ignore[misc]
-        cls._default_arguments = [each.default for each in cls._signature.parameters.values()]
+    def _take_arguments_of(cls, init: Callable[..., None]) -> None:
+        cls._memo_ = _Circuits(cls, init)
 
-    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
-        if cls._init != (cls.__init__,):  # type: ignore[misc]
+    def __call__(cls, /, *args: object, **kwargs: object) -> Any:
+        if "_memo_" not in vars(cls) or cls._memo_.known_init is not cls.__init__:  # type: ignore[misc]
             cls._take_arguments_of(cls.__init__)  # type: ignore[misc]  # as a dataclass's is, late
-        # Binding is slow beside making a register, so each way of spelling a call is kept too.
-        given = (*args, *kwargs.values(), *cls._default_arguments)
-        spelling = (tuple(kwargs), *map(memo_key, given))
-        if spelling in cls._spellings:
-            return cls._spellings[spelling]
-        return cls._spellings.setdefault(spelling, cls._find_or_build(args, kwargs))
-
-    def _find_or_build(cls, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Definition:
-        try:
-            bound = cls._signature.bind(None, *args, **kwargs)
-        except TypeError as error:
-            raise KindError(f"{cls.__name__}: {error}") from None
-        bound.apply_defaults()
-        arguments = _by_name(bound)
-        key = tuple([(name, memo_key(value)) for name, value in arguments.items()])
-        if key not in cls._circuits:
-            origin = ir.Origin(cls, {name: copied(value) for name, value in arguments.items()})
-            cls._circuits.setdefault(key, cls._build(origin, args, kwargs))  # type: ignore[attr-defined]
-        return cls._circuits[key]
+        return cls._memo_.circuit(args, kwargs)
 
     def __instancecheck__(cls, candidate: object) -> bool:
         owner = candidate._owner if isinstance(candidate, Definition) else candidate
@@ -73,7 +99,8 @@ class GeneratorMeta(abc.ABCMeta):
 
 
 def circuits_made_by(generator: object) -> list[Definition]:
-    return list(generator._circuits.values()) if isinstance(generator, GeneratorMeta) else []
+    memos = generator._memo_.memos.values() if isinstance(generator, GeneratorMeta) else ()
+    return [each for memo in memos for each in memo.circuits]
 
 
 def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
@@ -92,11 +119,8 @@ class Generator2(metaclass=GeneratorMeta):
     `env`, `debug`, `path`, `file_name`, `annotations` and `output_port_names`.
     """
 
-    _is_base_ = True
-    # Its objects are watched while __call__ runs, but for these attributes of ours.
-    _holds_user_state_ = ("_circuits", "_spellings", "_keywords", "_names_around", "_init")
-    _keywords: ClassVar[Mapping[str, Any]] = {}
-    _names_around: ClassVar[Mapping[str, Any]] = {}
+    _keywords_: ClassVar[Mapping[str, Any]] = {}
+    _names_around_: ClassVar[Mapping[str, Any]] = {}
     _instance_class: ClassVar[type[Instance]] = Instance
     io: Any
 
@@ -110,9 +134,9 @@ class Generator2(metaclass=GeneratorMeta):
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__()
-        cls._keywords = {**cls._keywords, **keywords}
-        Options.of(cls._keywords)
-        cls._names_around = names_around(sys._getframe(1), cls.__qualname__)
+        cls._keywords_ = {**cls._keywords_, **keywords}
+        Options.of(cls._keywords_)
+        cls._names_around_ = names_around(sys._getframe(1), cls.__qualname__)
         if "__init__" in vars(cls):
             cls.__init__ = _noting_arguments(cls, cls.__init__)  # type: ignore[method-assign]
         cls._take_arguments_of(cls.__init__)
@@ -122,7 +146,7 @@ class Generator2(metaclass=GeneratorMeta):
         cls, origin: ir.Origin, args: tuple[Any, ...], kwargs: Mapping[str, Any]
     ) -> Definition:
         definition = build_circuit(
-            cls, Options.of(cls._keywords), cls._names_around, origin, args, kwargs
+            cls, Options.of(cls._keywords_), cls._names_around_, origin, args, kwargs
         )
         definition._instance_class = cls._instance_class
         return definition
@@ -130,20 +154,20 @@ class Generator2(metaclass=GeneratorMeta):
     def add_sequential_call(self, function: Any, output_name: str = "out") -> None:
         """Builds a function defined inside `__init__`, and appends its ports to `self.io`."""
         scope = current_scope("a sequential call")
-        options = replace(Options.of(self._keywords), output_port_names=output_name)
+        options = replace(Options.of(self._keywords_), output_port_names=output_name)
         names = {
-            **_annotation_names(scope, self, self._names_around, None),
+            **_annotation_names(scope, self, self._names_around_, None),
             **sys._getframe(1).f_locals,
         }
-        first = next(iter(inspect.signature(function).parameters), None)
+        first = next(iter(signature_of(function).parameters), None)
         owner = getattr(function, "__self__", self if first == "self" else None)
-        body = Body(getattr(function, "__func__", function), options, names, owner, type(self))
+        body = Body(getattr(function, "__func__", function), options, names, owner)
         self.io = elaborate(scope, body, getattr(self, "io", None), appends=True).io
 
 
 def _noting_arguments(cls: type, init: Any) -> Any:
     """Deferred annotations see the arguments of their own class's `__init__`."""
-    signature = inspect.signature(init)
+    signature = signature_of(init)
 
     @functools.wraps(init)
     def noting(self: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -158,7 +182,7 @@ def _noting_arguments(cls: type, init: Any) -> Any:
 def _annotation_names(
     scope: Scope, owner: object, around: Mapping[str, Any], defining: type | None
 ) -> dict[str, Any]:
-    names = {**around, **getattr(defining, "_names_around", {}), **vars(defining or type(owner))}
+    names = {**around, **getattr(defining, "_names_around_", {}), **vars(defining or type(owner))}
     for arguments in (
         *reversed(scope.init_arguments.values()),
         scope.init_arguments.get(defining, {}),
@@ -188,7 +212,7 @@ def build_circuit(
         if defining:
             names = _annotation_names(scope, owner, around, defining)
             signature = elaborate(
-                scope, Body(vars(defining)["__call__"], options, names, owner, cls), io
+                scope, Body(vars(defining)["__call__"], options, names, owner), io
             )
             io = signature.io
         if always_clocked:

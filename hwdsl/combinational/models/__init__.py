@@ -1,0 +1,1 @@
+"""What stands for the builtins and library functions that cannot be rewritten."""

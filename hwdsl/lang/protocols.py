@@ -1,0 +1,50 @@
+"""What the language needs of the front end above it, which implements these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from .instance import Instance
+    from .value import Value
+
+T = TypeVar("T")
+
+
+class Varying:
+    """A different Python object on each of several exclusive paths."""
+
+    __slots__ = ()
+
+    def _map_(self, function: Callable[[object], T]) -> T:
+        """`function` of each object, under its own condition, merged."""
+        raise NotImplementedError
+
+    def _single_(self, function: Callable[[object], T]) -> T:
+        """The same, where the results must merge into one."""
+        raise NotImplementedError
+
+
+class HoldsValue:
+    """An object that can stand wherever a value can: a register."""
+
+    __slots__ = ()
+
+    def _value_now_(self) -> Value:
+        raise NotImplementedError
+
+
+class Source(Protocol):
+    """Where a value was read inside `__call__`. A register lends its value `prev` and its ports."""
+
+    def attribute(self, name: str) -> object: ...
+
+
+class Tracer(Protocol):
+    """The run of a rewritten function."""
+
+    def read_register(self, register: Instance) -> Value | None:
+        """Its value so far in this cycle; None if the call has no variable for it."""
+
+    def write_register(self, register: Instance, value: Value) -> None: ...
