@@ -11,7 +11,7 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.lang.bits import AsyncReset, AsyncResetN, Reset, ResetN
 from hwdsl.lang.definition import definition_of
 from hwdsl.lang.directions import undirected
-from hwdsl.lang.scope import STANDARD_PORTS, UNSAID
+from hwdsl.lang.scope import STANDARD_PORTS, UNSPECIFIED
 from hwdsl.lang.value import Leaf
 from hwdsl.passes import link
 from hwdsl.sequential.register import Register
@@ -43,7 +43,7 @@ def as_instance(cell: ir.Register) -> ir.Instance:
 def with_defaults(arguments: Mapping[str, object]) -> dict[str, object]:
     """The arguments of a register that is the top, so that nothing is inherited."""
     defaults = {"reset_type": None, "has_enable": False, "reset_priority": True}
-    settled = {name: defaults[name] if it is UNSAID else it for name, it in arguments.items()}
+    settled = {name: defaults[name] if it is UNSPECIFIED else it for name, it in arguments.items()}
     return settled | {"init": 0} if arguments["init"] is None else settled
 
 

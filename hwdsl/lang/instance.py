@@ -16,7 +16,7 @@ from .bits import RESET_TYPES, AsyncResetN, Enable, Reset, ResetN
 from .directions import Declared, undirected
 from .io import HasPorts
 from .netlist import Operand
-from .scope import STANDARD_PORTS, UNSAID, current_scope, port_leaves
+from .scope import STANDARD_PORTS, UNSPECIFIED, current_scope, port_leaves
 from .sink import Sink
 from .value import Leaf, Value, convert, describe, zero
 
@@ -371,7 +371,7 @@ class Instance(HasPorts):
         cell: ir.Cell = ir.Instance(name, module, inputs, outputs, self._parameters, place)
         scope.loc = place
         reset_type = scope.options.reset_type
-        if reset_type not in (None, UNSAID) and wants_reset(cell):
+        if reset_type not in (None, UNSPECIFIED) and wants_reset(cell):
             reset = scope.shared_input(reset_type, name, place)
             enable = scope.enable()
             if enable and not scope.options.reset_priority and reset_type in (Reset, ResetN):

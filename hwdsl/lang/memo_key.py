@@ -25,7 +25,7 @@ from typing import Any
 from hwdsl.ir.location import is_users
 
 from .netlist import Operand
-from .scope import UNSAID
+from .scope import UNSPECIFIED
 from .value import TypeMeta, Value, is_constant, lift
 
 _PLAIN = frozenset({int, bool, str, bytes, type(None)})
@@ -48,7 +48,7 @@ class _Identity:
 
 def memo_key(item: Any, enclosing: tuple[int, ...] = (), seen: set[int] | None = None) -> Hashable:
     kind: Any = type(item)
-    if kind in _PLAIN or isinstance(item, TypeMeta | enum.EnumType) or item is UNSAID:
+    if kind in _PLAIN or isinstance(item, TypeMeta | enum.EnumType) or item is UNSPECIFIED:
         return kind, item
     seen = set() if seen is None else seen  # objects that count by identity are described once
     if id(item) in seen:

@@ -42,19 +42,19 @@ STANDARD_PORTS: dict[type[Leaf], str] = {
 PortLeaf = tuple[type[Leaf], str, Direction]
 
 
-class _Unsaid:
+class Unspecified:
     def __repr__(self) -> str:
         return "<as the enclosing circuit says>"
 
 
-UNSAID: Any = _Unsaid()
+UNSPECIFIED: Any = Unspecified()
 
 
 @dataclass(frozen=True)
 class StateOptions:
     """What a class says for the registers inside it."""
 
-    reset_type: Any = UNSAID
+    reset_type: Any = UNSPECIFIED
     has_enable: bool = False
     reset_priority: bool = True
 
@@ -63,7 +63,7 @@ class StateOptions:
 
 
 def check_reset_type(T: object) -> None:
-    if not any(T is allowed for allowed in (None, UNSAID, *RESET_TYPES)):
+    if not any(T is allowed for allowed in (None, UNSPECIFIED, *RESET_TYPES)):
         raise KindError(
             f"{T!r} is not a reset type", "Use m.Reset, m.ResetN, m.AsyncReset or m.AsyncResetN."
         )

@@ -30,7 +30,7 @@ from hwdsl.lang.finish import finish
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.memo import Memo
 from hwdsl.lang.memo_key import copied, memo_key
-from hwdsl.lang.scope import UNSAID, Scope, building, current_scope
+from hwdsl.lang.scope import UNSPECIFIED, Scope, building, current_scope
 
 _MAY_REACH_OUTSIDE = (FunctionType, MethodType, functools.partial, str, type(Path()))
 
@@ -217,7 +217,7 @@ def build_circuit(
             io = signature.io
         if always_clocked:
             for T in (Clock, options.state.reset_type):
-                if T not in (None, UNSAID) and not scope.inputs_of_kind(T._shape.kind):
+                if T not in (None, UNSPECIFIED) and not scope.inputs_of_kind(T._shape.kind):
                     scope.shared_input(T, "the circuit", scope.made_at)
         definition = finish(scope, io, owner, origin, **getattr(owner, "_module_traits_", {}))
     definition._defaults = definition._idle_inputs = getattr(owner, "_port_defaults_", {})

@@ -19,7 +19,7 @@ from hwdsl.lang.finish import finish
 from hwdsl.lang.functions import typed
 from hwdsl.lang.integers import ARITHMETIC_NAMES, COMPARISON_NAMES
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import STANDARD_PORTS, UNSAID, Scope, building, check_reset_type
+from hwdsl.lang.scope import STANDARD_PORTS, UNSPECIFIED, Scope, building, check_reset_type
 from hwdsl.lang.select import mux
 from hwdsl.lang.value import Value, convert, lift, zero
 from hwdsl.passes.control import with_reset
@@ -37,9 +37,9 @@ class Register(Generator2):
         self,
         T: Declared | None = None,
         init: Any = None,
-        reset_type: Any = UNSAID,
-        has_enable: bool = UNSAID,
-        reset_priority: bool = UNSAID,
+        reset_type: Any = UNSPECIFIED,
+        has_enable: bool = UNSPECIFIED,
+        reset_priority: bool = UNSPECIFIED,
     ) -> None:
         if T is None and init is None:
             raise KindError(
@@ -78,8 +78,8 @@ def _ports(T: type[Value], has_enable: bool, reset_type: Any) -> dict[str, Decla
     return {"I": In(T), "O": Out(T), **{STANDARD_PORTS[each]: In(each) for each in shared}}
 
 
-def _said(*settings: Any) -> Any:
-    return next(each for each in settings if each is not UNSAID)
+def _first_specified(*settings: Any) -> Any:
+    return next(each for each in settings if each is not UNSPECIFIED)
 
 
 class _RegisterCircuit(Definition):
@@ -90,7 +90,9 @@ class _RegisterCircuit(Definition):
 
     def __init__(self, settings: Register, origin: ir.Origin) -> None:
         ports = _ports(
-            settings.T, _said(settings.has_enable, False), _said(settings.reset_type, None)
+            settings.T,
+            _first_specified(settings.has_enable, False),
+            _first_specified(settings.reset_type, None),
         )
         super().__init__("Register", ports, settings, RegisterInstance)
         self._origin = origin
@@ -117,8 +119,8 @@ class RegisterInstance(Variable):
     def _declared_ports(self) -> Mapping[str, Declared]:
         settings, options = self._definition._owner, self._scope.options
         self._settings: Any = settings
-        self._reset_type = _said(self._settings.reset_type, options.reset_type, None)
-        has_enable = _said(self._settings.has_enable, options.has_enable)
+        self._reset_type = _first_specified(self._settings.reset_type, options.reset_type, None)
+        has_enable = _first_specified(self._settings.has_enable, options.has_enable)
         return _ports(self._settings.T, has_enable, self._reset_type)
 
     def _variable(self) -> Value | None:
@@ -188,8 +190,8 @@ class RegisterInstance(Variable):
         if enable and self._withheld and self._written:
             enable = scope.and_(enable, scope.or_(scope.not_(self._withheld), self._written))
         clock = self._driver("CLK")
-        inherits = settings.reset_type is UNSAID and scope.options.reset_type is UNSAID
-        priority = _said(settings.reset_priority, scope.options.reset_priority)
+        inherits = settings.reset_type is UNSPECIFIED and scope.options.reset_type is UNSPECIFIED
+        priority = _first_specified(settings.reset_priority, scope.options.reset_priority)
         origin, cells = self._definition._origin, []
         leaves = zip(
             ir.leaves(name, settings.T._shape),
