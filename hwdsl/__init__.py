@@ -58,7 +58,8 @@ from .lang.functions import (
     zext_to,
 )
 from .lang.io import IO, ClockIO, Parameter, wire
-from .lang.select import dict_lookup, get_slice, list_lookup, mux, set_index, set_slice
+from .lang.parts import get_slice, set_index, set_slice
+from .lang.select import dict_lookup, list_lookup, mux
 from .lang.streams import Consumer, Decoupled, Producer, ReadyValid, Valid
 from .lang.when import elsewhen, otherwise, when
 from .sequential.clock_gate import ClockGate
@@ -90,7 +91,7 @@ if TYPE_CHECKING:
     )
 
 _SUBPACKAGES = ("externalize", "interp", "lib", "mesh", "targets", "verify")
-_HOMES = {
+_LAZY_MODULES = {
     "compile": "export.compilation",
     "to_verilog": "emit",
     "declare_from_verilog": "verilog_import.circuits",
@@ -112,9 +113,11 @@ if not TYPE_CHECKING:  # a type checker should still flag a misspelt name
     def __getattr__(name: str) -> Any:
         if name in _SUBPACKAGES:
             return importlib.import_module(f"{__name__}.{name}")
-        if name not in _HOMES:
+        if name not in _LAZY_MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
-        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        globals()[name] = getattr(
+            importlib.import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name
+        )
         return globals()[name]
 
 

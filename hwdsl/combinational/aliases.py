@@ -14,8 +14,8 @@ from hwdsl import ir
 from hwdsl.ir import Node, Op, components
 from hwdsl.ir.errors import ControlFlowError, HardwareError
 from hwdsl.lang.instance import Instance
+from hwdsl.lang.parts import with_part
 from hwdsl.lang.protocols import Source
-from hwdsl.lang.select import with_part
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import Leaf, Value
 

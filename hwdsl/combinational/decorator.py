@@ -10,10 +10,11 @@ from typing import Any, ParamSpec, TypeVar
 
 from hwdsl import ir
 from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.lang.context import building, scope_if_any
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.finish import finish
 from hwdsl.lang.memo import Memo
-from hwdsl.lang.scope import Scope, building, scope_if_any
+from hwdsl.lang.scope import Scope
 from hwdsl.lang.value import convert, describe, is_constant
 
 from .elaborate import Body, Options, apply_signature, elaborate, names_around, signature_of
@@ -44,7 +45,7 @@ class Combinational:
             scope.made_at = body.place
             signature = elaborate(scope, body, None)
             definition = finish(scope, signature.io, None, None)
-        definition._become_own_origin()
+        definition._set_self_as_origin()
         apply_signature(definition, signature)
         return definition
 

@@ -22,12 +22,13 @@ from hwdsl.ir.errors import (
     suggestion,
 )
 from hwdsl.lang.aggregates import Aggregate
+from hwdsl.lang.context import last_user_line
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, Directed, In, Out, leaf_directions, undirected
 from hwdsl.lang.functions import typed
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import Scope, StateOptions, last_user_line
+from hwdsl.lang.scope import Scope, StateOptions
 from hwdsl.lang.select import rebuilt
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import TypeMeta, Value, convert, describe, unaliased

@@ -15,9 +15,10 @@ from hwdsl.ir.errors import (
     RangeError,
     UnknownNameError,
 )
+from hwdsl.lang.context import last_user_line
 from hwdsl.lang.effects import add_assertion
 from hwdsl.lang.paths import Target
-from hwdsl.lang.scope import Scope, last_user_line
+from hwdsl.lang.scope import Scope
 
 # The errors of ours that Python would raise on constants too. No handler catches any other.
 _CATCHABLE = (BoundsError, UnknownNameError, RangeError)

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from hwdsl.ir import Op, here
 from hwdsl.ir.errors import ControlFlowError, LimitError, UnboundError
 from hwdsl.ir.location import is_users
+from hwdsl.lang.context import scope_if_any
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.limits import MAX_NESTED_CALLS
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.paths import Target
-from hwdsl.lang.scope import scope_if_any
 from hwdsl.lang.value import Value
 from hwdsl.rewrite.syntax import HOOKS
 

@@ -83,7 +83,7 @@ class Cursor(Token):
                     raise ControlFlowError(what, "Move the yield out of the block.")
                 yield item
                 item = next(self.iterator, _END)
-            self.regions, first = paths.set_aside(depth), None
+            self.regions, first = paths.suspend(depth), None
             self.runtime.heap.write(self, self.position)
             if item is _END:
                 return

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.io import HasPorts
-from hwdsl.lang.select import with_part
+from hwdsl.lang.parts import with_part
 from hwdsl.lang.value import Value
 
 from .aliases import Storage

@@ -13,11 +13,12 @@ from types import SimpleNamespace
 from hwdsl import ir
 from hwdsl.ir import Direction, Op
 from hwdsl.ir.errors import KindError, WiringError, suggestion
+from hwdsl.lang.context import building
 from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import Declared
 from hwdsl.lang.finish import finish
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import Scope, building
+from hwdsl.lang.scope import Scope
 from hwdsl.lang.value import zero
 from hwdsl.sequential.generator import circuits_made_by
 

@@ -17,6 +17,7 @@ from .directions import Declared, Directed, undirected
 from .limits import MAX_ARRAY_LEAVES
 from .netlist import as_one_element
 from .protocols import Varying
+from .select import element_at
 from .value import Leaf, TypeMeta, Value, cannot_convert, convert, describe, is_constant, lift
 
 
@@ -191,8 +192,6 @@ class Array(Aggregate, metaclass=_AggregateMeta):
             return _array_type(len(picked), self.T)._of(tuple(self._fields[i] for i in picked))
         if isinstance(lift(key), int):
             return super().__getitem__(key)
-        from .select import element_at  # choosing needs every type, and so stands above them
-
         return element_at(self._fields, key, self.T)
 
     def to_python(self) -> list[Any]:

@@ -21,7 +21,7 @@ from .integers import (
 from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import Varying
-from .value import Leaf, TypeMeta, Value, convert, describe, lift
+from .value import CONVERTERS, Leaf, TypeMeta, Value, convert, describe, lift
 
 
 class Number(Leaf):
@@ -47,7 +47,7 @@ class Number(Leaf):
                 netlist.node_of(if_false),
             )
             return T._wrap(netlist.make(Op.MUX, nodes[1].width, nodes), netlist)
-        from .select import mux  # choosing needs every type, and so stands above them
+        from .select import mux  # a cycle: `mux` is built on these types
 
         return mux([if_false, if_true], self != 0)
 
@@ -279,6 +279,17 @@ class SInt(Bits):
     _kind = Kind.SINT
     _sized: ClassVar[dict[int, Any]] = {}
     _signed = True
+
+
+def _from_hwtypes(source: Any) -> object:
+    names = {base.__name__ for base in type(source).__mro__}
+    if "BitVector" not in names:
+        return Bit(bool(source)) if "Bit" in names else source
+    kind = SInt if "SIntVector" in names else UInt if "UIntVector" in names else Bits
+    return kind[source.size]._constant(source.as_uint())
+
+
+CONVERTERS["hwtypes"] = _from_hwtypes
 
 
 def join_leaves(T: type[Leaf], parts: list[Any]) -> Any:

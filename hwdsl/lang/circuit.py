@@ -8,9 +8,10 @@ from typing import Any
 
 from hwdsl.ir.errors import KindError
 
+from .context import enter, leave, scope_if_any
 from .definition import Definition
 from .finish import finish
-from .scope import Scope, enter, leave, scope_if_any
+from .scope import Scope
 
 
 class _Body(dict[str, Any]):
@@ -40,7 +41,7 @@ class _CircuitMeta(type):
             definition = finish(scope, body.get("io"), SimpleNamespace(**body), None)
         finally:
             leave(scope)
-        definition._become_own_origin()
+        definition._set_self_as_origin()
         definition.__doc__ = body.get("__doc__")
         return definition
 

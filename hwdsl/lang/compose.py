@@ -10,11 +10,11 @@ from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
 
 from .aggregates import Array
 from .bits import Bit
+from .context import current_scope
 from .directions import undirected
 from .functions import array
 from .instance import Instance
 from .io import HasPorts
-from .scope import current_scope
 from .value import Value
 
 

@@ -66,7 +66,7 @@ class Definition:
     def _call_outputs(self) -> Sequence[str]:
         return self._ports_facing(Direction.OUTPUT)
 
-    def _become_own_origin(self) -> None:
+    def _set_self_as_origin(self) -> None:
         """For a circuit that no generator made: externalize rules name it itself."""
         self._module_ = replace(self._module_, origin=ir.Origin(self))
 

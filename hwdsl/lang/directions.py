@@ -46,23 +46,23 @@ def undirected(declared: object) -> type[Value]:
     return check_type(declared.T if isinstance(declared, Directed) else declared)
 
 
-def _facing(declared: Any, direction: Direction) -> Directed:
+def _with_direction(declared: Any, direction: Direction) -> Directed:
     declared = unaliased(declared)
     T = declared.T if isinstance(declared, Directed) else declared
     return Directed(T if isinstance(T, type) and issubclass(T, Value) else check_type(T), direction)
 
 
 def In(T: Declared) -> Directed:
-    return _facing(T, Direction.INPUT)
+    return _with_direction(T, Direction.INPUT)
 
 
 def Out(T: Declared) -> Directed:
-    return _facing(T, Direction.OUTPUT)
+    return _with_direction(T, Direction.OUTPUT)
 
 
 def InOut(T: Declared) -> Directed:
     """A port that is handed on, whole, to an inout port of a foreign module."""
-    return _facing(T, Direction.INOUT)
+    return _with_direction(T, Direction.INOUT)
 
 
 def Flip(T: Declared) -> Declared:

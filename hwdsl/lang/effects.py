@@ -15,9 +15,10 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
 from hwdsl.passes.control import gated
 
 from .bits import Bit, Clock
+from .context import current_scope
 from .functions import as_bits, sint, typed, uint
 from .integers import IntSignal, range_of
-from .scope import Scope, current_scope
+from .scope import Scope
 from .value import Leaf, Value, convert, lift
 
 

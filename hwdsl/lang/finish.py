@@ -44,8 +44,8 @@ def finish(
     io._declare_in(scope)
     check_identity_tests(scope)
     scope.enable()
-    claims = [*_attribute_names(owner), *scope.names, *_local_names(scope)]
-    instance_names = _instance_names(scope, claims)
+    candidates = [*_attribute_names(owner), *scope.names, *_local_names(scope)]
+    instance_names = _instance_names(scope, candidates)
     idle: list[Instance] = []
     cells: list[ir.Cell] = []
     for instance in scope.instances:
@@ -63,7 +63,7 @@ def finish(
         ports,
         outputs=_outputs(scope, declared),
         cells=tuple(cells),
-        signals=_signals(scope, claims, instance_names, taken),
+        signals=_signals(scope, candidates, instance_names, taken),
         bundles={
             name: shape
             for name, T in declared.items()
@@ -75,7 +75,7 @@ def finish(
         ),
         elements={
             path: instance_names[id(item)]
-            for path, item in reversed(claims)
+            for path, item in reversed(candidates)
             if "[" in path and id(item) in instance_names
         },
         origin=origin,
@@ -189,7 +189,7 @@ class _Namer:
         return name
 
 
-def _instance_names(scope: Scope, claims: list[tuple[str, Any]]) -> dict[int, str]:
+def _instance_names(scope: Scope, candidates: list[tuple[str, Any]]) -> dict[int, str]:
     chosen: dict[str, Instance] = {}
     for instance in scope.instances:
         name = instance._name
@@ -201,20 +201,23 @@ def _instance_names(scope: Scope, claims: list[tuple[str, Any]]) -> dict[int, st
     names = {id(instance): name for name, instance in chosen.items()}
     namer = _Namer([*chosen, *scope.declared, *scope.parameters])
     fallbacks = ((f"{each._definition.name.lower()}_inst", each) for each in scope.instances)
-    wishes: dict[int, tuple[str, Instance]] = {}
-    for name, item in (*claims, *fallbacks):
+    preferred: dict[int, tuple[str, Instance]] = {}
+    for name, item in (*candidates, *fallbacks):
         if isinstance(item, Instance) and item._scope is scope and id(item) not in names:
-            wishes.setdefault(id(item), (re.sub(r"\[-?(\w*)]", r"_\1", name), item))
+            preferred.setdefault(id(item), (re.sub(r"\[-?(\w*)]", r"_\1", name), item))
     # Free names go first, so that a numbered `x` does not take the name of the user's `x_1`.
     for is_clash in (False, True):
-        for name, item in wishes.values():
+        for name, item in preferred.values():
             if id(item) not in names and (is_clash or namer.is_free(name)):
                 names[id(item)] = item._name = namer.unique(name)
     return names
 
 
 def _signals(
-    scope: Scope, claims: list[tuple[str, Any]], instance_names: Mapping[int, str], taken: set[str]
+    scope: Scope,
+    candidates: list[tuple[str, Any]],
+    instance_names: Mapping[int, str],
+    taken: set[str],
 ) -> dict[str, ir.Signal]:
     signals = {
         instance_names[id(each)]: ir.Signal(each.O._shape, tuple(each._nodes(each.O)))
@@ -223,7 +226,7 @@ def _signals(
     }
     namer = _Namer([*taken, *instance_names.values()])
     named: set[Node] = set()
-    for name, item in claims:
+    for name, item in candidates:
         if isinstance(item, IntSignal) and item._netlist is scope:
             item = sint(item) if item.low < 0 else uint(item)
         if not isinstance(item, Value):

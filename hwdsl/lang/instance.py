@@ -13,10 +13,11 @@ from hwdsl.ir.errors import ControlFlowError, KindError, UnknownNameError, Wirin
 from hwdsl.passes.control import gated, wants_reset, with_reset
 
 from .bits import RESET_TYPES, AsyncResetN, Enable, Reset, ResetN
+from .context import current_scope
 from .directions import Declared, undirected
 from .io import HasPorts
 from .netlist import Operand
-from .scope import STANDARD_PORTS, UNSPECIFIED, current_scope, port_leaves
+from .scope import STANDARD_PORTS, UNSPECIFIED, port_leaves
 from .sink import Sink
 from .value import Leaf, Value, convert, describe, zero
 
@@ -38,7 +39,7 @@ class Instance(HasPorts):
 
     _output_op = Op.RESULT
     _named_port: Location | None = None
-    _twin: Instance | None = None  # serves the calls that this one is too busy for
+    _duplicate: Instance | None = None  # serves the calls that this one is too busy for
 
     def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, Any]):
         self._scope = scope = current_scope(f"an instance of {definition.name}")
@@ -59,7 +60,7 @@ class Instance(HasPorts):
         self._calls: dict[str, list[Call]] = {}
         self._any_call: dict[str, Node] = {}
         # Made under a condition, it is used only there.
-        self._born_under = scope.paths.condition() if scope.tracing else None
+        self._made_under = scope.paths.condition() if scope.tracing else None
         for port, declared in self._declared_ports().items():
             self._add_port(port, declared)
         scope.instances.append(self)
@@ -141,7 +142,7 @@ class Instance(HasPorts):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._is_busy_and_stateless():
-            return self._twin_instance()(*args, **kwargs)
+            return self._free_duplicate()(*args, **kwargs)
         self._record("call", self._bind(args, kwargs))
         outputs = tuple(self._ports[name] for name in self._definition._call_outputs)
         if kind := self._definition._result_class:
@@ -160,15 +161,15 @@ class Instance(HasPorts):
             and not any(module.foreign for module in ir.hierarchy(definition._module_))
         )
 
-    def _twin_instance(self) -> Instance:
+    def _free_duplicate(self) -> Instance:
         """With no state, a second call is a second copy of the logic."""
         last = self
-        while last._twin and last._overlapping_call("call", self._scope.reachable):
-            last = last._twin
+        while last._duplicate and last._overlapping_call("call", self._scope.reachable):
+            last = last._duplicate
         if last._overlapping_call("call", self._scope.reachable):
-            last._twin = Instance(self._definition, None, {})
-            last = last._twin
-            last._parameters, last._born_under = self._parameters, self._born_under
+            last._duplicate = Instance(self._definition, None, {})
+            last = last._duplicate
+            last._parameters, last._made_under = self._parameters, self._made_under
         return last
 
     def _bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -243,7 +244,7 @@ class Instance(HasPorts):
     def _nodes(self, value: Value) -> list[Node]:
         return [self._scope.node_of(leaf) for leaf in value._leaves()]
 
-    def _fall_back(self, port: str, source: Any) -> None:
+    def _set_default(self, port: str, source: Any) -> None:
         """Gives an input this value wherever nothing drives it."""
         nodes = self._nodes(convert(source, type(self._ports[port])))
         if not self._is_wired(port):
@@ -257,7 +258,7 @@ class Instance(HasPorts):
         if method in self._calls:
             self._drive(port, [self._reached(method)], self._calls[method][0].loc)
 
-    def _resting(
+    def _idle_defaults(
         self, ports: Iterable[str], strobes: Iterable[str], by_methods: bool
     ) -> dict[str, Any]:
         """Zeros for a group of inputs that work together, such as those of a write port.
@@ -269,16 +270,16 @@ class Instance(HasPorts):
         is_free = by_methods and not any(map(self._is_wired, group))
         scope, strobes = self._scope, [port for port in strobes if port in group]
 
-        def rests(port: str) -> bool:
+        def may_idle(port: str) -> bool:
             gaps = [sink.undriven() for sink in self._sinks(port) if sink.conditional]
             if not gaps or port in strobes or not strobes:
                 return bool(gaps)
-            acts = functools.reduce(scope.and_, map(self._is_raised, strobes))
+            acts = functools.reduce(scope.and_, map(self._is_asserted, strobes))
             return not any(scope.matters(scope.and_(acts, gap)) for gap in gaps)
 
-        return {port: zero(type(self._ports[port])) for port in group if is_free or rests(port)}
+        return {port: zero(type(self._ports[port])) for port in group if is_free or may_idle(port)}
 
-    def _is_raised(self, port: str) -> Node:
+    def _is_asserted(self, port: str) -> Node:
         """1 in the cycles in which a strobe may have a bit set."""
         (sink,) = self._sinks(port)
         return sink.nonzero() if sink.places else self._reached("call")
@@ -302,9 +303,9 @@ class Instance(HasPorts):
             for port in dict.fromkeys(name for call in calls for name in call.inputs):
                 # Data is of no matter in cycles with no call, but these inputs act even then.
                 T = type(self._ports[port])
-                resting = int(T in (ResetN, AsyncResetN)) if T in RESET_TYPES else None
-                resting = self._definition._idle_inputs.get(port, resting)
-                nodes = [] if resting is None else self._nodes(convert(resting, T))
+                idle = int(T in (ResetN, AsyncResetN)) if T in RESET_TYPES else None
+                idle = self._definition._idle_inputs.get(port, idle)
+                nodes = [] if idle is None else self._nodes(convert(idle, T))
                 for call in reversed(calls):
                     if port not in call.inputs and port not in defaults:
                         raise WiringError(
@@ -317,7 +318,7 @@ class Instance(HasPorts):
                     nodes = [scope.mux(call.condition, mine, later) for mine, later in pairs]
                 self._drive(port, nodes, calls[0].loc)
         for port, source in defaults.items():
-            self._fall_back(port, source)
+            self._set_default(port, source)
 
     def _is_idle(self) -> bool:
         """Whether it is a sub-circuit of a __call__ that never calls or wires it."""
@@ -350,11 +351,11 @@ class Instance(HasPorts):
     def _cells(self, name: str) -> list[ir.Cell]:
         """The instance in the IR. Called once, when its circuit is finished."""
         scope = self._scope
-        if self._twin and self._named_port:
+        if self._duplicate and self._named_port:
             raise ControlFlowError(
                 f"{name} is called twice in one cycle, so its ports are those of neither call",
                 "Use what the calls give, or make two instances.",
-                [self._named_port, self._twin._loc],
+                [self._named_port, self._duplicate._loc],
             )
         self._connect(name)
         inputs, outputs = {}, {}
@@ -382,6 +383,6 @@ class Instance(HasPorts):
             cell = with_reset(
                 scope, cell, reset, reset_type._shape.kind, scope.options.reset_priority
             )
-        active = self._reached("call") if calls else self._born_under or scope.const(1, 1)
+        active = self._reached("call") if calls else self._made_under or scope.const(1, 1)
         active = scope.and_(active, scope.enable() or active)
         return [gated(scope, cell, active) if scope.possible(scope.not_(active)) else cell]

@@ -61,9 +61,9 @@ class IntSignal(Operand):
         """As an int, if it was a bool."""
         if not self.is_bool and not self.may_be_bool:
             return self
-        twin = copy.copy(self)
-        twin.is_bool = twin.may_be_bool = False
-        return twin
+        other = copy.copy(self)
+        other.is_bool = other.may_be_bool = False
+        return other
 
     def __round__(self, digits: int | None = None) -> Integer:
         if digits is not None and digits < 0:
@@ -85,7 +85,7 @@ class IntSignal(Operand):
         negated = netlist.binary(Op.SUB, netlist.const(width, 0), node)
         size = netlist.mux(netlist.slice(node, width - 1, 1), negated, node)
         bounds = (max(0, -self.high), max(-self.low, self.high))
-        return _unwrapped(integer(netlist, size, bounds), self)
+        return _check_numpy_range(integer(netlist, size, bounds), self)
 
     def __pow__(self, exponent: Any) -> Any:
         if type(exponent) is not int or exponent < 0:
@@ -177,9 +177,9 @@ def within(number: IntSignal, limits: Range | None) -> IntSignal:
     """The same number, with other limits."""
     if limits == number.limits:
         return number
-    twin = copy.copy(number)
-    twin.limits = limits
-    return twin
+    other = copy.copy(number)
+    other.limits = limits
+    return other
 
 
 def _narrowest_limits(*numbers: Any) -> Range | None:
@@ -187,7 +187,7 @@ def _narrowest_limits(*numbers: Any) -> Range | None:
     return (max(low for low, _ in found), min(high for _, high in found)) if found else None
 
 
-def _unwrapped(result: Integer, *operands: Any) -> Integer:
+def _check_numpy_range(result: Integer, *operands: Any) -> Integer:
     """`result`, unless it is of NumPy's integers and NumPy may have given something else."""
     limits = _narrowest_limits(*operands)
     if not limits:
@@ -396,7 +396,7 @@ def _method(name: str, reflected: bool) -> Callable[[IntSignal, Any], Any]:
         if not isinstance(number, IntSignal):
             number = number if type(number) is bool else operator.index(number)
         result = arithmetic(name, number, self) if reflected else arithmetic(name, self, number)
-        return _unwrapped(result, self, other)
+        return _check_numpy_range(result, self, other)
 
     return method
 

@@ -8,8 +8,9 @@ from hwdsl import ir
 from hwdsl.ir.errors import KindError, UnknownNameError, WiringError, suggestion
 
 from .bits import AsyncReset, AsyncResetN, Clock, Enable, Reset, ResetN
+from .context import current_scope, scope_if_any
 from .directions import Declared, In, undirected
-from .scope import STANDARD_PORTS, Scope, current_scope, port_leaves, scope_if_any
+from .scope import STANDARD_PORTS, Scope, port_leaves
 from .value import Leaf, Value, convert, describe, lift
 
 

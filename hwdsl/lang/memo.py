@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from hwdsl import ir
 
+from .context import scope_if_any
 from .definition import Definition
 from .memo_key import memo_key, surroundings
-from .scope import scope_if_any
 
 _DATA = (int, float, str, bytes, list, tuple, dict, type(None))
 _sources: WeakKeyDictionary[ir.Module, Hashable] = WeakKeyDictionary()

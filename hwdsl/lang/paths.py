@@ -183,7 +183,7 @@ class Paths:
             chain.outcomes.append(Outcome(arm.guard, chain.guard, values, arm.result, arm.opened))
         return True
 
-    def set_aside(self, depth: int) -> list[Region]:
+    def suspend(self, depth: int) -> list[Region]:
         """Takes off the regions above `depth`, which have no guard, until a generator resumes."""
         regions, outer = self.stack[depth:], self.stack[depth - 1].journal
         del self.stack[depth:]

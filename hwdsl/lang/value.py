@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from hwdsl.ir import Node, Op, Scalar, Shape
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError, WiringError
 
+from .context import current_scope
 from .integers import ARITHMETIC_NAMES, Integer, IntSignal, integer, node_at, range_of
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import HoldsValue, Source, Varying
 
 V = TypeVar("V", bound="Value")
+CONVERTERS: dict[str, Callable[[object], object]] = {}  # of other packages' constants, by package
 _ONLY_REGISTERS = "Only a whole register has it. For a part, write self.r.prev()[i] or the like."
 
 
@@ -39,8 +41,6 @@ class TypeMeta(type):
         """With no value, or only a `name=`, makes a wire: drive it with `@=`."""
         if args or kwargs.keys() - {"name"} or (kwargs and "name" in getattr(cls, "_types", ())):
             return super().__call__(*args, **kwargs)
-        from .scope import current_scope  # scopes hold values, and so stand above them
-
         return current_scope("a wire").wire(check_type(cls), kwargs.get("name"))
 
     def __getitem__(cls, key: Any) -> Any:
@@ -319,21 +319,11 @@ def lift(source: Any) -> Any:
     if isinstance(source, HoldsValue):
         return source._value_now_()
     package = kind.__module__.partition(".")[0]
-    if package == "hwtypes":
-        return foreign_constant(source)
+    if package in CONVERTERS:
+        return CONVERTERS[package](source)
     if package == "numpy" and hasattr(source, "tolist"):
         return source.tolist()
     return operator.index(source) if hasattr(kind, "__index__") else source
-
-
-def foreign_constant(source: Any) -> Any:
-    from .bits import Bit, Bits, SInt, UInt  # those are built on Leaf, and so stand above it
-
-    names = {base.__name__ for base in type(source).__mro__}
-    if "BitVector" not in names:
-        return Bit(bool(source)) if "Bit" in names else source
-    kind = SInt if "SIntVector" in names else UInt if "UIntVector" in names else Bits
-    return kind[source.size]._constant(source.as_uint())
 
 
 def convert(source: Any, T: type[V]) -> V:

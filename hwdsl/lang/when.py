@@ -8,10 +8,10 @@ from typing import Any
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
 
+from .context import current_scope
 from .integers import IntSignal
 from .netlist import Operand
 from .paths import Arm, Region
-from .scope import current_scope
 from .value import describe, lift
 
 

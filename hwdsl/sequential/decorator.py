@@ -49,7 +49,7 @@ def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
             return generator
         defaults.apply_defaults()
         definition = build(ir.Origin(plain, dict(list(defaults.arguments.items())[1:])), (), {})
-        definition._become_own_origin()
+        definition._set_self_as_origin()
         definition.__doc__ = plain.__doc__
         definition.__mro_entries__ = lambda bases: (plain,)  # type: ignore[attr-defined]
         return definition

@@ -10,11 +10,12 @@ from hwdsl.ir import Assertion, here
 from hwdsl.ir.errors import RangeError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.lang.bits import Bit, Clock, Reset, UInt, check_size
+from hwdsl.lang.context import current_scope
 from hwdsl.lang.directions import Declared, In, Out, undirected
 from hwdsl.lang.functions import clog2, concat
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type, current_scope
+from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
 from hwdsl.lang.value import Leaf, Value
 from hwdsl.lang.when import when
 from hwdsl.sequential.generator import Generator2
@@ -36,8 +37,8 @@ class _Queue(Instance):
 
     def _defaults(self) -> Mapping[str, object]:
         by_methods = self._scope.traced or "push" in self._calls or "pop" in self._calls
-        writing = self._resting(["I", "wr_en"], ["wr_en"], by_methods)
-        return writing | self._resting(["rd_en"], [], by_methods)
+        writing = self._idle_defaults(["I", "wr_en"], ["wr_en"], by_methods)
+        return writing | self._idle_defaults(["rd_en"], [], by_methods)
 
     def _is_idle(self) -> bool:
         return False

@@ -25,17 +25,18 @@ from hwdsl.combinational.elaborate import (
 from hwdsl.ir.errors import KindError
 from hwdsl.lang.bits import Clock
 from hwdsl.lang.circuit import checked_name
+from hwdsl.lang.context import building, current_scope
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.finish import finish
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.memo import Memo
 from hwdsl.lang.memo_key import copied, memo_key
-from hwdsl.lang.scope import UNSPECIFIED, Scope, building, current_scope
+from hwdsl.lang.scope import UNSPECIFIED, Scope
 
 _MAY_REACH_OUTSIDE = (FunctionType, MethodType, functools.partial, str, type(Path()))
 
 
-class _Circuits:
+class _CircuitCache:
     """Those of one generator, by their arguments."""
 
     def __init__(self, generator: Any, init: Callable[..., None]) -> None:
@@ -83,10 +84,10 @@ class _Circuits:
 class GeneratorMeta(abc.ABCMeta):
     """Calling a generator gives its circuit for those arguments."""
 
-    _memo_: _Circuits
+    _memo_: _CircuitCache
 
     def _take_arguments_of(cls, init: Callable[..., None]) -> None:
-        cls._memo_ = _Circuits(cls, init)
+        cls._memo_ = _CircuitCache(cls, init)
 
     def __call__(cls, /, *args: object, **kwargs: object) -> Any:
         if "_memo_" not in vars(cls) or cls._memo_.known_init is not cls.__init__:  # type: ignore[misc]
@@ -138,7 +139,7 @@ class Generator2(metaclass=GeneratorMeta):
         Options.of(cls._keywords_)
         cls._names_around_ = names_around(sys._getframe(1), cls.__qualname__)
         if "__init__" in vars(cls):
-            cls.__init__ = _noting_arguments(cls, cls.__init__)  # type: ignore[method-assign]
+            cls.__init__ = _recording_arguments(cls, cls.__init__)  # type: ignore[method-assign]
         cls._take_arguments_of(cls.__init__)
 
     @classmethod
@@ -165,18 +166,18 @@ class Generator2(metaclass=GeneratorMeta):
         self.io = elaborate(scope, body, getattr(self, "io", None), appends=True).io
 
 
-def _noting_arguments(cls: type, init: Any) -> Any:
+def _recording_arguments(cls: type, init: Any) -> Any:
     """Deferred annotations see the arguments of their own class's `__init__`."""
     signature = signature_of(init)
 
     @functools.wraps(init)
-    def noting(self: Any, /, *args: Any, **kwargs: Any) -> None:
+    def recording(self: Any, /, *args: Any, **kwargs: Any) -> None:
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
         current_scope(f"a call of {cls.__name__}.__init__").init_arguments[cls] = _by_name(bound)
         init(self, *args, **kwargs)
 
-    return noting
+    return recording
 
 
 def _annotation_names(

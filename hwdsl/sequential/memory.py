@@ -10,11 +10,11 @@ from hwdsl import ir
 from hwdsl.ir import Op
 from hwdsl.ir.errors import KindError, LimitError, RangeError
 from hwdsl.lang.bits import Bits, Clock, check_size
+from hwdsl.lang.context import current_scope
 from hwdsl.lang.directions import Declared, In, undirected
 from hwdsl.lang.functions import as_bits, from_bits
 from hwdsl.lang.io import IO
 from hwdsl.lang.limits import MAX_MEMORY_HEIGHT
-from hwdsl.lang.scope import current_scope
 from hwdsl.lang.value import Leaf, Value, convert, is_constant, lift
 from hwdsl.sequential.generator import Generator2
 

@@ -66,7 +66,7 @@ class MemoryInstance(Storage):
         self._written: list[_Write] = []
         self._words: list[_Word] = []
         # For each word in doubt: where it still is, its address, and the error if that matters.
-        self._doubts: list[tuple[Any, Any, HardwareError]] = []
+        self._ambiguous: list[tuple[Any, Any, HardwareError]] = []
         return super()._declared_ports()
 
     def __len__(self) -> int:
@@ -170,9 +170,9 @@ class MemoryInstance(Storage):
             inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)
         suffix = self._writers[port]
         if mask is None:
-            self._doubts = [
-                (stands & ~(enable & (address == at)), at, error)
-                for stands, at, error in self._doubts
+            self._ambiguous = [
+                (pending & ~(enable & (address == at)), at, error)
+                for pending, at, error in self._ambiguous
             ]
         self._record("write" + suffix, {name + suffix: each for name, each in inputs.items()})
         self._written.append(
@@ -193,8 +193,8 @@ class MemoryInstance(Storage):
             )
         word, (address, in_range) = self.read(key), self._address(key)
         exists = in_range & (address <= shape.height - 1)
-        for stands, at, error in self._doubts:
-            if scope.reachable(scope.node_of(stands & (address == at))):
+        for pending, at, error in self._ambiguous:
+            if scope.reachable(scope.node_of(pending & (address == at))):
                 raise error
         for write in self._written:
             if scope.reachable(scope.node_of(write.enable)):
@@ -205,7 +205,7 @@ class MemoryInstance(Storage):
     def _doubt(self, key: Any, error: HardwareError) -> None:
         address, in_range = self._address(key)
         if self._shape.writers:
-            self._doubts.append((self._on_this_path() & in_range, address, error))
+            self._ambiguous.append((self._on_this_path() & in_range, address, error))
 
     def _masked(self, write: _Write, old: Value) -> Any:
         lane = self._shape.lane_width
@@ -243,20 +243,20 @@ class MemoryInstance(Storage):
             for suffix in suffixes:
                 group = [name + suffix for name in names if name + suffix in self._ports]
                 strobes = [name + suffix for name in ("RE", "WE", "WMASK")]
-                defaults |= self._resting(group, strobes, by_methods)
+                defaults |= self._idle_defaults(group, strobes, by_methods)
         return defaults
 
     def _cells(self, name: str) -> list[ir.Cell]:
         scope, shape = self._scope, self._shape
-        for stands, _, error in self._doubts:
-            if scope.possible(scope.node_of(stands)):
+        for pending, _, error in self._ambiguous:
+            if scope.possible(scope.node_of(pending)):
                 raise error
         for word in self._words:
             word.connect()
         for node, suffix in self._read_at.items():
             self._drive("RADDR" + suffix, [node], self._loc)
             if shape.has_read_enable:
-                self._fall_back("RE" + suffix, 1)
+                self._set_default("RE" + suffix, 1)
         readers = self._readers
         sometimes = [
             each
@@ -271,7 +271,7 @@ class MemoryInstance(Storage):
             if "RE" + suffix not in self._ports:
                 self._add_port("RE" + suffix, In(Enable))
                 if "read" + suffix not in self._calls:
-                    self._fall_back("RE" + suffix, 1)
+                    self._set_default("RE" + suffix, 1)
             if not self._is_wired("RE" + suffix):
                 self._strobe("RE" + suffix, "read" + suffix)
         if (readers, self._writers, has_read_enable) != (

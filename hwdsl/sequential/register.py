@@ -13,13 +13,14 @@ from hwdsl.combinational.registers import Variable
 from hwdsl.ir import Location, Node, Op
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError
 from hwdsl.lang.bits import Clock, Enable
+from hwdsl.lang.context import building
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, In, Out, undirected
 from hwdsl.lang.finish import finish
 from hwdsl.lang.functions import typed
 from hwdsl.lang.integers import ARITHMETIC_NAMES, COMPARISON_NAMES
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import STANDARD_PORTS, UNSPECIFIED, Scope, building, check_reset_type
+from hwdsl.lang.scope import STANDARD_PORTS, UNSPECIFIED, Scope, check_reset_type
 from hwdsl.lang.select import mux
 from hwdsl.lang.value import Value, convert, lift, zero
 from hwdsl.passes.control import with_reset
@@ -113,7 +114,7 @@ class RegisterInstance(Variable):
 
     _output_op = Op.STATE
     # Inside __call__: where a call has said CE=0, and where something else writes all the same.
-    _withheld: Node | None = None
+    _disabled: Node | None = None
     _written: Node | None = None
 
     def _declared_ports(self) -> Mapping[str, Declared]:
@@ -148,7 +149,7 @@ class RegisterInstance(Variable):
         enable = convert(inputs.pop("CE", 1), Enable)
         if inputs:
             self._record("ports", inputs)
-        self._withheld = self._or_here(self._withheld, ~enable)
+        self._disabled = self._or_here(self._disabled, ~enable)
         self._written = self._or_here(self._written, enable)
         tracer.write_register(self, mux([old, new], enable))
         return old
@@ -187,8 +188,8 @@ class RegisterInstance(Variable):
         enable = self._driver("CE") if "CE" in self._ports else None
         if enable and scope.options.has_enable:
             enable = scope.and_(enable, scope.enable() or enable)
-        if enable and self._withheld and self._written:
-            enable = scope.and_(enable, scope.or_(scope.not_(self._withheld), self._written))
+        if enable and self._disabled and self._written:
+            enable = scope.and_(enable, scope.or_(scope.not_(self._disabled), self._written))
         clock = self._driver("CLK")
         inherits = settings.reset_type is UNSPECIFIED and scope.options.reset_type is UNSPECIFIED
         priority = _first_specified(settings.reset_priority, scope.options.reset_priority)
