@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import bitutils
 from .combinational.decorator import combinational2, helper
@@ -110,7 +110,7 @@ _LAZY_MODULES = {
 
 if not TYPE_CHECKING:  # a type checker should still flag a misspelt name
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         if name in _SUBPACKAGES:
             return importlib.import_module(f"{__name__}.{name}")
         if name not in _LAZY_MODULES:

@@ -157,7 +157,7 @@ class Branching:
             if (kind in (str, bytes) and a == b) or (kind in (float, range) and repr(a) == repr(b)):
                 return a
         if (limits := limits_of(a)) and limits == limits_of(b):  # NumPy's integers, of one type
-            number = choose_integer(self.scope, select, lift(a), lift(b))
+            number = choose_integer(self.scope, select, lift(a), lift(b))  # type: ignore[arg-type]
             return within(number, limits) if isinstance(number, IntSignal) else a
         return MISMATCH
 

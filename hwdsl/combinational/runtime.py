@@ -271,7 +271,7 @@ class Runtime:
             signal._not_a_number()
         elif isinstance(signal, IntSignal) and signal.is_bool:
             constants = [False, True]
-        tests = [self.truth(type(signal).__eq__(signal, each)) for each in constants]
+        tests = [self.truth(signal.__eq__(each)) for each in constants]
         nodes = [each if isinstance(each, Node) else self.scope.const(1, each) for each in tests]
         return Choice(self.branching, list(zip(nodes, constants, strict=True)))
 

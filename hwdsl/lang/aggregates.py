@@ -6,8 +6,8 @@ import contextlib
 import functools
 import operator
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeVar, cast
 
 from hwdsl import ir
 from hwdsl.ir.errors import KindError, LimitError, UnknownNameError, WidthError, suggestion
@@ -20,6 +20,8 @@ from .protocols import Varying
 from .select import element_at
 from .value import Leaf, TypeMeta, Value, cannot_convert, convert, describe, is_constant, lift
 
+A = TypeVar("A", bound="Aggregate")
+
 
 class Aggregate(Value):
     __slots__ = ("_fields", "_register")
@@ -28,7 +30,7 @@ class Aggregate(Value):
     _types: ClassVar[dict[str, type[Value]]]
     _positions: ClassVar[dict[str, int]]
     _leaf_count: ClassVar[int]
-    _fields: tuple[Any, ...]
+    _fields: tuple[Value, ...]
     __array_ufunc__ = None
 
     @classmethod
@@ -41,7 +43,7 @@ class Aggregate(Value):
         cls._shape = ir.Aggregate(cls._kind, shapes)
 
     @classmethod
-    def _of(cls, fields: tuple[Any, ...]) -> Self:
+    def _of(cls, fields: tuple[Value, ...]) -> Self:
         value = object.__new__(cls)
         # A field that was read from a register must not go on standing for that register.
         parts = tuple([each if each._register is None else each._copy() for each in fields])
@@ -50,7 +52,7 @@ class Aggregate(Value):
         return value
 
     @classmethod
-    def _sources(cls, source: Any) -> list[Any]:
+    def _sources(cls, source: object) -> list[object]:
         """The part of `source` that goes with each field."""
         if not isinstance(source, list | tuple | Array | Tuple) and not (
             cls._kind == "array" and isinstance(source, Bits)
@@ -63,7 +65,7 @@ class Aggregate(Value):
         return list(source)
 
     @classmethod
-    def _convert(cls, source: Any) -> Self:
+    def _convert(cls, source: object) -> Self:
         return cls._of(tuple(map(convert, cls._sources(source), cls._types.values())))
 
     @classmethod
@@ -84,7 +86,7 @@ class Aggregate(Value):
         value._fields = self._fields
         return value
 
-    def _drive(self, source: Any) -> None:
+    def _drive(self, source: object) -> None:
         """Fields that face the other way, such as a stream's `ready`, drive `source` instead."""
         source = lift(source)
         if isinstance(source, Varying):
@@ -103,28 +105,30 @@ class Aggregate(Value):
     def __iter__(self) -> Iterator[Any]:
         return iter(self._fields)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if not hasattr(type(key), "__index__"):
             raise KindError(f"a field of {type(self)!r} is chosen by an int, not by {key!r}")
-        return self._fields[constant_index(operator.index(key), len(self), type(self))]
+        return self._fields[
+            constant_index(operator.index(cast(SupportsIndex, key)), len(self), type(self))
+        ]
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         self._refuse_change(value, self[key])
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name.startswith("_"):
             object.__setattr__(self, name, value)
         else:
             self._refuse_change(value, getattr(self, name))
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self, other: object) -> Bit:  # type: ignore[override]
         other = lift(other)
         if not isinstance(other, Value | list | tuple | dict | int):
             return NotImplemented
         pairs = zip(self._leaves(), convert(other, type(self))._leaves(), strict=True)
         return functools.reduce(operator.and_, (a == b for a, b in pairs), Bit(1))
 
-    def __ne__(self, other: Any) -> Any:
+    def __ne__(self, other: object) -> Bit:  # type: ignore[override]
         equal = self.__eq__(other)
         return equal if equal is NotImplemented else ~equal
 
@@ -141,19 +145,23 @@ class Aggregate(Value):
 
 
 @functools.cache
-def _sized(base: Any, name: str, fields: tuple[tuple[str, Declared], ...]) -> Any:
-    return type(base)(name, (base,), {"__slots__": (), "_given": dict(fields)})
+def _sized(base: type[A], name: str, fields: tuple[tuple[str, Declared], ...]) -> type[A]:
+    body = {"__slots__": (), "_given": dict(fields)}
+    return cast("type[A]", cast(type, type(base))(name, (base,), body))
 
 
 class _AggregateMeta(TypeMeta):
-    def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:
+    _types: dict[str, type[Value]]
+    _declare: Callable[[object], None]
+
+    def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, object]) -> None:
         super().__init__(name, bases, body)
         if "_given" in body:
-            cls._declare(body["_given"])  # type: ignore[attr-defined]
+            cls._declare(body["_given"])
 
 
 @functools.cache
-def _array_type(length: int, T: type[Value]) -> Any:
+def _array_type(length: int, T: type[Value]) -> type[Array]:
     if length * getattr(T, "_leaf_count", 1) > MAX_ARRAY_LEAVES:
         raise LimitError(
             f"Array[{length}, {T!r}] is past the limit of {MAX_ARRAY_LEAVES:,} elements",
@@ -161,7 +169,7 @@ def _array_type(length: int, T: type[Value]) -> Any:
         )
     fields = {str(index): T for index in range(length)}
     body = {"__slots__": (), "_given": fields, "N": length, "T": T}
-    return _AggregateMeta(f"Array[{length}, {T!r}]", (Array,), body)
+    return cast("type[Array]", _AggregateMeta(f"Array[{length}, {T!r}]", (Array,), body))
 
 
 class Array(Aggregate, metaclass=_AggregateMeta):
@@ -172,7 +180,7 @@ class Array(Aggregate, metaclass=_AggregateMeta):
     N: ClassVar[int]
     T: ClassVar[type[Value]]
 
-    def __class_getitem__(cls, key: Any) -> Any:
+    def __class_getitem__(cls, key: object) -> Declared:
         if not isinstance(key, tuple) or len(key) != 2:
             raise KindError(
                 "an array type takes a length and a type", "Write m.Array[4, m.UInt[8]]."
@@ -181,12 +189,12 @@ class Array(Aggregate, metaclass=_AggregateMeta):
         made = Bits[length] if T is Bit else _array_type(length, T)
         return Directed(made, key[1].direction) if isinstance(key[1], Directed) else made
 
-    def __new__(cls, *elements: Any) -> Self:
+    def __new__(cls, *elements: object) -> Self:
         undirected(cls)
         whole = len(elements) == 1 and isinstance(lift(elements[0]), list | tuple | Array)
         return convert(elements[0] if whole else elements, cls)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if isinstance(key, slice):
             picked = slice_indices(key, self.N, type(self))
             return _array_type(len(picked), self.T)._of(tuple(self._fields[i] for i in picked))
@@ -194,33 +202,33 @@ class Array(Aggregate, metaclass=_AggregateMeta):
             return super().__getitem__(key)
         return element_at(self._fields, key, self.T)
 
-    def to_python(self) -> list[Any]:
+    def to_python(self) -> list[object]:
         return [field.to_python() for field in self._fields]
 
 
 class Tuple(Aggregate, metaclass=_AggregateMeta):
-    """`Tuple[A, B, ...]`."""
+    """`Tuple[A, B, ...]`: fields of different types, indexed by a constant, as in `x[0]`."""
 
     __slots__ = ()
     _kind = "tuple"
 
-    def __class_getitem__(cls, key: Any) -> Any:
+    def __class_getitem__(cls, key: Declared | tuple[Declared, ...]) -> type[Tuple]:
         fields = key if isinstance(key, tuple) else (key,)
         for field in fields:
             undirected(field)
         numbered = tuple((str(index), field) for index, field in enumerate(fields))
         return _sized(Tuple, f"Tuple[{', '.join(map(repr, fields))}]", numbered)
 
-    def __new__(cls, *fields: Any) -> Self:
+    def __new__(cls, *fields: object) -> Self:
         undirected(cls)
         return convert(fields, cls)
 
-    def to_python(self) -> tuple[Any, ...]:
+    def to_python(self) -> tuple[object, ...]:
         return tuple(field.to_python() for field in self._fields)
 
 
-def _annotations(body: dict[str, Any]) -> dict[str, Any]:
-    """Those of a class body. From Python 3.14 a function works them out."""
+def _annotations(body: dict[str, Any]) -> dict[str, object]:
+    """The annotations of a class body. From Python 3.14 they are evaluated lazily."""
     if sys.version_info >= (3, 14) and "__annotations__" not in body:
         import annotationlib
 
@@ -231,11 +239,11 @@ def _annotations(body: dict[str, Any]) -> dict[str, Any]:
 
 class _ProductMeta(_AggregateMeta):
     _declared: dict[str, Declared]
-    _defaults: dict[str, Any]
+    _defaults: dict[str, object]
 
-    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
-        fields: dict[str, Any] = {}
-        defaults: dict[str, Any] = {}
+    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> _ProductMeta:
+        fields: dict[str, object] = {}
+        defaults: dict[str, object] = {}
         for base in bases:
             defaults |= getattr(base, "_defaults", {})
             fields |= getattr(base, "_declared", {})
@@ -244,9 +252,8 @@ class _ProductMeta(_AggregateMeta):
         for key, annotation in annotated.items():
             if key in body:
                 defaults[key] = body.pop(key)
-            deferred = isinstance(annotation, str)
             names = (frame.f_globals, dict(frame.f_locals))
-            fields[key] = eval(annotation, *names) if deferred else annotation
+            fields[key] = eval(annotation, *names) if isinstance(annotation, str) else annotation
         for key, field in list(body.items()):
             if isinstance(field, TypeMeta | Directed):
                 if annotated:  # Python does not keep the order between the two forms
@@ -265,16 +272,16 @@ class _ProductMeta(_AggregateMeta):
             **body,
             **({"_given": fields} if fields else {}),
         }
-        cls: Any = super().__new__(meta, name, bases, body)
+        cls = super().__new__(meta, name, bases, body)
         if "_given" in body:
             cls._declare(fields)
             defaults |= {key: convert(each, cls._types[key]) for key, each in defaults.items()}
         return cls
 
-    def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:
+    def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, object]) -> None:
         """`__new__` has declared the fields, with those of the bases."""
 
-    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(cls, /, *args: object, **kwargs: object) -> object:
         """With a default for every field, `T()` is that constant and not a wire."""
         if not args and not kwargs and cls._defaults and len(cls._defaults) == len(cls._declared):
             return type.__call__(cls)
@@ -295,15 +302,16 @@ class Product(Aggregate, metaclass=_ProductMeta):
 
     _kind = "product"
     __array__ = as_one_element
-    _defaults: ClassVar[dict[str, Any]]
+    _defaults: ClassVar[dict[str, object]]
 
     @classmethod
-    def from_fields(cls, name: str, fields: Mapping[str, Declared]) -> Any:
+    def from_fields(cls, name: str, fields: Mapping[str, Declared]) -> type[Self]:
+        """The product type with this name and these fields, the first in the low bits."""
         for field in fields.values():
             undirected(field)
         return _sized(cls, name, tuple(fields.items()))
 
-    def __new__(cls, /, *fields: Any, **named: Any) -> Self:
+    def __new__(cls, /, *fields: object, **named: object) -> Self:
         undirected(cls)
         if len(fields) == 1 and not named and isinstance(lift(fields[0]), dict | cls):
             if not issubclass(next(iter(cls._types.values())), Product):
@@ -314,7 +322,7 @@ class Product(Aggregate, metaclass=_ProductMeta):
         return cls._convert(cls._defaults | given | named)
 
     @classmethod
-    def _sources(cls, source: Any) -> list[Any]:
+    def _sources(cls, source: object) -> list[object]:
         if isinstance(source, Product):
             source = dict(zip(source._types, source._fields, strict=True))
         elif isinstance(source, tuple) and hasattr(source, "_asdict"):
@@ -348,16 +356,16 @@ class Product(Aggregate, metaclass=_ProductMeta):
                 return self._register.attribute(name)
         return self._fields[self._position(name)]
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return super().__getitem__(self._position(key) if isinstance(key, str) else key)
 
-    def to_python(self) -> dict[str, Any]:
+    def to_python(self) -> dict[str, object]:
         return {name: field.to_python() for name, field in zip(self._types, self, strict=True)}
 
 
 class AnonProduct(Product):
     """`AnonProduct[{"x": m.Bit, ...}]`: a product known by its fields alone."""
 
-    def __class_getitem__(cls, fields: Mapping[str, Declared]) -> Any:
+    def __class_getitem__(cls, fields: Mapping[str, Declared]) -> type[AnonProduct]:
         listed = ", ".join(f"{name}={field!r}" for name, field in fields.items())
         return AnonProduct.from_fields(f"AnonProduct[{listed}]", fields)

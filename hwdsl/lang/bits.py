@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, NoReturn, Self, SupportsIndex, cast, overload
 
 from hwdsl.ir import Kind, Node, Op, Scalar
 from hwdsl.ir.errors import BoundsError, KindError, LimitError, RangeError, WidthError
@@ -21,7 +21,7 @@ from .integers import (
 from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import Varying
-from .value import CONVERTERS, Leaf, TypeMeta, Value, convert, describe, lift
+from .value import CONVERTERS, L, Leaf, TypeMeta, Value, convert, describe, lift
 
 
 class Number(Leaf):
@@ -31,36 +31,35 @@ class Number(Leaf):
 
     __hash__ = Leaf.__hash__
 
-    def __invert__(self) -> Any:
+    def __invert__(self) -> Self:
         netlist = netlist_for(self)
         T = _INVERSE_RESET.get(type(self), type(self))
-        return T._wrap(netlist.not_(netlist.node_of(self)), netlist)
+        return T._wrap(netlist.not_(netlist.node_of(self)), netlist)  # type: ignore[return-value]
 
-    def ite(self, if_true: Any, if_false: Any) -> Any:
+    def ite(self, if_true: object, if_false: object) -> Any:
         """`if_true` where this is not 0, else `if_false`."""
-        T = type(if_true)
-        if T is type(if_false) and isinstance(if_true, Leaf):
+        if isinstance(if_true, Leaf) and type(if_false) is type(if_true):
             netlist = netlist_for(self, if_true, if_false)
             nodes = (
                 netlist.nonzero(netlist.node_of(self)),
                 netlist.node_of(if_true),
                 netlist.node_of(if_false),
             )
-            return T._wrap(netlist.make(Op.MUX, nodes[1].width, nodes), netlist)
+            return if_true._wrap(netlist.make(Op.MUX, nodes[1].width, nodes), netlist)
         from .select import mux  # a cycle: `mux` is built on these types
 
         return mux([if_false, if_true], self != 0)
 
-    def __neg__(self) -> Any:
-        return 0 - self
+    def __neg__(self) -> Self | Integer:
+        return cast("Self | Integer", 0 - self)
 
     def __pos__(self) -> Self:
         return self
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+    def __divmod__(self, other: object) -> tuple[Number | Integer, Number | Integer]:
         return self // other, self % other
 
-    def __pow__(self, other: Any) -> Any:
+    def __pow__(self, other: object) -> Number | Integer:
         """By repeated `*`, and so in the same type."""
         exponent = lift(other)
         if not isinstance(exponent, int) or exponent < 0:
@@ -70,11 +69,11 @@ class Number(Leaf):
         root = self ** (exponent // 2)
         return root * root * self if exponent % 2 else root * root
 
-    def __rpow__(self, base: Any) -> Any:
+    def __rpow__(self, base: int) -> Integer:
         """An exact int, as `1 << x` is."""
-        return lift(base) ** unsigned(self, "a power")._integer()
+        return cast(Integer, lift(base)) ** unsigned(self, "a power")._integer()
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> Self:
         return (self < 0).ite(-self, self) if self._signed else self
 
 
@@ -83,11 +82,16 @@ class Digital(Number):
 
     __slots__ = ()
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> NoReturn:
         raise KindError(f"a {type(self)!r} has no parts", "Make it a vector first: m.bits(x)")
 
 
 class Bit(Digital):
+    """One bit: `Bit(0)`, `Bit(1)`, or the result of a comparison.
+
+    It has `&`, `|`, `^`, `~` and `ite`. In arithmetic it counts as 0 or 1, as a bool does.
+    """
+
     __slots__ = ()
     _shape = Scalar(1, Kind.BIT)
 
@@ -97,31 +101,46 @@ class Bit(Digital):
 
 
 class Enable(Bit):
+    """A `Bit` that lets a register or a memory port act. Any `Bit` can drive one."""
+
     __slots__ = ()
     _shape = Scalar(1, Kind.ENABLE)
 
 
 class Clock(Digital):
+    """A clock: registers update at its rising edge. `~clock` is the inverted clock.
+
+    An instance's unwired clock takes that of the enclosing circuit. `Clock(bit)` casts a bit.
+    """
+
     __slots__ = ()
     _shape = Scalar(1, Kind.CLOCK)
 
 
 class Reset(Digital):
+    """A synchronous, active-high reset. Give it as a `reset_type`, or as a port's type."""
+
     __slots__ = ()
     _shape = Scalar(1, Kind.RESET)
 
 
 class ResetN(Digital):
+    """A synchronous, active-low reset. Give it as a `reset_type`, or as a port's type."""
+
     __slots__ = ()
     _shape = Scalar(1, Kind.RESETN)
 
 
 class AsyncReset(Digital):
+    """An asynchronous, active-high reset: it acts at once, with no clock edge."""
+
     __slots__ = ()
     _shape = Scalar(1, Kind.ASYNCRESET)
 
 
 class AsyncResetN(Digital):
+    """An asynchronous, active-low reset: it acts at once, with no clock edge."""
+
     __slots__ = ()
     _shape = Scalar(1, Kind.ASYNCRESETN)
 
@@ -135,22 +154,23 @@ _INVERSE_RESET: dict[type[Number], type[Number]] = {
 }
 
 
-def check_size(size: Any, what: str) -> int:
+def check_size(size: object, what: str) -> int:
     """A width, length or count as an int that is not negative."""
     if isinstance(size, bool) or not hasattr(type(size), "__index__"):
         fix = "Divide with //, and not /." if isinstance(size, float) else ""
         raise KindError(f"{what} must be an int, not {describe(size)}", fix)
-    if operator.index(size) < 0:
+    number = operator.index(cast(SupportsIndex, size))
+    if number < 0:
         raise RangeError(f"{what} cannot be negative, and is {size}")
-    return operator.index(size)
+    return number
 
 
 class _VectorMeta(TypeMeta):
-    _family: Any
-    _sized: dict[int, Any]
+    _family: type[Bits]
+    _sized: dict[int, type[Bits]]
     _kind: Kind
 
-    def __getitem__(cls, width: Any) -> Any:
+    def __getitem__(cls, width: object) -> type[Bits]:
         found: type[Bits] | None = cls._sized.get(width) if type(width) is int else None
         if found and cls is found._family:
             return found
@@ -164,8 +184,9 @@ class _VectorMeta(TypeMeta):
             )
         shape = Scalar(width, cls._kind)
         body = {"__slots__": (), "_shape": shape, "N": width, "_family": cls}
-        made: type[Bits] = cls._sized.setdefault(width, _VectorMeta(str(shape), (cls,), body))
-        return made
+        return cls._sized.setdefault(
+            width, cast("type[Bits]", _VectorMeta(str(shape), (cls,), body))
+        )
 
 
 class Bits(Number, metaclass=_VectorMeta):
@@ -173,8 +194,8 @@ class Bits(Number, metaclass=_VectorMeta):
 
     __slots__ = ()
     _kind: ClassVar[Kind] = Kind.BITS
-    _sized: ClassVar[dict[int, Any]] = {}
-    _family: ClassVar[Any]
+    _sized: ClassVar[dict[int, type[Bits]]] = {}
+    _family: ClassVar[type[Bits]]
     N: ClassVar[int]
     T: ClassVar[type[Bit]] = Bit
 
@@ -185,25 +206,29 @@ class Bits(Number, metaclass=_VectorMeta):
         return issubclass(other, Bit) and not cls._signed
 
     @classmethod
-    def _convert(cls, source: Any) -> Self:
+    def _convert(cls, source: object) -> Self:
         if isinstance(source, list | tuple):
             if len(source) != cls.N:
                 raise WidthError(
                     f"expected {cls!r}, not a {type(source).__name__} of {len(source)}"
                 )
-            return join_leaves(cls, [convert(each, Bit) for each in source])  # type: ignore[no-any-return]
+            return join_leaves(cls, [convert(each, Bit) for each in source])
         return super()._convert(source)
 
     def __len__(self) -> int:
         return self.N
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Bit]:
         return (self._part(Bit, index) for index in range(self.N))
 
-    def __reversed__(self) -> Iterator[Any]:
+    def __reversed__(self) -> Iterator[Bit]:
         return (self._part(Bit, index) for index in reversed(range(self.N)))
 
-    def __getitem__(self, key: Any) -> Any:
+    @overload
+    def __getitem__(self, key: slice) -> Bits: ...
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> Bit: ...
+    def __getitem__(self, key: object) -> Bits | Bit:
         if isinstance(key, slice):
             picked = slice_indices(key, self.N, type(self))
             T = self._family[len(picked)]
@@ -218,10 +243,10 @@ class Bits(Number, metaclass=_VectorMeta):
         shifted = netlist.binary(Op.LSHR, netlist.node_of(self), netlist.node_of(index))
         return Bit._wrap(netlist.resize(shifted, 1), netlist)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: SupportsIndex | slice, value: object) -> None:
         self._refuse_change(value, self[key])
 
-    def _part(self, T: type[Leaf], low: int) -> Any:
+    def _part(self, T: type[L], low: int) -> L:
         netlist, width = netlist_for(self), T._shape.width
         part = T._wrap(netlist.slice(netlist.node_of(self), low, width), netlist)
         part._sink = self._sink and self._sink.part(low, width)
@@ -232,34 +257,37 @@ class Bits(Number, metaclass=_VectorMeta):
         return Bit._wrap(function(netlist, netlist.node_of(self)), netlist)
 
     def reduce_and(self) -> Bit:
+        """1 if every bit is 1."""
         return self._reduce(lambda net, node: net.binary(Op.EQ, node, net.const(node.width, -1)))
 
     def reduce_or(self) -> Bit:
+        """1 if any bit is 1."""
         return self._reduce(Netlist.nonzero)
 
     def reduce_xor(self) -> Bit:
+        """The parity: 1 if an odd number of bits are 1."""
         return self._reduce(lambda net, node: net.make(Op.PARITY, 1, (node,)))
 
-    def bit_count(self) -> Any:
+    def bit_count(self) -> Integer:
         """The number of ones, as an int that takes a type where it meets one."""
         counts = [bit._integer() for bit in self]
         while len(counts) > 1:  # a tree of adders, and not a chain
             counts = [sum(counts[index : index + 2]) for index in range(0, len(counts), 2)]
         return counts[0] if counts else 0
 
-    def bit_length(self) -> Any:
+    def bit_length(self) -> Integer:
         """As an int's: the bits that its magnitude needs. It takes a type where it meets one."""
         return self._integer().bit_length()
 
-    def zext(self, extra: int) -> Any:
+    def zext(self, extra: int) -> Bits:
         """This with `extra` zeros above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), False)
 
-    def sext(self, extra: int) -> Any:
+    def sext(self, extra: int) -> Bits:
         """This with `extra` copies of its top bit above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), True)
 
-    def _resized(self, width: int, signed: bool) -> Any:
+    def _resized(self, width: int, signed: bool) -> Bits:
         netlist, T = netlist_for(self), self._family[width]
         return T._wrap(netlist.resize(netlist.node_of(self), width, signed), netlist)
 
@@ -269,7 +297,7 @@ class UInt(Bits):
 
     __slots__ = ()
     _kind = Kind.UINT
-    _sized: ClassVar[dict[int, Any]] = {}
+    _sized: ClassVar[dict[int, type[Bits]]] = {}
 
 
 class SInt(Bits):
@@ -277,7 +305,7 @@ class SInt(Bits):
 
     __slots__ = ()
     _kind = Kind.SINT
-    _sized: ClassVar[dict[int, Any]] = {}
+    _sized: ClassVar[dict[int, type[Bits]]] = {}
     _signed = True
 
 
@@ -292,7 +320,7 @@ def _from_hwtypes(source: Any) -> object:
 CONVERTERS["hwtypes"] = _from_hwtypes
 
 
-def join_leaves(T: type[Leaf], parts: list[Any]) -> Any:
+def join_leaves(T: type[L], parts: Sequence[Leaf]) -> L:
     """The bits of `parts`, the first lowest, as a `T`."""
     netlist = netlist_for(*parts)
     return T._wrap(netlist.concat([netlist.node_of(part) for part in parts]), netlist)
@@ -322,7 +350,7 @@ def slice_indices(key: slice, length: int, owner: object) -> range:
     return picked
 
 
-def unsigned(source: Any, what: str, wrap_at: int | None = None) -> Any:
+def unsigned(source: object, what: str, wrap_at: int | None = None) -> Bits:
     """An index, address or shift amount as a vector.
 
     With `wrap_at`, an int that depends on a signal counts from the end if negative, as in Python.
@@ -378,11 +406,11 @@ def _common_type(name: str, a: Number, b: Number) -> type[Number]:
     raise KindError(problem, "Cast one side, as with m.uint(x), m.sint(x) or m.bit(x).")
 
 
-def _as_integer(operand: Any) -> Integer:
+def as_integer(operand: Number | Integer) -> Integer:
     return operand._integer() if isinstance(operand, Leaf) else operand
 
 
-def _counts_as_int(name: str, a: Any, b: Any) -> bool:
+def _counts_as_int(name: str, a: Number | Integer, b: Number | Integer) -> bool:
     """Whether an operation is Python's own, on ints and on bits taken as bools."""
     if name in ("lshift", "rshift"):
         return not isinstance(a, Bits)
@@ -394,12 +422,12 @@ def _counts_as_int(name: str, a: Any, b: Any) -> bool:
     return name in _OPS or isinstance(a, IntSignal) or isinstance(b, IntSignal)
 
 
-def _operate(name: str, a: Any, b: Any) -> Any:
+def _operate(name: str, a: Any, b: Any) -> object:
     """One operator on two operands: at least one is a Number, and the other may be an int."""
     if name in ("lshift", "rshift"):
         b = unsigned(b, "a shift amount") if isinstance(a, Bits) or isinstance(b, Leaf) else b
     if _counts_as_int(name, a, b):
-        return arithmetic(name, _as_integer(a), _as_integer(b))
+        return arithmetic(name, as_integer(a), as_integer(b))
     if name in ("add", "sub", "mul") and isinstance(a, Bit) != isinstance(b, Bit):
         vector, bit = (b, a) if isinstance(a, Bit) else (a, b)
         if vector.N > 1:
@@ -424,13 +452,13 @@ def _operate(name: str, a: Any, b: Any) -> Any:
     return Bit._wrap(compare_nodes(netlist, name, x, y, T._signed), netlist)
 
 
-def _method(name: str, reflected: bool) -> Callable[[Number, Any], Any]:
+def _method(name: str, reflected: bool) -> Callable[[Number, object], object]:
     plain_op = _OPS[name][0] if name in ("add", "sub", "mul", *_BITWISE) else None
 
-    def method(self: Number, other: Any) -> Any:
+    def method(self: Number, other: object) -> object:
         T = type(self)
         if type(other) is T and plain_op and not reflected and isinstance(self, Bits):
-            # The commonest case by far, with the questions that it need not ask left out.
+            # The fast path: two vectors of one type.
             netlist = netlist_for(self, other)
             operands = (netlist.node_of(self), netlist.node_of(other))
             return T._wrap(netlist.make(plain_op, self.N, operands), netlist)
@@ -455,5 +483,5 @@ for _name in (*ARITHMETIC_NAMES, *COMPARISON_NAMES):
     setattr(Number, f"__{_name}__", _method(_name, reflected=False))
 for _name in ARITHMETIC_NAMES:
     setattr(Number, f"__r{_name}__", _method(_name, reflected=True))
-Number.__truediv__ = Number.__floordiv__  # type: ignore[method-assign]
-Number.__rtruediv__ = Number.__rfloordiv__  # type: ignore[method-assign]
+Number.__truediv__ = Number.__floordiv__
+Number.__rtruediv__ = Number.__rfloordiv__

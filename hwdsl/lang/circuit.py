@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from types import SimpleNamespace
-from typing import Any
+from typing import cast
 
 from hwdsl.ir.errors import KindError
 
@@ -14,13 +14,13 @@ from .finish import finish
 from .scope import Scope
 
 
-class _Body(dict[str, Any]):
+class _Body(dict[str, object]):
     scope: Scope
 
 
 class _CircuitMeta(type):
     @classmethod
-    def __prepare__(meta, name: str, bases: tuple[type, ...], /, **keywords: Any) -> _Body:
+    def __prepare__(meta, name: str, bases: tuple[type, ...], /, **keywords: object) -> _Body:
         body = _Body()
         if bases:
             frame = sys._getframe(1)
@@ -32,9 +32,9 @@ class _CircuitMeta(type):
             body.scope.class_statement = (frame, frame.f_lasti)
         return body
 
-    def __new__(meta, name: str, bases: tuple[type, ...], body: _Body) -> Any:
+    def __new__(meta, name: str, bases: tuple[type, ...], body: _Body) -> Definition:  # type: ignore[misc]
         if not bases:
-            return super().__new__(meta, name, bases, body)
+            return super().__new__(meta, name, bases, body)  # type: ignore[return-value]
         scope = body.scope
         try:
             scope.name = checked_name(body.get("name", name))
@@ -42,7 +42,7 @@ class _CircuitMeta(type):
         finally:
             leave(scope)
         definition._set_self_as_origin()
-        definition.__doc__ = body.get("__doc__")
+        definition.__doc__ = cast("str | None", body.get("__doc__"))
         return definition
 
     def __instancecheck__(cls, candidate: object) -> bool:

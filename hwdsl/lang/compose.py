@@ -1,10 +1,10 @@
-"""Higher-order wiring: several instances, joined into one thing with ports."""
+"""Higher-order wiring: `join`, `fork`, `fold` and `scan` of several instances."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
 
@@ -30,13 +30,17 @@ class Group(HasPorts):
             raise UnknownNameError(f"there is no port {name!r}", suggestion(name, ports))
         return ports[name]
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         if len(args) > len(self._inputs):
             raise KindError(f"too many inputs: these take {', '.join(self._inputs) or 'none'}")
         for name, source in (*zip(self._inputs, args, strict=False), *kwargs.items()):
             self[name] @= source
         outputs = tuple(self._outputs.values())
         return outputs[0] if len(outputs) == 1 else outputs
+
+
+Parts = Instance | Group | Sequence[Instance | Group]
+Made = TypeVar("Made")
 
 
 def _port_names(part: Instance | Group) -> tuple[list[str], list[str]]:
@@ -51,14 +55,15 @@ def _port_names(part: Instance | Group) -> tuple[list[str], list[str]]:
 
 
 def _compose(
-    given: Sequence[Any],
+    given: Sequence[Parts],
     forked: bool = False,
     chained: Mapping[str, str] | None = None,
     keep_all: bool = False,
 ) -> Group:
     """`chained` inputs take the part before. The others are shared if `forked`, and otherwise
     become arrays. A chained output is the last part's, or with `keep_all` an array too."""
-    parts = list(given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given)
+    listed = given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given
+    parts = cast("Sequence[Instance | Group]", listed)
     if not parts:
         raise RangeError("there are no instances to join")
     scope, chained = current_scope("a group of instances"), chained or {}
@@ -90,26 +95,26 @@ def _compose(
     return Group(inputs, outputs)
 
 
-def map_(make: Callable[[], Any], n: int) -> list[Any]:
+def map_(make: Callable[[], Made], n: int) -> list[Made]:
     """`n` instances of a circuit."""
     return [make() for _ in range(n)]
 
 
-def join(*instances: Any) -> Group:
+def join(*instances: Parts) -> Group:
     """Side by side: every port becomes an array."""
     return _compose(instances)
 
 
-def fork(*instances: Any) -> Group:
+def fork(*instances: Parts) -> Group:
     """Side by side on the same inputs: the outputs become arrays."""
     return _compose(instances, forked=True)
 
 
-def fold(*instances: Any, foldargs: Mapping[str, str] | None = None) -> Group:
+def fold(*instances: Parts, foldargs: Mapping[str, str] | None = None) -> Group:
     """In a chain: each `I` takes the `O` before it, or as `foldargs` says. `O` is the last's."""
     return _compose(instances, chained={"I": "O"} if foldargs is None else foldargs)
 
 
-def scan(*instances: Any, scanargs: Mapping[str, str] | None = None) -> Group:
+def scan(*instances: Parts, scanargs: Mapping[str, str] | None = None) -> Group:
     """Like `fold`, but `O` is an array of every stage's."""
     return _compose(instances, chained={"I": "O"} if scanargs is None else scanargs, keep_all=True)

@@ -1,11 +1,11 @@
-"""A finished circuit, as users hold it."""
+"""`Definition`: a finished circuit, which wraps an IR module."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind
@@ -15,7 +15,7 @@ from hwdsl.passes.control import holds_state
 from .aggregates import AnonProduct, Array, Tuple
 from .bits import RESET_TYPES, Bit, Bits, Clock, Enable, SInt, UInt
 from .directions import Declared, Directed, leaf_directions, undirected
-from .enums import Enum
+from .enums import Enum, EnumMeta
 from .footprint import Footprint
 from .instance import Instance
 from .scope import STANDARD_PORTS
@@ -27,7 +27,7 @@ class Definition:
 
     _module_: ir.Module
     _footprint = Footprint()
-    _result_class: Any = None  # the kind of tuple that its function returns, if it returns one
+    _result_class: type | None = None  # the class of the tuple that its function returns, if any
 
     def __init__(
         self,
@@ -38,11 +38,11 @@ class Definition:
     ) -> None:
         self.name = name
         self._declared = declared
-        self._owner: Any = owner
+        self._owner = owner
         self._instance_class = instance_class
         self._parameter_types: Mapping[str, type[Leaf]] = {}
-        self._defaults: Mapping[str, Any] = {}
-        self._idle_inputs: Mapping[str, Any] = {}  # what they are in cycles that reach no call
+        self._defaults: Mapping[str, object] = {}
+        self._idle_inputs: Mapping[str, object] = {}  # what they are in cycles that reach no call
 
     def _ports_facing(self, direction: Direction) -> list[str]:
         return [
@@ -73,7 +73,7 @@ class Definition:
     def _holds_state(self) -> bool:
         return holds_state(self._module_)
 
-    def __call__(self, /, name: str | None = None, **parameters: Any) -> Any:
+    def __call__(self, /, name: str | None = None, **parameters: object) -> Any:
         return self._instance_class(self, name, parameters)
 
     def __getattr__(self, name: str) -> Any:
@@ -110,15 +110,15 @@ def definition_of(module: ir.Module) -> Definition:
         for flat_name, _ in ir.leaves(name, shape)
     }
 
-    def declare(name: str, shape: ir.Shape) -> Any:
+    def declare(name: str, shape: ir.Shape) -> Declared:
         if isinstance(shape, ir.Scalar):
             return Directed(_leaf_type(shape), directions[name])
         fields = {key: declare(f"{name}_{key}", field) for key, field in shape.fields}
         if shape.kind == "product":
-            return AnonProduct[fields]
+            return cast(Declared, AnonProduct[fields])
         if shape.kind == "array" and len(set(fields.values())) == 1:
-            return Array[len(fields), fields["0"]]
-        return Tuple[tuple(fields.values())]
+            return cast(Declared, Array[len(fields), fields["0"]])
+        return cast(Declared, Tuple[tuple(fields.values())])
 
     declared: dict[str, Declared] = {}
     for port in module.ports:
@@ -132,16 +132,16 @@ def definition_of(module: ir.Module) -> Definition:
 
 
 def with_module(definition: Definition, module: ir.Module) -> Definition:
-    """A circuit with the ports, types and manners of `definition`, and another body."""
+    """A circuit with the ports, types and calling convention of `definition`, and another body."""
     changed = object.__new__(Definition)
     vars(changed).update(vars(definition), _module_=module)
     return changed
 
 
 @functools.cache
-def _leaf_type(shape: ir.Scalar) -> Any:
+def _leaf_type(shape: ir.Scalar) -> type[Leaf]:
     if shape.kind is Kind.ENUM:
-        return type(Enum)(shape.enum_name, (Enum,), dict(shape.members))  # type: ignore[misc]
+        return cast("type[Enum]", EnumMeta(shape.enum_name, (Enum,), dict(shape.members)))
     vectors = {Kind.BITS: Bits, Kind.UINT: UInt, Kind.SINT: SInt}
     if shape.kind in vectors:
         return vectors[shape.kind][shape.width]

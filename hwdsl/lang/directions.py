@@ -12,7 +12,7 @@ from .value import Value, check_type, unaliased
 
 @dataclass(frozen=True)
 class Directed:
-    """A type with all its leaves facing one way or, with no direction, each turned around."""
+    """A type with one direction for all its leaves or, if `direction` is None, flipped."""
 
     T: type[Value]
     direction: Direction | None
@@ -20,7 +20,7 @@ class Directed:
     def __repr__(self) -> str:
         return f"{_NAMES[self.direction]}({self.T!r})"
 
-    def __getitem__(self, size: Any) -> Directed:
+    def __getitem__(self, size: object) -> Directed:
         return Directed(self.T[size], self.direction)
 
     def __getattr__(self, name: str) -> Any:
@@ -46,22 +46,24 @@ def undirected(declared: object) -> type[Value]:
     return check_type(declared.T if isinstance(declared, Directed) else declared)
 
 
-def _with_direction(declared: Any, direction: Direction) -> Directed:
+def _with_direction(declared: object, direction: Direction) -> Directed:
     declared = unaliased(declared)
     T = declared.T if isinstance(declared, Directed) else declared
     return Directed(T if isinstance(T, type) and issubclass(T, Value) else check_type(T), direction)
 
 
 def In(T: Declared) -> Directed:
+    """An input port of type `T`: `IO(a=In(UInt[8]))`. Every field of `T` becomes an input."""
     return _with_direction(T, Direction.INPUT)
 
 
 def Out(T: Declared) -> Directed:
+    """An output port of type `T`: `IO(y=Out(Bit))`. The circuit drives it, as in `io.y @= x`."""
     return _with_direction(T, Direction.OUTPUT)
 
 
 def InOut(T: Declared) -> Directed:
-    """A port that is handed on, whole, to an inout port of a foreign module."""
+    """A bidirectional port. It can only be wired, whole, to an inout port of a foreign module."""
     return _with_direction(T, Direction.INOUT)
 
 

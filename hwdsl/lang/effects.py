@@ -1,11 +1,10 @@
-"""What a circuit says in simulation, and the user's own Verilog inside it."""
+"""Side effects: assertions, `display` and inline Verilog."""
 
 from __future__ import annotations
 
 import re
 import string
 from collections import ChainMap
-from typing import Any
 
 from hwdsl import ir
 from hwdsl.ir import Kind, Node, here
@@ -44,12 +43,12 @@ def add_assertion(scope: Scope, holds: Node, message: str, place: ir.Location) -
     scope.effects.append(make)
 
 
-def posedge(clock: Any) -> Clock:
+def posedge(clock: object) -> Clock:
     """The rising edge of a clock, for `display(...).when(...)`."""
     return convert(clock, Clock)
 
 
-def negedge(clock: Any) -> Any:
+def negedge(clock: object) -> Clock:
     """The falling edge of a clock."""
     return ~convert(clock, Clock)
 
@@ -64,12 +63,12 @@ class _Display:
         self._clock: Node | None = None
         scope.effects.append(self._make)
 
-    def when(self, edge: Any) -> _Display:
+    def when(self, edge: object) -> _Display:
         """Prints at this clock's edge, and not at that of the circuit's own."""
         self._clock = self._scope.node_of(convert(edge, Clock))
         return self
 
-    def if_(self, condition: Any) -> _Display:
+    def if_(self, condition: object) -> _Display:
         self._enable = self._scope.and_(self._enable, self._scope.node_of(convert(condition, Bit)))
         return self
 
@@ -79,7 +78,7 @@ class _Display:
         return _while_enabled(scope, ir.Display(clock, self._enable, *self._line, loc=self._place))
 
 
-def display(template: str, *args: Any) -> _Display:
+def display(template: str, *args: object) -> _Display:
     """Prints a line in each cycle that reaches it. `%d`, `%x`, `%b` and `%c` take signals."""
     scope = current_scope("m.display")
     first, *rest = re.split(r"%0?(.|$)", template, flags=re.DOTALL)
@@ -106,13 +105,12 @@ def display(template: str, *args: Any) -> _Display:
     return _Display(scope, texts, values, formats)
 
 
-def _one_vector(source: Any) -> Leaf:
+def _one_vector(source: object) -> Leaf:
     value = typed(source)
-    vector: Leaf = value if isinstance(value, Leaf) else as_bits(value)
-    return vector
+    return value if isinstance(value, Leaf) else as_bits(value)
 
 
-def inline_verilog(template: str, /, **names: Any) -> None:
+def inline_verilog(template: str, /, **names: object) -> None:
     """Puts Verilog text in the module. `{x}` is the signal or Python value `x`; `{{` is a brace.
 
     Names are looked up in `names`, then where this is called. The text can read signals only.

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from hwdsl.ir import Kind, Node, Op, Scalar
 from hwdsl.ir.errors import KindError, RangeError
 
 from .bits import Bit, UInt
+from .integers import Integer
 from .netlist import Netlist, netlist_for
 from .value import Leaf, TypeMeta, Value, cannot_convert, convert, lift
 
 
-class _EnumMeta(TypeMeta):
-    _members: dict[int, Any]
+class EnumMeta(TypeMeta):
+    _members: dict[int, Enum]
 
-    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> _EnumMeta:
+    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, object]) -> EnumMeta:
         codes: dict[str, int] = {}
         for key, code in body.items():
             if isinstance(code, enum.auto):
@@ -38,17 +39,17 @@ class _EnumMeta(TypeMeta):
                 setattr(cls, key, cls._members.setdefault(code, cls._constant(code)))  # type: ignore[attr-defined]
         return cls
 
-    def __iter__(cls) -> Iterator[Any]:
+    def __iter__(cls) -> Iterator[Enum]:
         return iter(cls._members.values())
 
     def __len__(cls) -> int:
         return len(cls._members)
 
 
-class Enum(Leaf, metaclass=_EnumMeta):
+class Enum(Leaf, metaclass=EnumMeta):
     """Subclass it with members such as `IDLE = 0`, or `IDLE = enum.auto()` to count from 0."""
 
-    _members: ClassVar[dict[int, Any]]
+    _members: ClassVar[dict[int, Self]]
 
     @classmethod
     def _wrap(cls, node: Node, netlist: Netlist | None) -> Self:
@@ -57,7 +58,7 @@ class Enum(Leaf, metaclass=_EnumMeta):
         return super()._wrap(node, netlist) if member is None else member
 
     @classmethod
-    def _convert(cls, source: Any) -> Self:
+    def _convert(cls, source: object) -> Self:
         if isinstance(source, int) and source not in cls._members:
             raise RangeError(f"{source} is not the code of a member of {cls!r}")
         if isinstance(source, int | Leaf):
@@ -65,7 +66,7 @@ class Enum(Leaf, metaclass=_EnumMeta):
         raise cannot_convert(source, cls, f"Use a member of {cls!r}.")
 
     @property
-    def value(self) -> Any:
+    def value(self) -> Integer:
         """Its code, as an int that takes a type where it meets one."""
         return self._integer()
 
@@ -80,7 +81,7 @@ class Enum(Leaf, metaclass=_EnumMeta):
                 return name
         raise RangeError(f"{self._node.attr} is not the code of a member of {type(self)!r}")
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self, other: object) -> Bit:  # type: ignore[override]
         other = lift(other)
         if not isinstance(other, Value | int) and not hasattr(other, "_node"):
             return NotImplemented
@@ -91,7 +92,7 @@ class Enum(Leaf, metaclass=_EnumMeta):
             netlist.note_valid_codes(node, tuple(self._members))
         return Bit._wrap(netlist.binary(Op.EQ, *nodes), netlist)
 
-    def __ne__(self, other: Any) -> Any:
+    def __ne__(self, other: object) -> Bit:  # type: ignore[override]
         equal = self.__eq__(other)
         return equal if equal is NotImplemented else ~equal
 

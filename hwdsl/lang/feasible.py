@@ -1,6 +1,6 @@
 """Decides whether a condition can ever be true.
 
-The answer saves the user from errors that are none: is this name really missing on some path, does
+The answer prevents false errors: is this name really missing on some path, does
 that `match` cover every value? Logic and comparisons are modelled, and any other value is a free
 variable. So "no" is always right, and "yes" is the safe side.
 """
@@ -30,7 +30,7 @@ class ValidCodes(NamedTuple):
 
 
 class Feasibility:
-    """It takes `valid_codes` as given. That list may grow."""
+    """Random simulation, then BDDs. It assumes `valid_codes`, a list that may grow."""
 
     def __init__(self, valid_codes: Sequence[ValidCodes]) -> None:
         self._samples = _Samples(valid_codes, sees_vectors=True)

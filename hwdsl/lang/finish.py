@@ -131,16 +131,16 @@ def _outputs(scope: Scope, declared: Iterable[str]) -> dict[str, Node]:
     }
 
 
-def _attribute_names(owner: object) -> Iterator[tuple[str, Any]]:
+def _attribute_names(owner: object) -> Iterator[tuple[str, object]]:
     return _names_within(getattr(owner, "__dict__", {}), into_objects=True)
 
 
-def _local_names(scope: Scope) -> Iterator[tuple[str, Any]]:
+def _local_names(scope: Scope) -> Iterator[tuple[str, object]]:
     for frame in scope.frames:
         yield from _names_within(frame.f_locals, into_objects=False)
 
 
-def _names_within(names: Mapping[str, Any], into_objects: bool) -> Iterator[tuple[str, Any]]:
+def _names_within(names: Mapping[str, object], into_objects: bool) -> Iterator[tuple[str, object]]:
     """Values under their own names, and instances also inside containers: `regs[0]`."""
     pending = deque(
         (name.lstrip("_"), item) for name, item in names.items() if name.strip("_").isidentifier()
@@ -149,7 +149,7 @@ def _names_within(names: Mapping[str, Any], into_objects: bool) -> Iterator[tupl
     seen: set[int] = set()
     while pending:
         name, item = pending.popleft()
-        parts: Iterable[tuple[Any, Any]] = ()
+        parts: Iterable[tuple[object, object]] = ()
         if isinstance(item, Instance):
             yield name, item
         elif isinstance(item, list | tuple | deque):
@@ -189,7 +189,7 @@ class _Namer:
         return name
 
 
-def _instance_names(scope: Scope, candidates: list[tuple[str, Any]]) -> dict[int, str]:
+def _instance_names(scope: Scope, candidates: list[tuple[str, object]]) -> dict[int, str]:
     chosen: dict[str, Instance] = {}
     for instance in scope.instances:
         name = instance._name
@@ -215,7 +215,7 @@ def _instance_names(scope: Scope, candidates: list[tuple[str, Any]]) -> dict[int
 
 def _signals(
     scope: Scope,
-    candidates: list[tuple[str, Any]],
+    candidates: list[tuple[str, object]],
     instance_names: Mapping[int, str],
     taken: set[str],
 ) -> dict[str, ir.Signal]:

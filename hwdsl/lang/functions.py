@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
 
 from hwdsl.ir.errors import KindError, RangeError, WidthError
 
-from .aggregates import AnonProduct, Array, Tuple
+from .aggregates import AnonProduct, Array, Product, Tuple
 from .bits import (
     Bit,
     Bits,
@@ -21,19 +21,21 @@ from .bits import (
     check_size,
     join_leaves,
 )
-from .directions import undirected
+from .directions import Declared, undirected
 from .integers import IntSignal, range_of
 from .protocols import Varying
 from .select import listed
 from .value import Value, convert, describe, lift
 
+Vector = TypeVar("Vector", bound=Bits)
+
 
 def clog2(count: int) -> int:
-    """The number of bits that tell `count` things apart."""
+    """The ceiling of log2(count): the width of an index into `count` items. `clog2(1)` is 0."""
     return max(check_size(count, "the argument of clog2") - 1, 0).bit_length()
 
 
-def typed(source: Any) -> Any:
+def typed(source: object) -> Value:
     """`source` as a value with a type of its own. Bools are bits; other ints have no width."""
     source = lift(source)
     if isinstance(source, Value):
@@ -53,13 +55,13 @@ def typed(source: Any) -> Any:
     raise KindError(f"expected a signal or a constant, not {describe(source)}")
 
 
-def as_bits(value: Any) -> Any:
+def as_bits(value: object) -> Bits:
     """All the bits of a value, its first field lowest."""
     leaves = list(typed(value)._leaves())
     return join_leaves(Bits[sum(leaf._node.width for leaf in leaves)], leaves)
 
 
-def from_bits(T: Any, value: Any) -> Any:
+def from_bits(T: Declared, value: object) -> Any:
     """The value of type `T` that has these bits."""
     T = undirected(T)
     whole, low = convert(value, Bits[T.flat_length()]), 0
@@ -70,106 +72,115 @@ def from_bits(T: Any, value: Any) -> Any:
     return T._assemble(iter(leaves))
 
 
-def _family(parts: list[Any]) -> Any:
+def _family(parts: list[Value]) -> type[Bits]:
     families = {getattr(part, "_family", Bits) for part in parts}
     return families.pop() if len(families) == 1 else Bits
 
 
-def concat(*parts: Any) -> Any:
+def concat(*parts: object) -> Any:
     """The parts side by side, the first lowest. Arrays give an array."""
     values = [typed(part) for part in parts]
-    if values and all(isinstance(value, Array) for value in values):
-        return array([element for value in values for element in value])
+    arrays = [value for value in values if isinstance(value, Array)]
+    if arrays and len(arrays) == len(values):
+        return array([element for value in arrays for element in value])
     leaves = [leaf for value in values for leaf in value._leaves()]
     return join_leaves(_family(values)[sum(leaf._node.width for leaf in leaves)], leaves)
 
 
-def repeat(value: Any, n: int) -> Any:
+def repeat(value: object, n: int) -> Array | Bits:
     """An array of `n` copies; for a bit, `Bits[n]`."""
     value = typed(value)
-    T: Any = Array[check_size(n, "the number of copies"), type(value)]
+    T: type[Array | Bits] = Array[check_size(n, "the number of copies"), type(value)]
     return convert([value] * n, T)
 
 
-def array(elements: Any) -> Any:
+def array(elements: object) -> Array | Bits:
     """An array of the elements. Ints take the type of the others; if all are 0 or 1, `Bits`."""
     elements = listed(elements)
     types = [type(typed(each)) for each in elements if not isinstance(each, int | IntSignal)]
     T = next((each for each in types if getattr(each, "_family", None) is not Bits), None)
-    return convert(elements, Array[len(elements), T or (types[0] if types else Bit)])
+    Whole: type[Array | Bits] = Array[len(elements), T or (types[0] if types else Bit)]
+    return convert(elements, Whole)
 
 
-def tuple_(fields: Any) -> Any:
+def tuple_(fields: Iterable[object]) -> Tuple:
+    """A `Tuple` of these values, typed by them: `tuple_([valid, data])`."""
     values = tuple(map(typed, fields))
-    return Tuple[tuple(map(type, values))](*values)
+    T: type[Tuple] = Tuple[tuple(map(type, values))]
+    return T(*values)
 
 
-def product(**fields: Any) -> Any:
+def product(**fields: object) -> Product:
+    """An `AnonProduct` of these values, typed by them: `product(x=a, y=b)`."""
     values = {name: typed(field) for name, field in fields.items()}
-    return AnonProduct[{name: type(value) for name, value in values.items()}](**values)
+    T: type[Product] = AnonProduct[{name: type(value) for name, value in values.items()}]
+    return T(**values)
 
 
-def _vector_cast(family: Any, source: Any, width: int | None) -> Any:
+def _vector_cast(family: type[Vector], source: object, width: int | None) -> Vector:
     source = lift(source)
     if isinstance(source, Varying):
         return source._single_(lambda option: _vector_cast(family, option, width))
     if isinstance(source, int | IntSignal):
         low, high = range_of(source)
         needed = max(~low, high).bit_length() + (family is SInt)
-        return convert(source, family[max(needed, 1) if width is None else width])
+        return cast(Vector, convert(source, family[max(needed, 1) if width is None else width]))
     flat = as_bits(source)
-    cast = family[flat.N](flat)
-    return cast if width is None else (sext_to if family is SInt else zext_to)(cast, width)
+    vector = family[flat.N](flat)
+    return cast(Vector, vector if width is None else _extend_to(vector, width, family is SInt))
 
 
-def bits(value: Any, n: int | None = None) -> Any:
+def bits(value: object, n: int | None = None) -> Bits:
     """`value` as `Bits`, zero-extended to `n` if that is given."""
     return _vector_cast(Bits, value, n)
 
 
-def uint(value: Any, n: int | None = None) -> Any:
+def uint(value: object, n: int | None = None) -> UInt:
     """`value` as `UInt`, zero-extended to `n` if that is given."""
     return _vector_cast(UInt, value, n)
 
 
-def sint(value: Any, n: int | None = None) -> Any:
+def sint(value: object, n: int | None = None) -> SInt:
     """`value` as `SInt`, sign-extended to `n` if that is given."""
     return _vector_cast(SInt, value, n)
 
 
-def bit(value: Any) -> Bit:
+def bit(value: object) -> Bit:
+    """Casts a one-bit value, a bool, 0 or 1 to `Bit`."""
     return Bit(value)
 
 
-def enable(value: Any) -> Enable:
+def enable(value: object) -> Enable:
+    """Casts a one-bit value, a bool, 0 or 1 to `Enable`."""
     return Enable(value)
 
 
-def clock(value: Any) -> Clock:
+def clock(value: object) -> Clock:
+    """Casts a one-bit value to `Clock`. To stop a clock without glitches, use `ClockGate`."""
     return Clock(value)
 
 
-def reset(value: Any) -> Reset:
+def reset(value: object) -> Reset:
+    """Casts a one-bit value to `Reset`. For the other kinds, call the type: `AsyncReset(x)`."""
     return Reset(value)
 
 
-def _extensible(value: Any) -> Bits:
+def _extensible(value: object) -> Bits:
     value = typed(value)
-    vector: Bits = value if isinstance(value, Bits) else as_bits(value)
-    return vector
+    return value if isinstance(value, Bits) else as_bits(value)
 
 
-def zext(value: Any, extra: int) -> Any:
+def zext(value: object, extra: int) -> Bits:
     """`value` with `extra` zeros above it."""
     return _extensible(value).zext(extra)
 
 
-def sext(value: Any, extra: int) -> Any:
+def sext(value: object, extra: int) -> Bits:
     """`value` with `extra` copies of its top bit above it."""
     return _extensible(value).sext(extra)
 
 
-def _extend_to(value: Any, width: int, signed: bool) -> Any:
+def _extend_to(value: object, width: int, signed: bool) -> Bits:
     value = lift(value)
     if isinstance(value, int | IntSignal) and not signed:
         return convert(value, UInt[width])
@@ -182,19 +193,19 @@ def _extend_to(value: Any, width: int, signed: bool) -> Any:
     return vector._resized(width, signed)
 
 
-def zext_to(value: Any, width: int) -> Any:
+def zext_to(value: object, width: int) -> Bits:
     """`value` with zeros above it, `width` bits in all."""
     return _extend_to(value, width, signed=False)
 
 
-def sext_to(value: Any, width: int) -> Any:
+def sext_to(value: object, width: int) -> Bits:
     """`value` with copies of its top bit above it, `width` bits in all."""
     return _extend_to(value, width, signed=True)
 
 
-def reduce(function: Callable[[Any, Any], Any], value: Any) -> Any:
+def reduce(function: Callable[..., object], value: object) -> Any:
     """Folds `operator.and_`, `or_` or `xor`, or any function, over the elements of `value`."""
-    value = typed(value)
+    value = cast("Array | Bits", typed(value))
     names = {operator.and_: "reduce_and", operator.or_: "reduce_or", operator.xor: "reduce_xor"}
     if isinstance(value, Bits) and function in names:
         return getattr(value, names[function])()
@@ -218,18 +229,18 @@ class BitPattern:
     def __repr__(self) -> str:
         return f"BitPattern({self.pattern!r})"
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self, other: object) -> Bit | bool:  # type: ignore[override]
         if isinstance(other, BitPattern):
             return (self.width, self._mask, self._bits) == (other.width, other._mask, other._bits)
         other = lift(other)
         if not isinstance(other, Value | int | IntSignal):
             return NotImplemented
-        return convert(other, Bits[self.width]) & self._mask == self._bits
+        return cast(Bit, convert(other, Bits[self.width]) & self._mask == self._bits)
 
-    def __ne__(self, other: Any) -> Any:
+    def __ne__(self, other: object) -> Bit | bool:  # type: ignore[override]
         equal = self.__eq__(other)
         if equal is NotImplemented:
-            return equal
+            return NotImplemented
         return not equal if isinstance(equal, bool) else ~equal
 
     def __hash__(self) -> int:

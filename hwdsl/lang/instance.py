@@ -17,7 +17,7 @@ from .context import current_scope
 from .directions import Declared, undirected
 from .io import HasPorts
 from .netlist import Operand
-from .scope import STANDARD_PORTS, UNSPECIFIED, port_leaves
+from .scope import STANDARD_PORTS, port_leaves
 from .sink import Sink
 from .value import Leaf, Value, convert, describe, zero
 
@@ -39,9 +39,9 @@ class Instance(HasPorts):
 
     _output_op = Op.RESULT
     _named_port: Location | None = None
-    _duplicate: Instance | None = None  # serves the calls that this one is too busy for
+    _duplicate: Instance | None = None  # takes the calls that overlap with this one's
 
-    def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, Any]):
+    def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, object]):
         self._scope = scope = current_scope(f"an instance of {definition.name}")
         scope.note_user_frame()
         if name is not None and (not isinstance(name, str) or not name or "." in name):
@@ -68,7 +68,7 @@ class Instance(HasPorts):
     def _declared_ports(self) -> Mapping[str, Declared]:
         return self._definition._declared
 
-    def _add_port(self, name: str, declared: Declared) -> Any:
+    def _add_port(self, name: str, declared: Declared) -> Value:
         scope = self._scope
 
         def leaf(T: type[Leaf], flat_name: str, direction: Direction) -> Leaf:
@@ -86,7 +86,7 @@ class Instance(HasPorts):
         self._ports[name] = undirected(declared)._assemble(leaves)
         return self._ports[name]
 
-    def _parameter(self, name: str, source: Any) -> Node:
+    def _parameter(self, name: str, source: object) -> Node:
         known = self._definition._parameter_types
         if name not in known:
             raise UnknownNameError(
@@ -114,7 +114,7 @@ class Instance(HasPorts):
         fix = suggestion(name, [*self._ports, *methods])
         raise UnknownNameError(f"{self._definition.name} has no port {name!r}", fix)
 
-    def __getitem__(self, name: Any) -> Any:
+    def __getitem__(self, name: object) -> Any:
         if not isinstance(name, str):
             raise KindError(
                 f"{self!r} cannot be indexed with {describe(name)}", "Name a port first."
@@ -127,7 +127,7 @@ class Instance(HasPorts):
     def __bool__(self) -> bool:
         return True
 
-    def __eq__(self, other: object) -> Any:
+    def __eq__(self, other: object) -> bool:
         if isinstance(other, int | Value | Operand):
             raise KindError(f"{self!r} cannot be compared with a value", "Name one of its ports.")
         return NotImplemented
@@ -140,7 +140,7 @@ class Instance(HasPorts):
 
     __deepcopy__ = __copy__
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         if self._is_busy_and_stateless():
             return self._free_duplicate()(*args, **kwargs)
         self._record("call", self._bind(args, kwargs))
@@ -172,7 +172,7 @@ class Instance(HasPorts):
             last._parameters, last._made_under = self._parameters, self._made_under
         return last
 
-    def _bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    def _bind(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> dict[str, object]:
         names, circuit = self._definition._call_inputs, self._definition.name
         if len(args) > len(names):
             raise KindError(
@@ -186,7 +186,7 @@ class Instance(HasPorts):
                 raise KindError(f"{name} is given twice, or is not an input of {circuit}")
         return inputs | dict(kwargs)
 
-    def _record(self, method: str, inputs: Mapping[str, Any]) -> None:
+    def _record(self, method: str, inputs: Mapping[str, object]) -> None:
         """Notes a call. Calls of one method share the ports, so no cycle may reach two."""
         scope, place = self._scope, here()
         scope.check_is_current(repr(self))
@@ -218,7 +218,7 @@ class Instance(HasPorts):
         )
 
     def _condition(self) -> Node:
-        """The cycles in which the running code uses it. A `when` that it was made in has no say."""
+        """The condition of the running code, without the `when` blocks that it was made in."""
         return self._scope.paths.condition(after=-1 if self._scope.tracing else self._birth)
 
     def _overlapping_call(self, method: str, meets: Callable[[Node], bool]) -> Call | None:
@@ -244,7 +244,7 @@ class Instance(HasPorts):
     def _nodes(self, value: Value) -> list[Node]:
         return [self._scope.node_of(leaf) for leaf in value._leaves()]
 
-    def _set_default(self, port: str, source: Any) -> None:
+    def _set_default(self, port: str, source: object) -> None:
         """Gives an input this value wherever nothing drives it."""
         nodes = self._nodes(convert(source, type(self._ports[port])))
         if not self._is_wired(port):
@@ -260,11 +260,11 @@ class Instance(HasPorts):
 
     def _idle_defaults(
         self, ports: Iterable[str], strobes: Iterable[str], by_methods: bool
-    ) -> dict[str, Any]:
+    ) -> dict[str, object]:
         """Zeros for a group of inputs that work together, such as those of a write port.
 
-        They rest where a condition leaves them undriven, or if nothing wires any of them. One that
-        is undriven while the `strobes` among them are all raised would be used, and gets no zero.
+        They are zero where a condition leaves them undriven, or if none of them is wired. One that
+        is undriven while all the `strobes` are asserted would be used, and gets no default.
         """
         group = [port for port in ports if self._sinks(port)]
         is_free = by_methods and not any(map(self._is_wired, group))
@@ -284,7 +284,7 @@ class Instance(HasPorts):
         (sink,) = self._sinks(port)
         return sink.nonzero() if sink.places else self._reached("call")
 
-    def _defaults(self) -> Mapping[str, Any]:
+    def _defaults(self) -> Mapping[str, object]:
         """Values for the inputs that may be left out."""
         scope, given = self._scope, self._definition._defaults
         defaults = {port: value for port, value in given.items() if not self._is_wired(port)}
@@ -301,9 +301,9 @@ class Instance(HasPorts):
         scope, defaults = self._scope, self._defaults()
         for calls in self._calls.values():
             for port in dict.fromkeys(name for call in calls for name in call.inputs):
-                # Data is of no matter in cycles with no call, but these inputs act even then.
+                # Data is a don't-care in cycles with no call, but these inputs act even then.
                 T = type(self._ports[port])
-                idle = int(T in (ResetN, AsyncResetN)) if T in RESET_TYPES else None
+                idle: object = int(T in (ResetN, AsyncResetN)) if T in RESET_TYPES else None
                 idle = self._definition._idle_inputs.get(port, idle)
                 nodes = [] if idle is None else self._nodes(convert(idle, T))
                 for call in reversed(calls):
@@ -372,7 +372,7 @@ class Instance(HasPorts):
         cell: ir.Cell = ir.Instance(name, module, inputs, outputs, self._parameters, place)
         scope.loc = place
         reset_type = scope.options.reset_type
-        if reset_type not in (None, UNSPECIFIED) and wants_reset(cell):
+        if isinstance(reset_type, type) and wants_reset(cell):
             reset = scope.shared_input(reset_type, name, place)
             enable = scope.enable()
             if enable and not scope.options.reset_priority and reset_type in (Reset, ResetN):

@@ -87,26 +87,26 @@ class IntSignal(Operand):
         bounds = (max(0, -self.high), max(-self.low, self.high))
         return _check_numpy_range(integer(netlist, size, bounds), self)
 
-    def __pow__(self, exponent: Any) -> Any:
+    def __pow__(self, exponent: object) -> Integer:
         if type(exponent) is not int or exponent < 0:
             self._refuse(KindError, "the power of a signal must be a Python int, 0 or more", "")
         return math.prod([self] * exponent)
 
-    def __rpow__(self, base: Any) -> Any:
+    def __rpow__(self, base: object) -> Integer:
         if type(base) is not int or self.low < 0:
             self._refuse(KindError, "this power may be a float, which cannot be hardware", "")
         if base > 0 and base.bit_count() == 1:
-            return 1 << self * (base.bit_length() - 1)
+            return arithmetic("lshift", 1, self * (base.bit_length() - 1))
         if self.high * base.bit_length() > MAX_WIDTH:
             raise _too_wide()
         bits = range(self.high.bit_length())
         return math.prod(1 + (self >> index & 1) * (base ** (1 << index) - 1) for index in bits)
 
-    def bit_count(self) -> Any:
+    def bit_count(self) -> Integer:
         size = abs(self)
         return sum(size >> index & 1 for index in range(range_of(size)[1].bit_length()))
 
-    def bit_length(self) -> Any:
+    def bit_length(self) -> Integer:
         size = abs(self)
         netlist, length = netlist_for(self), 0
         for index in range(range_of(size)[1].bit_length()):
@@ -163,7 +163,7 @@ def integer(netlist: Netlist, node: Node, bounds: Range) -> Integer:
     return value
 
 
-def limits_of(number: Any) -> Range | None:
+def limits_of(number: object) -> Range | None:
     """The range of a NumPy integer's type; None for anything else."""
     if isinstance(number, IntSignal):
         return number.limits
@@ -182,12 +182,12 @@ def within(number: IntSignal, limits: Range | None) -> IntSignal:
     return other
 
 
-def _narrowest_limits(*numbers: Any) -> Range | None:
+def _narrowest_limits(*numbers: object) -> Range | None:
     found = [limits for limits in map(limits_of, numbers) if limits]
     return (max(low for low, _ in found), min(high for _, high in found)) if found else None
 
 
-def _check_numpy_range(result: Integer, *operands: Any) -> Integer:
+def _check_numpy_range(result: Integer, *operands: object) -> Integer:
     """`result`, unless it is of NumPy's integers and NumPy may have given something else."""
     limits = _narrowest_limits(*operands)
     if not limits:
@@ -380,8 +380,8 @@ def _divide(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
     return integer(netlist, netlist.mux(adjust, netlist.binary(Op.ADD, plain, step), plain), bounds)
 
 
-def _method(name: str, reflected: bool) -> Callable[[IntSignal, Any], Any]:
-    def method(self: IntSignal, other: Any) -> Any:
+def _method(name: str, reflected: bool) -> Callable[[IntSignal, object], object]:
+    def method(self: IntSignal, other: Any) -> object:
         number = other
         if not isinstance(other, int | IntSignal):
             if isinstance(other, Operand) or isinstance(other, HoldsValue):

@@ -17,7 +17,7 @@ from .value import Leaf, Value, convert, describe, lift
 class HasPorts:
     """Ports as attributes. `x.port @= y` ends by storing the port back: only that is allowed."""
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name.startswith("_"):
             object.__setattr__(self, name, value)
         elif getattr(self, name) is not value:
@@ -27,7 +27,7 @@ class HasPorts:
         """A port whose name is computed, or is not a Python name."""
         return getattr(self, name)
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: object) -> None:
         setattr(self, name, value)
 
     __iter__ = None
@@ -99,7 +99,7 @@ def ClockIO(
     return IO(**{name: In(T) for T, name in STANDARD_PORTS.items() if wanted[T]})
 
 
-def Parameter(T: Declared, name: str, default: Any = 0) -> Any:
+def Parameter(T: Declared, name: str, default: object = 0) -> Leaf:
     """A constant that each instance of this circuit may choose: `circuit(name="u0", ID=3)`."""
     scope, leaf = current_scope("a parameter"), undirected(T)
     if not issubclass(leaf, Leaf) or not leaf.flat_length():
@@ -111,14 +111,14 @@ def Parameter(T: Declared, name: str, default: Any = 0) -> Any:
     return leaf._wrap(scope.make(ir.Op.PARAMETER, leaf.flat_length(), (), name), scope)
 
 
-def wire(source: Any, sink: Any) -> None:
+def wire(source: object, sink: object) -> None:
     """`sink @= source`. As in magma, the two may be swapped where only one can be driven."""
 
-    def drivable(value: Any) -> bool:
+    def drivable(value: object) -> bool:
         return isinstance(value, Value) and any(leaf._sink for leaf in value._leaves())
 
     if drivable(source) and isinstance(sink, Value | int) and not drivable(sink):
         source, sink = sink, source
     if not hasattr(sink, "__imatmul__"):
         raise WiringError(f"{describe(lift(sink))} cannot be driven", "The sink comes second.")
-    sink @= source
+    sink.__imatmul__(source)

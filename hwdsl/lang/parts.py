@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 
 from hwdsl.ir.errors import BoundsError, KindError, UnknownNameError
 
@@ -18,22 +18,22 @@ from .bits import (
 )
 from .integers import IntSignal, range_of
 from .select import index_matches, mux
-from .value import convert, describe, lift
+from .value import V, Value, convert, describe, lift
 
 
-def _vector(source: Any) -> Bits:
+def _vector(source: object) -> Bits:
     source = lift(source)
     if not isinstance(source, Bits):
         raise KindError(f"expected a vector, not {describe(source)}", "Cast it: m.as_bits(x)")
     return source
 
 
-def _span(start: Any, width: int) -> slice:
+def _span(start: object, width: int) -> slice:
     low = check_size(start, "the start of a slice")
     return slice(low, low + width)
 
 
-def get_slice(value: Any, start: Any, width: int) -> Any:
+def get_slice(value: object, start: object, width: int) -> Bits:
     """`width` bits of `value` from `start`, which may be a signal. Bits past the end read 0."""
     value, width = _vector(value), check_size(width, "a width")
     if isinstance(lift(start), int):
@@ -43,24 +43,24 @@ def get_slice(value: Any, start: Any, width: int) -> Any:
     return value._family[width]((Bits[value.N](value) >> start)[:width])
 
 
-def set_slice(target: Any, value: Any, start: Any, width: int) -> Any:
+def set_slice(target: object, value: object, start: object, width: int) -> Bits:
     """`target` with `width` bits from `start` replaced. Bits past the end are dropped."""
     target, width = _vector(target), check_size(width, "a width")
     if isinstance(lift(start), int):
-        return with_part(target, _span(start, width), value)
+        return _vector_with_part(target, _span(start, width), value)
     if width > target.N:
         raise BoundsError(f"cannot set {width} bits of {type(target)!r}")
-    Whole: Any = Bits[target.N]
+    Whole: type[Bits] = Bits[target.N]
     placed = Whole(_as_part(value, target._family[width]).zext(target.N - width)) << start
     return type(target)(Whole(target) & ~(Whole((1 << width) - 1) << start) | placed)
 
 
-def set_index(target: Any, value: Any, idx: Any) -> Any:
+def set_index(target: V, value: object, idx: object) -> V:
     """`target` with one bit or element replaced. At a signal index out of range, `target`."""
-    return with_part(lift(target), idx, value)
+    return cast(V, with_part(lift(target), idx, value))
 
 
-def _as_part(value: Any, T: type[Bits]) -> Any:
+def _as_part(value: object, T: type[Bits]) -> Bits:
     """Bits to go inside a vector, where their signedness means nothing."""
     value = lift(value)
     if isinstance(value, int | IntSignal) and range_of(value)[0] >= 0:
@@ -68,7 +68,7 @@ def _as_part(value: Any, T: type[Bits]) -> Any:
     return convert(value, T if isinstance(value, int | IntSignal) else Bits[T.N])
 
 
-def with_part(whole: Any, key: Any, value: Any) -> Any:
+def with_part(whole: object, key: object, value: object) -> Value:
     """A new value: `whole` with the bit, slice, element or field at `key` replaced."""
     T, key = type(whole), lift(key)
     if isinstance(key, str) and not isinstance(whole, Product):
@@ -96,7 +96,7 @@ def with_part(whole: Any, key: Any, value: Any) -> Any:
     return whole._of(tuple(fields))
 
 
-def _vector_with_part(whole: Bits, key: Any, value: Any) -> Any:
+def _vector_with_part(whole: Bits, key: object, value: object) -> Bits:
     T = type(whole)
     if isinstance(key, int):
         low = constant_index(key, whole.N, T)

@@ -17,8 +17,8 @@ from typing import Any
 
 from hwdsl.ir import Builder, Node, Op
 
-Merge = Callable[[Node, Any, Any], Any]
-# A run of outcomes that leave a slot alike costs a mux each, which reads best. A longer one shares.
+Merge = Callable[[Node, object, object], object]
+# Consecutive outcomes with one value get a mux each, which reads best. More than this share one.
 _LONGEST_RUN = 16
 
 
@@ -34,7 +34,7 @@ class Slot:
     def set(self, value: Any) -> None:
         raise NotImplementedError
 
-    def merge(self, select: Node, if_one: Any, if_zero: Any) -> Any:
+    def merge(self, select: Node, if_one: Any, if_zero: Any) -> object:
         raise NotImplementedError
 
 
@@ -44,8 +44,8 @@ class Outcome:
 
     condition: Node
     rest: Node  # neither this outcome nor an earlier one
-    values: dict[Slot, Any]
-    result: Any
+    values: dict[Slot, object]
+    result: object
     time: int
 
 
@@ -58,9 +58,9 @@ class Region:
         self.guard = guard
         self.exit_guard = guard  # the same, less what the priority of earlier exits already says
         self.opened = self.since = time  # `since`: when `guard` last changed
-        self.journal: dict[Slot, Any] = {}
+        self.journal: dict[Slot, object] = {}
         self.outcomes: list[Outcome] = []
-        self.result: Any = None
+        self.result: object = None
 
 
 class Chain(Region):
@@ -93,7 +93,7 @@ class Paths:
         self.time = 0
         self.stack: list[Region] = [Region(0)]
         # Set from the moment a path leaves until its region ends: the target, if any, and a result.
-        self.leaving: tuple[Target | None, Any] | None = None
+        self.leaving: tuple[Target | None, object] | None = None
         # A chain of `when` blocks between two arms. It is open, but what runs is outside it.
         self.paused: Region | None = None
 
@@ -194,20 +194,20 @@ class Paths:
         return regions
 
     def _innermost_target(self) -> Region:
-        """What was made in an arm concerns no other arm, but a path that left the arm early."""
+        """Where slots made in an arm are journalled: only an early exit can still see them."""
         targets = (region for region in reversed(self.stack) if isinstance(region, Target))
         return next(targets, self.stack[0])
 
-    def end(self, merge: Merge | None = None) -> Any:
+    def end(self, merge: Merge | None = None) -> object:
         """Ends the open chain. With `merge`, gives the merged results of its arms."""
         self.next()
         return self._close(merge)
 
-    def leave(self, target: Target | None, result: Any = None) -> None:
-        """The running path jumps to the end of `target`; with none, it is of no more interest."""
+    def leave(self, target: Target | None, result: object = None) -> None:
+        """The running path jumps to the end of `target`; with None, the path is dropped."""
         self.leaving = (target, result)
 
-    def arrive(self, merge: Merge | None = None) -> Any:
+    def arrive(self, merge: Merge | None = None) -> object:
         """Ends the innermost region, which is no chain, and joins the paths that left for it."""
         region = self.stack[-1]
         if self.leaving and self.leaving[0] is region:
@@ -215,7 +215,7 @@ class Paths:
         return self._close(merge)
 
     def _record_exit(self) -> None:
-        """Files the state of a path that is leaving with its target."""
+        """Records the state of a path that exits early as an outcome of its target."""
         target, result = self.leaving or (None, None)
         self.leaving = None
         if target is None:
@@ -233,7 +233,7 @@ class Paths:
         target.since = self.tick()
         target.outcomes.append(Outcome(condition, rest, values, result, target.since))
 
-    def _close(self, merge: Merge | None) -> Any:
+    def _close(self, merge: Merge | None) -> object:
         region = self.stack[-1]
         outcomes = region.outcomes
         if isinstance(region, Target):
@@ -257,13 +257,13 @@ class Paths:
         ):
             before = region.journal[slot] if slot in region.journal else slot.get()
             outer.setdefault(slot, before)
-            # A path that ended before the slot's owner was made has no say in its value.
+            # A path that ended before the slot's owner was made does not affect its value.
             seen = [outcome for outcome in outcomes if outcome.time > slot.birth]
             if seen:
                 slot.set(self._join(seen, [o.values.get(slot, before) for o in seen], slot.merge))
         return merge and self._join(outcomes, [outcome.result for outcome in outcomes], merge)
 
-    def _join(self, outcomes: list[Outcome], values: list[Any], merge: Merge) -> Any:
+    def _join(self, outcomes: list[Outcome], values: list[object], merge: Merge) -> object:
         joined, last = values[-1], len(values) - 2
         while last >= 0:
             value, first = values[last], last

@@ -1,4 +1,4 @@
-"""What the language needs of the front end above it, which implements these."""
+"""The interfaces that the front end, `hwdsl.combinational`, implements for the language."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class HoldsValue:
 
 
 class Source(Protocol):
-    """Where a value was read inside `__call__`. A register lends its value `prev` and its ports."""
+    """Where a value was read inside `__call__`. A register's value gets `prev` and its ports."""
 
     def attribute(self, name: str) -> object: ...
 

@@ -149,7 +149,7 @@ class _Words:
         return [self._choose(select, x, y) for x, y in zip(if_one, if_zero, strict=True)]
 
     def _sum(self, a: Word, b: Word, carry: int) -> Word:
-        """With the carry out as one bit more."""
+        """The sum, with the carry out as an extra top bit."""
         total = []
         for x, y in zip(a, b, strict=True):
             differs = self._xor(x, y)
@@ -158,7 +158,7 @@ class _Words:
         return [*total, carry]
 
     def _difference(self, a: Word, b: Word) -> Word:
-        """The bit more is 1 where `a >= b`."""
+        """The extra top bit is 1 where `a >= b`."""
         return self._sum(a, self._inverse(b), TRUE)
 
     def _divide(self, a: Word, b: Word) -> tuple[Word, Word]:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Location, Node, Op, components, here
@@ -39,18 +39,21 @@ PortLeaf = tuple[type[Leaf], str, Direction]
 
 
 class Unspecified:
+    """A register option that was left out, and so is inherited. None means no reset."""
+
     def __repr__(self) -> str:
         return "<as the enclosing circuit says>"
 
 
-UNSPECIFIED: Any = Unspecified()
+UNSPECIFIED = Unspecified()
+ResetType = type[Leaf] | None
 
 
 @dataclass(frozen=True)
 class StateOptions:
-    """What a class says for the registers inside it."""
+    """A class's defaults for the registers inside it."""
 
-    reset_type: Any = UNSPECIFIED
+    reset_type: ResetType | Unspecified = UNSPECIFIED
     has_enable: bool = False
     reset_priority: bool = True
 
@@ -66,7 +69,7 @@ def check_reset_type(T: object) -> None:
 
 
 class Scope(Netlist):
-    """All that is known so far of one circuit. `finish.py` turns it into a module."""
+    """One circuit under construction. `finish.py` turns it into a module."""
 
     def __init__(self, name: str, options: StateOptions | None = None, gains_ports: bool = False):
         super().__init__()
@@ -86,10 +89,10 @@ class Scope(Netlist):
         self.effects: list[Callable[[], ir.Cell]] = []  # each makes its cell once all ports exist
         self.checks: list[Callable[[ir.Module], None]] = []  # of the module, once it is whole
         self.footprint = Footprint()
-        self.names: list[tuple[str, Any]] = []  # for values and instances; the first claim wins
+        self.names: list[tuple[str, object]] = []  # for values and instances; the first one wins
         self.frames: dict[FrameType, None] = {}  # whose local names to borrow at the end
         self.wiring_frames: dict[FrameType, None] = {}
-        self.init_arguments: dict[type | None, dict[str, Any]] = {}  # of each class's __init__
+        self.init_arguments: dict[type | None, dict[str, object]] = {}  # of each class's __init__
         self.tracing: Tracer | None = None  # while a rewritten function is running
         self.traced = False
         self.parent: Scope | None = None
@@ -118,7 +121,7 @@ class Scope(Netlist):
         return self._for_any_bits.possible(condition)
 
     def matters(self, condition: Node) -> bool:
-        """Like `possible`, but enums hold members. It may excuse an error, and shape no logic."""
+        """Like `possible`, assuming enums hold members. Use it to skip errors, never for logic."""
         return self.possible(condition) and self._for_valid_enums.possible(condition)
 
     def reachable(self, condition: Node) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from hwdsl.ir import Node
 from hwdsl.ir.errors import BoundsError, KindError
@@ -14,20 +14,22 @@ from .bits import (
     Bits,
     SInt,
     UInt,
+    as_integer,
     constant_index,
     unsigned,
 )
 from .enums import Enum
-from .integers import IntSignal, choose_integer, integer, range_of
+from .integers import Integer, IntSignal, choose_integer, integer, range_of
 from .netlist import Netlist, netlist_for
 from .value import Leaf, Value, convert, describe, lift, zero
 
-Chooser = Callable[[Netlist, Node, Any, Any], Any]
-Zero = Callable[[Any], Any]  # from an item, what stands past the end
-MISMATCH: Any = object()
+K = TypeVar("K")
+Chooser = Callable[[Netlist, Node, object, object], object]
+Zero = Callable[[object], object]  # given an item, the value for an index out of range
+MISMATCH = object()
 
 
-def try_choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any:
+def try_choose(netlist: Netlist, select: Node, if_one: object, if_zero: object) -> object:
     """One value that is `if_one` where `select` is 1; MISMATCH if they have no type in common."""
     if if_one is if_zero:
         return if_one
@@ -38,11 +40,9 @@ def try_choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any
     T = _common_type(if_one, if_zero)
     if T is None:
         return MISMATCH
-    if T is int:
-        numbers = (
-            each._integer() if isinstance(each, Leaf) else each for each in (if_one, if_zero)
-        )
-        return choose_integer(netlist, select, *numbers)
+    if not issubclass(T, Value):
+        one, zero = cast("tuple[Bit | Integer, ...]", (if_one, if_zero))
+        return choose_integer(netlist, select, as_integer(one), as_integer(zero))
     arms = [convert(each, T)._leaves() for each in (if_one, if_zero)]
     return T._assemble(
         a._wrap(netlist.mux(select, netlist.node_of(a), netlist.node_of(b)), netlist)
@@ -50,7 +50,7 @@ def try_choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any
     )
 
 
-def _common_type(a: Any, b: Any) -> Any:
+def _common_type(a: object, b: object) -> type[Value] | type[int] | None:
     if type(a) is type(b):
         return type(a) if isinstance(a, Value) else None
     for typed, other in ((a, b), (b, a)):
@@ -67,7 +67,7 @@ def _common_type(a: Any, b: Any) -> Any:
     return None
 
 
-def choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any:
+def choose(netlist: Netlist, select: Node, if_one: object, if_zero: object) -> object:
     """Like `try_choose`, but field by field through Python containers, and strict."""
     if_one, if_zero = lift(if_one), lift(if_zero)
     chosen = try_choose(netlist, select, if_one, if_zero)
@@ -75,23 +75,24 @@ def choose(netlist: Netlist, select: Node, if_one: Any, if_zero: Any) -> Any:
         return chosen
     if isinstance(if_one, Value) or isinstance(if_zero, Value):
         specific = isinstance(if_one, Value) and getattr(if_one, "_family", None) is not Bits
-        T = type(if_one if specific or not isinstance(if_zero, Value) else if_zero)
+        T = type(cast(Value, if_one if specific or not isinstance(if_zero, Value) else if_zero))
         return try_choose(netlist, select, convert(if_one, T), convert(if_zero, T))
     if type(if_one) is type(if_zero):
-        if isinstance(if_one, list | tuple) and len(if_one) == len(if_zero):
-            parts = [choose(netlist, select, a, b) for a, b in zip(if_one, if_zero, strict=True)]
+        other: Any = if_zero
+        if isinstance(if_one, list | tuple) and len(if_one) == len(other):
+            parts = [choose(netlist, select, a, b) for a, b in zip(if_one, other, strict=True)]
             return rebuilt(if_one, parts)
-        if isinstance(if_one, dict) and if_one.keys() == if_zero.keys():
-            return {key: choose(netlist, select, if_one[key], if_zero[key]) for key in if_one}
+        if isinstance(if_one, dict) and if_one.keys() == other.keys():
+            return {key: choose(netlist, select, if_one[key], other[key]) for key in if_one}
     raise KindError(f"cannot choose between {describe(if_one)} and {describe(if_zero)}")
 
 
-def rebuilt(like: Any, parts: Iterable[Any]) -> Any:
+def rebuilt(like: object, parts: Iterable[object]) -> object:
     """A list, or a tuple of the same class as `like`, whose own constructor is not run."""
     return tuple.__new__(type(like), parts) if isinstance(like, tuple) else list(parts)
 
 
-def zero_like(item: Any) -> Any:
+def zero_like(item: Any) -> object:
     if hasattr(type(item), "dtype") and item.dtype.kind in "biu" and item.ndim:
         return item & ~item  # a NumPy array, which must not become a list
     item = lift(item)
@@ -110,8 +111,8 @@ def zero_like(item: Any) -> Any:
 
 
 def select_by_bits(
-    items: Sequence[Any], index: Bits, chooser: Chooser, reach: int, zero: Zero = zero_like
-) -> Any:
+    items: Sequence[object], index: Bits, chooser: Chooser, reach: int, zero: Zero = zero_like
+) -> object:
     """`items[index]` as a tree of two-way choices. The index is known to be below `reach`."""
     if index._netlist is None:
         return items[int(index)] if int(index) < len(items) else zero(items[0])
@@ -123,7 +124,7 @@ def select_by_bits(
     except BoundsError as error:
         netlist.refuse(error)
     if {type(item) for item in level} == {int}:
-        return _table_of_ints(level, index, reach)
+        return _table_of_ints(cast("list[int]", level), index, reach)
     used = (len(level) - 1).bit_length()
     for position in range(used):
         bit = netlist.slice(node, position, 1)
@@ -136,22 +137,22 @@ def select_by_bits(
     return chooser(netlist, too_high, beyond, level[0])
 
 
-def _table_of_ints(table: list[int], index: Bits, reach: int) -> Any:
+def _table_of_ints(table: list[int], index: Bits, reach: int) -> Integer:
     """All entries get one width first, so that they can be read and checked in the Verilog."""
     reachable = table + [0] * (reach > len(table))
     low, high = min(reachable), max(reachable)
     T = SInt[max(~low, high).bit_length() + 1] if low < 0 else UInt[high.bit_length()]
-    entry = select_by_bits([T(each) for each in table], index, choose, reach)
+    entry = cast(Bits, select_by_bits([T(each) for each in table], index, choose, reach))
     return integer(netlist_for(index), netlist_for(index).node_of(entry), (low, high))
 
 
 def element_at(
-    items: Sequence[Any],
-    key: Any,
-    T: Any = None,
+    items: Sequence[object],
+    key: object,
+    T: type[Value] | None = None,
     chooser: Chooser = choose,
     beyond: Zero = zero_like,
-) -> Any:
+) -> object:
     """`items[key]` for an index that may be a signal; out of range it reads 0."""
     if not items:
         if T is None:
@@ -159,28 +160,28 @@ def element_at(
         return zero(T)
     key = lift(key)
     index = unsigned(as_index(key), "an index", wrap_at=len(items))
-    exact = isinstance(key, IntSignal) and key.low >= 0
-    return select_by_bits(items, index, chooser, key.high + 1 if exact else 1 << index.N, beyond)
+    reach = key.high + 1 if isinstance(key, IntSignal) and key.low >= 0 else 1 << index.N
+    return select_by_bits(items, index, chooser, reach, beyond)
 
 
-def as_index(key: Any) -> Any:
+def as_index(key: object) -> object:
     return UInt[key._node.width](key) if isinstance(key, Enum) else key
 
 
-def index_matches(key: Any, length: int) -> list[Bit]:
+def index_matches(key: object, length: int) -> list[Bit]:
     """For each position that an index can reach, whether it is there."""
     index = unsigned(as_index(lift(key)), "an index", wrap_at=length)
     return [index == position for position in range(min(length, 1 << index.N))]
 
 
-def listed(items: Any) -> list[Any]:
+def listed(items: object) -> list[object]:
     items = lift(items)
     if not isinstance(items, Iterable):
         raise KindError(f"expected a list or an array, not {describe(items)}")
     return [lift(each) for each in items]
 
 
-def mux(options: Any, select: Any) -> Any:
+def mux(options: object, select: object) -> Any:
     """`options[select]`. Out of range it gives 0."""
     options = listed(options)
     select = lift(select)
@@ -193,15 +194,15 @@ def mux(options: Any, select: Any) -> Any:
     return element_at(options, select)
 
 
-def list_lookup(items: Sequence[Any], select: Any, default: Any = 0) -> Any:
+def list_lookup(items: Sequence[object], select: object, default: object = 0) -> Any:
     """`items[select]`, or `default` out of range."""
     items = listed(items)
-    if isinstance(lift(select), Leaf):
-        del items[lift(select)._range()[1] + 1 :]
+    if isinstance(index := lift(select), Leaf):
+        del items[index._range()[1] + 1 :]
     return dict_lookup(dict(enumerate(items)), select, default)
 
 
-def dict_lookup(table: Mapping[Any, Any], select: Any, default: Any = 0) -> Any:
+def dict_lookup(table: Mapping[K, object], select: object, default: object = 0) -> Any:
     """The value of the first key that equals `select`, or `default`. A key may be a BitPattern."""
     if not isinstance(table, Mapping):
         raise KindError(f"expected a dict, not {describe(table)}", "For a list, use m.list_lookup.")

@@ -1,4 +1,4 @@
-"""What wiring drives: outputs, the inputs of instances, and wires."""
+"""Sinks, which wiring drives: outputs, the inputs of instances, and wires."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar, cast
 
 from hwdsl.ir.errors import KindError
 
@@ -14,7 +14,7 @@ from .directions import Declared, Flip, In, Out, undirected
 class _Stream(Product):
     _handshake: ClassVar[dict[str, Declared]]
 
-    def __class_getitem__(cls, T: Declared) -> Any:
+    def __class_getitem__(cls, T: Declared) -> type[Product]:
         payload = undirected(T)
         return cls.from_fields(
             f"{cls.__name__}[{payload!r}]", {**cls._handshake, "data": Out(payload)}
@@ -26,8 +26,9 @@ class Valid(_Stream):
 
     _handshake: ClassVar[dict[str, Declared]] = {"valid": Out(Bit)}
 
-    def fired(self) -> Any:
-        return self.valid
+    def fired(self) -> Bit:
+        """1 in the cycles where a word is transferred."""
+        return cast(Bit, self.valid)
 
 
 class ReadyValid(_Stream):
@@ -35,8 +36,9 @@ class ReadyValid(_Stream):
 
     _handshake: ClassVar[dict[str, Declared]] = {"valid": Out(Bit), "ready": In(Bit)}
 
-    def fired(self) -> Any:
-        return self.valid & self.ready
+    def fired(self) -> Bit:
+        """1 in the cycles where a word is transferred."""
+        return cast(Bit, self.valid & self.ready)
 
 
 class Decoupled(ReadyValid):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
 
 from hwdsl.ir import Node, Op, Scalar, Shape
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError, WiringError
@@ -20,6 +20,7 @@ from .netlist import Netlist, Operand, netlist_for
 from .protocols import HoldsValue, Source, Varying
 
 V = TypeVar("V", bound="Value")
+L = TypeVar("L", bound="Leaf")
 CONVERTERS: dict[str, Callable[[object], object]] = {}  # of other packages' constants, by package
 _ONLY_REGISTERS = "Only a whole register has it. For a part, write self.r.prev()[i] or the like."
 
@@ -29,7 +30,7 @@ class Drivable(Protocol):
 
     def drive(self, source: Leaf) -> None: ...
 
-    def part(self, low: int, width: int) -> Drivable: ...
+    def part(self, low: int, width: int) -> Drivable | None: ...
 
 
 class TypeMeta(type):
@@ -37,13 +38,13 @@ class TypeMeta(type):
 
     _shape: Shape
 
-    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(cls, /, *args: object, **kwargs: object) -> Any:
         """With no value, or only a `name=`, makes a wire: drive it with `@=`."""
         if args or kwargs.keys() - {"name"} or (kwargs and "name" in getattr(cls, "_types", ())):
             return super().__call__(*args, **kwargs)
-        return current_scope("a wire").wire(check_type(cls), kwargs.get("name"))
+        return current_scope("a wire").wire(check_type(cls), cast("str | None", kwargs.get("name")))
 
-    def __getitem__(cls, key: Any) -> Any:
+    def __getitem__(cls, key: object) -> Any:
         if not hasattr(cls, "__class_getitem__"):
             raise KindError(f"{cls!r} takes no size", f"An array of them is m.Array[n, {cls!r}].")
         return cls.__class_getitem__(key)
@@ -62,7 +63,7 @@ class TypeMeta(type):
         return check_type(cls)._shape.width
 
 
-def unaliased(T: object) -> Any:
+def unaliased(T: object) -> object:
     """What a `type Byte = ...` statement names."""
     while type(T).__name__ == "TypeAliasType":
         T = T.__value__  # type: ignore[attr-defined]
@@ -92,7 +93,7 @@ class Value(metaclass=TypeMeta):
     _register: Source | None
 
     @classmethod
-    def _convert(cls, source: Any) -> Self:
+    def _convert(cls, source: object) -> Self:
         """`source` as this type, if that loses nothing and changes no meaning."""
         raise NotImplementedError
 
@@ -116,15 +117,15 @@ class Value(metaclass=TypeMeta):
         """A constant as an int, or as a list, tuple or dict of them."""
         raise NotImplementedError
 
-    def _drive(self, source: Any) -> None:
+    def _drive(self, source: object) -> None:
         raise NotImplementedError
 
-    def __imatmul__(self, source: Any) -> Self:
+    def __imatmul__(self, source: object) -> Self:
         self._drive(source)
         return self
 
     def unused(self) -> None:
-        """Says that nothing reads this. magma needs that; here it is only a remark."""
+        """Marks this as unread. It has no effect, and is here for code written for magma."""
 
     def undriven(self) -> None:
         """Drives this with zeros, where nothing else will."""
@@ -138,10 +139,11 @@ class Value(metaclass=TypeMeta):
                 raise UnknownNameError(f"{type(self)!r} has no attribute {name!r}", fix)
             return self._register.attribute(name)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         if self._register is None:
             raise KindError(f"a value of type {type(self)!r} cannot be called")
-        register: Any = self._register.attribute("__call__")
+        register = self._register.attribute("__call__")
+        assert callable(register)
         return register(*args, **kwargs)
 
     def __copy__(self, memo: object = None) -> Self:
@@ -169,7 +171,7 @@ class Leaf(Operand, Value):
     _signed: ClassVar[bool] = False
     _sink: Drivable | None
 
-    def __new__(cls, source: Any) -> Self:
+    def __new__(cls, source: object) -> Self:
         """A constant, or a value of the same width taken as this type."""
         check_type(cls)
         source = lift(source)
@@ -219,7 +221,7 @@ class Leaf(Operand, Value):
         return other is cls
 
     @classmethod
-    def _convert(cls, source: Any) -> Self:
+    def _convert(cls, source: object) -> Self:
         if isinstance(source, int | IntSignal):
             return cls._from_integer(source)
         if not isinstance(source, Leaf):
@@ -231,9 +233,8 @@ class Leaf(Operand, Value):
         return cls._wrap(source._node, source._netlist)
 
     @classmethod
-    def _assemble(cls, leaves: Iterator[Any]) -> Self:
-        leaf: Self = next(leaves)
-        return leaf
+    def _assemble(cls, leaves: Iterator[Leaf]) -> Self:
+        return next(leaves)  # type: ignore[return-value]
 
     @classmethod
     def _leaf_types(cls) -> Iterator[type[Leaf]]:
@@ -252,7 +253,7 @@ class Leaf(Operand, Value):
         """The number that this holds, with no type."""
         return integer(netlist_for(self), self._node, self._range())
 
-    def _drive(self, source: Any) -> None:
+    def _drive(self, source: object) -> None:
         if self._register is not None:
             raise WiringError("@= does not write a register here", "Assign it: self.r = x")
         if self._sink is None:
@@ -296,7 +297,7 @@ _CONST = Op.CONST
 _WRAPPING = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.SHL: "<<"}
 
 
-def _no_arithmetic(self: Value, *other: Any) -> Any:
+def _no_arithmetic(self: Value, *other: object) -> object:
     if other and isinstance(other[0], Varying):
         return NotImplemented
     raise KindError(
@@ -311,7 +312,7 @@ for _name in ("lt", "le", "gt", "ge", "neg", "invert"):
     setattr(Value, f"__{_name}__", _no_arithmetic)
 
 
-def lift(source: Any) -> Any:
+def lift(source: object) -> object:
     """A register as its value now, an hwtypes value as our constant, a NumPy int as an int."""
     if isinstance(source, Operand | int):
         return source
@@ -323,10 +324,10 @@ def lift(source: Any) -> Any:
         return CONVERTERS[package](source)
     if package == "numpy" and hasattr(source, "tolist"):
         return source.tolist()
-    return operator.index(source) if hasattr(kind, "__index__") else source
+    return operator.index(source) if hasattr(kind, "__index__") else source  # type: ignore[arg-type]
 
 
-def convert(source: Any, T: type[V]) -> V:
+def convert(source: object, T: type[V]) -> V:
     """`source` as a `T`. Wiring, register writes, arguments and results all follow this rule."""
     if type(source) is T:
         return source

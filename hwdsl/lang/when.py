@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from types import TracebackType
-from typing import Any
 
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
@@ -16,7 +15,7 @@ from .value import describe, lift
 
 
 class _Block:
-    def __init__(self, word: str, condition: Any, chain: Region | None = None) -> None:
+    def __init__(self, word: str, condition: object, chain: Region | None = None) -> None:
         self._word, self._chain = word, chain
         self._scope = scope = current_scope(f"m.{word}")
         if scope.tracing:
@@ -70,21 +69,23 @@ class _Block:
         if self._word == "otherwise":
             scope.end_when_chain()
 
-    def elsewhen(self, condition: Any) -> _Block:
+    def elsewhen(self, condition: object) -> _Block:
         return _Block("elsewhen", condition, self._chain)
 
     def otherwise(self) -> _Block:
         return _Block("otherwise", True, self._chain)
 
 
-def when(condition: Any) -> _Block:
+def when(condition: object) -> _Block:
     """Wiring inside the block holds only where `condition` is true."""
     return _Block("when", condition)
 
 
-def elsewhen(condition: Any) -> _Block:
+def elsewhen(condition: object) -> _Block:
+    """The `elif` of `when`: `with m.elsewhen(c):` goes straight after a `when` or `elsewhen`."""
     return _Block("elsewhen", condition)
 
 
 def otherwise() -> _Block:
+    """The `else` of `when`: wiring in `with m.otherwise():` holds where no earlier block does."""
     return _Block("otherwise", True)

@@ -16,7 +16,7 @@ def lowest_one(value: Value) -> m.Bits:
 def priority_encode(value: Value) -> m.UInt:
     """The index of the lowest 1, and 0 if there is none. The logic is a tree."""
     # Each entry stands for a run of bits: whether it has a 1, and where the lowest is.
-    runs = [(bit, m.UInt[0](0)) for bit in m.as_bits(value)] or [(m.Bit(0), m.UInt[0](0))]
+    runs = [(bit, m.uint(0, 0)) for bit in m.as_bits(value)] or [(m.Bit(0), m.uint(0, 0))]
     while len(runs) > 1:
         if len(runs) % 2:
             runs.append((m.Bit(0), type(runs[0][1])(0)))

@@ -7,7 +7,7 @@ that has none is refused, and so is whatever a later Python adds.
 from __future__ import annotations
 
 import ast
-from typing import Any
+from typing import Any, cast
 
 from . import syntax
 from .syntax import HOOKS, at, constant, hook, is_hook, thunk
@@ -25,7 +25,7 @@ _COMPARISONS = {
     ast.Is: "is",
     ast.IsNot: "is not",
 }
-# What these are given is for people, so there a signal may stand as its name.
+# Their arguments are messages for people, so a signal in one is formatted as its name.
 _MESSAGES = frozenset({"print", "fail", "debug", "info", "warning", "warn", "error"})
 _SPELLINGS = {
     "AsyncFunctionDef": "async def",
@@ -47,7 +47,8 @@ class Expressions:
         kind = type(node).__name__
         method = getattr(self, "visit_" + kind, None)
         if method is None:
-            raise syntax.unsupported(self.file, node, _SPELLINGS.get(kind, f"Python's {kind}"))
+            what = _SPELLINGS.get(kind, f"Python's {kind}")
+            raise syntax.unsupported(self.file, cast(syntax.Placed, node), what)
         return method(node)
 
     def load(self, node: ast.Name) -> ast.expr:

@@ -54,7 +54,7 @@ class _Flow:
         self.count = 0
 
     def guarded(
-        self, place: ast.AST, body: list[ast.stmt], is_outermost: bool = False
+        self, place: syntax.Placed, body: list[ast.stmt], is_outermost: bool = False
     ) -> list[ast.stmt]:
         if not self.catches and not is_outermost:
             return body
@@ -131,5 +131,5 @@ class _Flow:
         return [syntax.assign(head, loop, start), turns, *after, _on_loop(head, loop, "end")]
 
 
-def _on_loop(place: ast.AST, loop: str, step: str) -> ast.stmt:
+def _on_loop(place: syntax.Placed, loop: str, step: str) -> ast.stmt:
     return at(place, ast.Expr(syntax.method(place, syntax.name(place, loop), step)))

@@ -14,7 +14,6 @@ import warnings
 from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
 
 from hwdsl.support.files import write_atomically
 
@@ -48,7 +47,9 @@ class _Step(Pass):  # type: ignore[misc]
     def __init__(self, change: Callable[[ast.FunctionDef], object]) -> None:
         self.change = change
 
-    def rewrite(self, tree: ast.FunctionDef, env: Any, metadata: MutableMapping[str, Any]) -> Args:
+    def rewrite(
+        self, tree: ast.FunctionDef, env: SymbolTable, metadata: MutableMapping[str, object]
+    ) -> Args:
         self.change(tree)
         return tree, env, metadata
 
@@ -59,7 +60,9 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
     `context` holds further names for the user's passes to see.
     """
 
-    def __init__(self, function: FunctionType, options: RewriteOptions, context: Mapping[str, Any]):
+    def __init__(
+        self, function: FunctionType, options: RewriteOptions, context: Mapping[str, object]
+    ):
         code = function.__code__
         self.function, self.options = function, options
         self.known = {**context, **closure_of(function)}
@@ -87,7 +90,7 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
         return tree  # `parse` has done it
 
     def exec(
-        self, tree: ast.FunctionDef, shown: ast.FunctionDef, env: Any, metadata: object
+        self, tree: ast.FunctionDef, shown: ast.FunctionDef, env: SymbolTable, metadata: object
     ) -> Rewritten:
         code, options = self.function.__code__, self.options
         if options.path or options.file_name:
@@ -106,7 +109,7 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
 
 
 def rewrite(
-    function: FunctionType, options: RewriteOptions, context: Mapping[str, Any]
+    function: FunctionType, options: RewriteOptions, context: Mapping[str, object]
 ) -> Rewritten:
     try:
         rewritten: Rewritten = apply_ssa_passes(function, options, context)(function)

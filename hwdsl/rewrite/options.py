@@ -1,4 +1,4 @@
-"""What a rewrite is asked for, and what it gives."""
+"""The options of a rewrite, and its result."""
 
 from __future__ import annotations
 
@@ -7,16 +7,15 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CellType, CodeType, FunctionType
-from typing import Any
 
 from .syntax import ENTER
 
 
 @dataclass(frozen=True)
 class RewriteOptions:
-    pre_passes: Sequence[Any] = ()
-    post_passes: Sequence[Any] = ()
-    env: Mapping[str, Any] | None = None
+    pre_passes: Sequence[object] = ()
+    post_passes: Sequence[object] = ()
+    env: Mapping[str, object] | None = None
     debug: bool = False
     path: str | os.PathLike[str] | None = None
     file_name: str | None = None
@@ -27,7 +26,7 @@ class Rewritten:
     """Rewritten code, which serves every function that has the original's."""
 
     code: CodeType
-    added_names: Mapping[str, Any] = field(default_factory=dict)
+    added_names: Mapping[str, object] = field(default_factory=dict)
 
     def bind(self, original: FunctionType, enter: object) -> FunctionType:
         """A function with the original's globals, defaults and closure cells."""
@@ -41,7 +40,7 @@ class Rewritten:
         return function
 
 
-def closure_of(function: FunctionType) -> dict[str, Any]:
+def closure_of(function: FunctionType) -> dict[str, object]:
     """The function's free variables that have a value."""
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     values = {}

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
-from typing import Any
 
 from . import syntax
 from .expressions import Expressions
@@ -165,8 +164,8 @@ class Stores(Expressions):
 
     visit_ImportFrom = visit_Import
 
-    def visit_TypeAlias(self, node: Any) -> list[ast.stmt]:
-        return self._binding(node, [node.name.id])
+    def visit_TypeAlias(self, node: ast.stmt) -> list[ast.stmt]:
+        return self._binding(node, [vars(node)["name"].id])  # Python 3.11 has no ast.TypeAlias
 
     def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.stmt:
         node.names = [self.mangled(each) for each in node.names]

@@ -1,15 +1,16 @@
-"""Small makers of syntax, each placed at the user's code that it stands for."""
+"""Helpers that build AST nodes, each with the source position of the user's code, `place`."""
 
 from __future__ import annotations
 
 import ast
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from hwdsl.ir import Location
 from hwdsl.ir.errors import ControlFlowError
 
 HOOKS = "_hw_"  # each rewritten function's own frame object
 ENTER = "_hw_enter_"  # what makes that object
+Placed = ast.stmt | ast.expr | ast.pattern | ast.excepthandler | ast.arg | ast.keyword
 N = TypeVar("N", bound=ast.AST)
 _LOAD = ast.Load()
 _OPERATOR_NAMES = {
@@ -48,12 +49,12 @@ class LoopVariables(ast.Assign):
     """Binds a `for` loop's targets, as the first statement of its body."""
 
 
-def unsupported(file: str, node: Any, what: str, fix: str = "") -> ControlFlowError:
+def unsupported(file: str, node: Placed, what: str, fix: str = "") -> ControlFlowError:
     return ControlFlowError(f"{what} cannot become hardware", fix, [Location(file, node.lineno)])
 
 
-def at(place: Any, node: N) -> N:
-    made: Any = node
+def at(place: Placed, node: N) -> N:
+    made = cast(Placed, node)
     made.lineno, made.col_offset = place.lineno, place.col_offset
     made.end_lineno, made.end_col_offset = place.end_lineno, place.end_col_offset
     return node
@@ -64,7 +65,7 @@ def operator_name(op: ast.operator) -> str:
     return _OPERATOR_NAMES.get(type(op).__name__, type(op).__name__.lower())
 
 
-def first_line(place: Any) -> ast.AST:
+def first_line(place: Placed) -> ast.Pass:
     """The start of `place`, so that a call made for a whole block is reported at its head."""
     start = at(place, ast.Pass())
     if place.end_lineno != place.lineno:
@@ -72,44 +73,44 @@ def first_line(place: Any) -> ast.AST:
     return start
 
 
-def name(place: Any, identifier: str) -> ast.Name:
+def name(place: Placed, identifier: str) -> ast.Name:
     return at(place, ast.Name(identifier, _LOAD))
 
 
-def constant(place: Any, value: Any) -> ast.Constant:
-    return at(place, ast.Constant(value))
+def constant(place: Placed, value: object) -> ast.Constant:
+    return at(place, ast.Constant(value))  # type: ignore[arg-type]
 
 
-def tuple_of(place: Any, items: list[ast.expr]) -> ast.Tuple:
+def tuple_of(place: Placed, items: list[ast.expr]) -> ast.Tuple:
     return at(place, ast.Tuple(items, _LOAD))
 
 
-def attribute(place: Any, owner: ast.expr, field: str) -> ast.Attribute:
+def attribute(place: Placed, owner: ast.expr, field: str) -> ast.Attribute:
     return at(place, ast.Attribute(owner, field, _LOAD))
 
 
-def call(place: Any, function: ast.expr, *args: Any) -> ast.Call:
+def call(place: Placed, function: ast.expr, *args: object) -> ast.Call:
     """Arguments that are not syntax become constants."""
     nodes = [arg if isinstance(arg, ast.expr) else constant(place, arg) for arg in args]
     return at(place, ast.Call(function, nodes, []))
 
 
-def method(place: Any, owner: ast.expr, field: str, *args: Any) -> ast.Call:
+def method(place: Placed, owner: ast.expr, field: str, *args: object) -> ast.Call:
     # Python reports a method call that spans lines at the end of its attribute.
     return call(
         place, attribute(first_line(place) if _spans_lines(place) else place, owner, field), *args
     )
 
 
-def _spans_lines(place: Any) -> bool:
-    return bool(place.end_lineno != place.lineno)
+def _spans_lines(place: Placed) -> bool:
+    return place.end_lineno != place.lineno
 
 
-def hook(place: Any, field: str, *args: Any) -> ast.Call:
+def hook(place: Placed, field: str, *args: object) -> ast.Call:
     return method(place, name(place, HOOKS), field, *args)
 
 
-def run_hook(place: Any, field: str, *args: Any) -> ast.Expr:
+def run_hook(place: Placed, field: str, *args: object) -> ast.Expr:
     return at(place, ast.Expr(hook(place, field, *args)))
 
 
@@ -122,7 +123,9 @@ def thunk(body: ast.expr) -> ast.Lambda:
     return at(body, ast.Lambda(no_arguments(), body))
 
 
-def function(place: Any, identifier: str, args: ast.arguments, body: list[ast.stmt]) -> Any:
+def function(
+    place: Placed, identifier: str, args: ast.arguments, body: list[ast.stmt]
+) -> ast.FunctionDef:
     made = ast.FunctionDef(identifier, args, body, [], None, None)
     made.type_params = []  # type: ignore[attr-defined,unused-ignore]
     return at(place, made)
@@ -138,13 +141,13 @@ def is_hook(node: ast.AST) -> bool:
     return isinstance(owner, ast.Name) and owner.id.startswith(HOOKS)
 
 
-def both(place: Any, *operands: ast.expr) -> ast.expr:
+def both(place: Placed, *operands: ast.expr) -> ast.expr:
     return at(place, ast.BoolOp(ast.And(), list(operands))) if len(operands) > 1 else operands[0]
 
 
-def if_(place: Any, test: ast.expr, body: list[ast.stmt]) -> ast.If:
+def if_(place: Placed, test: ast.expr, body: list[ast.stmt]) -> ast.If:
     return at(place, ast.If(test, body, []))
 
 
-def assign(place: Any, identifier: str, value: ast.expr) -> ast.Assign:
+def assign(place: Placed, identifier: str, value: ast.expr) -> ast.Assign:
     return at(place, ast.Assign([at(place, ast.Name(identifier, ast.Store()))], value))

@@ -13,22 +13,24 @@ import re
 import tokenize
 import typing
 from collections.abc import Callable, Iterable, MutableMapping
-from typing import Any
+from typing import Any, cast
 
 from hwdsl.ir.errors import KindError
 
-Args = tuple[Any, Any, MutableMapping[str, Any]]
+from .syntax import Placed
+
+Args = tuple[Any, object, MutableMapping[str, object]]
 Pass = Callable[[Args], Args]
 _WRONG_TREE = (AttributeError, TypeError, AssertionError)
 
 
-def adapted(passes: Any) -> list[Pass]:
+def adapted(passes: object) -> list[Pass]:
     """The passes as ones from `ast` to `ast`."""
-    passes = list(passes) if isinstance(passes, Iterable) else [passes]
-    for each in passes:
+    listed: list[Pass] = list(passes) if isinstance(passes, Iterable) else [cast(Pass, passes)]
+    for each in listed:
         if isinstance(each, type) or not callable(each):
             raise KindError(f"{each!r} is not a pass", "Give an instance, as in [loop_unroll()].")
-    return [functools.partial(_runner(each), each) for each in passes]
+    return [functools.partial(_runner(each), each) for each in listed]
 
 
 def _runner(user_pass: Pass) -> Callable[[Pass, Args], Args]:
@@ -85,15 +87,15 @@ def _with_line_comments(tree: ast.AST) -> str:
         is_simple = (
             isinstance(new, ast.stmt) and not hasattr(new, "body") and not hasattr(new, "cases")
         )
-        marks.setdefault(new.end_lineno if is_simple else new.lineno, old.lineno)
+        marks.setdefault((is_simple and new.end_lineno) or new.lineno, old.lineno)
     for line, original in marks.items():
         lines[line - 1] += f"  # line {original}"
     return "\n".join(lines) + "\n"
 
 
-def _statements(tree: ast.AST) -> list[Any]:
+def _statements(tree: ast.AST) -> list[ast.stmt | ast.ExceptHandler | ast.pattern]:
     """Whatever starts a line, in source order."""
-    found: list[Any] = []
+    found: list[ast.stmt | ast.ExceptHandler | ast.pattern] = []
     pending = [tree]
     while pending:
         node = pending.pop()
@@ -119,6 +121,6 @@ def _restore_lines(tree: ast.AST, text: str, first: int) -> None:
     )[1:]
     for node in ast.walk(tree):
         if hasattr(node, "lineno"):
-            placed: Any = node
+            placed = cast(Placed, node)
             placed.lineno = placed.end_lineno = originals[placed.lineno]
             placed.end_col_offset = placed.col_offset

@@ -14,14 +14,14 @@ from hwdsl.lang.value import describe
 from hwdsl.sequential.generator import Generator2, GeneratorMeta, build_circuit
 
 
-def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
+def sequential2(cls: object = None, /, **keywords: object) -> Any:
     """Turns a class with `__init__` and `__call__` into a circuit. The parentheses are optional.
 
     If `__init__` needs arguments, the result is a generator that takes them.
     """
     options = Options.of(keywords)
 
-    def decorate(plain: Any) -> Any:
+    def decorate(plain: object) -> object:
         if not isinstance(plain, type) or isinstance(plain, GeneratorMeta):
             raise KindError(
                 f"sequential2 takes a plain class, not {describe(plain)}",
@@ -30,7 +30,7 @@ def sequential2(cls: Any = None, /, **keywords: Any) -> Any:
         around = names_around(sys._getframe(1), plain.__qualname__)
 
         def build(
-            origin: ir.Origin, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+            origin: ir.Origin, args: tuple[object, ...], kwargs: Mapping[str, object]
         ) -> Definition:
             return build_circuit(plain, options, around, origin, args, kwargs, always_clocked=True)
 

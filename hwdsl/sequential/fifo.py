@@ -9,7 +9,7 @@ from typing import Any
 from hwdsl.ir import Assertion, here
 from hwdsl.ir.errors import RangeError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
-from hwdsl.lang.bits import Bit, Clock, Reset, UInt, check_size
+from hwdsl.lang.bits import Bit, Bits, Clock, Reset, UInt, check_size
 from hwdsl.lang.context import current_scope
 from hwdsl.lang.directions import Declared, In, Out, undirected
 from hwdsl.lang.functions import clog2, concat
@@ -119,7 +119,7 @@ def _threshold(name: str, count: int, depth: int) -> int:
     return count
 
 
-def _after(pointer: Any, depth: int) -> Any:
+def _after(pointer: Bits, depth: int) -> object:
     if depth == 1:
         return pointer
     return pointer + 1 if depth.bit_count() == 1 else (pointer == depth - 1).ite(0, pointer + 1)
@@ -164,7 +164,7 @@ class AsyncFIFO(Generator2):
             flops.append(made)
             return made
 
-        def synchronized(side: str, name: str, pointer: Instance) -> Any:
+        def synchronized(side: str, name: str, pointer: Bits) -> Bits:
             for stage in range(sync_stages):
                 pointer = flop(side, f"{name}_sync{stage}")(pointer)
             return pointer
@@ -212,7 +212,7 @@ class AsyncFIFOMonitor(Generator2):
     _is_monitor_ = True
 
     def __init__(self, width: int) -> None:
-        Count: Any = UInt[width]
+        Count: type[Bits] = UInt[width]
         self.io = io = IO(WCLK=In(Clock), RCLK=In(Clock), tail=In(Count), head=In(Count)) + IO(
             cleared=In(Bit), writes=In(Bit), shows=In(Bit), rd_en=In(Bit)
         )

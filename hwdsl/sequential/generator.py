@@ -29,15 +29,16 @@ from hwdsl.lang.context import building, current_scope
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.finish import finish
 from hwdsl.lang.instance import Instance
+from hwdsl.lang.io import IO
 from hwdsl.lang.memo import Memo
 from hwdsl.lang.memo_key import copied, memo_key
-from hwdsl.lang.scope import UNSPECIFIED, Scope
+from hwdsl.lang.scope import Scope
 
 _MAY_REACH_OUTSIDE = (FunctionType, MethodType, functools.partial, str, type(Path()))
 
 
 class _CircuitCache:
-    """Those of one generator, by their arguments."""
+    """The circuits that one generator has built, by their arguments."""
 
     def __init__(self, generator: Any, init: Callable[..., None]) -> None:
         self.generator, self.known_init, self.signature = (
@@ -47,7 +48,7 @@ class _CircuitCache:
         )
         self.defaults = [each.default for each in self.signature.parameters.values()]
         self.code = [generator, inspect.unwrap(init), *getattr(generator, "_plain_class_", ())]
-        # One of ours depends on its arguments alone, unless they are code or name a file.
+        # A built-in generator depends on its arguments alone, unless they are code or name a file.
         self.is_ours = generator.__module__.startswith("hwdsl.") and self.code[2:] == []
         self.memos: dict[Hashable, Memo] = {}
         self.spellings: dict[Hashable, Memo] = {}
@@ -72,7 +73,7 @@ class _CircuitCache:
 
         return memo.current([*self.code, *given], build)
 
-    def _arguments(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, Any]:
+    def _arguments(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, object]:
         try:
             bound = self.signature.bind(None, *args, **kwargs)
         except TypeError as error:
@@ -104,9 +105,9 @@ def circuits_made_by(generator: object) -> list[Definition]:
     return [each for memo in memos for each in memo.circuits]
 
 
-def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
+def _by_name(bound: inspect.BoundArguments) -> dict[str, object]:
     """The arguments after `self`, with those of a `**kwargs` under their own names."""
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, object] = {}
     for name, value in list(bound.arguments.items())[1:]:
         is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
         arguments |= value if is_rest else {name: value}
@@ -120,10 +121,10 @@ class Generator2(metaclass=GeneratorMeta):
     `env`, `debug`, `path`, `file_name`, `annotations` and `output_port_names`.
     """
 
-    _keywords_: ClassVar[Mapping[str, Any]] = {}
-    _names_around_: ClassVar[Mapping[str, Any]] = {}
+    _keywords_: ClassVar[Mapping[str, object]] = {}
+    _names_around_: ClassVar[Mapping[str, object]] = {}
     _instance_class: ClassVar[type[Instance]] = Instance
-    io: Any
+    io: IO
 
     if TYPE_CHECKING:  # calling the class gives a circuit, which a type checker cannot know
         __call__: Any
@@ -133,7 +134,7 @@ class Generator2(metaclass=GeneratorMeta):
     def __init__(self) -> None:
         pass
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: object) -> None:
         super().__init_subclass__()
         cls._keywords_ = {**cls._keywords_, **keywords}
         Options.of(cls._keywords_)
@@ -144,7 +145,7 @@ class Generator2(metaclass=GeneratorMeta):
 
     @classmethod
     def _build(
-        cls, origin: ir.Origin, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+        cls, origin: ir.Origin, args: tuple[object, ...], kwargs: Mapping[str, object]
     ) -> Definition:
         definition = build_circuit(
             cls, Options.of(cls._keywords_), cls._names_around_, origin, args, kwargs
@@ -152,7 +153,9 @@ class Generator2(metaclass=GeneratorMeta):
         definition._instance_class = cls._instance_class
         return definition
 
-    def add_sequential_call(self, function: Any, output_name: str = "out") -> None:
+    def add_sequential_call(
+        self, function: Callable[..., object], output_name: str = "out"
+    ) -> None:
         """Builds a function defined inside `__init__`, and appends its ports to `self.io`."""
         scope = current_scope("a sequential call")
         options = replace(Options.of(self._keywords_), output_port_names=output_name)
@@ -166,12 +169,12 @@ class Generator2(metaclass=GeneratorMeta):
         self.io = elaborate(scope, body, getattr(self, "io", None), appends=True).io
 
 
-def _recording_arguments(cls: type, init: Any) -> Any:
+def _recording_arguments(cls: type, init: Callable[..., None]) -> Callable[..., None]:
     """Deferred annotations see the arguments of their own class's `__init__`."""
     signature = signature_of(init)
 
     @functools.wraps(init)
-    def recording(self: Any, /, *args: Any, **kwargs: Any) -> None:
+    def recording(self: object, /, *args: object, **kwargs: object) -> None:
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
         current_scope(f"a call of {cls.__name__}.__init__").init_arguments[cls] = _by_name(bound)
@@ -181,8 +184,8 @@ def _recording_arguments(cls: type, init: Any) -> Any:
 
 
 def _annotation_names(
-    scope: Scope, owner: object, around: Mapping[str, Any], defining: type | None
-) -> dict[str, Any]:
+    scope: Scope, owner: object, around: Mapping[str, object], defining: type | None
+) -> dict[str, object]:
     names = {**around, **getattr(defining, "_names_around_", {}), **vars(defining or type(owner))}
     for arguments in (
         *reversed(scope.init_arguments.values()),
@@ -193,12 +196,12 @@ def _annotation_names(
 
 
 def build_circuit(
-    cls: Any,
+    cls: type[Any],
     options: Options,
-    around: Mapping[str, Any],
+    around: Mapping[str, object],
     origin: ir.Origin,
-    args: tuple[Any, ...],
-    kwargs: Mapping[str, Any],
+    args: tuple[object, ...],
+    kwargs: Mapping[str, object],
     always_clocked: bool = False,
 ) -> Definition:
     """Runs `cls.__init__` and then its `__call__`, if it has one, as the body of a circuit."""
@@ -218,7 +221,7 @@ def build_circuit(
             io = signature.io
         if always_clocked:
             for T in (Clock, options.state.reset_type):
-                if T not in (None, UNSPECIFIED) and not scope.inputs_of_kind(T._shape.kind):
+                if isinstance(T, type) and not scope.inputs_of_kind(T._shape.kind):
                     scope.shared_input(T, "the circuit", scope.made_at)
         definition = finish(scope, io, owner, origin, **getattr(owner, "_module_traits_", {}))
     definition._defaults = definition._idle_inputs = getattr(owner, "_port_defaults_", {})

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, cast
 
 from hwdsl import ir
 from hwdsl.ir import Op
@@ -90,7 +90,7 @@ def _build(
         not check_size(lane_width, "lane_width") or T.flat_length() % lane_width
     ):
         raise RangeError(f"{T!r} does not divide into lanes of {lane_width} bits")
-    given = () if init is None else lift(init)
+    given = cast("Collection[object]", () if init is None else lift(init))
     words = _initial_words(given, T, height)
     latency = check_size(read_latency, "read_latency")
     alike = functools.partial(MultiportMemory, height, T, read_latency=read_latency)
@@ -110,16 +110,17 @@ def _build(
     _wire_up(io, shape, words)
 
 
-def _initial_words(given: Any, T: type[Value], height: int) -> tuple[int, ...]:
+def _initial_words(given: Collection[object], T: type[Value], height: int) -> tuple[int, ...]:
     if isinstance(given, Mapping | str) or not hasattr(given, "__len__"):
         fix = "For a $readmemh file, give m.read_memory_file(path, T)."
         raise KindError("a memory's init is a list of words, from address 0", fix)
     if len(given) > height:
         raise RangeError(f"{len(given)} initial words do not fit in a memory of height {height}")
     if issubclass(T, Bits) and not T._signed and all(type(word) is int for word in given):
-        for extreme in (min(given, default=0), max(given, default=0)):
+        numbers = cast("tuple[int, ...]", tuple(given))
+        for extreme in (min(numbers, default=0), max(numbers, default=0)):
             convert(extreme, T)
-        return tuple(given)
+        return numbers
     values = [convert(word, T) for word in given]
     if not all(map(is_constant, values)):
         raise KindError("a memory's initial words must be constants")

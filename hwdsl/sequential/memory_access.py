@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from hwdsl import ir
 from hwdsl.combinational.aliases import Storage
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError, WiringError
 from hwdsl.lang.bits import Bit, Bits, Enable, constant_index, unsigned
+from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, In, Out
 from hwdsl.lang.functions import as_bits, clog2, concat, from_bits, zext_to
 from hwdsl.lang.select import as_index, mux
@@ -34,7 +35,7 @@ class MemoryShape:
     grown: Callable[..., Any]  # the same memory with other numbers of ports
 
     @property
-    def Address(self) -> Any:
+    def Address(self) -> type[Bits]:
         return Bits[clog2(self.height)]
 
     def read_ports(self) -> dict[str, Declared]:
@@ -51,10 +52,10 @@ class MemoryShape:
 @dataclass(frozen=True)
 class _Write:
     method: str
-    enable: Any
-    address: Any
+    enable: Bit
+    address: Bits
     data: Value
-    mask: Any
+    mask: Bits | None
 
 
 class MemoryInstance(Storage):
@@ -65,17 +66,17 @@ class MemoryInstance(Storage):
         self._next_reader = 0
         self._written: list[_Write] = []
         self._words: list[_Word] = []
-        # For each word in doubt: where it still is, its address, and the error if that matters.
-        self._ambiguous: list[tuple[Any, Any, HardwareError]] = []
+        # Words whose value depends on aliasing: when, the address, and the error for reading one.
+        self._ambiguous: list[tuple[Bit, Bits, HardwareError]] = []
         return super()._declared_ports()
 
     def __len__(self) -> int:
         return self._shape.height
 
-    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+    def __iter__(self) -> Iterator[object]:  # type: ignore[override]
         return (self[address] for address in range(len(self)))
 
-    def _address(self, source: Any) -> tuple[Any, Any]:
+    def _address(self, source: object) -> tuple[Bits, Bit]:
         """The address at the port's width, and whether the bits cut off were all 0."""
         source, shape = lift(source), self._shape
         if isinstance(source, int):
@@ -104,10 +105,10 @@ class MemoryInstance(Storage):
     def _is_busy(self, method: str) -> bool:
         return self._overlapping_call(method, self._scope.reachable) is not None
 
-    def _on_this_path(self) -> Any:
+    def _on_this_path(self) -> Bit:
         return Bit._wrap(self._condition(), self._scope)
 
-    def read(self, addr: Any, enable: Any = 1) -> Any:
+    def read(self, addr: object, enable: object = 1) -> Any:
         """The word at `addr` as the read port gives it: before this cycle's writes, or late.
 
         With a latency, the port holds its word in the cycles where `enable` is 0.
@@ -137,7 +138,7 @@ class MemoryInstance(Storage):
             self._record("read" + suffix, {"RADDR" + suffix: address})
         return self._ports["RDATA" + suffix]
 
-    def write(self, data: Any, addr: Any, when: Any = 1, mask: Any = None) -> None:
+    def write(self, data: object, addr: object, when: object = 1, mask: object = None) -> None:
         """Stores `data` at the clock edge, if `when` is 1; with `mask`, only the chosen lanes."""
         scope, shape = self._scope, self._shape
         scope.check_is_current(repr(self))
@@ -166,7 +167,7 @@ class MemoryInstance(Storage):
         port = self._free_port(self._writers, busy + 1, shape.write_ports())
         inputs = {"WADDR": address, "WDATA": convert(data, shape.T)._copy(), "WE": enable}
         if shape.lane_width:
-            Mask: Any = Bits[shape.T.flat_length() // shape.lane_width]
+            Mask: type[Bits] = Bits[shape.T.flat_length() // shape.lane_width]
             inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)
         suffix = self._writers[port]
         if mask is None:
@@ -179,7 +180,7 @@ class MemoryInstance(Storage):
             _Write("write" + suffix, enable, address, inputs["WDATA"], inputs.get("WMASK"))
         )
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if isinstance(key, str):
             return super().__getitem__(key)
         scope, shape = self._scope, self._shape
@@ -202,14 +203,14 @@ class MemoryInstance(Storage):
                 word = mux([word, self._masked(write, word)], hit)
         return word
 
-    def _doubt(self, key: Any, error: HardwareError) -> None:
+    def _doubt(self, key: object, error: HardwareError) -> None:
         address, in_range = self._address(key)
         if self._shape.writers:
             self._ambiguous.append((self._on_this_path() & in_range, address, error))
 
-    def _masked(self, write: _Write, old: Value) -> Any:
+    def _masked(self, write: _Write, old: Value) -> object:
         lane = self._shape.lane_width
-        if not lane:
+        if not lane or write.mask is None:
             return write.data
         lanes = [
             mux(
@@ -220,7 +221,7 @@ class MemoryInstance(Storage):
         ]
         return from_bits(self._shape.T, concat(*lanes))
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         if isinstance(key, str):
             super().__setitem__(key, value)
         elif self._scope.tracing:
@@ -233,9 +234,9 @@ class MemoryInstance(Storage):
     def _is_idle(self) -> bool:
         return not self._read_at and not self._words and super()._is_idle()
 
-    def _defaults(self) -> Mapping[str, Any]:
+    def _defaults(self) -> Mapping[str, object]:
         shape, by_methods = self._shape, bool(self._read_at or self._calls.keys() - {"call"})
-        defaults = {} if shape.writers or shape.read_latency else {"CLK": 0}
+        defaults: dict[str, object] = {} if shape.writers or shape.read_latency else {"CLK": 0}
         for names, suffixes in (
             (("RADDR", "RE"), self._readers),
             (shape.write_ports(), self._writers),
@@ -294,7 +295,7 @@ class MemoryInstance(Storage):
         origin = self._definition._module_.origin
         assert origin
         if (readers, self._writers) == (self._shape.readers, self._shape.writers):
-            generator: Any = origin.generator
+            generator = cast("Callable[..., Definition]", origin.generator)
             self._definition = generator(**{**origin.arguments, "has_read_enable": True})
         else:
             self._definition = self._shape.grown(len(readers), len(self._writers), has_read_enable)
@@ -314,7 +315,7 @@ class MemoryInstance(Storage):
 class _Word:
     """`mem[a]` in structural code. Only when the circuit is finished is it known to be a read."""
 
-    def __init__(self, memory: MemoryInstance, key: Any) -> None:
+    def __init__(self, memory: MemoryInstance, key: object) -> None:
         scope, T = memory._scope, memory._shape.T
         memory._address(key)
         self.memory, self.key = memory, key
@@ -362,5 +363,5 @@ class _WordPart:
     def drive(self, source: Leaf) -> None:
         self.word.drive(self.index, source)
 
-    def part(self, low: int, width: int) -> Any:
+    def part(self, low: int, width: int) -> None:
         return None

@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn, TypeVar, cast
 
 from hwdsl import ir
 from hwdsl.combinational.registers import Variable
@@ -20,11 +20,20 @@ from hwdsl.lang.finish import finish
 from hwdsl.lang.functions import typed
 from hwdsl.lang.integers import ARITHMETIC_NAMES, COMPARISON_NAMES
 from hwdsl.lang.io import IO
-from hwdsl.lang.scope import STANDARD_PORTS, UNSPECIFIED, Scope, check_reset_type
+from hwdsl.lang.scope import (
+    STANDARD_PORTS,
+    UNSPECIFIED,
+    ResetType,
+    Scope,
+    Unspecified,
+    check_reset_type,
+)
 from hwdsl.lang.select import mux
-from hwdsl.lang.value import Value, convert, lift, zero
+from hwdsl.lang.value import Leaf, Value, convert, lift, zero
 from hwdsl.passes.control import with_reset
 from hwdsl.sequential.generator import Generator2
+
+Setting = TypeVar("Setting")
 
 
 class Register(Generator2):
@@ -37,10 +46,10 @@ class Register(Generator2):
     def __init__(
         self,
         T: Declared | None = None,
-        init: Any = None,
-        reset_type: Any = UNSPECIFIED,
-        has_enable: bool = UNSPECIFIED,
-        reset_priority: bool = UNSPECIFIED,
+        init: object = None,
+        reset_type: ResetType | Unspecified = UNSPECIFIED,
+        has_enable: bool | Unspecified = UNSPECIFIED,
+        reset_priority: bool | Unspecified = UNSPECIFIED,
     ) -> None:
         if T is None and init is None:
             raise KindError(
@@ -67,24 +76,24 @@ class Register(Generator2):
 
     @classmethod
     def _build(
-        cls, origin: ir.Origin, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+        cls, origin: ir.Origin, args: tuple[object, ...], kwargs: Mapping[str, object]
     ) -> Definition:
         settings = object.__new__(cls)
         cls.__init__.__wrapped__(settings, *args, **kwargs)  # type: ignore[attr-defined]
         return _RegisterCircuit(settings, origin)
 
 
-def _ports(T: type[Value], has_enable: bool, reset_type: Any) -> dict[str, Declared]:
-    shared = [Clock, *([Enable] if has_enable else []), *([reset_type] if reset_type else [])]
+def _ports(T: type[Value], has_enable: bool, reset_type: ResetType) -> dict[str, Declared]:
+    shared = [each for each in (Clock, Enable if has_enable else None, reset_type) if each]
     return {"I": In(T), "O": Out(T), **{STANDARD_PORTS[each]: In(each) for each in shared}}
 
 
-def _first_specified(*settings: Any) -> Any:
-    return next(each for each in settings if each is not UNSPECIFIED)
+def _first_specified(*settings: Setting | Unspecified) -> Setting:
+    return next(each for each in settings if not isinstance(each, Unspecified))
 
 
 class _RegisterCircuit(Definition):
-    """An instance of it is a cell and not a module, so it has a module only if it is the top."""
+    """Its instances are IR registers. It builds a module only if it is used as the top."""
 
     _call_inputs = ("I",)
     _call_outputs = ("O",)
@@ -110,16 +119,16 @@ class _RegisterCircuit(Definition):
 
 
 class RegisterInstance(Variable):
-    """It can stand wherever a value can."""
+    """An instance of `Register`. It can be used wherever its value can."""
 
     _output_op = Op.STATE
-    # Inside __call__: where a call has said CE=0, and where something else writes all the same.
+    # Inside __call__: the cycles where a call gives CE=0, and those where any write is enabled.
     _disabled: Node | None = None
     _written: Node | None = None
 
     def _declared_ports(self) -> Mapping[str, Declared]:
         settings, options = self._definition._owner, self._scope.options
-        self._settings: Any = settings
+        self._settings = cast(Register, settings)
         self._reset_type = _first_specified(self._settings.reset_type, options.reset_type, None)
         has_enable = _first_specified(self._settings.has_enable, options.has_enable)
         return _ports(self._settings.T, has_enable, self._reset_type)
@@ -137,7 +146,7 @@ class RegisterInstance(Variable):
         """The value at the start of the cycle, whatever has been written since."""
         return self._ports["O"]
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         """Gives the old value, and sets the next one."""
         old, tracer = self._variable(), self._scope.tracing
         if len(args) == 2 and "CE" in self._ports:  # as in magma
@@ -154,7 +163,7 @@ class RegisterInstance(Variable):
         tracer.write_register(self, mux([old, new], enable))
         return old
 
-    def _or_here(self, earlier: Node | None, condition: Any) -> Node:
+    def _or_here(self, earlier: Node | None, condition: Leaf) -> Node:
         scope = self._scope
         now = scope.and_(scope.paths.condition(), scope.node_of(condition))
         return scope.or_(earlier or now, now)
@@ -169,7 +178,7 @@ class RegisterInstance(Variable):
     def _is_idle(self) -> bool:
         return False
 
-    def _defaults(self) -> Mapping[str, Any]:
+    def _defaults(self) -> Mapping[str, object]:
         defaults = dict(super()._defaults())
         sometimes = any(sink.conditional for sink in self._sinks("I"))
         if self._scope.traced or sometimes:
@@ -193,7 +202,7 @@ class RegisterInstance(Variable):
         clock = self._driver("CLK")
         inherits = settings.reset_type is UNSPECIFIED and scope.options.reset_type is UNSPECIFIED
         priority = _first_specified(settings.reset_priority, scope.options.reset_priority)
-        origin, cells = self._definition._origin, []
+        origin, cells = self._definition._origin, list[ir.Cell]()
         leaves = zip(
             ir.leaves(name, settings.T._shape),
             self._nodes(self.O),
@@ -204,7 +213,7 @@ class RegisterInstance(Variable):
         for (flat_name, shape), state, sink, init in leaves:
             if not shape.width:
                 continue
-            cell: Any = ir.Register(
+            cell = ir.Register(
                 flat_name,
                 shape,
                 state,
@@ -217,8 +226,11 @@ class RegisterInstance(Variable):
                 inherits_reset=inherits or bool(self._reset_type),
             )
             if self._reset_type:
-                reset = self._driver(STANDARD_PORTS[self._reset_type])
-                cell = with_reset(scope, cell, reset, self._reset_type._shape.kind, priority)
+                reset, kind = (
+                    self._driver(STANDARD_PORTS[self._reset_type]),
+                    self._reset_type._shape.kind,
+                )
+                cell = cast(ir.Register, with_reset(scope, cell, reset, kind, priority))
             if "call" in self._calls and _unless_always(self._reached("call")):
                 cell = replace(cell, next=scope.mux(self._reached("call"), cell.next, state))
             cells.append(cell)
@@ -238,14 +250,14 @@ class RegisterInstance(Variable):
                 return getattr(value, name)
             raise
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return (
             self._ports[key]
             if isinstance(key, str) and key in self._ports
             else self._value_now_()[key]
         )
 
-    def __imatmul__(self, source: Any) -> Any:
+    def __imatmul__(self, source: object) -> NoReturn:
         raise WiringError("a register is driven through its port I", "Write reg.I @= value.")
 
 
@@ -253,8 +265,8 @@ def _unless_always(condition: Node | None) -> Node | None:
     return None if condition and condition.op is Op.CONST and condition.attr else condition
 
 
-def _on_value(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
-    def method(self: RegisterInstance, *others: Any) -> Any:
+def _on_value(function: Callable[..., object], reflected: bool = False) -> Callable[..., object]:
+    def method(self: RegisterInstance, *others: object) -> object:
         value = self._value_now_()
         return function(*others, value) if reflected else function(value, *map(lift, others))
 
@@ -278,7 +290,9 @@ for _function in (bool, len, iter, reversed, hash):
     setattr(RegisterInstance, f"__{_function.__name__}__", _on_value(_function))
 
 
-def register(value: Any, *, name: str | None = None, enable: Any = None, **settings: Any) -> Any:
+def register(
+    value: object, *, name: str | None = None, enable: object = None, **settings: Any
+) -> Any:
     """`value`, one cycle later. The keywords are those of `Register`."""
     value = typed(value)
     if enable is None:

@@ -160,7 +160,7 @@ def _numbers(value: Any, counts_bools: bool = False) -> Any:
         value._refuse()
     if isinstance(value, HasPorts):
         return (
-            list(value) if hasattr(type(value), "__len__") and lift(value) is value else lift(value)
+            list(value) if hasattr(type(value), "__len__") and lift(value) is value else lift(value)  # type: ignore[call-overload]
         )
     if isinstance(value, np.ndarray) and value.dtype == object and counts_bools:
         return np.fromiter((_numbers(x, True) for x in value.flat), object).reshape(value.shape)
