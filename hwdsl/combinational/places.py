@@ -99,9 +99,11 @@ class Named(Place):
     def replace(self, old: Value, new: Value) -> None:
         is_alias = old._register is not None and self.name in self.frame.aliases
         if self.is_unread and old._register is None:
+            is_port = any(leaf._sink for leaf in old._leaves())
             raise ControlFlowError(
                 f"this changes only the variable {self.name}, and nothing reads it afterwards",
-                "A signal is a value, like an int: assign to a part of the original, or return it.",
+                "A signal is a value, like an int: assign to a part of the original, or return it."
+                + (" To drive a port or a wire, write @= in place of =." if is_port else ""),
             )
         rebind = functools.partial(self.frame.rebind, self.name)
         if old._register is None:

@@ -22,6 +22,7 @@ from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import Varying
 from .value import CONVERTERS, L, Leaf, TypeMeta, Value, convert, describe, lift
+from .widening import how_to_widen
 
 
 class Number(Leaf):
@@ -343,9 +344,10 @@ def slice_indices(key: slice, length: int, owner: object) -> range:
             )
     picked = range(*key.indices(length))
     if picked.step > 0 and picked.start > picked.stop:
+        high = min(picked.start + 1, length)
         raise BoundsError(
             f"the slice [{key.start}:{key.stop}] runs backwards",
-            f"The low end is first, and the high is left out: [{picked.stop}:{picked.start + 1}]",
+            f"The low end is first, and the high is left out: [{picked.stop}:{high}]",
         )
     return picked
 
@@ -371,7 +373,11 @@ def unsigned(source: object, what: str, wrap_at: int | None = None) -> Bits:
         return UInt[max(1, high.bit_length())]._from_integer(source)
     if isinstance(source, Number) and not source._signed:
         return source if isinstance(source, Bits) else UInt[1](source)
-    raise KindError(f"{what} must be unsigned, not {describe(source)}", "Cast it: m.uint(x)")
+    fix = "Cast it: m.uint(x)"
+    if isinstance(source, SInt):
+        fix = "If it is never negative, cast it: m.uint(x)"
+        fix += ". For -1 to mean the last, write int(x) inside __call__." if wrap_at else ""
+    raise KindError(f"{what} must be unsigned, not {describe(source)}", fix)
 
 
 _OPS = {  # name: the op if unsigned, the op if signed, and the verb for errors
@@ -394,16 +400,21 @@ def _common_type(name: str, a: Number, b: Number) -> type[Number]:
     problem = f"cannot {_OPS[name][2] if name in _OPS else 'compare'} {A!r} and {B!r}"
     if a._node.width != b._node.width:
         narrow, wide = sorted((a, b), key=lambda each: each._node.width)
-        widen = f"m.{'s' if narrow._signed else 'z'}ext_to"
-        fix = f"Widen one side first: {widen}({narrow._node.hint or '...'}, {wide._node.width})"
-        raise WidthError(problem, fix)
+        fix = how_to_widen(narrow._node, narrow._signed, wide._node.width)
+        raise WidthError(problem, f"The {type(narrow)!r} is too narrow. {fix}")
     for specific, plain in ((A, B), (B, A)):
         if plain is Bits[a._node.width] and issubclass(specific, Bits):
             return specific
     for specific, plain in ((A, B), (B, A)):
         if issubclass(plain, Bit) and not specific._signed:
             return Bit if issubclass(specific, Bit) else specific
-    raise KindError(problem, "Cast one side, as with m.uint(x), m.sint(x) or m.bit(x).")
+    fix = "Cast one side, as with m.uint(x), m.sint(x) or m.bit(x)."
+    if A._signed or B._signed:
+        fix += (
+            " A cast keeps the bits and may change the number. To keep both numbers, write "
+            "m.sint(m.zext(u, 1)) for the unsigned one and m.sext(s, 1) for the signed one."
+        )
+    raise KindError(problem, fix)
 
 
 def as_integer(operand: Number | Integer) -> Integer:

@@ -21,7 +21,10 @@ class HasPorts:
         if name.startswith("_"):
             object.__setattr__(self, name, value)
         elif getattr(self, name) is not value:
-            raise WiringError(f"the port {name} cannot be assigned", f"Wire it: {name} @= value")
+            fix = f"Wire it: {name} @= value"
+            if hasattr(type(getattr(self, name)), "field_dict"):
+                fix += f", or one field: {name}.field @= value"
+            raise WiringError(f"the port {name} cannot be assigned", fix)
 
     def __getitem__(self, name: str) -> Any:
         """A port whose name is computed, or is not a Python name."""

@@ -18,6 +18,7 @@ from .context import current_scope
 from .integers import ARITHMETIC_NAMES, Integer, IntSignal, integer, node_at, range_of
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import HoldsValue, Source, Varying
+from .widening import how_to_widen
 
 V = TypeVar("V", bound="Value")
 L = TypeVar("L", bound="Leaf")
@@ -225,7 +226,8 @@ class Leaf(Operand, Value):
         if isinstance(source, int | IntSignal):
             return cls._from_integer(source)
         if not isinstance(source, Leaf):
-            raise cannot_convert(source, cls)
+            fix = "Divide with //, or round it: round(x)" if isinstance(source, float) else ""
+            raise cannot_convert(source, cls, fix)
         if source._node.width != cls._shape.width:
             raise width_mismatch(source, cls)
         if not cls._accepts(type(source)):
@@ -294,7 +296,6 @@ class Leaf(Operand, Value):
 
 
 _CONST = Op.CONST
-_WRAPPING = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.SHL: "<<"}
 
 
 def _no_arithmetic(self: Value, *other: object) -> object:
@@ -359,17 +360,10 @@ def cannot_convert(source: object, T: type[Value], fix: str = "") -> KindError:
 
 def width_mismatch(source: Leaf, T: type[Leaf]) -> WidthError:
     name, width = source._node.hint or "x", T._shape.width
-    extend = f"m.{'s' if source._signed else 'z'}ext_to"
     if source._node.width > width:
         fix = f"Say which bits are meant: {name}[:{width}]"
-    elif symbol := _WRAPPING.get(source._node.op):
-        fix = (
-            f"Its {symbol} has already wrapped, so widen the operands and not the result: "
-            f"{extend}(a, {width}) {symbol} "
-            + ("b" if source._node.op is Op.SHL else f"{extend}(b, {width})")
-        )
     else:
-        fix = f"Widen it, before any arithmetic that may wrap: {extend}({name}, {width})"
+        fix = how_to_widen(source._node, source._signed, width)
     return WidthError(f"expected {T!r}, not {type(source)!r}", fix)
 
 

@@ -125,7 +125,8 @@ class MemoryInstance(Storage):
             return mux([zero(shape.T), self._ports["RDATA" + self._read_at[node]]], in_range)
         if in_range._netlist or not in_range:
             raise WidthError(
-                f"this address is wider than the memory's {shape.Address!r}", "Slice it."
+                f"this address is wider than the memory's {shape.Address!r}",
+                f"Slice it, where it is known to be in range: a[:{shape.Address.N}]",
             )
         port = self._free_port(
             self._readers,
