@@ -60,16 +60,25 @@ def _destination(design: object, options: Namespace, formats: dict[str, str]) ->
 def _compile(design: object, options: Namespace) -> tuple[str, Exit]:
     from hwdsl.export.compilation import text_of
 
-    chosen, base = _destination(design, options, FORMATS)
+    dialect = options.dialect or ("sv" if options.output.endswith(".sv") else "verilog")
+    formats = FORMATS | {"verilog": ".sv"} if dialect == "sv" else FORMATS
+    chosen, base = _destination(design, options, formats)
     if options.source_lines and chosen != "verilog":
         raise UsageError("--source-lines is for Verilog")
+    is_styled = options.dialect or options.split or not options.power_up
+    if chosen != "verilog" and (is_styled or options.prefix is not None):
+        raise UsageError("--dialect, --split, --no-power-up and --prefix are for Verilog")
+    style = {key: vars(options)[key] for key in ("source_lines", "power_up", "prefix")}
     if base:
-        extras = {key: vars(options)[key] for key in ("file_list", "report", "source_lines")}
-        m.compile(base, design, chosen, **extras)
+        extras = {key: vars(options)[key] for key in ("file_list", "report", "split")}
+        extras["dialect"] = dialect if chosen == "verilog" else None
+        m.compile(base, design, chosen, **style, **extras)
         return "", Exit.OK
     if options.file_list or options.report:
         raise UsageError("--file-list and --report are written beside a file", "Name it with -o.")
-    return text_of(design, chosen, options.source_lines), Exit.OK
+    if options.split:
+        raise UsageError("--split writes several files", "Name their folder with -o.")
+    return text_of(design, chosen, dialect=dialect, **style), Exit.OK
 
 
 def _info(design: object, options: Namespace) -> tuple[str, Exit]:

@@ -95,6 +95,12 @@ def _compile(add: Add) -> None:
     add("--file-list", help="also write NAME.f, which lists ours and the foreign sources", **_FLAG)
     add("--report", help="also write NAME.report.json, which lists the swaps", **_FLAG)
     add("--source-lines", help="comment the Verilog with the Python lines that made it", **_FLAG)
+    about = "sv is SystemVerilog; by default as the file's suffix says, or else verilog"
+    add("--dialect", choices=["verilog", "sv"], help=about)
+    add("--split", help="write a file for each module, and a file list", **_FLAG)
+    about = "write no power-up values, as for a chip"
+    add("--no-power-up", dest="power_up", action="store_false", help=about)
+    add("--prefix", help="begins each module's name but the top's (default: the top's name and _)")
 
 
 def _info(add: Add) -> None:
@@ -143,7 +149,7 @@ def _mesh(add: Add) -> None:
 
 
 _COMMANDS: dict[str, tuple[str, Callable[[Add], None]]] = {
-    "compile": ("write a design as Verilog, CoreIR JSON or CIRCT MLIR", _compile),
+    "compile": ("write a design as Verilog, SystemVerilog, CoreIR JSON or CIRCT MLIR", _compile),
     "info": ("list a design's ports, hierarchy and op counts, or what a .hwbin holds", _info),
     "draw": ("draw a design, as a Graphviz graph or as SVG", lambda add: _output(add, DRAWINGS)),
     "check": ("prove that the rules' foreign modules behave as what they replace", _check),

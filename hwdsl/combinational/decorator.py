@@ -44,7 +44,7 @@ class Combinational:
         with building(Scope(body.function.__name__.strip("<>"))) as scope:
             scope.made_at = body.place
             signature = elaborate(scope, body, None)
-            definition = finish(scope, signature.io, None, None)
+            definition = finish(scope, signature.io, None, None, doc=body.function.__doc__ or "")
         definition._set_self_as_origin()
         apply_signature(definition, signature)
         return definition

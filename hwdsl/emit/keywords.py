@@ -31,4 +31,23 @@ virtual void wait_order weak wildcard with within
 # Icarus's own types, and the built-in classes that Verilator reads as types.
 _TOOLS = "bool wone wreal mailbox process semaphore"
 
+# Verilator takes these for keywords even when they are escaped.
+UNESCAPABLE = frozenset({"mailbox", "process", "semaphore", "super", "this"})
+
+# Legal in Verilog. Verilator renames a port that has one of these names, and warns that it does.
+_CPP = """
+abort alignas alignof and and_eq asm atomic_cancel atomic_commit atomic_noexcept auto bit_vector
+bitand bitor bool break case catch cdecl char char16_t char32_t class compl complex concept const
+const_cast const_iterator const_reference constexpr continue decltype default delete deque do double
+dynamic_cast else enum explicit export extern false far float for friend goto huge if import inline
+int interrupt iterator list long map module multimap multiset mutable namespace near new noexcept
+not not_eq nullptr operator or or_eq override pascal priority_queue private protected public queue
+reference register reinterpret_cast requires restrict return sc_clock sc_in sc_inout sc_out
+sc_signal sensitive sensitive_neg sensitive_pos set short signed sizeof stack static static_assert
+static_cast struct switch synchronized template thread_local throw transaction_safe
+transaction_safe_dynamic true try type_info typedef typeid typename uint16_t uint32_t uint8_t union
+unsigned using vector virtual void volatile wchar_t while xor xor_eq
+"""
+CPP_WORDS = frozenset(_CPP.split())
+
 KEYWORDS = frozenset((_VERILOG + _SYSTEM_VERILOG + _TOOLS).split())

@@ -15,7 +15,7 @@ from hwdsl.passes import for_output
 
 from .lowering import lower
 from .names import Namespace, copied_texts, module_symbols, parameter_names, plain, port_names
-from .verilog.blocks import (
+from .verilog.checks import (
     ASSERTION_MACROS,
     AT_REST_MODULE,
     SETTLE,

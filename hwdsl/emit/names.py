@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from itertools import zip_longest
 
 from hwdsl.ir import Module
 from hwdsl.ir.errors import WiringError
 
-from .keywords import KEYWORDS
+from .keywords import KEYWORDS, UNESCAPABLE
 
 _PRINTABLE = re.compile(r"[!-~]+")
 _DEFINED_MODULE = re.compile(r"^\s*module\s+(\w+)", re.MULTILINE)
@@ -48,31 +48,36 @@ def escaped(name: str) -> str:
 
 
 class Namespace:
-    """The names of one scope."""
+    """The names of one scope. No two differ only by case, which some tools and disks ignore."""
 
-    def __init__(self, reserved: Iterable[str] = ()) -> None:
-        self.taken = set(reserved)
+    def __init__(self, reserved: Iterable[str] = (), module: str = "") -> None:
+        self._taken: set[str] = set()
+        self._module = module  # Verilator refuses a signal that has the name of the top module
         self._counts: dict[str, int] = {}
+        self.reserve(reserved)
 
-    def is_free(self, name: str) -> bool:
-        return name not in self.taken and name not in KEYWORDS
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(map(str.lower, names))
+
+    def is_taken(self, name: str) -> bool:
+        return name.lower() in self._taken or name == self._module
 
     def claim(self, *preferred: str) -> str:
         """The first of the names that is free, or else the last one with a number."""
         for wanted in preferred:
             name = plain(wanted)
             name += "_" * (name in KEYWORDS)
-            if name not in self.taken:
-                self.taken.add(name)
+            if not self.is_taken(name):
+                self._taken.add(name.lower())
                 return name
         return self.numbered(name.removesuffix("_"))
 
     def numbered(self, stem: str) -> str:
         count = self._counts.get(stem, 0) + 1
-        while (name := f"{stem}_{count}") in self.taken:
+        while self.is_taken(name := f"{stem}_{count}"):
             count += 1
         self._counts[stem] = count
-        self.taken.add(name)
+        self._taken.add(name.lower())
         return name
 
 
@@ -89,6 +94,33 @@ def port_names(module: Module) -> dict[str, str]:
     }
 
 
+def verilog_port_names(module: Module, name: str) -> dict[str, str]:
+    """The same, with new names for those that tools would refuse in a module called `name`."""
+    names = port_names(module)
+    if module.foreign:
+        return names
+    scope = Namespace(names.values(), name)
+    return names | {port: scope.claim(f"{names[port]}_port") for port, _ in _bad_ports(names, name)}
+
+
+def check_top_ports(top: Module) -> None:
+    """The top's ports are what other Verilog connects to, so they cannot be renamed."""
+    for port, why in () if top.foreign else _bad_ports(port_names(top), top.name):
+        what = f"the port {port} of {top.name} {why}"
+        raise WiringError(what, "Rename the port.", [top.port_locs.get(port, top.loc)])
+
+
+def _bad_ports(names: Mapping[str, str], module: str) -> Iterator[tuple[str, str]]:
+    first: dict[str, str] = {}
+    for port, name in names.items():
+        if (other := first.setdefault(name.lower(), name)) != name:
+            yield port, f"differs from {other} only by case, which some tools ignore"
+        elif name == module:
+            yield port, "has the name of its module, which Verilator refuses"
+        elif name in UNESCAPABLE:
+            yield port, "is a word of SystemVerilog's, which Verilator refuses even when escaped"
+
+
 def parameter_names(module: Module) -> dict[str, str]:
     """What a module's parameters are called: they share a scope with its ports."""
     if module.foreign or not module.parameters:
@@ -97,18 +129,19 @@ def parameter_names(module: Module) -> dict[str, str]:
     return {each.name: scope.claim(each.name) for each in module.parameters}
 
 
-def module_names(modules: Sequence[Module]) -> dict[Module, str]:
+def module_names(modules: Sequence[Module], prefix: str = "") -> dict[Module, str]:
     """A name for each module of a hierarchy, the last being its top, before escaping."""
     top = modules[-1]
     names = {module: module.name for module in modules if module.foreign}
     texts = {module.foreign.text for module in modules if module.foreign}
-    scope = Namespace([*names.values(), *_DEFINED_MODULE.findall("\n".join(texts))])
+    foreign = {*names.values(), *_DEFINED_MODULE.findall("\n".join(texts))}
+    scope = Namespace(foreign)
     if not top.foreign:
         names[top] = top.name if _PRINTABLE.fullmatch(top.name) else plain(top.name)
-        if names[top] in scope.taken:
+        if names[top] in foreign:
             what = f"the top circuit and a foreign Verilog module are both named {top.name}"
             raise WiringError(what, "Rename the circuit.", [top.loc])
-        scope.taken.add(names[top])
+        scope.reserve([names[top]])
 
     by_name: dict[str, list[Module]] = defaultdict(list)
     for module in modules:
@@ -118,7 +151,7 @@ def module_names(modules: Sequence[Module]) -> dict[Module, str]:
     for name, group in sorted(by_name.items(), key=lambda item: len(item[1]) > 1):
         for module, suffix in zip(group, _suffixes(group), strict=True):
             if module is not top:
-                names[module] = scope.claim(name + suffix)
+                names[module] = scope.claim(prefix + name + suffix)
     return names
 
 

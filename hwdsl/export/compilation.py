@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwdsl.emit import to_coreir, to_mlir, to_verilog
+from hwdsl.emit.verilog.design import SUFFIXES, Dialect, style_of, to_verilog_files
 from hwdsl.ir import Module, hierarchy, module_of
 from hwdsl.ir.errors import KindError, RangeError, suggestion
 from hwdsl.support.files import write_atomically
@@ -34,34 +35,57 @@ def compile(
     report: bool | str | os.PathLike[str] = False,
     source_lines: bool = False,
     inline: bool = True,
+    dialect: Dialect | None = None,
+    split: bool = False,
+    power_up: bool = True,
+    prefix: str | None = None,
 ) -> None:
-    """Writes `basename.v`, `.json` or `.mlir`, after the swaps that `externalize` gives rules for.
+    """Writes `basename.v`, `.sv`, `.json` or `.mlir`, after the swaps that `externalize` asks for.
 
-    `basename` may have that suffix already. If it ends in `/`, the circuit's name is added.
-    `file_list` also writes `basename.f`, which lists our Verilog and the foreign sources, and
-    `report` writes `basename.report.json`, which lists the swaps. Each may be another path instead.
-    `inline` is magma's, and changes nothing.
+    `basename` may have that suffix already, and `.sv` chooses `dialect="sv"`. If it ends in `/`,
+    the circuit's name is added. `split` writes a file for each module into its folder instead, and
+    a file list. `file_list` writes `basename.f`, which lists our Verilog and the foreign sources,
+    and `report` writes `basename.report.json`, which lists the swaps. Each may be another path.
+    `power_up` and `prefix` are those of `to_verilog`. `inline` is magma's, and changes nothing.
     """
     if output not in _SUFFIXES:
         raise RangeError(f"there is no output {output!r}", suggestion(output, _SUFFIXES))
     if not isinstance(basename, str | os.PathLike):
         raise KindError("the file's name comes first", 'Write: m.compile("build/name", circuit)')
-    suffix = _SUFFIXES[output]
-    base = os.fspath(basename).removesuffix(suffix)
+    base, suffix = os.fspath(basename), _SUFFIXES[output]
+    if suffix == ".v":
+        implied: Dialect = "sv" if base.endswith(".sv") else "verilog"
+        dialect = dialect or implied
+        style = style_of(dialect, power_up, source_lines)
+        suffix = SUFFIXES[dialect]
+        if base.endswith(SUFFIXES[implied]) and dialect != implied:
+            raise RangeError(
+                f'dialect="{dialect}" is written to a {suffix} file, and not to {base}'
+            )
+    elif file_list or dialect or split or not power_up or prefix is not None:
+        options = "a file list" if file_list else "each of dialect, split, power_up and prefix"
+        raise RangeError(f"{options} is for Verilog, and the output is {output!r}")
+    base = base.removesuffix(suffix)
+    if split and os.path.isdir(base) and not isinstance(basename, str):
+        base += os.sep  # a Path cannot end in a slash
     if not os.path.basename(base):
         base += module_of(top).name
-    if file_list and suffix != ".v":
-        raise RangeError(f"a file list is for Verilog, and the output is {output!r}")
+    file_list = file_list or split
     if externalize or file_list or report:
         from hwdsl.externalize import apply
 
         from . import manifests
 
         top = apply(top, externalize) if externalize else top
-    files = [(Path(base + suffix), text_of(top, output, source_lines))]
+    if split:
+        texts = to_verilog_files(module_of(top), style, prefix)
+        files = [(Path(base).with_name(name), text) for name, text in texts.items()]
+    else:
+        text = text_of(top, output, source_lines, dialect or "verilog", power_up, prefix)
+        files = [(Path(base + suffix), text)]
     if file_list:
         path = Path(base + ".f" if file_list is True else file_list)
-        files.append((path, manifests.file_list_text(module_of(top), *files[0])))
+        files.append((path, manifests.file_list_text(module_of(top), dict(files))))
     if report:
         path = Path(base + ".report.json" if report is True else report)
         files.append((path, manifests.report_text(module_of(top))))
@@ -70,10 +94,20 @@ def compile(
         write_atomically(path, content)
 
 
-def text_of(top: object, output: str, source_lines: bool) -> str:
+def text_of(
+    top: object,
+    output: str,
+    source_lines: bool,
+    dialect: Dialect,
+    power_up: bool,
+    prefix: str | None,
+) -> str:
     """The design in one of the output formats."""
-    exporter = {"coreir": to_coreir, "mlir": to_mlir}.get(output)
-    return exporter(top) if exporter else to_verilog(top, source_lines=source_lines)
+    if exporter := {"coreir": to_coreir, "mlir": to_mlir}.get(output):
+        return exporter(top)
+    return to_verilog(
+        top, source_lines=source_lines, dialect=dialect, power_up=power_up, prefix=prefix
+    )
 
 
 def _check_no_overwrite(paths: list[Path], top: Module) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hwdsl import ir
@@ -14,14 +14,14 @@ from hwdsl.externalize.arguments import generator_name, shown_value
 REPORT_VERSION = 1
 
 
-def file_list_text(top: ir.Module, own_file: Path, own_text: str) -> str:
-    """Include folders, macros, foreign sources in the order given, and last our own file."""
+def file_list_text(top: ir.Module, own_files: Mapping[Path, str]) -> str:
+    """Include folders, macros, foreign sources in the order given, and last our own files."""
     from hwdsl.verilog_import.slang.together import read_together  # loads slang
 
-    foreign = read_together(ir.hierarchy(top), own_text)
+    foreign = read_together(ir.hierarchy(top), "".join(own_files.values()))
     lines = [f"+incdir+{_word(folder)}" for folder in foreign.include_dirs]
     lines += [f"+define+{name}={text}" for name, text in foreign.defines]
-    lines += map(_word, (*foreign.sources, str(own_file.resolve())))
+    lines += map(_word, (*foreign.sources, *(str(path.resolve()) for path in own_files)))
     return "".join(line + "\n" for line in lines)
 
 

@@ -75,6 +75,10 @@ class ToolError(RuntimeError):
     """An outside program or optional package is missing, or has failed."""
 
 
+class PowerUpWarning(UserWarning):
+    """With `power_up=False`, an output depends on state that no reset has set."""
+
+
 class InternalError(Exception):
     """A fault in hwdsl itself, such as IR that does not verify."""
 

@@ -21,6 +21,8 @@ from .shape import Kind, Scalar, Shape
 
 NodeMap = Callable[[Node], Node]
 C = TypeVar("C")
+# For synthesis tools, as in `(* ram_style = "block" *)`. They change no result.
+Attributes = tuple[tuple[str, int | str], ...]
 
 
 class Direction(StrEnum):
@@ -50,6 +52,7 @@ class Signal:
 
     shape: Shape
     nodes: tuple[Node, ...]
+    attributes: Attributes = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -139,6 +142,8 @@ class Register:
     loc: Location | None = None
     # Its reset is unspecified, so an enclosing circuit may still give it one.
     inherits_reset: bool = False
+    has_init: bool = False  # the user gave `init`, and so counts on it
+    attributes: Attributes = ()
 
     def results(self) -> tuple[Node, ...]:
         return (self.state,)
@@ -162,6 +167,8 @@ class Register:
             self.origin,
             self.loc,
             self.inherits_reset,
+            self.has_init,
+            self.attributes,
         )
 
 
@@ -199,6 +206,7 @@ class Memory:
     writes: tuple[WritePort, ...] = ()
     init: tuple[int, ...] = ()
     loc: Location | None = None
+    attributes: Attributes = ()
 
     @property
     def height(self) -> int:
@@ -232,6 +240,7 @@ class Instance:
     loc: Location | None = None
     # What the user instantiated, if it was swapped by a rule or is a memory that gained ports.
     replaces: Module | None = None
+    attributes: Attributes = ()
 
     def results(self) -> tuple[Node, ...]:
         return tuple(self.outputs.values())
@@ -358,6 +367,8 @@ class Module:
     # The name of each cell that the user keeps in a list or a dict: `regs[1]` may be `regs_1_1`.
     # None where that was not recorded, as in a binary of the first release.
     elements: Mapping[str, str] | None = field(default_factory=dict)
+    port_locs: Mapping[str, Location] = field(default_factory=dict)  # where each was declared
+    doc: str = ""  # the docstring of the class or function that it was made from
 
     def __repr__(self) -> str:
         return f"<module {self.name}: {len(self.nodes)} nodes, {len(self.cells)} cells>"
@@ -398,7 +409,7 @@ class Module:
             outputs=_remap_values(self.outputs, new),
             cells=tuple(cell.remap(new) for cell in self.cells),
             signals={
-                name: Signal(signal.shape, tuple(map(new, signal.nodes)))
+                name: Signal(signal.shape, tuple(map(new, signal.nodes)), signal.attributes)
                 for name, signal in self.signals.items()
             },
         )

@@ -38,7 +38,8 @@ class _CircuitMeta(type):
         scope = body.scope
         try:
             scope.name = checked_name(body.get("name", name))
-            definition = finish(scope, body.get("io"), SimpleNamespace(**body), None)
+            doc = body.get("__doc__") or ""
+            definition = finish(scope, body.get("io"), SimpleNamespace(**body), None, doc=doc)
         finally:
             leave(scope)
         definition._set_self_as_origin()

@@ -80,6 +80,11 @@ def finish(
         },
         origin=origin,
         loc=scope.made_at,
+        port_locs={
+            flat_name: scope.port_places[name]
+            for name, T in declared.items()
+            for _, flat_name, _ in port_leaves(name, T)
+        },
         **traits,
     )
     for check in scope.checks:

@@ -25,7 +25,7 @@ def _through(chain: list[Instance], level: m.Bit) -> m.Bit:
 class BitSynchronizer(m.Generator2):
     """`O` follows `I`, `stages` edges of `CLK` later. Drive `I` from a register or a pin."""
 
-    def __init__(self, stages: int = 2, init: int = 0) -> None:
+    def __init__(self, stages: int = 2, init: int | None = None) -> None:
         self.io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit))
         self.stages = _chain(stages, init)
         self.io.O @= _through(self.stages, self.io.I)

@@ -5,7 +5,7 @@ from .flatten import bind_parameters, flatten
 from .fold import FoldingBuilder, fold
 from .link import link
 from .loops import combinational_paths, untangle
-from .pipeline import for_output, for_simulation, watching
+from .pipeline import for_output, for_simulation, for_verilog, watching
 from .prune import prune, without_monitors
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "fold",
     "for_output",
     "for_simulation",
+    "for_verilog",
     "link",
     "prune",
     "untangle",

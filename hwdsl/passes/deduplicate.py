@@ -23,7 +23,7 @@ def deduplicate(top: Module) -> Module:
             module.parameters,
             *(cell.shape for cell in module.cells if isinstance(cell, Register | Memory)),
             *module.bundles.items(),
-            *(signal.shape for signal in module.signals.values()),
+            *((signal.shape, signal.attributes) for signal in module.signals.values()),
             # A failed assertion names its line, so two on different lines are not the same.
             *(str(cell.loc) for cell in module.cells if not cell.results()),
             module.inline,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from hwdsl.ir import Builder, Cell, Instance, Module, Node, Op, Signal, hierarchy, leaves
+from hwdsl.ir import Builder, Cell, Instance, Memory, Module, Node, Op, Signal, hierarchy, leaves
 from hwdsl.ir.errors import LimitError
 
 from .link import link
@@ -44,6 +44,8 @@ def flatten(
             cells.append(cell)
             continue
         body = cell.module.remap(copy_nodes(cell).__getitem__)
+        if cell.attributes and cell.module.inline:
+            body = _with_attributes(body, cell)
         drivers.update((cell.outputs[name], node) for name, node in body.outputs.items())
         for name, signal in (port_signals(cell) | dict(body.signals)).items():
             signals.setdefault(dotted(cell.name, name), signal)
@@ -54,6 +56,18 @@ def flatten(
         )
     draft = replace(top, cells=tuple(cells), signals=signals, elements=elements)
     return link(draft, drivers, builder)
+
+
+def _with_attributes(body: Module, primitive: Instance) -> Module:
+    """A primitive leaves no instance, so its attributes go to its memory, or else its output."""
+    attributes = primitive.attributes
+    if body.cells_of(Memory):
+        cells = (
+            replace(c, attributes=attributes) if isinstance(c, Memory) else c for c in body.cells
+        )
+        return replace(body, cells=tuple(cells))
+    output = replace(port_signals(primitive)["O"], attributes=attributes)
+    return replace(body, signals={**body.signals, "": output})
 
 
 def bind_parameters(top: Module) -> Module:

@@ -9,10 +9,12 @@ from contextvars import ContextVar
 from hwdsl.ir import Module, map_hierarchy
 from hwdsl.support import collector
 
+from .cases import group_cases
 from .deduplicate import deduplicate
 from .flatten import bind_parameters, flatten
 from .loops import untangle
 from .prune import prune
+from .tables import extract_tables
 
 Pass = Callable[[Module], Module]
 Watcher = Callable[[str, Module, Module], None]
@@ -56,6 +58,15 @@ def for_output(top: Module, keep_signals: bool = False) -> Module:
         untangle=lambda design: map_hierarchy(design, untangle),
         prune=lambda design: map_hierarchy(design, prune_wires),
         deduplicate=deduplicate,
+    )
+
+
+def for_verilog(top: Module) -> Module:
+    """After `for_output`: the shapes of logic that readers and synthesis tools know."""
+    return run_passes(
+        top,
+        tables=lambda design: map_hierarchy(design, extract_tables),
+        cases=lambda design: map_hierarchy(design, group_cases),
     )
 
 

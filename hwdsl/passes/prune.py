@@ -17,12 +17,14 @@ def without_monitors(module: Module) -> Module:
 def prune(module: Module, keep_cells: bool = False) -> Module:
     """One module without the logic and state that reach no output, effect or instance.
 
-    A name survives if its value does. With `keep_cells`, every register and memory stays.
+    A name survives if its value does, or if it has attributes. With `keep_cells`, every register
+    and memory stays.
     """
     owner = {node: cell for cell in module.cells for node in cell.results()}
     kept = {c for c in module.cells if keep_cells or isinstance(c, Instance) or not c.results()}
     used = (node for cell in kept for node in cell.operands() + cell.results())
-    live = cone([*module.outputs.values(), *used])
+    marked = (node for each in module.signals.values() if each.attributes for node in each.nodes)
+    live = cone([*module.outputs.values(), *used, *marked])
     pending = [node for node in live if node in owner]
     while pending:
         node = pending.pop()

@@ -223,7 +223,8 @@ def build_circuit(
             for T in (Clock, options.state.reset_type):
                 if isinstance(T, type) and not scope.inputs_of_kind(T._shape.kind):
                     scope.shared_input(T, "the circuit", scope.made_at)
-        definition = finish(scope, io, owner, origin, **getattr(owner, "_module_traits_", {}))
+        traits = getattr(owner, "_module_traits_", {})
+        definition = finish(scope, io, owner, origin, doc=cls.__doc__ or "", **traits)
     definition._defaults = definition._idle_inputs = getattr(owner, "_port_defaults_", {})
     if signature:
         apply_signature(definition, signature)

@@ -57,6 +57,7 @@ class Register(Generator2):
             )
         check_reset_type(reset_type)
         self.T = type(typed(init)) if T is None else undirected(T)
+        self.has_init = init is not None
         is_zero = init is None or (type(init) is int and init == 0)
         self.init = zero(self.T) if is_zero else convert(init, self.T)
         for leaf in self.T._leaf_types() if is_zero else ():
@@ -224,6 +225,7 @@ class RegisterInstance(Variable):
                 origin=origin,
                 loc=self._loc,
                 inherits_reset=inherits or bool(self._reset_type),
+                has_init=settings.has_init,
             )
             if self._reset_type:
                 reset, kind = (

@@ -194,7 +194,7 @@ def test_combinational2_is_instantiated_on_signals():
         return distance(distance(x), y=10)
 
     assert simulate(top)(x=1) == int(top(1)) == 8
-    assert m.to_verilog(top).count("module distance ") == 1
+    assert m.to_verilog(top).count("module top_distance ") == 1
 
 
 def test_combinational2_refuses_an_argument_that_does_not_fit():

@@ -184,5 +184,5 @@ def test_every_structural_piece_follows_its_model(simulator, capfd):
 def test_64_tiles_with_different_ids_are_one_module():
     text = m.to_verilog(Tiles())
     names = [line.split()[1] for line in text.splitlines() if line.startswith("module ")]
-    assert sum(name.startswith("Tile") and name != "Tiles" for name in names) == 1
+    assert sum(name.startswith("Tiles_Tile") for name in names) == 1
     assert text.count(".ID(") == 64

@@ -229,9 +229,9 @@ def test_a_wire_is_named_for_the_instance_that_drives_it():
 def test_namesakes_are_told_apart_by_their_arguments():
     parts = [adder(k, width=8, k=k) for k in (1, -2, 1)] + [adder(n, k=object()) for n in (4, 5)]
     design = chained(*parts[:3], name="Add")
-    assert defined(to_verilog(design)) == ["Add_width8_k1", "Add_width8_km2", "Add"]
-    assert defined(to_verilog(chained(*parts[:2]))) == ["Add_k1", "Add_km2", "Top"]
-    assert defined(to_verilog(chained(*parts[3:]))) == ["Add", "Add_1", "Top"]
+    assert defined(to_verilog(design, prefix="")) == ["Add_width8_k1", "Add_width8_km2", "Add"]
+    assert defined(to_verilog(chained(*parts[:2]))) == ["Top_Add_k1", "Top_Add_km2", "Top"]
+    assert defined(to_verilog(chained(*parts[3:]))) == ["Top_Add", "Top_Add_1", "Top"]
     assert_simulates(design, to_verilog(design), cycles=3)
 
 
@@ -249,7 +249,7 @@ def test_foreign_text_is_copied_once_and_keeps_its_names():
     ports = adder(0).ports
     theirs = [ir.Module("Add", ports, foreign=ir.Foreign((("K", k),), text=text)) for k in (10, -3)]
     design = chained(*theirs, adder(1))
-    assert defined(to_verilog(design)) == ["Add_1", "Top", "Add"]
+    assert defined(to_verilog(design, prefix="")) == ["Add_1", "Top", "Add"]
     with as_is(design, to_verilog(design)) as engine:
         assert engine.peek(["o"]) == [8]
     with pytest.raises(WiringError, match="foreign Verilog module are both named Add"):

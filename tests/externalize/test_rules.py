@@ -117,7 +117,7 @@ def test_the_first_match_wins_and_the_rest_keep_their_bodies():
     rules = [box("deep", when=lambda c: c.depth >= 8), box("middle", when=lambda c: c.depth >= 4)]
     swapped = apply(Queues(2, 4, 8), rules)
     assert swaps(swapped) == {"q1": ("middle", {}), "q2": ("deep", {})}
-    assert "module FIFO" in m.to_verilog(swapped)
+    assert "module Queues_FIFO" in m.to_verilog(swapped)
 
 
 def test_a_path_picks_one_use_of_a_shared_module():
@@ -246,7 +246,7 @@ def test_connect_is_called_once_for_each_instance_with_its_path():
 
     text = m.to_verilog(apply(Pair(Queues(2, 2)), Noting(m.FIFO, "box")))
     assert sorted(paths) == ["left.q0", "left.q1", "right.q0", "right.q1"]
-    assert text.count("module Queues") == 1
+    assert text.count("module Pair_Queues") == 1
 
 
 def test_glue_logic_sees_the_users_own_types_and_may_hold_state(tmp_path):

@@ -1,7 +1,7 @@
-"""The Verilog-2005 back end.
+"""The Verilog-2005 and SystemVerilog back end.
 
-`statements` plans the `always` blocks, `expressions` and `operands` render each value, `wires`
-names those that need it, and `blocks` and `module` lay out the text.
+`plan` and `statements` plan the `always` blocks, `expressions` and `operands` render each value,
+`wires` names those that need it, and `blocks`, `checks`, `memories` and `module` lay out the text.
 """
 
 from .design import Verilog, to_verilog, write_design

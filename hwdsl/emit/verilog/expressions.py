@@ -13,10 +13,11 @@ from itertools import groupby
 
 from hwdsl.ir import Node, Op, ones
 from hwdsl.ir.module import address_width
+from hwdsl.passes.cases import compared
 
 from ..names import Namespace
 from .operands import Operands
-from .statements import compared
+from .style import Style
 from .syntax import INDENT, LINE, filled, number, select, signed_number, vector
 from .wires import (
     AND,
@@ -54,6 +55,7 @@ _ONE_BIT_INFIX = _INFIX | {Op.AND: ("&&", LOGICAL_AND, COMPARE), Op.OR: ("||", L
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">=": "<="}
 _COMPARISONS = (Op.EQ, Op.ULT, Op.SLT)
 _MAY_REPEAT = {Op.CONST, Op.NOT, Op.EQ, Op.SLICE}
+_LONGEST_REPEATED_GUARD = 40  # characters
 _MOST_ARMS = 32  # of one `?:` chain: parsers recurse on it
 _MOST_PARTS = 256  # of one concatenation, likewise
 _MACHINE_WORD = 64  # simulators switch to other code above it, with other faults
@@ -67,10 +69,10 @@ class ExpressionWriter(Operands):
         self,
         nodes: Sequence[Node],
         scope: Namespace,
-        source_lines: bool,
+        style: Style,
         latch: Callable[[str, str], list[str]],
     ) -> None:
-        super().__init__(nodes, scope, source_lines)
+        super().__init__(nodes, scope, style)
         self._latch_block = latch
         self.latches: list[Node] = []
         # For a bit, a value that must be one of some constants if the bit is to be 1.
@@ -103,7 +105,7 @@ class ExpressionWriter(Operands):
             text = method(node)
             if len(text[0]) > LINE and BLOCK < text[1] < NAME:
                 text = self._shortened(node, method, text)
-            if node in claimed or (count > 1 and not self._is_trivial(node)):
+            if node in claimed or (count > 1 and not self._is_trivial(node, text)):
                 if node not in texts:  # some ops declare themselves
                     text = self.declare(node, text[0], text[2])
             texts[node] = text
@@ -118,18 +120,26 @@ class ExpressionWriter(Operands):
                 text = method(node)
         return text
 
-    def _is_trivial(self, node: Node) -> bool:
+    def _is_trivial(self, node: Node, text: Text) -> bool:
         """Whether repeating the text reads better than a made-up name: `!a`, `state == IDLE`."""
         op = node.op
-        if op not in _MAY_REPEAT:
+        is_guard = text[1] in (LOGICAL_AND, LOGICAL_OR) and len(text[0]) <= _LONGEST_REPEATED_GUARD
+        if op not in _MAY_REPEAT and not is_guard:
             return False
         if op is _CONST:
             return True
         if node in self.ports or (node.hint and not self.is_loop_variable(node)):
             return False
+        if is_guard:
+            return all(
+                self.texts[arg][1] >= UNARY or self._is_simple_test(arg) for arg in node.args
+            )
         if op is Op.NOT or (op is Op.EQ and node.args[1].op is _CONST):
             return node.args[0].op is Op.SLICE or self.texts[node.args[0]][1] == NAME
         return op is Op.SLICE
+
+    def _is_simple_test(self, node: Node) -> bool:
+        return compared(node) is not None or self._is_trivial(node, self.texts[node])
 
     def _infix(self, node: Node) -> Text:
         a, b = node.args
@@ -350,9 +360,12 @@ class ExpressionWriter(Operands):
     def word(self, array: Node, address: Node) -> tuple[str, str]:
         """A memory's word, and the test that it exists; that is empty if it always does."""
         height, name = array.attr, self.texts[array][0]
+        form = "{}({})" if array in self.functions else "{}[{}]"
         if address.op is _CONST:
             exists = address.attr < height
-            return (f"{name}[{address.attr}]", "") if exists else (f"{name}[0]", "1'b0")
+            at = address.attr * exists
+            index = number(address_width(height), at) if array in self.functions else str(at)
+            return form.format(name, index), "" if exists else "1'b0"
         if address.op is not Op.SLICE or self.texts[address][1] < PRIMARY:
             self.name(address)  # tools disagree on the width of arithmetic in an index
         whole = self._unsigned(address)[0]
@@ -362,7 +375,8 @@ class ExpressionWriter(Operands):
         else:
             index = f"{{{number(missing, 0)}, {whole}}}" if missing else whole
         may_miss = height.bit_length() <= address.width
-        return f"{name}[{index}]", f"{whole} < {number(address.width, height)}" if may_miss else ""
+        test = f"{whole} < {number(address.width, height)}" if may_miss else ""
+        return form.format(name, index), test
 
     def _read(self, node: Node) -> Text:
         word, exists = self.word(*node.args)
@@ -375,17 +389,20 @@ class ExpressionWriter(Operands):
         name = self.new_name(node)
         if all(arg.op is _CONST for arg in node.args):  # `@*` would wait for ever
             value = data if node.args[0].attr else number(node.width, 0)
-            self.lines.append(f"{INDENT}wire {vector(node.width)}{name} = {value};")
+            self.lines.append(self.wire(vector(node.width), name, value))
         else:
             self.latches.append(node)
-            declared = f"{INDENT}reg {vector(node.width)}{name}"
-            self.lines += [
-                "`ifdef SYNTHESIS  // some FPGAs cannot give a latch a power-up value",
-                f"{declared};",
-                "`else",
-                f"{declared} = {number(node.width, 0)};{self.comment(node.loc)}",
-                "`endif",
-            ]
+            declared = f"{INDENT}{self.style.reg} {vector(node.width)}{name}"
+            if self.style.power_up:
+                self.lines += [
+                    "`ifdef SYNTHESIS  // some FPGAs cannot give a latch a power-up value",
+                    f"{declared};",
+                    "`else",
+                    f"{declared} = {number(node.width, 0)};{self.comment(node.loc)}",
+                    "`endif",
+                ]
+            else:
+                self.lines.append(f"{declared};{self.comment(node.loc)}")
             self.lines += self._latch_block(enable, f"{name} = {data};")
         self.texts[node] = (name, NAME, UNSIGNED)
         return self.texts[node]

@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple
 
 from hwdsl import ir
 from hwdsl.ir import Assertion, InlineVerilog, Instance, Memory, Module, Node, Op, Register
-from hwdsl.ir.shape import ASYNC_KINDS
+from hwdsl.ir.module import Attributes
+from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
+from hwdsl.passes.tables import TABLE
 
+from ..keywords import CPP_WORDS
 from ..names import Namespace, escaped
-from . import syntax
-from .blocks import SETTLE, at_rest, block, branches, conditional_arms, effect
+from . import memories, syntax
+from .blocks import block, branches, conditional_arms
+from .checks import SETTLE, at_rest, effect, sva, waits
 from .expressions import ExpressionWriter
-from .statements import Assign, Condition, If, Planner, Statement, condition, operands
-from .syntax import INDENT, assignment, is_signed, listed, number, vector
+from .plan import Plan, Process
+from .statements import Assign, Condition, If, condition
+from .style import Style
+from .syntax import (
+    INDENT,
+    assignment,
+    attribute_lines,
+    doc_comment,
+    filled,
+    is_signed,
+    listed,
+    number,
+    vector,
+)
+from .unused import unread_bits
 from .wires import NAME
 
 _BODY = INDENT * 2
@@ -27,7 +41,7 @@ _UNNAMED_OUTPUT = re.compile(r"O\d*")  # says less than `total_next` does
 
 
 def _stem(name: str) -> str:
-    return name.rstrip("0123456789").rstrip("_")
+    return name.rstrip("0123456789").rstrip("_").lower()
 
 
 class ModuleNames(NamedTuple):
@@ -38,52 +52,62 @@ class ModuleNames(NamedTuple):
     parameters: Mapping[str, str]
 
 
-@dataclass
-class _Process:
-    """An `always` block: all that one clock and reset update."""
-
-    clock: Node
-    reset: Node | None
-    is_async: bool
-    registers: list[Register] = field(default_factory=list)
-    writes: list[tuple[Memory, ir.WritePort]] = field(default_factory=list)
-    statements: list[Statement] = field(default_factory=list)
-
-
 class ModuleWriter:
     """A simulator's subclass may override `observed`, `always`, `latch` and `effects`."""
 
     def __init__(
-        self, module: Module, interfaces: Mapping[Module, ModuleNames], source_lines: bool = False
+        self,
+        module: Module,
+        interfaces: Mapping[Module, ModuleNames],
+        style: Style = Style(),  # noqa: B008
+        derived_clocks: Collection[Node] = (),
     ) -> None:
-        self.module = module
+        self.module, self.style, self.derived_clocks = module, style, derived_clocks
         self.interfaces = interfaces
         self.interface = own = interfaces[module]
-        # Verilator refuses a signal that has the name of the top module.
-        self.scope = Namespace([own.name, *own.ports.values(), *own.parameters.values()])
-        self.values = ExpressionWriter(module.nodes, self.scope, source_lines, self.latch)
+        self.scope = Namespace([*own.ports.values(), *own.parameters.values()], own.name)
+        self.values = ExpressionWriter(module.nodes, self.scope, style, self.latch)
         self.names: dict[ir.Cell, str] = {}  # of registers, memories and instances
+        # Wires with attributes, whose values have other names or need none.
+        self._aliases: list[tuple[str, Node, Attributes]] = []
 
     def write(self) -> str:
+        module, values = self.module, self.values
         self._name_cells()
         self._name_signals()
-        processes, readers = self._plan()
-        declarations = self._instance_wires(readers)
-        self.values.render(readers)
-        memories = [self._memory(memory) for memory in self.module.cells_of(Memory)]
-        registers = [self._register(register) for register in self.module.cells_of(Register)]
-        behaviour = [
-            *map(self._instance, self.module.cells_of(Instance)),
-            *map(self._process, processes),
-            list(self._outputs()),
-            self.effects(),
-            *map(self._inline, self.module.cells_of(InlineVerilog)),
+        plan = Plan(module, values, self.observed(), [node for _, node, _ in self._aliases])
+        declarations = self._instance_wires(plan.readers) + self._variables(plan)
+        values.render(plan.readers)
+        arrays = [
+            (memories.rom if cell.array in values.functions else memories.array)(
+                values, cell, self.names[cell]
+            )
+            for cell in module.cells_of(Memory)
         ]
+        enums = plan.enum_registers() if self.style.sv else set()
+        registers = [
+            line
+            for cell in module.cells_of(Register)
+            for line in self._register(cell, cell in enums)
+        ]
+        logic = [
+            *(
+                [f"{INDENT}always_comb begin", *block(values, body, _BODY), f"{INDENT}end"]
+                for _, body in plan.cases.values()
+            ),
+            *map(self._instance, module.cells_of(Instance)),
+            *map(self._process, plan.processes),
+            list(self._outputs()),
+        ]
+        effects = [self.effects(), *map(self._inline, module.cells_of(InlineVerilog))]
+        unused = self._unused(plan.readers, is_empty=not any(logic))
         header = self._header()
-        values = self.values  # only now is it known which wires and state names are needed
-        sections = [values.localparams(), registers, *memories, declarations, values.lines]
-        body = "\n\n".join(["\n".join(lines) for lines in sections + behaviour if lines])
-        return f"{header}\n{body}\nendmodule\n" if body else f"{header}\nendmodule\n"
+        # Only now is it known which wires and state names are needed.
+        sections = [values.enums(), registers, *arrays, declarations, values.lines]
+        body = "\n\n".join(
+            ["\n".join(each) for each in (*sections, *logic, unused, *effects) if each]
+        )
+        return f"{header}\n{body}\nendmodule\n"
 
     def observed(self) -> Iterable[Node]:
         """Values that must be rendered although the design may have no use for them."""
@@ -112,6 +136,8 @@ class ModuleWriter:
                 wanted = cell.name or "mem"
                 self.names[cell] = name = self.scope.claim(wanted, f"{wanted}_mem")
                 values.bind(cell.array, name, ir.Scalar(cell.array.width))
+                if cell.name == TABLE or not (cell.writes or self.style.power_up):
+                    values.functions.add(cell.array)
             elif isinstance(cell, Instance):
                 wanted = cell.name or cell.module.name
                 self.names[cell] = self.scope.claim(wanted, f"{wanted}_inst")
@@ -127,10 +153,13 @@ class ModuleWriter:
         for instance in self.module.cells_of(Instance):
             for port_name, node in instance.outputs.items():
                 values.preferred.setdefault(node, f"{self.names[instance]}_{port_name}")
-        for name, signal in self.module.signals.items():
+        signals = self.module.signals.items()
+        for name, signal in sorted(signals, key=lambda each: not each[1].attributes):
             for (leaf, shape), node in zip(
                 ir.leaves(name, signal.shape), signal.nodes, strict=True
             ):
+                if signal.attributes and node.width:
+                    self._mark(node, self.scope.claim(leaf), shape, signal.attributes)
                 if not (node.args or node.op is Op.RESULT) or node in values.claimed:
                     continue
                 values.shapes[node] = shape
@@ -147,47 +176,16 @@ class ModuleWriter:
                     values.shapes.setdefault(net, port.shape)
                     values.preferred.setdefault(net, f"{self.names[instance]}_{port.name}")
         for inline in self.module.cells_of(InlineVerilog):  # it may declare names of its own
-            self.scope.taken.update(re.findall(r"\w+", " ".join(inline.texts)))
+            self.scope.reserve(re.findall(r"\w+", " ".join(inline.texts)))
         values.spread_enums()
 
-    # Planning
-
-    def _plan(self) -> tuple[list[_Process], Counter[Node]]:
-        """The `always` blocks, and how often the text will mention each node."""
-        module, values = self.module, self.values
-        processes: dict[tuple[Node, Node | None, bool], _Process] = {}
-
-        def process(clock: Node, reset: Node | None = None, is_async: bool = False) -> _Process:
-            key = (clock, reset, is_async)
-            return processes.get(key) or processes.setdefault(key, _Process(*key))
-
-        readers = Counter(chain.from_iterable(map(attrgetter("args"), module.nodes)))
-        readers.update(chain(module.outputs.values(), values.claimed))
-        replaced: list[Node] = []  # what statements will mention in another way, or not at all
-        for cell in module.cells:
-            if isinstance(cell, Register):
-                is_async = bool(cell.reset) and cell.async_reset
-                process(cell.clock, cell.reset, is_async).registers.append(cell)
-                replaced += filter(None, (cell.next, cell.enable, cell.reset))
-            elif isinstance(cell, Memory):
-                for write in cell.writes:
-                    process(write.clock).writes.append((cell, write))
-        readers.update(chain.from_iterable(cell.operands() for cell in module.cells))
-
-        planner = Planner(lambda mux: readers[mux] == 1, values.is_enum)
-        for each in processes.values():
-            each.statements = planner.updates(each.registers)
-        for node in self.observed():
-            readers[node] += 2  # as good as shared
-        for each in processes.values():
-            readers.update(operands(each.statements))
-            readers.update([each.reset] if each.reset else ())
-        while replaced:
-            node = replaced.pop()
-            readers[node] -= 1
-            if not readers[node]:
-                replaced += node.args
-        return list(processes.values()), readers
+    def _mark(self, node: Node, name: str, shape: ir.Scalar, attributes: Attributes) -> None:
+        values = self.values
+        if node.args and node.op is not Op.LATCH and node not in values.claimed:
+            values.claimed[node], values.attributes[node] = name, attributes
+            values.shapes[node] = shape
+        else:
+            self._aliases.append((name, node, attributes))
 
     # Declarations
 
@@ -202,42 +200,65 @@ class ModuleWriter:
         ports = [port for port in self.module.ports if port.width]
         vectors = [vector(port.width, is_signed(port.shape)) for port in ports]
         column = max(map(len, vectors), default=0)
-        declarations = [
-            f"{port.direction:6} wire {bits:{column}}{escaped(own.ports[port.name])}"
-            for port, bits in zip(ports, vectors, strict=True)
-        ]
+        declarations = []
+        for port, bits in zip(ports, vectors, strict=True):
+            net = "wire" if port.direction is ir.Direction.INOUT else self.style.wire
+            line = f"{port.direction:6} {net} {bits:{column}}{escaped(own.ports[port.name])}"
+            if own.ports[port.name] in CPP_WORDS:
+                off, on = (f"/* verilator lint_{each} SYMRSVDWORD */" for each in ("off", "on"))
+                line = f"{off} {line} {on}"
+            declarations.append(line)
         chosen = f"#{listed(parameters, '')} " if parameters else ""
         comment = self.values.comment(self.module.loc).lstrip()
         header = f"module {escaped(own.name)} {chosen}{listed(declarations, '')};"
-        return f"{comment}\n{header}" if comment else header
+        return "\n".join([*doc_comment(self.module.doc), *filter(None, [comment]), header])
 
-    def _register(self, register: Register) -> str:
-        shape = register.shape
-        left = f"reg {vector(shape.width, is_signed(shape))}{self.names[register]} ="
-        line = assignment(left, self.values.value(register.init, shape))
-        return line + self.values.comment(register.loc)
+    def _register(self, register: Register, is_enum: bool) -> list[str]:
+        values, shape = self.values, register.shape
+        kind = f"{self.style.reg} {vector(shape.width, is_signed(shape))}"
+        left = (f"{values.enum_type(shape)} " if is_enum else kind) + self.names[register]
+        line = f"{INDENT}{left};"
+        if self.style.power_up:
+            line = assignment(f"{left} =", values.value(register.init, shape))
+        return [*attribute_lines(register.attributes), line + values.comment(register.loc)]
 
-    def _memory(self, memory: Memory) -> list[str]:
-        name, width, height = self.names[memory], memory.array.width, memory.height
-        lines = [f"{INDENT}reg {vector(width)}{name} [0:{height - 1}];"]
-        lines[0] += self.values.comment(memory.loc)
-        is_full = len(memory.init) == height and any(memory.init)
-        fill = [
-            f"{_BODY}{name}[{address}] = {number(width, word, hexadecimal=True)};"
-            for address, word in enumerate(memory.init)
-            if word or is_full
-        ]
-        if not is_full:
-            i = self.scope.claim(f"{name}_i")
-            lines.append(f"{INDENT}integer {i};")
-            loop = f"for ({i} = 0; {i} < {height}; {i} = {i} + 1) {name}[{i}] = {number(width, 0)};"
-            if not fill:
-                return [*lines, f"{INDENT}initial {loop}"]
-            fill.insert(0, _BODY + loop)
-        if len({write.clock for write in memory.writes}) > 1:
-            lines.insert(0, f"{INDENT}// verilator lint_off MULTIDRIVEN")
-            lines.insert(2, f"{INDENT}// verilator lint_on MULTIDRIVEN")
-        return [*lines, f"{INDENT}initial begin", *fill, f"{INDENT}end"]
+    def _variables(self, plan: Plan) -> list[str]:
+        """Declares what the `always_comb` blocks assign."""
+        values, lines = self.values, []
+        for node, (variable, _) in plan.cases.items():
+            if node in values.ports and node not in values.claimed:
+                name, shape = values.ports[node]
+            else:
+                name, shape = values.new_name(node), variable.shape
+                lines += attribute_lines(values.attributes.get(node, ()))
+                lines.append(f"{INDENT}logic {vector(node.width, is_signed(shape))}{name};")
+            values.bind(node, name, shape)
+            values.bind(variable.state, name, shape)
+            values.combinational.add(variable.state)
+        return lines
+
+    def _unused(self, readers: Mapping[Node, int], is_empty: bool) -> list[str]:
+        """One wire that reads whatever nothing else does. Linters know its name.
+
+        Plain Verilog has it only in a module that would be empty, and so be taken for a black box.
+        """
+        values, own, lines = self.values, self.interface, []
+        for name, node, attributes in self._aliases:
+            lines += attribute_lines(attributes)
+            lines.append(values.wire(vector(node.width), name, values.value(node)))
+        if not (is_empty or self.style.sv or not self.style.power_up):
+            return lines
+        read = {(node.op, node.attr) for node in self.module.nodes if not node.args}
+        inputs = (
+            p.name for p in self.module.ports if p.direction is ir.Direction.INPUT and p.width
+        )
+        bits = [escaped(own.ports[name]) for name in inputs if (Op.INPUT, name) not in read]
+        bits += (name for key, name in own.parameters.items() if (Op.PARAMETER, key) not in read)
+        bits += (*unread_bits(values, readers), *(name for name, _, _ in self._aliases))
+        if bits or is_empty:
+            parts = filled(["1'b0", *bits])
+            lines.append(values.wire("", self.scope.claim("unused"), f"&{{{parts}}}"))
+        return lines
 
     def _instance_wires(self, readers: Mapping[Node, int]) -> list[str]:
         values, lines = self.values, []
@@ -251,7 +272,7 @@ class ModuleWriter:
                 name = values.new_name(node)
             shape = values.shapes[node]
             values.bind(node, name, shape)
-            lines.append(f"{INDENT}wire {vector(node.width, is_signed(shape))}{name};")
+            lines.append(f"{INDENT}{self.style.wire} {vector(node.width, is_signed(shape))}{name};")
         return lines
 
     # Behaviour
@@ -284,7 +305,7 @@ class ModuleWriter:
         head = f"{INDENT}{escaped(theirs.name)} "
         head += f"#{listed(parameters, INDENT)} " if parameters else ""
         tail = f"{listed(connections, INDENT)};{values.comment(instance.loc)}"
-        return [f"{head}{self.names[instance]} {tail}"]
+        return [*attribute_lines(instance.attributes), f"{head}{self.names[instance]} {tail}"]
 
     def _level(self, node: Node) -> Condition:
         """A clock or an asynchronous reset as a name, and whether it is active low."""
@@ -300,17 +321,35 @@ class ModuleWriter:
         """A clocked block. `reset` is the test of its asynchronous reset, if it has one."""
         return [f"{INDENT}always @({events}) begin", *body, f"{INDENT}end"]
 
+    def _clocked(self, process: Process, events: str, reset: str, body: list[str]) -> list[str]:
+        head, *rest = self.always(events, reset, body)
+        # What an `always_ff` block writes, no other block may.
+        shares = any(
+            self.style.power_up or any(write.clock is not process.clock for write in memory.writes)
+            for memory, _ in process.writes
+        )
+        strict = head.replace("always", "always_ff", 1) if self.style.sv and not shares else head
+        if process.clock not in self.derived_clocks:
+            return [strict, *rest]
+        note = "`ifdef __ICARUS__  // a register makes this clock: let other logic settle first"
+        return [note, f"{head} #0;", "`else", strict, "`endif", *rest]
+
     def latch(self, enable: str, store: str) -> list[str]:
+        if self.style.sv:
+            return [f"{INDENT}always_latch if ({enable}) {store}"]
         return [
             f"{INDENT}// verilator lint_off LATCH",
             f"{INDENT}always @* if ({enable}) {store}",
             f"{INDENT}// verilator lint_on LATCH",
-            "`ifdef __ICARUS__  // where @* can miss the values at power-up",
-            f"{INDENT}initial if ({enable}) {store}",
-            "`endif",
+            *self.style.power_up
+            * [
+                "`ifdef __ICARUS__  // where @* can miss the values at power-up",
+                f"{INDENT}initial if ({enable}) {store}",
+                "`endif",
+            ],
         ]
 
-    def _process(self, process: _Process) -> list[str]:
+    def _process(self, process: Process) -> list[str]:
         values = self.values
         if not (process.reset or process.statements or process.writes):
             return []
@@ -319,7 +358,7 @@ class ModuleWriter:
             body = block(values, process.statements, _BODY)
             for memory, write in process.writes:
                 body += self._write(memory, write)
-            return self.always(events, "", body)
+            return self._clocked(process, events, "", body)
         if process.is_async:
             events += f" or {self._edge(process.reset)}"
             node, low = self._level(process.reset)
@@ -333,7 +372,7 @@ class ModuleWriter:
             arms += conditional_arms(values, otherwise[0], _BODY)
             otherwise = otherwise[0].otherwise
         body = branches(arms, block(values, otherwise, _BODY + INDENT), _BODY)
-        return self.always(events, test if process.is_async else "", body)
+        return self._clocked(process, events, test if process.is_async else "", body)
 
     def _write(self, memory: Memory, write: ir.WritePort) -> list[str]:
         values = self.values
@@ -347,19 +386,23 @@ class ModuleWriter:
     def effects(self) -> list[str]:
         """The assertions and displays, which are kept from synthesis."""
         by_clock: dict[Node | None, list[str]] = {}
-        for cell in self.module.cells:
-            if isinstance(cell, Assertion | ir.Display):
-                by_clock.setdefault(cell.clock, []).extend(effect(self.values, cell, _BODY))
         lines = []
+        for cell in self.module.cells:
+            holds = self._holds(cell) if isinstance(cell, Assertion) else ""
+            if isinstance(cell, Assertion) and self.style.sv:
+                lines += sva(cell, holds, self._edge(cell.clock) if cell.clock else "")
+            elif isinstance(cell, Assertion | ir.Display):
+                by_clock.setdefault(cell.clock, []).extend(effect(self.values, cell, holds))
         for clock, body in by_clock.items():
             if clock:
                 head = f"always @({self._edge(clock)})"
+                body[:0] = SETTLE * (clock in self.derived_clocks)
             else:
                 checked = (cell.holds for cell in self.module.cells_of(Assertion) if not cell.clock)
                 head = "initial" if all(n.op is Op.CONST for n in checked) else "always @*"
                 body[:0] = SETTLE
             lines += [f"{INDENT}{head} begin", *body, f"{INDENT}end"]
-        if waiting := [c for c in self.module.cells_of(Assertion) if not c.clock]:
+        if waiting := [c for c in self.module.cells_of(Assertion) if waits(c, self.style)]:
             checks = (
                 f"{INDENT}{at_rest(c, self.scope.claim('at_rest'))} ({self.values.line(c.holds)});"
                 for c in waiting
@@ -370,6 +413,12 @@ class ModuleWriter:
             off, on = (f"{INDENT}// verilator lint_{each} SYNCASYNCNET" for each in ("off", "on"))
             lines = [off, *lines, on]
         return ["`ifndef SYNTHESIS", *lines, "`endif"] if lines else []
+
+    def _holds(self, cell: Assertion) -> str:
+        holds = self.values.line(cell.holds)
+        if self.style.power_up or any(p.shape.kind in RESET_KINDS for p in self.module.ports):
+            return holds
+        return f"({holds}) !== 1'b0"  # with no reset to see, X may be that of power-up
 
     def _inline(self, cell: InlineVerilog) -> list[str]:
         signs = (index in cell.signed for index in range(len(cell.values)))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from hwdsl.ir import Node, Op, Register
+from hwdsl.passes.cases import compared
 
 # Past these, the rest of a mux tree is an expression: parsers recurse on nested statements.
 _DEEPEST_NESTING = 8
@@ -55,25 +56,6 @@ def condition(node: Node) -> Condition:
     return Condition(node.args[0], True) if node.op is Op.NOT else Condition(node)
 
 
-def compared(select: Node) -> tuple[Node, list[int]] | None:
-    """The value and the constants, if `select` is `x == 1` or `x == 1 || x == 5 || ...`."""
-    subject, labels, pending = None, [], [select]
-    for _ in range(4 * _LONGEST_CHAIN):
-        node = pending.pop()
-        if node.op is Op.OR:
-            pending += reversed(node.args)
-            continue
-        if node.op is not Op.EQ or node.args[1].op is not Op.CONST:
-            return None
-        subject = subject or node.args[0]
-        if subject is not node.args[0] or subject.op is Op.CONST:
-            return None
-        labels.append(node.args[1].attr)
-        if not pending:
-            return subject, labels
-    return None
-
-
 class Planner:
     """Only a mux that `has_one_reader`, and so no name, may become a branch."""
 
@@ -82,7 +64,7 @@ class Planner:
     ) -> None:
         self._has_one_reader = has_one_reader
         self._is_enum = is_enum
-        self._enables: set[Node] = set()
+        self._enables: set[Node] = set()  # muxes that branch, however many readers they have
         self._consumed: set[Node] = set()
 
     def updates(self, registers: Iterable[Register]) -> list[Statement]:
@@ -95,6 +77,16 @@ class Planner:
                 self._enables.add(value)
             assigns.append(Assign(register, value, state))
         return self._block(assigns, 0)
+
+    def case(self, variable: Register) -> list[Statement]:
+        """Statements that set a variable to its `next` in every arm, if that reads as a `case`."""
+        value = variable.next
+        assign, found = Assign(variable, value, variable.state), compared(value.args[0])
+        self._enables.add(value)
+        if found and len(self._chain(found[0], assign).muxes) > 1:
+            return self._block([assign], 0)
+        self._enables.remove(value)
+        return []
 
     def _branches(self, node: Node) -> bool:
         if node.op is not Op.MUX or node in self._consumed:
@@ -185,6 +177,15 @@ class Planner:
             alike.setdefault(tuple(assigns), []).append(label)
         arms = [(labels, self._block(list(each), depth + 1)) for each, labels in alike.items()]
         return [*first, Case(subject, arms, self._block(defaults, depth + 1))]
+
+
+def assignments(statements: Iterable[Statement]) -> Iterator[Assign]:
+    for statement in statements:
+        if isinstance(statement, Assign):
+            yield statement
+        else:
+            for body in (*(body for _, body in statement.arms), statement[-1]):
+                yield from assignments(body)
 
 
 def operands(statements: Iterable[Statement]) -> Iterator[Node]:

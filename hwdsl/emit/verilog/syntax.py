@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from hwdsl.ir import Kind, Scalar, Sized, ones, signed
 from hwdsl.ir.errors import UnsupportedError
+from hwdsl.ir.module import Attributes
+
+from ..names import escaped
 
 INDENT = "  "
 LINE = 80  # the longest expression that stays on one line
@@ -46,6 +50,23 @@ def string(text: str) -> str:
     chars = map(chr, text.encode(errors="replace"))
     spelt = (_ESCAPES.get(c, c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in chars)
     return f'"{"".join(spelt)}"'
+
+
+def attribute_lines(attributes: Attributes) -> list[str]:
+    """The line before a declaration that has attributes."""
+    # Some lexers end the attributes at a `*)` even in a string.
+    pairs = (
+        f"{escaped(name)} = {parameter_value(value)}".replace("*)", "*\\051")
+        for name, value in attributes
+    )
+    return [f"{INDENT}(* {', '.join(pairs)} *)"] if attributes else []
+
+
+def doc_comment(doc: str) -> list[str]:
+    """A docstring as comments. The third slash keeps a line from reading as a tool's directive."""
+    text = inspect.cleandoc(doc).encode("ascii", "backslashreplace").decode()
+    lines = ("".join(filter(str.isprintable, line)) for line in text.splitlines())
+    return [f"/// {line}".rstrip(" \\") for line in lines]
 
 
 def parameter_value(value: int | float | str) -> str:

@@ -8,10 +8,22 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from hwdsl.ir import Kind, Location, Node, Op, Scalar
+from hwdsl.ir.module import Attributes
 from hwdsl.ir.ops import SHIFTS
 
 from ..names import Namespace, plain
-from .syntax import INDENT, assignment, is_signed, number, signed_number, string, vector
+from .style import Style
+from .syntax import (
+    INDENT,
+    assignment,
+    attribute_lines,
+    is_signed,
+    listed,
+    number,
+    signed_number,
+    string,
+    vector,
+)
 
 # Operator precedence. BLOCK is several lines, fit only for the right side of an assignment.
 BLOCK, TERNARY, LOGICAL_OR, LOGICAL_AND, OR, XOR, AND = range(7)
@@ -33,16 +45,20 @@ _STEMS = {
 class Wires:
     """The values of one module."""
 
-    def __init__(self, nodes: Sequence[Node], scope: Namespace, source_lines: bool) -> None:
+    def __init__(self, nodes: Sequence[Node], scope: Namespace, style: Style) -> None:
         self.nodes = nodes
         self.scope = scope
-        self.source_lines = source_lines
+        self.style = style
         self.texts: dict[Node, Text] = {}
         self.shapes: dict[Node, Scalar] = {}  # where known: they choose `signed` and state names
         self.claimed: dict[Node, str] = {}  # names that the user gave
         self.preferred: dict[Node, str] = {}  # names to use if a wire is needed and has no hint
         self.ports: dict[Node, tuple[str, Scalar]] = {}  # an output that can stand for a wire
+        self.attributes: dict[Node, Attributes] = {}  # of nodes that are claimed
+        self.functions: set[Node] = set()  # the arrays of ROMs that are written as functions
+        self.combinational: set[Node] = set()  # the variables of `always_comb` blocks
         self.lines: list[str] = []
+        self._enum_types: dict[Scalar, str] = {}
         self._members: dict[Scalar, Mapping[int, str]] = {}
         self._localparams: dict[tuple[Scalar, int], str] = {}
 
@@ -62,9 +78,14 @@ class Wires:
         if bool(self.texts[node][2]) == signed:
             return name
         alias = self.scope.claim(name.strip("\\ ") + ("_signed" if signed else "_unsigned"))
-        bits = f"{'signed ' * signed}[{node.width - 1}:0]"
-        self.lines.append(f"{INDENT}wire {bits} {alias} = {name};")
+        self.lines.append(self.wire(f"{'signed ' * signed}[{node.width - 1}:0] ", alias, name))
         return alias
+
+    def wire(self, bits: str, name: str, text: str) -> str:
+        """Declares a wire and drives it. `bits` is its range, as `vector` gives it."""
+        if self.style.sv:
+            return f"{INDENT}logic {bits}{name};\n{assignment(f'assign {name} =', text)}"
+        return assignment(f"wire {bits}{name} =", text)
 
     def declare(self, node: Node, text: str, sign: int) -> Text:
         """Gives a value a wire, which later readers use."""
@@ -72,13 +93,14 @@ class Wires:
         if node in self.ports and node not in self.claimed:
             name, port = self.ports[node]
             sign = is_signed(port)
-            left = f"assign {name} ="
+            line = assignment(f"assign {name} =", text)
         else:
             name = self.new_name(node)
             sign = is_signed(self.shapes[node]) if node in self.shapes else sign > 0 and width > 1
-            left = f"wire {vector(width, sign)}{name} ="
-        line = assignment(left, text) if "\n" in text else f"{INDENT}{left} {text};"
-        self.lines.append(line + self.comment(node.loc) if self.source_lines else line)
+            line = self.wire(vector(width, sign), name, text)
+            if node in self.attributes:
+                self.lines += attribute_lines(self.attributes[node])
+        self.lines.append(line + self.comment(node.loc) if self.style.source_lines else line)
         self.texts[node] = named = (name, NAME, sign)
         return named
 
@@ -91,7 +113,7 @@ class Wires:
 
     def comment(self, loc: Location | None) -> str:
         # "from" keeps a file named verilator.py or synopsys.py from reading as a directive.
-        return f"  // from {string(place(loc))[1:-1]}" if self.source_lines and loc else ""
+        return f"  // from {string(place(loc))[1:-1]}" if self.style.source_lines and loc else ""
 
     @cached_property
     def _hints(self) -> Counter[str | None]:
@@ -146,13 +168,31 @@ class Wires:
         """The same, for an instance's port. Verilator 5.006 would give it the port's sign."""
         return self.name(node) if self.texts[node][2] == SIGN_SENSITIVE else self.line(node, shape)
 
-    def localparams(self) -> list[str]:
+    def enum_type(self, shape: Scalar) -> str:
+        """The name of an enum's typedef."""
+        if shape not in self._enum_types:
+            self._enum_types[shape] = self.scope.claim(f"{shape.enum_name}_t")
+        return self._enum_types[shape]
+
+    def enums(self) -> list[str]:
+        """Declares the states' names: in SystemVerilog by typedefs, and else as localparams."""
+        if self.style.sv:
+            return list(map(self._typedef, dict.fromkeys([*self._members, *self._enum_types])))
         order = {shape: index for index, shape in enumerate(self._members)}
         return [
             f"{INDENT}localparam {vector(shape.width) or '[0:0] '}"
             f"{self._localparams[shape, value]} = {number(shape.width, value)};"
             for shape, value in sorted(self._localparams, key=lambda key: (order[key[0]], key[1]))
         ]
+
+    def _typedef(self, shape: Scalar) -> str:
+        members = [
+            f"{self.constant(shape.width, code, shape)[0]} = {number(shape.width, code)}"
+            for code in sorted({code for _, code in shape.members})
+        ]
+        body = listed(members, INDENT)[1:-1]
+        bits = vector(shape.width) or "[0:0] "
+        return f"{INDENT}typedef enum logic {bits}{{{body}}} {self.enum_type(shape)};"
 
 
 def place(loc: Location) -> str:

@@ -1,0 +1,20 @@
+"""The options that change how a module is written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Style:
+    sv: bool = False  # SystemVerilog, and not Verilog-2005
+    power_up: bool = True  # whether state has initial values
+    source_lines: bool = False
+
+    @property
+    def wire(self) -> str:
+        return "logic" if self.sv else "wire"
+
+    @property
+    def reg(self) -> str:
+        return "logic" if self.sv else "reg"
