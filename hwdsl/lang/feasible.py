@@ -35,10 +35,7 @@ class Feasibility:
     def __init__(self, valid_codes: Sequence[ValidCodes]) -> None:
         self._samples = _Samples(valid_codes, sees_vectors=True)
         # Taking each comparison as a variable settles most questions, and keeps diagrams small.
-        self._proofs = [
-            Diagrams([], sees_vectors=False),
-            Diagrams(valid_codes, sees_vectors=True),
-        ]
+        self._proofs = [Diagrams([], sees_vectors=False), Diagrams(valid_codes, sees_vectors=True)]
         self._answers: dict[Node, bool] = {}
 
     def possible(self, condition: Node) -> bool:

@@ -10,17 +10,7 @@ from typing import Any, TypeVar, cast
 from hwdsl.ir.errors import KindError, RangeError, WidthError
 
 from .aggregates import AnonProduct, Array, Product, Tuple
-from .bits import (
-    Bit,
-    Bits,
-    Clock,
-    Enable,
-    Reset,
-    SInt,
-    UInt,
-    check_size,
-    join_leaves,
-)
+from .bits import Bit, Bits, Clock, Enable, Reset, SInt, UInt, check_size, join_leaves
 from .directions import Declared, undirected
 from .integers import IntSignal, range_of
 from .protocols import Varying

@@ -7,15 +7,7 @@ from typing import cast
 from hwdsl.ir.errors import BoundsError, KindError, UnknownNameError
 
 from .aggregates import Aggregate, Array, Product
-from .bits import (
-    Bit,
-    Bits,
-    check_size,
-    constant_index,
-    join_leaves,
-    slice_indices,
-    unsigned,
-)
+from .bits import Bit, Bits, check_size, constant_index, join_leaves, slice_indices, unsigned
 from .integers import IntSignal, range_of
 from .select import index_matches, mux
 from .value import V, Value, convert, describe, lift

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Location, Node, Op, components, here
@@ -247,22 +247,17 @@ class Scope(Netlist):
 def port_leaves(name: str, declared: Declared) -> Sequence[PortLeaf]:
     """The type, flat name and direction of each leaf of a port."""
     undirected(declared)
-    return _known_port_leaves(name, declared)
+    return _cached_port_leaves(name, declared)
 
 
 @functools.lru_cache(maxsize=1024)
-def _known_port_leaves(name: str, declared: Declared) -> Sequence[PortLeaf]:
-    return tuple(_find_port_leaves(name, declared))
-
-
-def _find_port_leaves(name: str, declared: Declared) -> Iterator[PortLeaf]:
+def _cached_port_leaves(name: str, declared: Declared) -> Sequence[PortLeaf]:
     T = undirected(declared)
     names = (flat_name for flat_name, _ in ir.leaves(name, T._shape))
-    for leaf, flat_name, direction in zip(
-        T._leaf_types(), names, leaf_directions(declared), strict=True
-    ):
+    leaves = tuple(zip(T._leaf_types(), names, leaf_directions(declared), strict=True))
+    for _, flat_name, direction in leaves:
         if direction is None:
             raise KindError(
                 f"the port {flat_name} has no direction", f"Write m.In({T!r}) or m.Out({T!r})."
             )
-        yield leaf, flat_name, direction
+    return cast("Sequence[PortLeaf]", leaves)

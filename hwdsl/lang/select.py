@@ -9,15 +9,7 @@ from typing import Any, TypeVar, cast
 from hwdsl.ir import Node
 from hwdsl.ir.errors import BoundsError, KindError
 
-from .bits import (
-    Bit,
-    Bits,
-    SInt,
-    UInt,
-    as_integer,
-    constant_index,
-    unsigned,
-)
+from .bits import Bit, Bits, SInt, UInt, as_integer, constant_index, unsigned
 from .enums import Enum
 from .integers import Integer, IntSignal, choose_integer, integer, range_of
 from .netlist import Netlist, netlist_for

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from types import TracebackType
-
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
 
@@ -56,12 +54,7 @@ class _Block:
             paths.open(Arm(paths.tick(), self._condition))
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         scope = self._scope
         scope.end_when_chain()
         scope.paths.next()

@@ -41,11 +41,8 @@ class _CircuitCache:
     """The circuits that one generator has built, by their arguments."""
 
     def __init__(self, generator: Any, init: Callable[..., None]) -> None:
-        self.generator, self.known_init, self.signature = (
-            generator,
-            generator.__init__,
-            signature_of(init),
-        )
+        self.generator, self.known_init = generator, generator.__init__
+        self.signature = signature_of(init)
         self.defaults = [each.default for each in self.signature.parameters.values()]
         self.code = [generator, inspect.unwrap(init), *getattr(generator, "_plain_class_", ())]
         # A built-in generator depends on its arguments alone, unless they are code or name a file.

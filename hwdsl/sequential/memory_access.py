@@ -129,10 +129,7 @@ class MemoryInstance(Storage):
                 f"Slice it, where it is known to be in range: a[:{shape.Address.N}]",
             )
         port = self._free_port(
-            self._readers,
-            0,
-            shape.read_ports(),
-            lambda each: not self._is_busy("read" + each),
+            self._readers, 0, shape.read_ports(), lambda each: not self._is_busy("read" + each)
         )
         suffix = self._readers[port]
         with self._scope.paths.narrowed(self._scope.node_of(convert(enable, Bit))):
@@ -276,13 +273,9 @@ class MemoryInstance(Storage):
                     self._set_default("RE" + suffix, 1)
             if not self._is_wired("RE" + suffix):
                 self._strobe("RE" + suffix, "read" + suffix)
-        if (readers, self._writers, has_read_enable) != (
-            shape.readers,
-            shape.writers,
-            shape.has_read_enable,
-        ):
-            self._grow(readers, has_read_enable)
         grew = (readers, self._writers) != (shape.readers, shape.writers)
+        if grew or has_read_enable != shape.has_read_enable:
+            self._grow(readers, has_read_enable)
         return [
             replace(cell, replaces=original) if grew and isinstance(cell, ir.Instance) else cell
             for cell in super()._cells(name)

@@ -69,11 +69,8 @@ class Register(Generator2):
                 )
         if any(leaf._node.op not in (Op.CONST, Op.PARAMETER) for leaf in self.init._leaves()):
             raise KindError("a register's init must be a constant or an m.Parameter, not a signal")
-        self.reset_type, self.has_enable, self.reset_priority = (
-            reset_type,
-            has_enable,
-            reset_priority,
-        )
+        self.reset_type, self.has_enable = reset_type, has_enable
+        self.reset_priority = reset_priority
 
     @classmethod
     def _build(
@@ -275,16 +272,8 @@ def _on_value(function: Callable[..., object], reflected: bool = False) -> Calla
     return method
 
 
-for _name in (
-    *ARITHMETIC_NAMES,
-    "truediv",
-    *COMPARISON_NAMES,
-    "neg",
-    "pos",
-    "invert",
-    "abs",
-    "index",
-):
+_UNARY_NAMES = ("neg", "pos", "invert", "abs", "index")
+for _name in (*ARITHMETIC_NAMES, "truediv", *COMPARISON_NAMES, *_UNARY_NAMES):
     setattr(RegisterInstance, f"__{_name}__", _on_value(getattr(operator, f"__{_name}__")))
 for _name in (*ARITHMETIC_NAMES, "truediv"):
     setattr(RegisterInstance, f"__r{_name}__", _on_value(getattr(operator, f"__{_name}__"), True))
