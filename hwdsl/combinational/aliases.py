@@ -8,22 +8,27 @@ comes to depend on it, which is just where the two readings would differ.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from hwdsl import ir
 from hwdsl.ir import Node, Op, components
 from hwdsl.ir.errors import ControlFlowError, HardwareError
+from hwdsl.lang.aggregates import Aggregate
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.parts import with_part
 from hwdsl.lang.protocols import Source
+from hwdsl.lang.select import rebuilt
 from hwdsl.lang.sink import Sink
 from hwdsl.lang.value import Leaf, Value
 
-from .choice import Branching
+from .choice import Branching, Choice
 from .registers import Registers, Variable
+from .slots import HeapSlot
 from .sources import Either, Held, Part, read_from
 
 Change = Callable[[Value], Value]
+Path = tuple[int | str | None, ...]  # an instance's id, then keys; None for one that a signal gives
 
 
 class Storage(Instance):
@@ -37,6 +42,7 @@ class Storage(Instance):
 class Aliases:
     def __init__(self, branching: Branching, registers: Registers) -> None:
         self._branching, self._registers, self._scope = branching, registers, branching.scope
+        self.changed: set[Path] = set()
         self._doubts: dict[Node, HardwareError] = {}
 
     def store(
@@ -105,24 +111,71 @@ class Aliases:
     def _write_word(self, memory: Storage, key: object, change: Change) -> None:
         memory[key] = change(memory[key])  # type: ignore[index]
 
-    def _check_current(self, value: Value, name: str) -> None:
-        def now(source: Source | None) -> object:
-            if isinstance(source, Either):
-                return self._branching.merge(source.select, now(source.if_one), now(source.if_zero))
-            if isinstance(source, Part):
-                whole = source.whole
-                return (whole if isinstance(whole, Storage) else now(whole._register))[source.key]  # type: ignore[index]
-            return self._value_of(source) if isinstance(source, Held) else None
+    def note_change(self, value: Value) -> None:
+        """A part of `value` is being assigned, which an alias of it or of its whole would see."""
+        self.changed.update(_paths_of(value._register))
 
-        current, node_of = now(value._register), self._scope.node_of
+    def as_loop_variable(self, value: Value, name: str) -> Value:
+        """It keeps what it was given. Where an alias would have seen a change, that is in doubt."""
+        paths = _paths_of(value._register)
+        if not any(_is_within(changed, path) for path in paths for changed in self.changed):
+            return value
+        current = self._now(value._register)
+        if not isinstance(current, Value):
+            raise _outdated(name)
+        return read_from(self._doubted(value, value, current, _outdated(name)), value._register)
+
+    def doubt_holders(self, slots: Iterable[HeapSlot], old: Value, new: Value, name: str) -> None:
+        """A loop's variable has been changed. A local container may still hold what it was."""
+        heap, seen = self._registers.heap, set()
+        error = ControlFlowError(
+            f"this changes only {name}, and not the item that the loop took it from",
+            "Loop over the indices, and assign to the item. To change a copy, use copy.copy.",
+        )
+
+        def marked(value: object, depth: int) -> object:
+            if value is old and depth:
+                return self._doubted(old, old, new, error)
+            if isinstance(value, tuple | Aggregate) and not getattr(value, "_register", None):
+                before = tuple.__iter__(value) if isinstance(value, tuple) else value._fields
+                pairs = [(each, marked(each, depth + 1)) for each in before]
+                if any(a is not b for a, b in pairs):
+                    parts = tuple(b for _, b in pairs)
+                    return rebuilt(value, parts) if isinstance(value, tuple) else value._of(parts)
+            elif type(value) is Choice:
+                for _, option in value._options:
+                    marked(option, depth)
+            elif (record := heap.records.get(id(value))) and not record.is_lasting:
+                if id(value) not in seen and not self._registers.layout(value):
+                    seen.add(id(value))
+                    mark(heap.slots_of(value).values(), depth + 1)
+            return value
+
+        def mark(slots: Iterable[HeapSlot], depth: int) -> None:
+            for slot in slots:
+                if (value := marked(slot.get(), depth)) is not slot.get():
+                    heap.write(slot, value)
+
+        mark(slots, 0)
+
+    def _now(self, source: Source | None) -> object:
+        if isinstance(source, Either):
+            return self._branching.merge(
+                source.select, self._now(source.if_one), self._now(source.if_zero)
+            )
+        if isinstance(source, Part):
+            whole: Any = source.whole
+            whole = whole if isinstance(whole, Storage) else self._now(whole._register)
+            return whole[source.key] if isinstance(whole, Value | Storage) else None  # type: ignore[index]
+        return self._value_of(source) if isinstance(source, Held) else None
+
+    def _check_current(self, value: Value, name: str) -> None:
+        current, node_of = self._now(value._register), self._scope.node_of
         if not isinstance(current, Value) or any(
             self._may_differ(node_of(a), node_of(b))
             for a, b in zip(current._leaves(), value._leaves(), strict=True)
         ):
-            raise ControlFlowError(
-                f"what {name} stands for may have been written since the loop read it",
-                "Loop over the indices, and assign to the original: self.table[i].count += 1",
-            )
+            raise _outdated(name)
 
     def _may_differ(self, a: Node, b: Node) -> bool:
         """It looks through the muxes that only choose by what the running path has settled."""
@@ -136,11 +189,12 @@ class Aliases:
                     return self._may_differ(if_zero, other)
         return a is not b
 
-    def _doubt(self, old: Value, new: Value, error: HardwareError) -> None:
-        scope, registers = self._scope, self._registers
+    def _doubted(self, value: Value, old: Value, new: Value, error: HardwareError) -> Value:
+        """`value`, with each leaf in doubt in which `old` and `new` differ."""
+        scope = self._scope
 
         def doubtful(leaf: Leaf, before: Leaf, after: Leaf) -> Leaf:
-            if scope.node_of(before) is scope.node_of(after):
+            if not self._may_differ(scope.node_of(before), scope.node_of(after)):
                 return leaf
             wire = scope.sink(type(leaf), "a value in doubt")
             assert isinstance(wire._sink, Sink)
@@ -148,8 +202,12 @@ class Aliases:
             self._doubts[wire._node] = error
             return wire._copy()
 
-        def change(value: Value) -> Value:
-            return value._assemble(map(doubtful, value._leaves(), old._leaves(), new._leaves()))
+        if self._check not in scope.checks:
+            scope.checks.append(self._check)
+        return value._assemble(map(doubtful, value._leaves(), old._leaves(), new._leaves()))
+
+    def _doubt(self, old: Value, new: Value, error: HardwareError) -> None:
+        scope, registers = self._scope, self._registers
 
         def on_register(held: Held, change: Change) -> None:
             # Once it has been given a whole new value, an alias would be one no longer.
@@ -162,8 +220,7 @@ class Aliases:
                 lambda: registers.write(held.register, marked, is_assignment=False),
             )
 
-        if self._check not in scope.checks:
-            scope.checks.append(self._check)
+        change = functools.partial(self._doubted, old=old, new=new, error=error)
         self._visit(old._register, change, on_register, lambda mem, key, _: mem._doubt(key, error))
 
     def _check(self, module: ir.Module) -> None:
@@ -186,3 +243,34 @@ class Aliases:
                     depends[node] = functools.reduce(scope.or_, found)
             if any(scope.possible(depends.get(root, never)) for root in roots):
                 raise error
+
+
+def _paths_of(source: Source | None) -> set[Path]:
+    paths: set[Path] = set()
+    pending, seen = [source], set()
+    while pending:
+        each = pending.pop()
+        if isinstance(each, Either) and id(each) not in seen:
+            seen.add(id(each))
+            pending += [each.if_one, each.if_zero]
+        elif isinstance(each, Held):
+            paths.add((id(each.register),))
+        elif isinstance(each, Part):
+            is_known = type(each.key) is str or (type(each.key) is int and each.key >= 0)
+            key: Any = each.key if is_known else None
+            whole = each.whole
+            wholes = _paths_of(whole._register) if isinstance(whole, Value) else {(id(whole),)}
+            paths.update((*path, key) for path in wholes)
+    return paths
+
+
+def _is_within(inner: Path, outer: Path) -> bool:
+    pairs = zip(inner, outer, strict=False)
+    return len(inner) >= len(outer) and all(a == b or type(a) is not type(b) for a, b in pairs)
+
+
+def _outdated(name: str) -> ControlFlowError:
+    return ControlFlowError(
+        f"what {name} stands for may have been written since the loop read it",
+        "Loop over the indices, and use the original: self.table[i].count += 1",
+    )

@@ -6,13 +6,16 @@ import contextlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import TracebackType
 from typing import Any
 
 from hwdsl.ir import here
-from hwdsl.ir.errors import ControlFlowError
+from hwdsl.ir.errors import ControlFlowError, HardwareError
+from hwdsl.ir.location import user_frame
 from hwdsl.rewrite.source import may_return_a_value
 
 from .exits import Catch, Finally, Jump, PathEnded, Raised
+from .foreign import Shown
 from .models.text import shown
 from .origin import is_users_function
 from .runtime import Runtime
@@ -86,9 +89,15 @@ class Attempts:
 
     def exception(self, ending: object) -> object:
         def error_of(raised: Raised) -> object:
-            self.runtime.raised[id(raised.error)] = raised
-            self.runtime.heap.born(raised.error)
-            return raised.error
+            error = raised.error
+            if not raised.is_users and id(error) not in self.runtime.raised:
+                self.runtime.heap.born(error)
+                if type(error) not in (KeyError, StopIteration) and not isinstance(
+                    error, HardwareError
+                ):
+                    error.args = tuple(Shown(each) for each in error.args)
+            self.runtime.raised[id(error)] = raised
+            return error
 
         return self.runtime.each(ending, error_of)
 
@@ -129,24 +138,23 @@ class Attempts:
             if raised is None:
                 runtime.call(managed.exit, None, None, None)
                 return False
-            error = self.exception(raised)
-            return runtime.to_bool(runtime.call(managed.exit, type(error), error, None))
+            error, traceback = self.exception(raised), TracebackType(None, user_frame(), 0, 0)
+            return runtime.to_bool(runtime.call(managed.exit, type(error), error, traceback))
 
         raised = runtime.each(ending, lambda one: one if isinstance(one, Raised) else None)
         runtime.branch(runtime.each(raised, leave), lambda: None, lambda: self.resume(ending))
 
     def raise_(self, raised: object, cause: object) -> None:
+        """No code may read the cause, so it is dropped."""
         runtime = self.runtime
 
-        def throw(error: Any) -> None:
+        def throw(error: object) -> None:
             error = runtime.call(error) if isinstance(error, type) else error
             if not isinstance(error, BaseException):
                 raise TypeError("exceptions must derive from BaseException")
-            if isinstance(cause, BaseException):
-                error.__cause__ = cause
             # Our own models raise what Python's containers would.
-            is_fault = self.is_model
-            runtime.exits.throw(runtime.raised.get(id(error)) or Raised(error, here(), is_fault))
+            first = Raised(error, here(), is_fault=self.is_model, is_users=not self.is_model)
+            runtime.exits.throw(runtime.raised.get(id(error), first))
 
         runtime.each(raised, throw)
 
@@ -155,4 +163,4 @@ class Attempts:
         is_handled = runtime.exits.catches(AssertionError)
         if runtime.paths.conditional and not is_handled:
             message = (str(shown(runtime, message[0])) if message else source,)
-        runtime.exits.throw(Raised(AssertionError(*message), here(), is_fault=True))
+        runtime.exits.throw(Raised(AssertionError(*message), here(), is_fault=True, is_users=True))

@@ -6,21 +6,25 @@ import dataclasses
 import enum
 import functools
 from types import (
+    CellType,
     DynamicClassAttribute,
+    FrameType,
     FunctionType,
+    GeneratorType,
     GenericAlias,
     GetSetDescriptorType,
     MemberDescriptorType,
     MethodType,
     ModuleType,
     SimpleNamespace,
+    TracebackType,
     WrapperDescriptorType,
 )
 from typing import Any
 
 from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.definition import Definition
-from hwdsl.lang.enums import Enum
+from hwdsl.lang.enums import Enum, Member
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import HasPorts
 from hwdsl.lang.value import Value
@@ -36,6 +40,8 @@ _PLAIN_SETTERS: set[object] = {
     each.__setattr__
     for each in (object, type, SimpleNamespace, ModuleType, BaseException, functools.partial)
 }
+_NOT_KEPT = ("__cause__", "__context__", "__suppress_context__", "__traceback__")
+_INTERNALS = (CellType, FrameType, GeneratorType, TracebackType)
 _NO_DESCRIPTORS = frozenset({type(UNBOUND), FunctionType, *C_METHODS})
 
 
@@ -67,6 +73,8 @@ def _found(runtime: Runtime, owner: Any, name: str) -> object:
     value: object = UNBOUND
     if issubclass(kind, type):
         value = runtime.lookup(owner, name)
+        if type(value) is Member:
+            return value.member
         value = value if is_hole(value) else runtime.bind(value, UNBOUND, owner)
     elif record := heap.attributes(owner):
         heap.note_read(record, name)
@@ -119,6 +127,8 @@ def _of_hardware(runtime: Runtime, owner: Any, name: str) -> object:
     if isinstance(owner, Enum) and declared is vars(Enum)["name"] and owner._netlist:
         members = runtime.cases(owner)
         return runtime.each(members[0], lambda member: member.name) if members else owner.name
+    if type(declared) is Member:
+        return declared.member
     if type(declared) not in _NO_DESCRIPTORS and name not in getattr(type(owner), "_types", ()):
         return runtime.resolved(runtime.bind(declared, owner, type(owner)), name)
     value = getattr(owner, name)
@@ -191,13 +201,21 @@ def _get_method(runtime: Runtime, declared: Any, owner: object, kind: object = N
 
 @models(MemberDescriptorType.__get__, GetSetDescriptorType.__get__)
 def _get_field(runtime: Runtime, declared: Any, owner: object, kind: object = None) -> object:
-    heap = runtime.heap
-    if owner is None or not _is_in_slots(declared):
-        return declared.__get__(owner, kind)
-    value = heap.load(heap.slot(heap.record(owner), declared))
-    if value is UNBOUND:
-        raise _no_attribute(owner, declared.__name__)
-    return value
+    heap, name = runtime.heap, declared.__name__
+    if owner is None:
+        return declared
+    if _is_in_slots(declared):
+        value = heap.load(heap.slot(heap.record(owner), declared))
+        if value is UNBOUND:
+            raise _no_attribute(owner, name)
+        return value
+    if name in _NOT_KEPT or declared.__objclass__ in _INTERNALS:
+        raise ControlFlowError(f"{name} is not kept as Python keeps it, and so cannot be read")
+    if declared.__objclass__.__name__ == "ndarray":
+        return runtime.foreign(declared)(owner)
+    if isinstance(owner, type) and name == "__dict__":
+        heap.read_all(owner)
+    return declared.__get__(owner, kind)
 
 
 def _is_in_slots(declared: Any) -> bool:

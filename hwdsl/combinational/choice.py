@@ -15,7 +15,15 @@ from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import HardwareError, KindError, UnboundError
 from hwdsl.lang.bits import Bit, Bits
 from hwdsl.lang.enums import Enum
-from hwdsl.lang.integers import IntSignal, boolean, choose_integer, limits_of, within
+from hwdsl.lang.integers import (
+    ARITHMETIC_NAMES,
+    COMPARISON_NAMES,
+    IntSignal,
+    boolean,
+    choose_integer,
+    limits_of,
+    within,
+)
 from hwdsl.lang.protocols import Varying
 from hwdsl.lang.scope import Scope
 from hwdsl.lang.select import MISMATCH, rebuilt, try_choose
@@ -238,7 +246,16 @@ class Choice(Varying):
         return self._map_(lambda option: option(*args, **kwargs))  # type: ignore[operator]
 
     __bool__ = __eq__ = __hash__ = __format__ = __str__ = __array__ = _refuse
-    __iter__ = __len__ = __getitem__ = __radd__ = __rand__ = __ror__ = __rxor__ = _refuse
+    __iter__ = __len__ = __getitem__ = __invert__ = __neg__ = __index__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
+
+
+for _name in (*ARITHMETIC_NAMES, *COMPARISON_NAMES, *(f"r{each}" for each in ARITHMETIC_NAMES)):
+    setattr(Choice, f"__{_name}__", Choice._refuse)
 
 
 def is_hole(value: object) -> bool:

@@ -20,6 +20,7 @@ from hwdsl.lang.value import convert, describe, is_constant
 from .elaborate import Body, Options, apply_signature, elaborate, names_around, signature_of
 from .runtime import CLOSURE_MODELS, Runtime
 from .trace import Trace
+from .wiring import for_wiring
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,7 +38,7 @@ class Combinational:
     @property
     def circuit_definition(self) -> Definition:
         """The circuit that an instance is made of."""
-        return self._memo.current([self._body.function], self._build, is_traced=True)
+        return self._memo.current([self._body.function], self._build)
 
     def _build(self) -> Definition:
         body = self._body
@@ -55,7 +56,7 @@ class Combinational:
 
     @property
     def name(self) -> str:
-        return self.circuit_definition.name
+        return self._body.function.__name__.strip("<>")
 
     def _repr_svg_(self) -> str | None:
         return self.circuit_definition._repr_svg_()
@@ -100,7 +101,7 @@ def helper(function: Callable[P, T]) -> Callable[P, T]:
             return scope.tracing.call(function, *args, **kwargs)
         trace = Trace(scope, None, per_cycle=False)
         with trace.running():
-            return trace.call(function, *args, **kwargs)
+            return for_wiring(trace, trace.call(function, *args, **kwargs), helper)
 
     return call
 

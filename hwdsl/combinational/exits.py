@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Raised:
     error: BaseException
     place: Location
     is_fault: bool
+    is_users: bool = False  # whether the user's own `raise` made it
     handler: int = -1  # which of its `try` statement's
 
 
@@ -61,6 +63,8 @@ class Finally(Target):
 class Exits:
     def __init__(self, scope: Scope) -> None:
         self.scope, self.paths = scope, scope.paths
+        self.generator_depth = 0  # where on the stack the running iterator's own regions start
+        self.thrown: BaseException | None = None  # into a generator, by the user
         self.has_attempts = False  # until then, there is no need to look for one
 
     def jump(self, target: Target, result: object = None) -> None:
@@ -89,7 +93,9 @@ class Exits:
         """Takes an exception that has come out of a block, if the other paths are to go on."""
         if type(error) is PathEnded:
             return True
-        if not isinstance(error, Exception | SystemExit) or isinstance(error, RecursionError):
+        if not isinstance(error, Exception | SystemExit) and error is not self.thrown:
+            return False
+        if isinstance(error, RecursionError):
             return False
         if self.scope.refusal or (
             isinstance(error, HardwareError) and not isinstance(error, _CATCHABLE)
@@ -100,11 +106,18 @@ class Exits:
 
     def _delivers(self, raised: Raised) -> bool:
         scope, paths, error = self.scope, self.paths, raised.error
-        for region in reversed(paths.stack):
+        for depth, region in reversed(list(enumerate(paths.stack))):
+            if depth < self.generator_depth and isinstance(error, StopIteration):
+                if scope.matters(paths.condition()):
+                    what = (
+                        "StopIteration may come out of a generator, or of what map or filter calls"
+                    )
+                    scope.refuse(ControlFlowError(what, "Give next() a default.", [raised.place]))
+                break
             handler = region.handler(type(error)) if type(region) is Catch else None
             if handler is not None or type(region) is Finally:
                 assert isinstance(region, Target)
-                paths.leave(region, Raised(error, raised.place, raised.is_fault, handler or 0))
+                paths.leave(region, dataclasses.replace(raised, handler=handler or 0))
                 return True
         if not paths.conditional:
             return False
@@ -122,17 +135,23 @@ class Exits:
         """Has the simulation fail in the cycles that reach the running path."""
         scope, error = self.scope, raised.error
         scope.loc, reached = raised.place, self.paths.condition()
+        scope.footprint.may_raise.add(type(error))
         if type(error) is AssertionError:
             add_assertion(scope, scope.not_(reached), str(error), raised.place)
         elif scope.matters(reached):
-            text = f"{type(error).__name__}: {error}".removesuffix(": ")
+            text = ": ".join([type(error).__name__, *map(_as_text, error.args)])
             add_assertion(scope, scope.not_(reached), text, raised.place)
+
+
+def _as_text(detail: object) -> str:
+    return detail if isinstance(detail, str) else repr(detail)
 
 
 def _under_signal(raised: Raised) -> HardwareError:
     """An error of ours that names the user's line, and that `except type(error)` still catches."""
     error = raised.error
-    what = f"{type(error).__name__} is raised under a condition on a signal: {error}"
+    details = ", ".join(map(_as_text, error.args))
+    what = f"{type(error).__name__} is raised under a condition on a signal: {details}"
     fix = "Catch it or, to stop a simulation that gets here, use assert."
     builtin: Any = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
     is_simple = issubclass(builtin, ValueError | LookupError | ArithmeticError | RuntimeError)

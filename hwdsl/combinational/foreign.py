@@ -27,8 +27,8 @@ from hwdsl.rewrite.syntax import ENTER
 from .choice import Choice, Missing
 from .heap import ATOMS
 from .iteration import VIEWS, adopt, gathered, viewed
-from .libraries import Use, is_immutable, name_of, use_of
-from .origin import LANGUAGE, is_users_function, library_of
+from .libraries import Use, is_immutable, name_of, takes_whole_iterables, use_of
+from .origin import LANGUAGE, library_of
 from .runtime import Function, Runtime, for_each_option, models
 from .slots import Record
 
@@ -36,6 +36,9 @@ T = TypeVar("T")
 _MUTABLE = (list, dict, set, deque, bytearray, array.array)
 # What the language asks of an object. It must not ask one that is inside another.
 _ASKED_BY_THE_LANGUAGE = frozenset({"__index__", "__iter__", "__getitem__", "__eq__"})
+_ONLY_COMPARE = ("builtins.set", "builtins.frozenset", "builtins.repr", "builtins.hash")
+_COMPARING = frozenset({"__eq__", "__hash__", "__repr__", "__lt__"})
+_GIVING = frozenset({"__iter__", "__getitem__"})
 USE_STATIC = "If it gives the same in every cycle, call it in __init__, or as m.static(f, *args)."
 
 
@@ -93,6 +96,7 @@ class Survey:
             return self._items(value)
         elif not is_immutable(value):
             self.objects.append(value)
+            runtime.heap.record(value)  # so that it is not taken to be new, if it comes back
             if dataclasses.is_dataclass(kind) or (self._deep and not callable(value)):
                 slots = () if kind is ModuleType else runtime.heap.slots_of(value).values()
                 return [runtime.heap.load(slot) for slot in slots]
@@ -130,16 +134,21 @@ def _refuse(function: object, /, *args: object, **kwargs: object) -> None:
     )
 
 
-def as_data(runtime: Runtime, value: Any) -> object:
-    """An argument with the user's part of the work done: its `__index__` or its iteration."""
+def as_data(runtime: Runtime, value: object) -> object:
+    """An index, or an argument for the language, with the user's own methods run already."""
+    kind = type(value)
+    if "__index__" in runtime.users_methods(kind) and not isinstance(value, Value):
+        return runtime.call(runtime.lookup(kind, "__index__"), value)
+    return as_list(runtime, value)
+
+
+def as_list(runtime: Runtime, value: object) -> object:
+    """A list in place of an iterable whose items only the runtime can get."""
     kind = type(value)
     if kind in ATOMS or isinstance(value, Value | Operand | type):
         return value
-    methods = runtime.users_methods(kind)
-    if "__index__" in methods:
-        return runtime.call(runtime.lookup(kind, "__index__"), value)
     has_holes = isinstance(value, list | deque) and runtime.heap.record(value).has_holes
-    is_iterable = hasattr(kind, "__next__") or "__iter__" in methods
+    is_iterable = hasattr(kind, "__next__") or "__iter__" in runtime.users_methods(kind)
     if has_holes or (is_iterable and not isinstance(value, dict) and not hasattr(kind, "write")):
         return runtime.each(gathered(runtime, value), lambda items: born(runtime, list(items)))
     return value
@@ -160,11 +169,12 @@ def for_language(runtime: Runtime, value: object) -> object:
 
 
 def _call_language(runtime: Runtime, function: Any, /, *args: object, **kwargs: object) -> object:
-    if (
-        all(type(each) in ATOMS or isinstance(each, Value | Operand) for each in args)
-        and not kwargs
-    ):
+    if not kwargs and all(type(x) in ATOMS or isinstance(x, Value | Operand) for x in args):
         return born(runtime, function(*args))
+    if args and isinstance(args[0], type) and not isinstance(args[0], TypeMeta):
+        # A generator: it is handed its arguments as they are, and builds once for all cycles.
+        Survey(runtime, (*args, *kwargs.values()), deep=True)
+        return _run_language(runtime, function, *args, **kwargs)
 
     def ready(value: object) -> object:
         """A function of the user's, as for `m.reduce`, comes back through the runtime."""
@@ -174,18 +184,6 @@ def _call_language(runtime: Runtime, function: Any, /, *args: object, **kwargs: 
                 return functools.partial(runtime.call, value)
         return for_language(runtime, value)
 
-    if args and isinstance(args[0], type) and not isinstance(args[0], TypeMeta):
-        # A generator: it is handed its arguments as they are, and builds once for all cycles.
-        Survey(runtime, (*args, *kwargs.values()), deep=True)
-        runtime.scope.footprint.reads_outside = True
-        ready = lambda value: value  # noqa: E731
-    elif args and isinstance(args[0], TypeMeta):
-        if any(
-            is_users_function(runtime.lookup(args[0], each)) for each in ("__init__", "__new__")
-        ):
-            raise ControlFlowError(
-                f"{args[0]!r} has a constructor of its own", "Use a classmethod."
-            )
     named = {name: ready(each) for name, each in kwargs.items()}
     return _run_language(runtime, function, *map(ready, args), **named)
 
@@ -196,80 +194,86 @@ def _run_language(runtime: Runtime, function: Any, /, *args: object, **kwargs: o
 
 
 def _call_library(
-    runtime: Runtime, function: Any, use: Use, /, *args: Any, **kwargs: Any
+    runtime: Runtime, function: Any, use: Use, /, *args: object, **kwargs: object
 ) -> object:
-    if use in (Use.HOLDS, Use.HOLDS_IN_FIRST):
+    if use in (Use.MAKES, Use.TELLS, Use.FILLS_FIRST):
         return _run_holder(runtime, function, use, *args, **kwargs)
-    kept = int(use is Use.CHANGES_FIRST)
-    named = {name: as_data(runtime, each) for name, each in kwargs.items()}
-    data = (as_data(runtime, each) for each in args[kept:])
-    return _run_library(runtime, function, use, *args[:kept], *data, **named)
+    takes_all = takes_whole_iterables(function)
+    first = int(use is Use.CHANGES_FIRST)
+
+    def ready(value: object) -> object:
+        is_list = type(value) is list and runtime.heap.record(value).has_holes
+        return as_list(runtime, value) if is_list or takes_all else value
+
+    return _run_library(runtime, function, use, *args[:first], *map(ready, args[first:]), **kwargs)
 
 
 @for_each_option
-def _run_holder(runtime: Runtime, function: Any, use: Use, /, *args: Any, **kwargs: Any) -> object:
-    if use is Use.HOLDS_IN_FIRST and args:
+def _run_holder(
+    runtime: Runtime, function: Any, use: Use, /, *args: object, **kwargs: object
+) -> object:
+    if use is Use.FILLS_FIRST and args:
         runtime.heap.check_private(runtime.heap.record(args[0]), describe(args[0]))
-    for each in (*args, *kwargs.values()):
-        if type(each) not in ATOMS and not isinstance(each, Value | Operand | tuple):
-            runtime.heap.record(each)  # so that it is not taken to be new, if it comes back
     result = function(*args, **kwargs)
-    if (type(result) not in ATOMS and not isinstance(result, type)) or use is Use.HOLDS_IN_FIRST:
+    if use is Use.MAKES and not isinstance(result, type):
         runtime.heap.born(result)
     return result
 
 
 @for_each_option
-def _run_library(runtime: Runtime, function: Any, use: Use, /, *args: Any, **kwargs: Any) -> object:
+def _run_library(
+    runtime: Runtime, function: Any, use: Use, /, *args: object, **kwargs: object
+) -> object:
     heap, given = runtime.heap, (*args, *kwargs.values())
-    if use is Use.CHANGES_FIRST and isinstance(args[0], set | dict) and function.__name__ == "add":
-        if (record := heap.record(args[0])).is_lasting and Survey(runtime, given[1:]).is_plain:
+    if function is set.add and (record := heap.record(args[0])).is_lasting:
+        if Survey(runtime, given[1:]).is_plain:
             heap.append_to_log(record, "this set")
-            return function(*args)
-    survey = Survey(runtime, given)
+            return set.add(args[0], args[1])
+    # A class of the user's may derive from int, and so be handed to int's own __new__.
+    survey = Survey(runtime, given[function.__name__ == "__new__" :])
     if use is Use.NUMPY:
         from .models.arrays import call_numpy  # it imports NumPy, which this call has done anyway
 
         return call_numpy(runtime, function, survey, args, kwargs)
     if survey.has_signal:
         return by_cases(runtime, function, args, kwargs)
-    if use is not Use.READS and args:
+    if use is not Use.READS:
         survey.objects = [each for each in survey.objects if each is not args[0]]
-        record = heap.record(args[0])
-        if use is Use.CHANGES_FIRST or record.is_lasting:
-            for each in (
-                record,
-                *(m for m in survey.mutable if isinstance(m.owner, bytearray | list)),
-            ):
-                if each is record or name_of(function).endswith(("shuffle", "into")):
-                    heap.check_private(each, f"this {type(each.owner).__name__}")
-                    runtime.registers.before_change(each.owner)
-            if runtime.registers.layout(args[0]):
-                raise ControlFlowError(
-                    f"{name_of(function)} cannot write registers", "Assign them."
-                )
+        if use is Use.CHANGES_FIRST or heap.record(args[0]).is_lasting:
+            for each in args[: 2 if function.__name__ in ("shuffle", "readinto") else 1]:
+                change_unseen(runtime, each)
     check_inert(function, survey)
     result = born(runtime, function(*args, **kwargs))
     if survey.has_shown and type(result) is not str and result is not NotImplemented:
-        raise KindError("this text has a signal's name in it, and so is only for messages")
+        raise only_for_messages()
     return Shown(result) if survey.has_shown and type(result) is str else result
+
+
+def change_unseen(runtime: Runtime, owner: object) -> None:
+    """Call before other code changes an object, since that cannot be merged."""
+    record = runtime.heap.record(owner)
+    if runtime.registers.layout(owner):
+        raise ControlFlowError("this call cannot write registers", "Assign to them.")
+    runtime.heap.check_private(record, f"this {type(owner).__name__}")
+    runtime.registers.before_change(owner)
+    record.changes += 1
+
+
+def only_for_messages() -> KindError:
+    what = "this text is only for messages: it names a signal, or is not worded as Python's is"
+    return KindError(what)
 
 
 def check_inert(function: object, survey: Survey) -> None:
     """Data may go in. Dataclasses and plain objects may too, where only `==` or `repr` is asked."""
     name = name_of(function)
-    only_compares = name.split(".")[-2] in ("set", "frozenset", "builtins", "generated")
-    if only_compares and not name.startswith("builtins.str"):
-        if not survey.methods & {
-            "__eq__",
-            "__hash__",
-            "__repr__",
-            "__str__",
-            "__index__",
-            "__lt__",
-        }:
-            if not any(hasattr(type(each), "__next__") for each in survey.objects):
-                return
+    if name.rpartition(".")[0] in _ONLY_COMPARE or name in _ONLY_COMPARE:
+        are_lazy = any(hasattr(type(each), "__next__") for each in survey.objects)
+        is_single = name.endswith((".add", ".discard", ".remove", ".pop", "__"))
+        if not are_lazy and not survey.methods & (
+            _COMPARING if is_single else _COMPARING | _GIVING
+        ):
+            return
     if survey.methods or survey.objects:
         what = describe(survey.objects[0]) if survey.objects else "an object with its own methods"
         raise ControlFlowError(f"{name} cannot be rewritten, and so cannot take {what}", USE_STATIC)
@@ -329,7 +333,6 @@ def _static(runtime: Runtime, function: Any, /, *args: object, **kwargs: object)
     if Survey(runtime, (*args, *kwargs.values(), *captured)).has_signal:
         what = "m.static runs its function once, and so cannot give it a signal"
         raise KindError(what, "Make a table with it, and index that.")
-    runtime.scope.footprint.reads_outside = True
     return function(*args, **kwargs)
 
 

@@ -99,6 +99,8 @@ class Frame(Attempts):
     def load(self, value: object, name: str) -> object:
         if type(value) is Choice:
             value = self.runtime.resolved(value, name)
+        if name in self.aliases and self.runtime.aliases.changed and isinstance(value, Value):
+            return self.runtime.aliases.as_loop_variable(value, name)
         if self.runtime.registers.outdated:
             self.runtime.registers.check_current(value)
         return value
@@ -118,7 +120,7 @@ class Frame(Attempts):
         return self.others.setdefault(name, slot)
 
     def value_of(self, name: str) -> object:
-        return self.load(self._slot(name).get(), name)
+        return self.runtime.resolved(self._slot(name).get(), name)
 
     def rebind(self, name: str, value: object) -> None:
         if self.has_names and isinstance(value, Operand) and value._netlist:
@@ -183,7 +185,7 @@ class Frame(Attempts):
     # Operations
 
     def attr(self, owner: object, name: str) -> object:
-        return self.load(load_attribute(self.runtime, owner, name), name)
+        return self.load(load_attribute(self.runtime, owner, name), "this attribute")
 
     def item(self, owner: object, key: object) -> object:
         return self.load(load_item(self.runtime, owner, key), "this item")

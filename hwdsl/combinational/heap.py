@@ -207,6 +207,7 @@ class Heap:
         if record.is_lasting:
             if slot.key not in record.writes and not self._claim(slot, value, name):
                 return
+        record.changes += 1
         if type(slot) is KeySlot and (value is UNBOUND or is_hole(slot.get())):
             self._change_keys(slot, value)
         self.write(slot, value)
@@ -224,8 +225,7 @@ class Heap:
         record, old = slot.record, slot.get()
         changes_keys = old is UNBOUND or value is UNBOUND
         if record.reads_all or slot.key in record.reads or (changes_keys and KEYS in record.reads):
-            # The second is a list of registers that happens to have none.
-            if value is old or (type(value) is type(old) is list and not value and not old):
+            if value is old:
                 return False
             raise would_be_state(name, here())
         if value is UNBOUND:  # the next call would find nothing to delete

@@ -9,6 +9,7 @@ from typing import Any
 
 from hwdsl.ir.errors import KindError
 from hwdsl.lang.aggregates import Aggregate
+from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.io import HasPorts
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.value import Value
@@ -59,6 +60,9 @@ def hardware_key(runtime: Runtime, owner: object, key: Any) -> object:
     key = runtime.for_language(key)
     if isinstance(owner, Sized) and runtime.exits.catches(IndexError):
         runtime.each(key, lambda one: check_range(runtime, one, len(owner), type(owner).__name__))
+    elif isinstance(owner, Sized) and isinstance(key, Operand):
+        reach = key.high if isinstance(key, IntSignal) else (1 << key._node.width) - 1
+        runtime.scope.footprint.may_raise.update([IndexError] * (reach >= len(owner)))
     return key
 
 

@@ -56,38 +56,88 @@ class Cursor(Token):
     """How far an iterator has got. That cannot be merged or put back, so once one path has moved
     it, it is of no use to any other."""
 
-    __slots__ = ("iterator", "moved_at", "position", "regions", "runtime")
+    __slots__ = ("condition", "iterator", "moved_at", "position", "regions", "result", "runtime")
 
     def __init__(self, runtime: Runtime, iterator: Iterator[object]) -> None:
         super().__init__(runtime.paths.time)
         self.runtime, self.iterator, self.position = runtime, iterator, self.value
         self.regions: list[Region] = []  # a generator's own, while it waits
+        self.condition: Node | None = None  # where it waits, if it has something to clean up
         self.moved_at: Location | None = None
+        self.result: object = None  # what a generator has just returned
 
-    def steps(self, first: Callable[[], object] | None = None) -> Iterator[object]:
+    def steps(self, resume: Callable[[], object] | None = None) -> Iterator[object]:
         paths = self.runtime.paths
         while not paths.leaving:
-            if self.value is not self.position:
-                raise ControlFlowError(
-                    "how far this iterator has got depends on a signal",
-                    "Make a new one, or index a list.",
-                    [here(), self.moved_at],
-                )
+            self._check()
             depth, self.position, self.moved_at = len(paths.stack), object(), here()
             paths.stack += self.regions
-            self.regions = []
-            item = first() if first else next(self.iterator, _END)
+            self.regions, self.condition = [], None
+            item = self._advance(depth, resume)
             while item is not _END and any(each.guard for each in paths.stack[depth:]):
                 if any(isinstance(each, Catch | Finally) for each in paths.stack[depth:]):
                     what = "this generator yields under a signal, inside a try or a with"
                     raise ControlFlowError(what, "Move the yield out of the block.")
                 yield item
-                item = next(self.iterator, _END)
-            self.regions, first = paths.suspend(depth), None
+                item = self._advance(depth, None)
+            self.regions, resume = paths.suspend(depth), None
             self.runtime.heap.write(self, self.position)
             if item is _END:
                 return
+            if any(map(_cleans_up, self.regions)):
+                self.condition = paths.condition()
             yield item
+
+    def _advance(self, depth: int, resume: Callable[[], object] | None) -> object:
+        exits = self.runtime.exits
+        outer, exits.generator_depth = exits.generator_depth, depth
+        try:
+            return resume() if resume else next(self.iterator)
+        except StopIteration as stop:
+            self.result = stop.value
+            return _END
+        finally:
+            exits.generator_depth = outer
+
+    def _check(self) -> None:
+        scope = self.runtime.scope
+        if self.value is not self.position:
+            raise ControlFlowError(
+                "how far this iterator has got depends on a signal",
+                "Make a new one, or index a list.",
+                [here(), self.moved_at],
+            )
+        if self.condition and scope.possible(
+            scope.and_(self.condition, scope.not_(scope.paths.condition()))
+        ):
+            raise self.abandoned()
+
+    def abandoned(self) -> ControlFlowError:
+        return ControlFlowError(
+            "this generator is left inside a with or a try, whose clean-up would not run",
+            "Let it finish on every path, or move the yield out of the block.",
+            [self.moved_at],
+        )
+
+
+def _cleans_up(region: Region) -> bool:
+    """Whether closing a generator that waits in it would run some code."""
+    is_caught = isinstance(region, Catch) and region.handler(GeneratorExit) is not None
+    return is_caught or isinstance(region, Finally)
+
+
+def unchanged(runtime: Runtime, source: object, items: tuple[object, ...]) -> Iterator[object]:
+    """Gives items that were taken from `source` all at once, for as long as that is as it was."""
+    record = runtime.heap.record(viewed(source) if type(source) in VIEWS else source)
+    changes = record.changes
+
+    def checked(item: object) -> object:
+        if record.changes != changes:
+            raise ControlFlowError("this changes inside a loop over it", "Loop over a copy.")
+        return item
+
+    ended = iter(lambda: checked(_END), _END)
+    return adopt(runtime, itertools.chain(map(checked, items), ended))
 
 
 def adopt(runtime: Runtime, iterator: Iterator[object]) -> Iterator[object]:

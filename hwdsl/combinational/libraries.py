@@ -20,8 +20,9 @@ class Use(enum.Enum):
     READS = "reads its arguments, and nothing else"
     READS_FIRST = "the same, but its first is an object that hides what it holds"
     CHANGES_FIRST = "also changes its first argument"
-    HOLDS = "makes an object of its arguments, or tells what they are, and looks inside none"
-    HOLDS_IN_FIRST = "puts the others in its first argument"
+    MAKES = "makes a new object of its arguments, and looks inside none"
+    TELLS = "tells what its arguments are, or gives back a part of one, and runs none"
+    FILLS_FIRST = "puts the others in its first argument"
     NUMPY = "is NumPy's, which is handed read-only views of the arrays that it must not change"
     DEBUGS = "is for the person at the debugger"
 
@@ -35,11 +36,9 @@ _PURE_CLASSES = """
 """.split()
 _PURE_FUNCTIONS = """
     builtins.ascii builtins.bin builtins.chr builtins.hex builtins.oct builtins.ord builtins.pow
-    builtins.repr builtins.round builtins.sorted builtins.min builtins.max builtins.sum builtins.any
-    builtins.all builtins.hash
-    collections.namedtuple operator.countOf operator.indexOf operator.length_hint
-    bisect.bisect_left bisect.bisect_right heapq.merge heapq.nlargest heapq.nsmallest
-    itertools.groupby hashlib.new array.array builtins.bytearray builtins.set io.StringIO io.BytesIO
+    builtins.repr builtins.round builtins.hash
+    collections.namedtuple operator.length_hint
+    hashlib.new array.array builtins.bytearray builtins.set io.StringIO io.BytesIO
     builtins.BaseException.__str__ builtins.BaseException.__repr__ builtins.KeyError.__str__
     builtins.object.__format__ builtins.object.__str__
 """.split()
@@ -61,25 +60,30 @@ _MUTABLE_CLASSES: dict[str, tuple[type, tuple[str, ...]]] = {
 # These hide what they hold, so only one that the call itself has made can be used.
 _OPAQUE_CLASSES = ("io.StringIO", "io.BytesIO", "random.Random", "hashlib.HASH", "re.Scanner")
 _OPAQUE_READERS = ("getvalue", "digest", "hexdigest")
-_HOLDERS = """
-    builtins.callable builtins.classmethod builtins.issubclass builtins.property builtins.slice
-    builtins.staticmethod builtins.super builtins.method builtins.mappingproxy
-    builtins.dict.keys builtins.dict.values builtins.dict.items collections.OrderedDict.keys
-    collections.OrderedDict.values collections.OrderedDict.items builtins.object.__eq__
-    builtins.object.__lt__ builtins.object.__le__ builtins.object.__gt__ builtins.object.__ge__
-    builtins.method.__eq__ builtins.method.__ne__ builtins.builtin_function_or_method.__eq__
-    builtins.object.__hash__ builtins.object.__repr__ builtins.type.__or__ builtins.type.__ror__
-    builtins.type.__repr__ builtins.property.getter builtins.property.setter
-    builtins.property.deleter
-    types.UnionType.__or__ types.SimpleNamespace types.GenericAlias functools.partial
-    functools._lru_cache_wrapper functools._lru_cache_wrapper.__get__
-    collections._tuplegetter.__get__
-    operator.attrgetter operator.itemgetter operator.methodcaller typing.cast typing.get_args
-    typing.get_origin dataclasses.field generated.<lambda>
+_MAKERS = """
+    builtins.classmethod builtins.property builtins.staticmethod builtins.property.getter
+    builtins.property.setter builtins.property.deleter types.SimpleNamespace functools.partial
+    functools._lru_cache_wrapper dataclasses.field builtins.object
 """.split()
-_HOLD_IN_FIRST = """
-    abc.abstractmethod builtins.BaseException.with_traceback builtins.BaseException.add_note
+_TELLERS = """
+    builtins.callable builtins.issubclass builtins.slice builtins.super builtins.method
+    builtins.mappingproxy builtins.dict.keys builtins.dict.values builtins.dict.items
+    collections.OrderedDict.keys collections.OrderedDict.values collections.OrderedDict.items
+    builtins.object.__eq__ builtins.object.__lt__ builtins.object.__le__ builtins.object.__gt__
+    builtins.object.__ge__ builtins.object.__hash__ builtins.object.__repr__ builtins.method.__eq__
+    builtins.method.__ne__ builtins.builtin_function_or_method.__eq__ builtins.type.__or__
+    builtins.type.__ror__ builtins.type.__repr__ types.UnionType.__or__ types.GenericAlias
+    functools._lru_cache_wrapper.__get__ collections._tuplegetter.__get__ operator.attrgetter
+    operator.itemgetter operator.methodcaller typing.cast typing.get_args typing.get_origin
+""".split()
+_FILL_FIRST = """
+    abc.abstractmethod builtins.BaseException.with_traceback
     types.SimpleNamespace.__init__ builtins.property.__init__
+""".split()
+_CONSUMERS = """
+    builtins.str.join builtins.bytes.join builtins.bytes builtins.bytearray builtins.set
+    builtins.frozenset builtins.set.update builtins.set.union builtins.frozenset.union math.fsum
+    builtins.bytearray.extend array.array builtins.int.from_bytes
 """.split()
 _DEBUG = ("builtins.breakpoint", "pdb.set_trace", "pdb.Pdb.set_trace", "bdb.Bdb.set_trace")
 _IMPURE_WORDS = """
@@ -90,8 +94,9 @@ _IMPURE_WORDS = """
 _USES = {
     **dict.fromkeys(_PURE_FUNCTIONS, Use.READS),
     **dict.fromkeys(_CHANGE_FIRST, Use.CHANGES_FIRST),
-    **dict.fromkeys(_HOLDERS, Use.HOLDS),
-    **dict.fromkeys(_HOLD_IN_FIRST, Use.HOLDS_IN_FIRST),
+    **dict.fromkeys(_MAKERS, Use.MAKES),
+    **dict.fromkeys(_TELLERS, Use.TELLS),
+    **dict.fromkeys(_FILL_FIRST, Use.FILLS_FIRST),
     **dict.fromkeys(_DEBUG, Use.DEBUGS),
 }
 
@@ -119,9 +124,9 @@ def use_of(function: Any) -> Use | None:
         return Use.READS if name == "json.dumps" or name == "json.loads" else _of_random(name)
     kind = getattr(function, "__objclass__", getattr(function, "__self__", function))
     if last in ("__new__", "__class_getitem__") and library != "numpy" and _is_plain(kind):
-        return Use.HOLDS
+        return Use.MAKES
     if isinstance(kind, type) and issubclass(kind, BaseException) and last not in ("__str__",):
-        return Use.HOLDS_IN_FIRST if last == "__init__" else Use.HOLDS if kind is function else None
+        return Use.FILLS_FIRST if last == "__init__" else Use.MAKES if kind is function else None
     if library == "numpy":
         return Use.NUMPY
     if library in _PURE_MODULES:
@@ -143,6 +148,12 @@ def use_of(function: Any) -> Use | None:
     if owner in _OPAQUE_CLASSES:
         return Use.READS_FIRST if last in _OPAQUE_READERS else Use.CHANGES_FIRST
     return None
+
+
+def takes_whole_iterables(function: object) -> bool:
+    """Whether it uses up each iterable that it is given, at once, and asks nothing else of it."""
+    name = name_of(function)
+    return name in _CONSUMERS or name.startswith("statistics.")
 
 
 def _of_random(name: str) -> Use | None:

@@ -12,13 +12,15 @@ from typing import Any
 
 from hwdsl.ir import Node, here
 from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.lang.aggregates import Aggregate, Product
 from hwdsl.lang.bits import Bits, Digital
 from hwdsl.lang.enums import Enum
-from hwdsl.lang.integers import IntSignal, integer, range_of
+from hwdsl.lang.integers import IntSignal, integer, limits_of, range_of
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.protocols import HoldsValue
 from hwdsl.lang.value import Leaf, Value, is_constant, lift
 
+from .aliases import Storage
 from .choice import UNBOUND, Choice
 from .heap import ATOMS
 from .iteration import gathered
@@ -59,7 +61,19 @@ def binary(runtime: Runtime, name: str, a: Any, b: Any) -> object:
         is_inexact = isinstance(other, Number) and not isinstance(other, Integral)
         if type(number) is IntSignal and is_inexact and (cases := runtime.cases(a, b)):
             return binary(runtime, name, *cases)
+    if name in ("eq", "ne") and (
+        _hides_equality(runtime, type(a)) or _hides_equality(runtime, type(b))
+    ):
+        what = "this compares bits, and would pass over the __eq__ of a field"
+        raise KindError(what, "Compare the fields one by one.")
     return _by_methods(runtime, name, a, b)
+
+
+def _hides_equality(runtime: Runtime, kind: type) -> bool:
+    if not issubclass(kind, Aggregate) or "__eq__" in runtime.users_methods(kind):
+        return False
+    fields = set(kind._types.values())
+    return any("__eq__" in runtime.users_methods(T) or _hides_equality(runtime, T) for T in fields)
 
 
 def new_list(runtime: Runtime, lists: object) -> object:
@@ -82,22 +96,33 @@ def _by_methods(runtime: Runtime, name: str, a: object, b: object) -> object:
             return _unsupported(runtime, name, a, b)
         owner, method_name, other = attempts[index]
         method = runtime.special(owner, method_name)
-        if method is None or _leaves_it_to(runtime, owner, method_name, other):
+        if method is None or _leaves_it_to(
+            runtime, owner, method_name, other, attempts[-1 - index][1]
+        ):
             return attempt(index + 1)
         return _unless_declined(runtime, method(other), lambda: attempt(index + 1))
 
     return attempt(0)
 
 
-def _leaves_it_to(runtime: Runtime, owner: object, method: str, other: object) -> bool:
+def _leaves_it_to(
+    runtime: Runtime, owner: object, method: str, other: object, reflected: str
+) -> bool:
     """Numbers know nothing of the user's classes, and ours only of one that stands for an int."""
-    theirs = runtime.users_methods(type(other))
-    base = getattr(runtime.lookup(type(owner), method), "__objclass__", None)
+    theirs, declared = runtime.users_methods(type(other)), runtime.lookup(type(owner), method)
+    base = getattr(declared, "__objclass__", None)
     if base in (int, bool, float, complex) or (base in ATOMS and method[2:-2] in _MIRRORED):
         return not isinstance(other, (*ATOMS, bytearray))
-    if not isinstance(owner, Value | Operand) or method in runtime.users_methods(type(owner)):
+    is_ours = isinstance(owner, Value | Operand)
+    if is_users_function(declared) or not (is_ours or _is_number(runtime, owner)):
         return False
-    return bool(theirs) and "__index__" not in theirs and not isinstance(other, Value | int)
+    if isinstance(other, Value):
+        return not is_ours or (
+            reflected in theirs
+            and isinstance(other, Aggregate)
+            and method[2:-2] not in ("eq", "ne")
+        )
+    return is_ours and bool(theirs) and "__index__" not in theirs and not isinstance(other, int)
 
 
 def _unless_declined(runtime: Runtime, result: object, otherwise: Callable[[], object]) -> object:
@@ -108,6 +133,13 @@ def _unless_declined(runtime: Runtime, result: object, otherwise: Callable[[], o
 
 def _unsupported(runtime: Runtime, name: str, a: object, b: object) -> object:
     if name in ("eq", "ne"):
+        for memory, other in ((a, b), (b, a)):
+            if (
+                isinstance(memory, Storage)
+                and isinstance(other, Storage | list | tuple)
+                and a is not b
+            ):
+                raise KindError("a memory cannot be compared whole", "Compare list(mem).")
         return (a is b) == (name == "eq")
     kinds = " and ".join(repr(python_type(each).__name__) for each in (a, b))
     what = f"unsupported operand types for {name}: {kinds}"
@@ -119,8 +151,12 @@ def _unsupported(runtime: Runtime, name: str, a: object, b: object) -> object:
 def _divide(runtime: Runtime, name: str, a: Any, b: Any) -> object:
     is_exact = not isinstance(a, Bits) and not isinstance(b, Bits)
     if isinstance(a, Operand) or isinstance(b, Operand):
-        if runtime.exits.catches(ZeroDivisionError):
+        if is_exact and (limits_of(a) or limits_of(b)):
+            pass  # NumPy's integers do not raise
+        elif runtime.exits.catches(ZeroDivisionError):
             runtime.fault_where(b == 0, ZeroDivisionError("division by zero"))
+        elif not is_exact and (depends_on_signal(b) or not b):
+            runtime.scope.footprint.may_raise.add(ZeroDivisionError)
         if is_exact and name == "truediv" and (cases := runtime.cases(a, b)):
             if not isinstance(a, Leaf) and not isinstance(b, Leaf):
                 return binary(runtime, name, *cases)
@@ -167,6 +203,8 @@ def compare(runtime: Runtime, name: str, a: object, b: object) -> object:
 @models(operator.contains, whole=True)
 def contains(runtime: Runtime, container: object, item: object) -> object:
     def within(one: object) -> object:
+        if isinstance(one, Product) and type(item) is str:  # as the dict that it may be made from
+            return item in one._types
         method = runtime.special(one, "__contains__")
         return runtime.to_bool(method(item) if method else runtime.call(in_python.has, one, item))
 

@@ -10,6 +10,7 @@ from hwdsl.lang.aggregates import Array, Tuple
 from hwdsl.lang.bits import Bits
 from hwdsl.lang.functions import BitPattern
 
+from .aliases import Storage
 from .choice import Choice
 from .iteration import gathered
 from .models import in_python
@@ -69,7 +70,7 @@ class Matcher:
 
     def _sequence(self, subject: object, patterns: Sequence[Pattern]) -> object:
         is_text = isinstance(subject, str | bytes | bytearray)
-        if is_text or not isinstance(subject, Sequence | Array | Tuple | Bits):
+        if is_text or not isinstance(subject, Sequence | Array | Tuple | Bits | Storage):
             return False
 
         def of(held: tuple[object, ...]) -> object:

@@ -18,10 +18,12 @@ from .choice import UNBOUND
 from .items import hardware_key, load_item, store_item
 from .operators import in_place
 from .runtime import Runtime
+from .slots import CellSlot
 
 
 class Variables(Protocol):
     runtime: Runtime
+    own: dict[str, CellSlot]
     aliases: set[str]  # the names that a loop has bound
 
     def value_of(self, name: str) -> object: ...
@@ -105,6 +107,8 @@ class Named(Place):
                 "A signal is a value, like an int: assign to a part of the original, or return it."
                 + (" To drive a port or a wire, write @= in place of =." if is_port else ""),
             )
+        if self.name in self.frame.aliases:
+            self.runtime.aliases.doubt_holders(self.frame.own.values(), old, new, self.name)
         rebind = functools.partial(self.frame.rebind, self.name)
         if old._register is None:
             rebind(new)
@@ -149,6 +153,7 @@ class _Part(Place):
         if not isinstance(owner, Value) or self._is_users(owner):
             store = store_attribute if self.is_attribute else store_item
             return store(runtime, owner, self.key, value, self.name)
+        runtime.aliases.note_change(owner)
         runtime.scope.loc, part = here(), runtime.for_language(value)
         key = self.key if self.is_attribute else hardware_key(runtime, owner, self.key)
         self.parent.replace(owner, runtime.each(key, lambda one: with_part(owner, one, part)))

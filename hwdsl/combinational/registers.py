@@ -71,7 +71,7 @@ class Registers:
     """`for_language` readies a Python object to be given a type."""
 
     def __init__(self, heap: Heap, owner: object, for_language: Callable[[object], object]) -> None:
-        self._heap, self._branching, self._scope = heap, heap.branching, heap.branching.scope
+        self.heap, self._branching, self._scope = heap, heap.branching, heap.branching.scope
         self._owner, self._for_language = owner, for_language
         heap.on_lasting = self._bind
         self._bindings: dict[int, _Binding] = {}
@@ -90,7 +90,7 @@ class Registers:
 
     def _bind(self, record: Record) -> None:
         """Puts values in the places of an object's registers, when the call first touches it."""
-        owner, heap = record.owner, self._heap
+        owner, heap = record.owner, self.heap
         values: Iterable[object] = ()
         if type(owner) is CellType:
             values = [heap.slot(record, None).get()]
@@ -137,11 +137,11 @@ class Registers:
             self._layouts[id(item)] = None
             parts = dict(enumerate(map(self._content, item)))
         else:
-            record = self._heap.record(item)
+            record = self.heap.record(item)
             if not record.is_lasting or (record.is_flat and isinstance(item, _CONTAINERS)):
                 return None
             self._layouts[id(item)] = None  # until known, in case it contains itself
-            parts = {key: self._held_by(slot) for key, slot in self._heap.slots_of(item).items()}
+            parts = {key: self._held_by(slot) for key, slot in self.heap.slots_of(item).items()}
         found = {key: part for key, part in parts.items() if part is not None}
         if isinstance(item, _CONTAINERS) and len(set(map(id, found.values()))) < len(found):
             raise WiringError(
@@ -166,18 +166,21 @@ class Registers:
 
     def store(self, slot: HeapSlot, value: object, name: str) -> bool:
         """Does an assignment if the place holds registers, and says whether it does."""
-        if self._sources:
+        if self._must_not_change:
             self.before_change(slot.record.owner)
         content = slot.content if slot.content is None else self._held_by(slot)
         if content is None:
             if slot.record.is_lasting and slot.key not in slot.record.writes:
+                if self._is_empty_shift(slot, value):
+                    return True
                 self._check_plain(slot, name)
             return False
         assert isinstance(content, Variable | Layout)
         if value is slot.get() and isinstance(content, Layout):
             return True
-        self._heap.write(slot, self._conformed(content, value))
+        self.heap.write(slot, self._conformed(content, value))
         self._assigned_slots.add(slot)
+        slot.record.changes += 1
         if isinstance(content, Layout) and slot.record.is_lasting:
             self._replaced |= dict.fromkeys(_containers_in(content), here())
         for register, keys in _registers_in(content):
@@ -188,8 +191,17 @@ class Registers:
             register._note_assignment()
         return True
 
+    def _is_empty_shift(self, slot: HeapSlot, value: object) -> bool:
+        """A list of registers may happen to have none, as a delay of no cycles does."""
+        lists = (value, slot.original)
+        if slot.key not in slot.record.reads or any(type(x) is not list or x for x in lists):
+            return False
+        for each in lists:
+            self._must_not_change.setdefault(id(each), []).append((self._scope.const(1, 1), here()))
+        return True
+
     def _note_write(self, binding: _Binding) -> None:
-        binding.written_at, paths = here(), self._heap.paths
+        binding.written_at, paths = here(), self.heap.paths
         if self.part_stores is not None:
             self.part_stores.append(paths.condition())
         else:
@@ -205,7 +217,7 @@ class Registers:
 
     def check_spelling(self) -> None:
         """A new attribute that nothing reads, and that is spelt much like a register."""
-        for record in self._heap.lasting:
+        for record in self.heap.lasting:
             names = [key for key, slot in record.slots.items() if slot.original is not slot.get()]
             names = [key for key in names if type(key) is str and key not in record.writes]
             for key, (_, place) in record.writes.items():
@@ -224,7 +236,7 @@ class Registers:
                     [here(), place],
                 )
         if id(container) in self._sources:
-            changed = (self._heap.paths.condition(), here())
+            changed = (self.heap.paths.condition(), here())
             self.outdated.setdefault(id(self._sources[id(container)]), []).append(changed)
 
     def check_current(self, container: object) -> None:
@@ -238,7 +250,7 @@ class Registers:
 
     def resize(self, items: object, layout: Layout, values: tuple[object, ...]) -> None:
         """A list of registers may have another length for a while, as it is shifted."""
-        heap, record = self._heap, self._heap.record(items)
+        heap, record = self.heap, self.heap.record(items)
         if len(layout.parts) < len(layout.keys):
             raise ControlFlowError("this list holds more than registers, and cannot change length")
         self.before_change(items)
@@ -252,11 +264,11 @@ class Registers:
         if isinstance(content, Layout):
             return self._branching.each(value, lambda option: self._copied(content, option))
         typed = convert(self._for_language(value), type(content._ports["O"]))
-        return read_from(typed, Held(content, self._heap.paths.tick()))
+        return read_from(typed, Held(content, self.heap.paths.tick()))
 
     def _copied(self, layout: Layout, source: object) -> object:
         """An object like the original, with the values of `source` in the registers' types."""
-        original, heap = layout.original, self._heap
+        original, heap = layout.original, self.heap
         given = self._entries(layout, source)
         if given.keys() != set(layout.keys):
             raise WidthError(f"{len(layout.keys)} registers cannot take these {len(given)} values")
@@ -285,11 +297,11 @@ class Registers:
         return copy
 
     def _holders(self, owner: object) -> list[object]:
-        attributes = self._heap.attributes(owner)
+        attributes = self.heap.attributes(owner)
         return [owner, attributes.owner] if attributes else [owner]
 
     def _entries(self, layout: Layout, source: Any) -> dict[Any, object]:
-        original, heap = layout.original, self._heap
+        original, heap = layout.original, self.heap
         if isinstance(original, list | tuple | deque):
             if type(source).__name__ == "ndarray":
                 source = lift(source)
@@ -317,11 +329,11 @@ class Registers:
             blank.default_factory = original.default_factory
         if isinstance(original, _CONTAINERS) and kind.__dictoffset__:
             vars(blank).update(vars(original))
-        self._heap.born(blank)
+        self.heap.born(blank)
         return blank
 
     def _slot_in(self, holder: object, key: object) -> HeapSlot:
-        heap = self._heap
+        heap = self.heap
         if isinstance(holder, _CONTAINERS):
             return heap.slot(heap.record(holder), key)
         slot, attributes = heap.slots_of(holder).get(key), heap.attributes(holder)
@@ -372,7 +384,7 @@ class Registers:
 
         self.before_change(slot.record.owner)
         self._assigned_slots.add(slot)
-        self._heap.write(slot, changed(slot.get(), keys))
+        self.heap.write(slot, changed(slot.get(), keys))
 
     def commit(self, end: Location) -> None:
         """Drives each register that the call has written."""
@@ -395,12 +407,12 @@ class Registers:
         written = {key: each.written_at for key, each in self._bindings.items() if each.written_at}
         written |= self._replaced
         seen: set[int] = set()
-        for record in self._heap.lasting:
+        for record in self.heap.lasting:
             is_whole = record.reads_all or id(record.owner) in self._replaced
             if record.is_flat or isinstance(record.owner, type):
                 continue
             if isinstance(record.owner, dict | list | deque):
-                self._heap.slots_of(record.owner)
+                self.heap.slots_of(record.owner)
             for key, slot in record.slots.items():
                 if is_whole or key in record.reads or slot in self._assigned_slots:
                     for item in _flattened(slot.original):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import (
     BuiltinFunctionType,
     ClassMethodDescriptorType,
@@ -22,7 +22,7 @@ from types import (
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from hwdsl.ir import Location, Node, here
-from hwdsl.ir.errors import HardwareError
+from hwdsl.ir.errors import ControlFlowError, HardwareError
 from hwdsl.lang.enums import Enum
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.integers import IntSignal
@@ -115,6 +115,11 @@ class Runtime:
 
     def write_register(self, register: Instance, value: Value) -> None:
         self.registers.write(register, value)
+
+    def check_call(self, name: str, may_raise: Iterable[type[BaseException]]) -> None:
+        for kind in filter(self.exits.catches, may_raise):
+            what = f"{name} may raise {kind.__name__}, which cannot be caught outside its circuit"
+            self.refuse(ControlFlowError(what, "Catch it inside, or move the call out of the try."))
 
     def refuse(self, error: HardwareError) -> NoReturn:
         self.scope.refuse(error)

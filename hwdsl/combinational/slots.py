@@ -22,6 +22,7 @@ class Record:
 
     __slots__ = (
         "birth",
+        "changes",
         "has_holes",
         "hidden",
         "is_flat",
@@ -39,6 +40,7 @@ class Record:
         self.owner, self.birth, self.is_lasting = owner, birth, is_lasting
         self.slots: dict[object, HeapSlot] = {}
         self.has_holes = False  # whether an item has been absent on just some paths
+        self.changes = 0
         self.repacks = 0  # how often its items have been moved to close such holes
         self.order: Token | None = None  # of a dict's keys, once one is added under a signal
         self.hidden: HardwareError | None = None  # why its keys cannot be known

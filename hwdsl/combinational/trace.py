@@ -15,7 +15,6 @@ from hwdsl.rewrite.source import definition_line
 from hwdsl.rewrite.syntax import ENTER
 
 from . import foreign
-from .exits import Finally
 from .frame import Frame
 from .iteration import adopt
 from .models import functions, objects  # noqa: F401  # for its models
@@ -31,6 +30,8 @@ _rewritten_code: WeakKeyDictionary[CodeType, dict[str, Rewritten]] = WeakKeyDict
 class Trace(Runtime):
     def rewritten(self, function: FunctionType) -> Function:
         flags = function.__code__.co_flags
+        if function.__kwdefaults__:
+            self.heap.read_all(function.__kwdefaults__)
         runnable = function if ENTER in function.__code__.co_freevars else _rewrite(function)
         if flags & inspect.CO_GENERATOR:
             return lambda *args, **kwargs: adopt(self, runnable(*args, **kwargs))
@@ -83,12 +84,8 @@ class Trace(Runtime):
 
     def _check_generators(self) -> None:
         for cursor in self.cursors.values():
-            if any(type(each) is Finally for each in cursor.regions):
-                raise ControlFlowError(
-                    "this generator is left inside a with or a try, whose clean-up would not run",
-                    "Let it finish, or move the yield out of the block.",
-                    [cursor.moved_at],
-                )
+            if cursor.condition:
+                raise cursor.abandoned()
 
 
 def _name_the_caller(error: Exception) -> None:

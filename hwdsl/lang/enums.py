@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import sys
 from collections.abc import Iterator
 from typing import ClassVar, Self
 
@@ -10,9 +11,23 @@ from hwdsl.ir import Kind, Node, Op, Scalar
 from hwdsl.ir.errors import KindError, RangeError
 
 from .bits import Bit, UInt
+from .identity import check_test_of_member
 from .integers import Integer
 from .netlist import Netlist, netlist_for
 from .value import Leaf, TypeMeta, Value, cannot_convert, convert, lift
+
+
+class Member:
+    """Stands for a member in its class, to see wiring code that is about to test it by `is`."""
+
+    __slots__ = ("member", "name")
+
+    def __init__(self, name: str, member: Enum) -> None:
+        self.name, self.member = name, member
+
+    def __get__(self, owner: object, kind: object = None) -> Enum:
+        check_test_of_member(sys._getframe(1), self.name)
+        return self.member
 
 
 class EnumMeta(TypeMeta):
@@ -36,8 +51,12 @@ class EnumMeta(TypeMeta):
             cls._shape = Scalar(width, Kind.ENUM, name, tuple(codes.items()))
             cls._members = {}
             for key, code in codes.items():
-                setattr(cls, key, cls._members.setdefault(code, cls._constant(code)))  # type: ignore[attr-defined]
+                member = cls._members.setdefault(code, cls._constant(code))  # type: ignore[attr-defined]
+                setattr(cls, key, Member(key, member))  # type: ignore[arg-type]
         return cls
+
+    def __getitem__(cls, name: str) -> Enum:
+        return cls._members[dict(cls._shape.members)[name]]  # type: ignore[union-attr]
 
     def __iter__(cls) -> Iterator[Enum]:
         return iter(cls._members.values())

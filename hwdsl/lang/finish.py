@@ -42,7 +42,7 @@ def finish(
             [scope.made_at],
         )
     io._declare_in(scope)
-    check_identity_tests(scope)
+    check_identity_tests(scope.frames | scope.wiring_frames, scope.ports.values())
     scope.enable()
     candidates = [*_attribute_names(owner), *scope.names, *_local_names(scope)]
     instance_names = _instance_names(scope, candidates)

@@ -28,11 +28,14 @@ class Footprint:
     uses: list[Use] = field(default_factory=list)
     inner: list[Footprint] = field(default_factory=list)
     has_writes: bool = False
-    reads_outside: bool = False  # through m.static or a generator, which may read a file
+    # What Python would raise in some cycles, had a handler been waiting.
+    may_raise: set[type[BaseException]] = field(default_factory=set)
 
     def joined(self, inner: Iterable[Footprint]) -> Footprint:
         """With those of the circuit's instances."""
-        self.inner = [each for each in dict.fromkeys(inner) if each.uses or each.inner]
+        inner = list(dict.fromkeys(inner))
+        self.may_raise.update(*(each.may_raise for each in inner))
+        self.inner = [each for each in inner if each.uses or each.inner]
         self.has_writes = any(use.writes for use in self.uses)
         self.has_writes |= any(each.has_writes for each in self.inner)
         if self.has_writes:

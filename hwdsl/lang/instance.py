@@ -144,6 +144,8 @@ class Instance(HasPorts):
         if self._is_busy_and_stateless():
             return self._free_duplicate()(*args, **kwargs)
         self._record("call", self._bind(args, kwargs))
+        if tracer := self._scope.tracing:
+            tracer.check_call(self._definition.name, self._definition._footprint.may_raise)
         outputs = tuple(self._ports[name] for name in self._definition._call_outputs)
         if kind := self._definition._result_class:
             return getattr(kind, "_make", kind)(outputs)

@@ -9,15 +9,20 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
+from types import FunctionType, ModuleType
 from weakref import WeakKeyDictionary, WeakSet
 
 from hwdsl import ir
 
+from .aggregates import Aggregate
 from .context import scope_if_any
 from .definition import Definition
-from .memo_key import memo_key, surroundings
+from .directions import undirected
+from .io import HasPorts
+from .memo_key import attributes_of, held_by, memo_key, surroundings
+from .netlist import Operand
+from .value import Value, is_constant
 
-_DATA = (int, float, str, bytes, list, tuple, dict, type(None))
 _sources: WeakKeyDictionary[ir.Module, Hashable] = WeakKeyDictionary()
 
 
@@ -28,18 +33,11 @@ class Memo:
         self._build: object = None
         self._surroundings: Hashable = None
 
-    def current(
-        self, code: Iterable[object], build: Callable[[], Definition], is_traced: bool = False
-    ) -> Definition:
-        """Inside one build it is enough that what `code` names is unchanged. If all of the code
-        `is_traced`, and has read nothing else, that is enough outside any build too."""
+    def current(self, code: Iterable[object], build: Callable[[], Definition]) -> Definition:
+        """Inside one build it is enough that what `code` and the ports' types name is unchanged."""
         scope, known = scope_if_any(), self.circuit
-        if known and (
-            scope.build is self._build
-            if scope
-            else is_traced and not known._footprint.reads_outside
-        ):
-            if surroundings(code) == self._surroundings:
+        if known and scope and scope.build is self._build:
+            if surroundings([*code, *_port_types(known)]) == self._surroundings:
                 return known
         made = build()
         for module in ir.hierarchy(made._module_) if "_module_" in vars(made) else ():
@@ -48,7 +46,7 @@ class Memo:
         self.circuit = next((old for old in self.circuits if _are_same(old, made)), made)
         self.circuits.add(self.circuit)
         self._build = scope and scope.build
-        self._surroundings = surroundings(code) if scope or is_traced else None
+        self._surroundings = scope and surroundings([*code, *_port_types(self.circuit)])
         return self.circuit
 
 
@@ -56,35 +54,71 @@ def _contents(file: str) -> int | None:
     return hash(Path(file).read_bytes()) if Path(file).is_file() else None
 
 
+def _port_types(circuit: Definition) -> list[object]:
+    return [undirected(each) for each in circuit._declared.values()]
+
+
 def _are_same(old: Definition, new: Definition) -> bool:
     def described(circuit: Definition) -> Hashable:
-        attributes = getattr(circuit._owner, "__dict__", {}).items()
-        data = [(name, each) for name, each in attributes if _is_data(each)]
-        calls = (circuit._call_inputs, circuit._call_outputs, dict(circuit._defaults))
-        return memo_key([data, calls, list(circuit._declared)])
+        calls = (circuit._call_inputs, circuit._call_outputs, circuit._defaults)
+        attributes = getattr(circuit._owner, "__dict__", {})
+        return _content(
+            [attributes, calls, circuit._declared, circuit._result_class],
+            {id(circuit._owner): circuit._owner},
+        )
 
-    pairs = zip(old._declared.values(), new._declared.values(), strict=False)
-    return (
-        described(old) == described(new)
-        and all(_is_same_class(getattr(a, "T", a), getattr(b, "T", b)) for a, b in pairs)
-        and _is_same_class(old._result_class, new._result_class)
-        and _Comparison().same(old._module_, new._module_)
+    return described(old) == described(new) and _Comparison().same(old._module_, new._module_)
+
+
+def _content(item: object, seen: dict[int, object]) -> Hashable:
+    """A key for what a generator has made. A class or a function that it defines itself is another
+    object each time, and so counts by what it holds. Its hardware is compared elsewhere."""
+    if isinstance(item, HasPorts | Definition | Operand | Value):
+        is_data = isinstance(item, Value) and is_constant(item)
+        return (_content(type(item), seen), repr(item)) if is_data else None
+    if isinstance(item, type | FunctionType) and not _is_local(item):
+        return item
+    if (
+        not isinstance(item, list | tuple | dict)
+        and not hasattr(item, "__dict__")
+        and not dataclasses.is_dataclass(item)
+    ) or isinstance(item, ModuleType):
+        return memo_key(item)
+    if id(item) in seen:
+        return "again"
+    seen[id(item)] = item
+    parts: list[object] = (
+        [*item.items()]
+        if isinstance(item, dict)
+        else [*item]
+        if isinstance(item, list | tuple)
+        else []
     )
+    if isinstance(item, FunctionType):
+        return item.__code__, _content(
+            [*map(held_by, item.__closure__ or ()), item.__defaults__], seen
+        )
+    if isinstance(item, type):
+        parts = [
+            item.__name__,
+            item.__bases__,
+            [(x, y) for x, y in vars(item).items() if not x.startswith("_") or callable(y)],
+        ]
+        return str(getattr(item, "_shape", "")), _content(parts, seen)
+    if set(map(type, parts)) == {int}:
+        return type(item).__name__, tuple(parts)
+    parts += [*attributes_of(item).items(), type(item)]
+    return tuple([_content(each, seen) for each in parts])
 
 
-def _is_data(item: object) -> bool:
-    if isinstance(item, list | tuple | dict):
-        return all(map(_is_data, item.values() if isinstance(item, dict) else item))
-    return isinstance(item, _DATA) or getattr(getattr(item, "dtype", None), "hasobject", 1) is False
-
-
-def _is_same_class(a: object, b: object) -> bool:
-    """One that the generator itself defines is another object each time."""
-    if a is b or (isinstance(a, Definition) and isinstance(b, Definition)):
-        return True
-    names = [getattr(each, "__qualname__", None) for each in (a, b)]
-    is_local = "<locals>" in str(names[0]) or str(getattr(a, "__module__", "")).startswith("hwdsl")
-    return names[0] == names[1] and is_local
+def _is_local(code: object) -> bool:
+    """Whether a class or function may have been made by the generator's own code."""
+    is_derived = (
+        isinstance(code, type)
+        and issubclass(code, Aggregate)
+        and code.__module__.startswith("hwdsl.")
+    )
+    return is_derived or "<locals>" in getattr(code, "__qualname__", "")
 
 
 class _Comparison:
@@ -105,11 +139,9 @@ class _Comparison:
                 return False
             self._twins[a] = b
         if isinstance(a, ir.Origin) and isinstance(b, ir.Origin):
-            are_equal = all(
-                memo_key(x) == memo_key(y) or not _is_data(x)
-                for x, y in zip(a.arguments.values(), b.arguments.values(), strict=False)
-            )
-            return are_equal and a.held == b.held and _is_same_class(a.generator, b.generator)
+            origins = [_content([dict(x.arguments), x.held], {}) for x in (a, b)]
+            is_remade = _is_local(a.generator) or isinstance(a.generator, Definition)
+            return origins[0] == origins[1] and (is_remade or a.generator is b.generator)
         if dataclasses.is_dataclass(a):
             names = [
                 each.name

@@ -85,7 +85,7 @@ def memo_key(item: Any, enclosing: tuple[int, ...] = (), seen: set[int] | None =
         return kind, keys([lift(item)] if lift(item) is not item else [repr(item)])
     if isinstance(item, FunctionType):
         seen.add(id(item))
-        cells = map(_held_by, item.__closure__ or ())
+        cells = map(held_by, item.__closure__ or ())
         return item, keys([*cells, item.__defaults__, item.__kwdefaults__])
     if isinstance(item, MethodType):
         return kind, keys([item.__func__, item.__self__])
@@ -102,11 +102,11 @@ def memo_key(item: Any, enclosing: tuple[int, ...] = (), seen: set[int] | None =
     )
     if not isinstance(item, enum.Enum) and (by_content or _holds_settings(kind)):
         seen.update([] if by_content else [id(item)])
-        return kind if by_content else _Identity(item), keys([_attributes(item), kind])
+        return kind if by_content else _Identity(item), keys([attributes_of(item), kind])
     return (kind, item) if isinstance(item, Hashable) else object()
 
 
-def _held_by(cell: CellType) -> object:
+def held_by(cell: CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:
@@ -136,7 +136,7 @@ def _holds_settings(kind: type) -> bool:
     return _is_users(kind) or kind.__module__ == "argparse" or is_installed
 
 
-def _attributes(item: object) -> dict[str, object]:
+def attributes_of(item: object) -> dict[str, object]:
     slots = (
         name
         for base in type(item).__mro__
@@ -178,7 +178,8 @@ def named_by(roots: Iterable[object]) -> Iterator[tuple[str, object]]:
         if isinstance(item, FunctionType):
             if not _is_project(item.__code__.co_filename):
                 continue
-            pending += [("", _held_by(each)) for each in item.__closure__ or ()]
+            pending += [("", held_by(each)) for each in item.__closure__ or ()]
+            pending += [("", each) for each in item.__defaults__ or ()]
             names = _names_in(item.__code__)
             found = [(each, item.__globals__[each]) for each in names if each in item.__globals__]
             pending += found
@@ -187,7 +188,18 @@ def named_by(roots: Iterable[object]) -> Iterator[tuple[str, object]]:
                     pending += [
                         (each, vars(module)[each]) for each in names if each in vars(module)
                     ]
+        elif isinstance(item, MethodType | functools.partial):
+            pending.append(("", getattr(item, "__func__", None) or getattr(item, "func", None)))
+        elif isinstance(item, list | tuple | dict):
+            parts = item.values() if isinstance(item, dict) else item
+            if not set(map(type, parts)) <= _PLAIN:
+                pending += [("", each) for each in parts if type(each) not in _PLAIN]
+        elif not isinstance(item, type | ModuleType) and _is_users(type(item)):
+            held = [] if isinstance(item, Value) else attributes_of(item).values()
+            pending += [("", each) for each in (type(item), *held)]
         elif isinstance(item, type):
+            pending += [("", each) for each in getattr(item, "_types", {}).values()]
+            pending += _class_settings(item)
             methods = (
                 each for base in item.__mro__ if _is_users(base) for each in vars(base).values()
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 if TYPE_CHECKING:
@@ -46,5 +46,8 @@ class Tracer(Protocol):
 
     def read_register(self, register: Instance) -> Value | None:
         """Its value so far in this cycle; None if the call has no variable for it."""
+
+    def check_call(self, name: str, may_raise: Iterable[type[BaseException]]) -> None:
+        """Refuses a call of a circuit if a handler waits for what that may raise."""
 
     def write_register(self, register: Instance, value: Value) -> None: ...

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import types
 
 import pytest
@@ -181,3 +182,46 @@ def test_a_stateless_instance_is_called_twice():
             return self.double(self.double(x) + 1) if a else self.double(x) + self.double(3)
 
     assert [simulate(Design())(a=a, x=5) for a in (0, 1)] == [16, 22]
+
+
+def test_a_loops_variable_that_has_missed_a_store_is_not_read(Table):
+    @refused(m.ControlFlowError, "written since the loop read it")
+    class Design(Table):
+        def __call__(self, x):
+            for before, after in itertools.pairwise(list(self.table)):
+                after.age = before.age + x  # here
+            return self.table[3].age
+
+
+def test_a_loops_variable_keeps_an_item_that_is_replaced(Table):
+    @agrees
+    class Design(Table):
+        def __call__(self, x):
+            self.table[0].age += x
+            last = copy.copy(self.table[3])
+            for index, e in enumerate(self.table):
+                self.table[index], last = last, copy.copy(e)
+            return self.table[2].age
+
+
+def test_a_store_through_a_loop_over_a_local_list_is_not_lost():
+    @refused(m.ControlFlowError, "not the item that the loop took it from")
+    def design(x):
+        entries, total = [Entry(x, x)], 0
+        for e in entries:
+            e.age += 1  # here
+            total += e.age
+        return total + entries[0].age
+
+
+def test_a_handler_cannot_catch_what_another_circuit_raises():
+    @m.combinational2
+    def quotient(x: Byte, y: Byte) -> Byte:
+        return x // y
+
+    @refused(m.ControlFlowError, "quotient may raise ZeroDivisionError")
+    def design(x, y):
+        try:
+            return quotient(x, y)  # here
+        except ZeroDivisionError:
+            return 7

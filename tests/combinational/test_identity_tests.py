@@ -137,3 +137,15 @@ def test_is_in_a_generator(a):
         yield from (op is Op.LOAD for op in ops)
 
     return any(loads([Op.LOAD if a else Op.ADD]))
+
+
+class Control(m.Product):
+    loads: m.Bit
+
+    def __new__(cls, op):
+        return super().__new__(cls, op is Op.LOAD)
+
+
+def test_a_products_own_constructor_is_rewritten():
+    sim = simulate(circuit(lambda w, inst: Control(inst.op).loads))
+    assert [sim(inst={"op": code}) for code in (0, 1)] == [0, 1]

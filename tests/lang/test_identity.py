@@ -1,5 +1,7 @@
 """`is` and `isinstance` on a signal in wiring code are refused, since they are decided once."""
 
+import functools
+
 import pytest
 
 import hwdsl as m
@@ -9,6 +11,9 @@ from tests.combinational.checks import check_error, simulate
 class State(m.Enum):
     IDLE = 0
     RUN = 1
+
+    def rests(self):
+        return self is State.IDLE  # here
 
 
 def is_running(state):
@@ -56,6 +61,20 @@ def of_an_exact_int(self, io):
     io.O @= isinstance(count, int)  # here
 
 
+def in_a_match(self, io):
+    match io.b:  # here
+        case True:
+            io.O @= 1
+        case _:
+            io.O @= 0
+
+
+def before_it_is_bound_again(self, io):
+    value = io.b
+    value = value is True  # here
+    io.O @= value
+
+
 def by_the_name_of_a_register(self, io):
     state = m.Register(State)()
     state.I @= io.s
@@ -70,6 +89,10 @@ def by_the_name_of_a_register(self, io):
         in_a_python_branch,
         in_a_comprehension,
         on_a_cast,
+        in_a_match,
+        before_it_is_bound_again,
+        lambda self, io: m.wire(State(~io.b).rests(), io.O),
+        lambda self, io: m.wire(functools.partial(same, State.RUN)(io.s), io.O),
         of_an_exact_int,
         by_the_name_of_a_register,
         lambda self, io: m.wire(is_running(io.s), io.O),
@@ -99,7 +122,7 @@ def test_tests_of_python_values_and_helpers_are_let_be():
         def __init__(self, start, invert=False, extra=None):
             self.io = io = m.IO(s=m.In(State), O=m.Out(m.Bit))
             assert io.s is not extra and is_running(start) and invert is False
-            assert isinstance(io.s, State)
+            assert isinstance(io.s, State) and [each.rests() for each in State] == [True, False]
             io.O @= m.helper(is_running)(io.s)
 
     assert [simulate(Design(State.RUN))(s=s) for s in (0, 1)] == [0, 1]

@@ -1,5 +1,7 @@
 """A generator never gives a stale circuit, and gives the same object while nothing has changed."""
 
+import types
+
 import pytest
 
 import hwdsl as m
@@ -126,3 +128,25 @@ def test_an_attribute_that_is_no_hardware_is_not_stale():
     assert Labelled().label == "old"
     labels.append("new")
     assert Labelled().label == "new"
+
+
+def test_a_class_or_an_object_that_the_generator_makes_is_not_stale():
+    class Scaled(Add):
+        def __init__(self):
+            super().__init__()
+            gain = STEP
+
+            class Sample(m.Product):
+                value = Byte
+
+                def scaled(self):
+                    return self.value * gain
+
+            self.Sample, self.info = Sample, types.SimpleNamespace(gain=gain)
+
+        def __call__(self, x: Byte) -> Byte:
+            return x
+
+    assert Scaled() is Scaled()
+    set_step(2)
+    assert (Scaled().Sample(3).scaled(), Scaled().info.gain) == (6, 2)

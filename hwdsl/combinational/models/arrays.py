@@ -1,48 +1,52 @@
 """NumPy in a call. On Python values it runs as it is; signals go in arrays of objects.
 
-So each element is worked out by its own type's operators, as it would be in a list.
+Typed values are objects to NumPy anyway, so each is worked out by its own type's operators. Exact
+ints stand for numbers of a dtype. They are worked out exactly, NumPy is asked on stand-ins what
+dtype the result has, and it is an error if the result may not fit that.
 """
 
 from __future__ import annotations
 
+import array
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from hwdsl.ir.errors import BoundsError, ControlFlowError, KindError
-from hwdsl.lang.integers import NUMPY_BOOL, NUMPY_INT, IntSignal, limits_of, within
-from hwdsl.lang.io import HasPorts
-from hwdsl.lang.netlist import Operand
-from hwdsl.lang.value import Leaf, lift
+from hwdsl.ir.errors import BoundsError, ControlFlowError, KindError, RangeError
+from hwdsl.lang.integers import NUMPY_BOOL, IntSignal, is_bool, limits_of, range_of, within
+from hwdsl.lang.protocols import HoldsValue
+from hwdsl.lang.value import Leaf, Value, lift
 
+from ..aliases import Storage
 from ..choice import Choice
 from ..foreign import Survey, born, by_cases, check_inert
 from ..heap import changed_under_signal
-from ..libraries import name_of
+from ..libraries import name_of, use_of
 from ..operators import depends_on_signal
-from ..runtime import Runtime
+from ..runtime import Function, Runtime
 from . import in_python
 from .sequences import item_at
 
-# These only move elements about, or add and multiply them.
-_ON_OBJECTS = frozenset(
-    """array asarray copy reshape ravel flatten transpose T tolist item roll flip flipud fliplr
-    concatenate stack hstack vstack append insert delete tile repeat take split pad shape size ndim
-    sum cumsum prod cumprod dot inner outer matmul __matmul__ __rmatmul__ convolve correlate diff
-    trace diag __len__ __getitem__ __setitem__ __repr__ __str__""".split()
+Array = np.ndarray[Any, Any]
+# These move the elements of their first argument about, and those below also add and multiply.
+_MOVERS = frozenset(
+    """array asarray copy reshape ravel flatten transpose T tolist roll flip flipud fliplr tile
+    concatenate stack hstack vstack append shape size ndim __len__ __getitem__""".split()
 )
-_COUNT_BOOLS = ("sum", "cumsum", "prod", "cumprod", "trace")
+_SUMS = frozenset(
+    "sum cumsum prod cumprod dot inner outer matmul __matmul__ __rmatmul__ convolve diff".split()
+)
 _OPERATORS = {
     "add": "add", "subtract": "sub", "multiply": "mul", "floor_divide": "floordiv",
     "remainder": "mod", "left_shift": "lshift", "right_shift": "rshift", "bitwise_and": "and",
     "bitwise_or": "or", "bitwise_xor": "xor", "invert": "invert", "negative": "neg",
     "absolute": "abs", "equal": "eq", "not_equal": "ne", "less": "lt", "less_equal": "le",
-    "greater": "gt", "greater_equal": "ge", "power": "pow",
+    "greater": "gt", "greater_equal": "ge",
 }  # fmt: skip
-_ELEMENTWISE: dict[str, Callable[..., object]] = {
+_ELEMENTWISE: dict[str, Function] = {
     **{name: getattr(operator, f"__{op}__") for name, op in _OPERATORS.items()},
     **{f"__{op}__": getattr(operator, f"__{op}__") for op in _OPERATORS.values()},
     "maximum": max,
@@ -53,50 +57,70 @@ _ELEMENTWISE: dict[str, Callable[..., object]] = {
     "logical_and": in_python.both,
     "logical_or": in_python.either,
 }
-_OF_ALL: dict[str, Callable[..., object]] = {
+_OF_ALL: dict[str, Function] = {
     "max": max, "amax": max, "min": min, "amin": min, "any": any, "all": all,
-    "argmax": in_python.argmax, "argmin": in_python.argmin,
-    "count_nonzero": in_python.count_true,
+    "argmax": in_python.argmax, "argmin": in_python.argmin, "count_nonzero": in_python.count_true,
 }  # fmt: skip
+_IN_PLACE = {f"__i{op}__": f"__{op}__" for op in (*_OPERATORS.values(), "pow", "truediv", "matmul")}
+_TAKE_TWO = ("append", "dot", "inner", "outer", "matmul", "__matmul__", "__rmatmul__", "convolve")
 
 
-def call_numpy(runtime: Runtime, function: Any, survey: Survey, args: Any, kwargs: Any) -> object:
-    if isinstance(function, np.ufunc) or function.__name__ != "__call__":
-        name = function.__name__
-    else:  # of a ufunc, or of the wrapper that most functions have
+def call_numpy(
+    runtime: Runtime, function: Any, survey: Survey, args: Sequence[Any], kwargs: dict[str, object]
+) -> object:
+    if function.__name__ == "__call__":  # of a ufunc, or of the wrapper that most functions have
         function, *args = args
-        name, survey.objects = function.__name__, [x for x in survey.objects if x is not function]
-        if "random" in name_of(function) or runtime.foreign(function).args[1:2] == ():  # type: ignore[attr-defined]
+        if use_of(function) is None:
             return runtime.foreign(function)()
-    if name in ("reduce", "accumulate") and args and isinstance(args[0], np.ufunc):
-        survey.objects = [each for each in survey.objects if each is not args[0]]
+    name = function.__name__
+    if hasattr(function, "__set__"):  # an attribute, such as `shape`
+        if name not in _MOVERS and survey.has_signal:
+            raise ControlFlowError(f"an array of signals has no {name} that can be known")
+        function = lambda owner: getattr(owner, name)  # noqa: E731
+        function.__name__ = name
+    survey.objects = [x for x in survey.objects if x is not function and type(x) is not np.ufunc]
+    if name in _MOVERS and survey.has_value and not survey.objects:
+        survey.methods &= {"__getitem__", "__len__", "__iter__"}
     check_inert(function, survey)
+    if any(isinstance(each.owner, bytearray | array.array) for each in survey.mutable):
+        raise ControlFlowError("NumPy would share this buffer", "Give it bytes(x) or list(x).")
     if name == "__getitem__" and depends_on_signal(args[1]):
         return _part(runtime, _protected(runtime, args[0]), np.index_exp[args[1]])
     if name == "__contains__" and survey.has_signal:
         return runtime.call(in_python.has, tuple(args[0].ravel().tolist()), args[1])
-    if name.startswith(("__i", "__set")) and name not in (
-        "__invert__",
-        "__index__",
-        "__int__",
-        "__iter__",
-    ):
+    if name in _IN_PLACE or name == "__setitem__":
         runtime.heap.check_private(runtime.heap.record(args[0]), "this array")
-        if survey.has_value and args[0].dtype != object:
-            raise KindError("an array of numbers cannot hold a signal", "Give it dtype=object.")
     if not survey.has_value and not survey.has_signal:
         return _run(runtime, function, args, kwargs)
-    return _on_signals(runtime, function, name, args, kwargs)
+    if name in _IN_PLACE or name == "__setitem__":
+        return _store(runtime, function, *args)
+    args = [_as_values(each) for each in args]
+    if any(isinstance(each, Value) for each in _elements([args, list(kwargs.values())])):
+        result = _on_objects(runtime, function, args, dict(kwargs))
+    else:
+        result = _on_exact_ints(runtime, function, args, kwargs)
+    if result is not NotImplemented:
+        return born(runtime, result)
+    if runtime.cases(*args, *kwargs.values()):
+        return by_cases(runtime, function, args, kwargs)
+    if not survey.has_signal and not any(isinstance(each, np.ndarray) for each in args):
+        return _run(runtime, function, [_mapped(_as_int, each) for each in args], kwargs)
+    raise ControlFlowError(
+        f"{name_of(function)} cannot take signals in this way",
+        "Write it as a loop or a comprehension over the elements.",
+    )
 
 
-def _protected(runtime: Runtime, value: object) -> Any:
+def _protected(runtime: Runtime, value: Any) -> Any:
     if isinstance(value, np.ndarray) and not runtime.heap.is_private(runtime.heap.record(value)):
         value = value.view()
         value.flags.writeable = False
     return tuple(_protected(runtime, each) for each in value) if type(value) is tuple else value
 
 
-def _run(runtime: Runtime, function: Any, args: Any, kwargs: Any) -> object:
+def _run(
+    runtime: Runtime, function: Function, args: Sequence[object], kwargs: dict[str, object]
+) -> object:
     named = {name: _protected(runtime, each) for name, each in kwargs.items()}
     if function.__name__ == "at":  # it ignores that an array is read-only
         runtime.heap.check_private(runtime.heap.record(args[1]), "this array")
@@ -109,93 +133,176 @@ def _run(runtime: Runtime, function: Any, args: Any, kwargs: Any) -> object:
     return born(runtime, result)
 
 
-def _on_signals(runtime: Runtime, function: Any, name: str, args: Any, kwargs: Any) -> object:
+def _elements(value: object) -> Iterator[object]:
+    if isinstance(value, np.ndarray):
+        yield from _elements(list(value.flat)) if value.dtype == object else ()
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _elements(each)
+    else:
+        yield value
+
+
+def _mapped(function: Callable[[Any], object], value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return np.fromiter(map(function, value.flat), object).reshape(value.shape)
+    if type(value) is list or type(value) is tuple:
+        return type(value)(_mapped(function, each) for each in value)
+    return function(value)
+
+
+def _as_values(value: object) -> object:
+    def of(element: object) -> object:
+        if type(element) is Choice:
+            element._refuse()
+        return lift(element) if isinstance(element, HoldsValue) else element
+
+    if isinstance(value, Storage):
+        return list(value)  # type: ignore[call-overload]
+    is_ready = not any(isinstance(each, HoldsValue | Choice) for each in _elements(value))
+    return value if is_ready else _mapped(of, value)
+
+
+def _as_int(element: object) -> object:
+    return int(element) if isinstance(element, Leaf) else element
+
+
+def _stands_for_dtype(value: object) -> bool:
+    return any(type(each) is IntSignal and each.limits for each in _elements(value))
+
+
+def _store(runtime: Runtime, function: Function, target: Array, *rest: object) -> object:
+    name = function.__name__
+    if target.dtype != object or _stands_for_dtype(target):
+        raise KindError("an array of numbers cannot hold a signal", "Give it dtype=object.")
+    if name == "__setitem__":
+        key, value = rest
+    else:
+        key, value = ..., runtime.call(getattr(operator, _IN_PLACE[name]), target, *rest)
+    if Survey(runtime, [key]).has_signal or _stands_for_dtype(value):
+        raise KindError("an array cannot be assigned at a signal, or from one of numbers")
+    _run(runtime, operator.setitem, [target, _mapped(_as_int, key), value], {})
+    return None if name == "__setitem__" else target
+
+
+def _on_objects(
+    runtime: Runtime, function: Function, args: Sequence[Any], kwargs: dict[str, object]
+) -> object:
+    """NotImplemented if there is no model."""
+    name = function.__name__
     if name.startswith("__r") and f"__{name[3:]}" in _ELEMENTWISE:
         name, args = f"__{name[3:]}", args[::-1]
-    if name.startswith("__i") and f"__{name[3:]}" in _ELEMENTWISE:
-        args[0][...] = _on_signals(runtime, function, f"__{name[3:]}", args, kwargs)
-        return args[0]
     if name == "clip":
         bounds = [kwargs.pop(f"a_{end}", kwargs.pop(end, None)) for end in ("min", "max")]
         args = [*args, *bounds[len(args) - 1 :]]
-    if name in _ELEMENTWISE and not kwargs and (name != "where" or len(args) == 3):
-        arrays = [_objects(each, keeps_types=True) for each in args]
+    arity = 3 if name in ("where", "clip") else getattr(function, "nin", len(args))
+    if name in _ELEMENTWISE and not kwargs and len(args) == arity:
         each = np.frompyfunc(functools.partial(runtime.call, _ELEMENTWISE[name]), len(args), 1)
-        return born(runtime, each(*arrays))
+        return each(*(np.array(arg, dtype=object) for arg in args))
     if name in _OF_ALL and len(args) == 1 and not kwargs:
-        return runtime.call(_OF_ALL[name], tuple(_objects(args[0], keeps_types=True).flat))
-    if name == "sort" and len(args) == 1 and np.ndim(args[0]) == 1 and function is np.sort:
-        return born(runtime, _objects(runtime.call(sorted, tuple(_objects(args[0])))))
-    if name in _ON_OBJECTS and kwargs.get("dtype", object) is object:
-        is_setting = name in ("roll", "__setitem__") and depends_on_signal(
-            args[1] if args[1:] else 0
-        )
-        if not is_setting:
-            ready = (_numbers(each, name in _COUNT_BOOLS) for each in args)
-            return _run(runtime, function, [*ready], kwargs)
-    if runtime.cases(*args, *kwargs.values()) and name != "__setitem__":
-        return by_cases(runtime, function, args, kwargs)
-    if not any(map(depends_on_signal, (*args, *kwargs.values()))) and name not in _ON_OBJECTS:
-        if not Survey(runtime, (*args, *kwargs.values())).has_signal:
-            return _run(runtime, function, [lift_constants(each) for each in args], kwargs)
-    raise ControlFlowError(
-        f"{name_of(function)} cannot take signals in this way",
-        "Write it as a loop or a comprehension over the elements.",
-    )
+        return runtime.call(_OF_ALL[name], tuple(np.array(args[0], dtype=object).flat))
+    if function is np.sort and len(args) == 1 and not kwargs and np.ndim(args[0]) == 1:
+        return np.array(runtime.call(sorted, tuple(args[0])), dtype=object)
+    settings = [args[1 + (name in _TAKE_TWO) :], list(kwargs.values())]
+    if name in _MOVERS | _SUMS and not Survey(runtime, [settings]).has_value:
+        if kwargs.get("dtype", object) is object and not any(
+            isinstance(x, np.ndarray) for x in (*settings[0][name == "__getitem__" :], *settings[1])
+        ):
+            return _run(runtime, function, args, kwargs)
+    return NotImplemented
 
 
-def lift_constants(value: Any) -> object:
-    if isinstance(value, list | tuple):
-        return type(value)(map(lift_constants, value))
-    return int(value) if isinstance(value, Leaf) else value
+def _on_exact_ints(
+    runtime: Runtime, function: Function, args: Sequence[Any], kwargs: dict[str, object]
+) -> object:
+    name = function.__name__
+    are_objects = [
+        isinstance(x, np.ndarray) and x.dtype == object and not _stands_for_dtype(x) for x in args
+    ]
+    if any(are_objects) or kwargs.get("dtype") is object:
+        return _on_objects(runtime, function, args, dict(kwargs))
+    if any(word in name for word in ("div", "mod", "remainder")):  # NumPy gives 0 for x // 0
+        divisors = _elements(_mapped(_exact, args[-1 - name.startswith("__r")]))
+        if any(low <= 0 <= high for low, high in map(range_of, divisors)):  # type: ignore[arg-type]
+            return NotImplemented
+    if any(isinstance(each, float) for each in _elements([_mapped(_exact, x) for x in args])):
+        return NotImplemented
+    options = {key: each for key, each in kwargs.items() if key != "dtype"}
+    exact = [
+        _mapped(_exact, x)
+        if index < 1 + (name in _TAKE_TWO or name not in _MOVERS | _SUMS) * 2
+        else x
+        for index, x in enumerate(args)
+    ]
+    result = _on_objects(runtime, function, exact, options)
+    if result is NotImplemented:
+        return result
+    like = function(*map(_stand_in, args), **{key: _stand_in(x) for key, x in kwargs.items()})
+    if not isinstance(like, np.ndarray | np.generic):
+        return result  # Python's own numbers, as from tolist
+    if like.dtype.kind not in "biu":
+        return NotImplemented
+    typed: Any = _mapped(functools.partial(_as_dtype, runtime, like.dtype), result)
+    if isinstance(typed, np.ndarray) and not _stands_for_dtype(typed):
+        typed = typed.astype(like.dtype)
+        typed.flags.writeable = False  # NumPy's own may be a view, and this is none
+    return typed
 
 
-def _numbers(value: Any, counts_bools: bool = False) -> Any:
-    """With each exact int marked as NumPy would hold it, so that it is an error if it may wrap."""
-    if type(value) is IntSignal:
-        is_bool = value.is_bool and not counts_bools
-        limits = None if counts_bools else value.limits
-        return within(value, limits or (NUMPY_BOOL if is_bool else NUMPY_INT))
-    if type(value) is Choice:
-        value._refuse()
-    if isinstance(value, HasPorts):
-        return (
-            list(value) if hasattr(type(value), "__len__") and lift(value) is value else lift(value)  # type: ignore[call-overload]
-        )
-    if isinstance(value, np.ndarray) and value.dtype == object and counts_bools:
-        return np.fromiter((_numbers(x, True) for x in value.flat), object).reshape(value.shape)
-    if type(value) in (list, tuple):
-        return type(value)(_numbers(each, counts_bools) for each in value)
-    return value
+def _exact(element: object) -> object:
+    if type(element) is IntSignal:
+        return within(element, None)
+    return element.item() if isinstance(element, np.generic) else element
 
 
-def _objects(value: object, keeps_types: bool = False) -> Any:
-    if isinstance(value, np.ndarray) and keeps_types:  # NumPy's own numbers, which wrap
-        return np.fromiter(value.flat, object).reshape(value.shape)
-    return np.array(_numbers(value) if isinstance(value, list | tuple) else value, dtype=object)
+def _stand_in(value: object) -> object:
+    def of(element: object) -> object:
+        if type(element) is not IntSignal:
+            return element
+        if element.may_be_bool:
+            element._refuse(KindError, "this may be a bool or an int", "Convert it with int(x).")
+        if element.limits in (None, NUMPY_BOOL):
+            return (np.True_ if element.limits else True) if element.is_bool else element.high
+        return np.min_scalar_type(element.limits[0] or element.limits[1]).type(element.high)
+
+    if isinstance(value, np.ndarray):
+        return np.array(_mapped(of, value).tolist()) if value.dtype == object else value  # type: ignore[attr-defined]
+    return _mapped(of, value)
 
 
-def _part(runtime: Runtime, array: Any, key: tuple[Any, ...]) -> object:
+def _as_dtype(runtime: Runtime, dtype: np.dtype[Any], number: int | IntSignal) -> object:
+    limits = NUMPY_BOOL if dtype.kind == "b" else limits_of(dtype.type(0))
+    low, high = range_of(number)
+    assert limits
+    if low < limits[0] or high > limits[1] or (dtype.kind == "b" and not is_bool(number)):
+        what = f"this may be from {low} to {high}, where NumPy's {dtype} would wrap"
+        runtime.refuse(RangeError(what, "Convert them first, with int(x) or array.tolist()."))
+    if not isinstance(number, IntSignal):
+        return dtype.type(number)
+    return within(number if dtype.kind == "b" else +number, limits)  # type: ignore[arg-type]
+
+
+def _part(runtime: Runtime, table: Array, key: tuple[Any, ...]) -> object:
     """NumPy's own answer for each value of the signals in `key`, merged."""
     axis = next((axis for axis, each in enumerate(key) if depends_on_signal(each)), None)
     if axis is None:
-        return born(runtime, array[tuple(lift_constants(each) for each in key)])
-    if not all(isinstance(lift_constants(lift(each)), int | slice) for each in key[:axis]):
+        return runtime.call(operator.getitem, table, _mapped(_as_int, key))
+    if not all(isinstance(_as_int(lift(each)), int | slice) for each in key[:axis]):
         raise KindError("only ints and slices can come before a signal in an array's index")
-    if axis >= array.ndim:
-        raise BoundsError(f"there are {len(key)} indices, for an array of {array.ndim} axes")
+    if axis >= table.ndim:
+        raise BoundsError(f"there are {len(key)} indices, for an array of {table.ndim} axes")
 
     def at(index: object) -> object:
-        return _part(runtime, array, (*key[:axis], index, *key[axis + 1 :]))
+        return _part(runtime, table, (*key[:axis], index, *key[axis + 1 :]))
 
     if type(key[axis]) is Choice:
         return runtime.each(key[axis], at)
-    if not isinstance(lift(key[axis]), Operand) or getattr(key[axis], "is_bool", False):
+    if not isinstance(lift(key[axis]), Leaf | IntSignal) or is_bool(key[axis]):
         raise KindError("an array's index can be a signal, but not a slice of signals or a bool")
-    parts = [at(index) for index in range(array.shape[axis])]
-    limits = limits_of(parts[0]) if parts else None
+    parts = [at(index) for index in range(table.shape[axis])]
+    limits = limits_of(parts[0]) if parts and table.dtype != object else None
     if not limits:
         return item_at(runtime, parts, key[axis], "array")
     # As ints they make one table, where NumPy's own numbers would each stay an option.
     number = item_at(runtime, [lift(part) for part in parts], key[axis], "array")
-    return within(number, limits) if isinstance(number, IntSignal) else array.dtype.type(number)
+    return within(number, limits) if isinstance(number, IntSignal) else table.dtype.type(number)

@@ -10,8 +10,9 @@ import heapq
 import itertools
 import math
 import operator
+import sys
 from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import GeneratorType
 from typing import Any
 
@@ -26,9 +27,9 @@ from hwdsl.rewrite.syntax import HOOKS
 
 from ..attributes import load_attribute
 from ..choice import UNBOUND, Choice
-from ..foreign import Survey, as_data, born, by_cases
+from ..foreign import Survey, born, by_cases
 from ..heap import ATOMS, would_be_state
-from ..iteration import VIEWS, adopt, feed, gathered, steps
+from ..iteration import VIEWS, adopt, feed, gathered, steps, unchanged
 from ..operators import depends_on_signal
 from ..origin import is_users_function
 from ..runtime import MODELS, Runtime, for_each_option, models
@@ -51,6 +52,7 @@ _WRITTEN_AGAIN: dict[object, Callable[..., object]] = {
     list.sort: in_python.sort,
     dict.setdefault: in_python.setdefault,
     dict.pop: in_python.pop,
+    OrderedDict.pop: in_python.pop,
     collections._count_elements: in_python.count_elements,  # type: ignore[attr-defined]
 }
 # On plain data, Python's own is quicker, and has its own rules for floats.
@@ -136,7 +138,9 @@ def _is_even(runtime: Runtime, source: object) -> bool:
 
 
 @models(iter, whole=True)
-def _iter(runtime: Runtime, source: object) -> object:
+def _iter(runtime: Runtime, source: object, *sentinel: object) -> object:
+    if sentinel:
+        return runtime.call(in_python.until, source, *sentinel)
     if id(source) in runtime.cursors:
         return source
     if type(source) is Choice and not source._are_all(list, tuple):
@@ -167,50 +171,64 @@ def _next(runtime: Runtime, iterator: object, *default: object) -> object:
     return runtime.call(method, iterator)
 
 
-def _resumer(method: Any) -> Callable[..., object]:
+def _resumer(method: Callable[..., object]) -> Callable[..., object]:
     def model(runtime: Runtime, generator: object, *args: object) -> object:
         if id(generator) not in runtime.cursors:
             raise would_be_state("a generator", here())
-        depth = len(runtime.paths.stack)
-        item = next(runtime.cursors[id(generator)].steps(lambda: method(generator, *args)))
+        cursor, depth = runtime.cursors[id(generator)], len(runtime.paths.stack)
+        if method is GeneratorType.throw:
+            error = args[-2] if len(args) == 3 else args[-1]
+            args = (runtime.call(error) if isinstance(error, type) else error,)
+            runtime.exits.thrown = args[0]  # type: ignore[assignment]
+        item = next(cursor.steps(lambda: method(generator, *args)), UNBOUND)
         if len(runtime.paths.stack) != depth:
             raise ControlFlowError("this generator yields under a signal", "Loop over it with for.")
-        return item
+        return runtime.fault(StopIteration(cursor.result)) if item is UNBOUND else item
 
     return model
 
 
-MODELS[GeneratorType.send], MODELS[GeneratorType.throw] = map(
-    _resumer, (GeneratorType.send, GeneratorType.throw)
-)
+@models(GeneratorType.close)
+def _close(runtime: Runtime, generator: object) -> None:
+    runtime.call(in_python.close, generator)
 
 
-def _combiner(function: Any, iterables: int) -> Callable[..., object]:
+@models(in_python.returned)
+def _returned(runtime: Runtime, iterator: object) -> object:
+    return runtime.cursors[id(iterator)].result
+
+
+@models(sys.exc_info)
+def _no_exception(runtime: Runtime) -> object:
+    if runtime.raised:
+        raise ControlFlowError("which exception is being handled is not kept", "Use except ... as.")
+    return None, None, None
+
+
+MODELS[GeneratorType.send] = _resumer(GeneratorType.send)
+MODELS[GeneratorType.throw] = _resumer(GeneratorType.throw)
+
+
+def _combiner(function: Callable[..., Iterator[object]], iterables: int) -> Callable[..., object]:
     """One of Python's iterators, which never looks at the items of its first `iterables`."""
 
-    @for_each_option
-    def combine(
-        runtime: Runtime, sources: tuple[object, ...], /, *args: Any, **kwargs: Any
-    ) -> object:
-        fed = [feed(runtime, each) for each in sources]
-        return adopt(runtime, function(*fed, *args, **kwargs))
-
     def model(runtime: Runtime, /, *args: object, **kwargs: object) -> object:
-        sources = list(args[:iterables])
-        for index, source in enumerate(sources):
-            is_list = isinstance(source, list | deque) or type(source) is Choice
-            if is_list and not _is_even(runtime, source):  # once for each length that it can have
-                whole = source if type(source) is Choice else gathered(runtime, source)
-                if type(whole) is Choice:
-                    return whole._map_(
-                        lambda one: model(runtime, *args[:index], one, *args[index + 1 :], **kwargs)
-                    )
-                sources[index] = whole
-        rest = args[iterables:]
-        if function is not itertools.repeat:
-            rest = tuple(as_data(runtime, each) for each in rest)
-            rest = runtime.cases(*rest) or rest if function is not itertools.count else rest
-        return combine(runtime, tuple(sources), *rest, **kwargs)
+        def again(index: int, one: object) -> object:
+            return model(runtime, *args[:index], one, *args[index + 1 :], **kwargs)
+
+        for index, arg in enumerate(args):
+            is_source = index < iterables
+            if type(arg) is Choice and not (is_source and _is_even(runtime, arg)):
+                return arg._map_(functools.partial(again, index))
+            if is_source and type(arg) in (list, deque) and not _is_even(runtime, arg):
+                items = gathered(runtime, arg)  # a choice of one for each length that it can have
+                return runtime.each(items, lambda one: again(index, unchanged(runtime, arg, one)))
+            if not is_source and function is not itertools.repeat and type(arg) not in ATOMS:
+                number = runtime.call(operator.index, arg)
+                if type(number) is not IntSignal or (number := runtime.cases(number)):
+                    return again(index, number[0] if type(number) is tuple else number)
+        sources = [feed(runtime, each) for each in args[:iterables]]
+        return adopt(runtime, function(*sources, *args[iterables:], **kwargs))
 
     return model
 
@@ -244,11 +262,12 @@ def _reversed(runtime: Runtime, source: Any) -> object:
     if is_users_function(method := runtime.lookup(type(source), "__reversed__")):
         return runtime.call(method, source)
     if isinstance(source, dict) or type(source) in VIEWS:
-        source = tuple(steps(runtime, source))
+        return unchanged(runtime, source, tuple(steps(runtime, source))[::-1])
     if type(source) in (tuple, range, str, bytes):
         return adopt(runtime, reversed(source))
     if isinstance(source, list) and not _is_even(runtime, source):
-        return _reversed(runtime, gathered(runtime, source))
+        items = gathered(runtime, source)
+        return runtime.each(items, lambda one: unchanged(runtime, source, one[::-1]))
     if type(source) is not Choice and not hasattr(type(source), "__getitem__"):
         raise TypeError(f"{type(source).__name__!r} object is not reversible")
     if isinstance(source, enum.EnumType):

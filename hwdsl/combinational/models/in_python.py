@@ -6,19 +6,25 @@ This file is rewritten as the user's code is, so what it says may depend on sign
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 Key = Callable[[Any], Any] | None
 MISSING: Any = object()
 
-# These two are themselves modelled, by the runtime.
+# These three are themselves modelled, by the runtime.
 
 
 def matches(a: object, b: object) -> bool:
     """Equality as containers judge it."""
     return a is b or a == b
+
+
+def returned(generator: object) -> object:
+    """What it gave as it ended."""
+    return None
 
 
 def clamped(chosen: T, a: object, b: object, is_least: bool) -> T:
@@ -67,11 +73,24 @@ def counting(number: Any, step: Any) -> Iterator[Any]:
         number = number + step
 
 
+def until(function: Callable[[], T], sentinel: object) -> Iterator[T]:
+    while not matches(item := function(), sentinel):
+        yield item
+
+
+def close(generator: Generator[object]) -> None:
+    try:
+        generator.throw(GeneratorExit)
+    except (GeneratorExit, StopIteration):
+        return
+    raise RuntimeError("generator ignored GeneratorExit")
+
+
 def first(items: Iterable[T], default: T = MISSING) -> T:
     for item in items:
         return item
     if default is MISSING:
-        raise StopIteration
+        raise StopIteration(returned(items))
     return default
 
 
@@ -269,6 +288,7 @@ def _bisect(is_before: Callable[[int], object], low: int, high: int) -> int:
     return _bisect(is_before, low, middle)
 
 
+@functools.total_ordering
 class Ranked:
     """What `functools.cmp_to_key` makes of an item."""
 
@@ -280,6 +300,9 @@ class Ranked:
 
     def __gt__(self, other: Ranked) -> bool:
         return self.compare(self.item, other.item) > 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ranked) and self.compare(self.item, other.item) == 0
 
 
 def cmp_to_key(mycmp: Callable[[Any, Any], int]) -> Callable[[object], Ranked]:
@@ -392,6 +415,8 @@ def is_any_instance(value: object, kinds: tuple[type, ...]) -> bool:
 
 def member(kind: Any, value: object) -> object:
     """`Op(value)`, for an enum of Python's or of ours."""
+    if isinstance(value, kind):
+        return value
     for each in kind:
         if each.value == value:
             return each

@@ -17,7 +17,7 @@ from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.value import Value, lift
 
 from ..choice import UNBOUND, Choice, is_hole
-from ..foreign import Survey
+from ..foreign import Survey, change_unseen, only_for_messages
 from ..heap import ATOMS, changed_under_signal, would_be_state
 from ..iteration import VIEWS, spread, viewed
 from ..operators import depends_on_signal
@@ -33,7 +33,7 @@ def is_hashed_plainly(runtime: Runtime, key: object) -> bool:
         return True
     survey = Survey(runtime, [key])
     if survey.has_shown:
-        raise KindError("this text has a signal's name in it, and so is only for messages")
+        raise only_for_messages()
     return not survey.has_signal and not survey.methods & _OWN_EQUALITY
 
 
@@ -118,7 +118,7 @@ def load_from_dict(runtime: Runtime, table: Any, key: object) -> object:
         method = runtime.special(table, "__missing__")
         if method is None and not depends_on_signal(key):
             raise KeyError(key)
-        return method(key) if method else runtime.fault(KeyError("the key is not in the dict"))
+        return method(key) if method else runtime.fault(KeyError(key))
 
     return _find(runtime, table, key, functools.partial(_value, runtime, table), missing)
 
@@ -159,7 +159,7 @@ def store_in_dict(runtime: Runtime, table: Any, key: object, value: object, name
         if not runtime.scope.matters(runtime.paths.condition()):
             return
         if value is UNBOUND:
-            runtime.fault(KeyError(key if type(key) in ATOMS else "the key is not in the dict"))
+            runtime.fault(KeyError(key))
         cases = runtime.cases(key) or [key]
         runtime.each(cases[0], lambda one: store(plain_key(runtime, one)))
 
@@ -177,12 +177,13 @@ def _default(runtime: Runtime, table: Any, key: object) -> object:
     """Where the key cannot be added, a constant is given all the same, and the keys are hidden."""
     heap, record = runtime.heap, runtime.heap.record(table)
     if table.default_factory is None:
-        runtime.fault(KeyError("the key is not in the dict"))
-    if not record.is_lasting and is_hashed_plainly(runtime, key):
+        runtime.fault(KeyError(key))
+    is_constant = record.is_lasting or table.default_factory in (int, bool, float, str, tuple)
+    if not record.is_lasting and (is_hashed_plainly(runtime, key) or not is_constant):
         value = runtime.call(table.default_factory)
         runtime.call(type(table).__setitem__, table, key, value)
         return value
-    with heap.pure("the factory of this defaultdict", is_constant=record.is_lasting):
+    with heap.pure("the factory of this defaultdict", is_constant=True):
         value = runtime.call(table.default_factory)
     what = "this defaultdict"
     error = would_be_state(what, here()) if record.is_lasting else changed_under_signal(what)
@@ -206,6 +207,18 @@ def _initialize(
 def _update(runtime: Runtime, table: Any, /, *args: object, **named: object) -> None:
     put = operator.setitem if isinstance(table, OrderedDict) else dict.__setitem__
     runtime.call(in_python.update, put, table, *args, **named)
+
+
+def _reorder(
+    method: Callable[..., object], runtime: Runtime, table: object, *args: object, **kwargs: object
+) -> object:
+    runtime.heap.read_all(table)
+    change_unseen(runtime, table)
+    return method(table, *(plain_key(runtime, each) for each in args), **kwargs)
+
+
+for _method in (dict.popitem, OrderedDict.popitem, OrderedDict.move_to_end):
+    MODELS[_method] = for_each_option(functools.partial(_reorder, _method))
 
 
 @models(dict.__ior__, OrderedDict.__ior__)
@@ -281,8 +294,6 @@ def _through_view(name: str) -> Callable[..., object]:
 
     def model(runtime: Runtime, view: object, *args: object) -> object:
         table = viewed(view)
-        if type(view) is MappingProxyType and isinstance(table, dict) and "__module__" in table:
-            raise ControlFlowError("the vars() of a class cannot be followed", "Use getattr.")
         if name == "__contains__" and VIEWS[type(view)][1]:
             return runtime.call(in_python.has, view, *args)
         method = getattr(type(table) if type(view) is MappingProxyType else dict, name)

@@ -15,13 +15,15 @@ from typing import Any
 
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.lang.aggregates import Product
+from hwdsl.lang.bits import Bits
 from hwdsl.lang.enums import Enum
 from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.value import Leaf, TypeMeta, Value
 
 from ..attributes import load_attribute
-from ..choice import UNBOUND, Choice
+from ..choice import UNBOUND, Choice, is_hole
 from ..foreign import Survey, by_cases, is_array
 from ..heap import ATOMS, would_be_state
 from ..items import load_item
@@ -92,11 +94,15 @@ def _as_exact_int(value: Any) -> object:
     return value._integer() if isinstance(value, Leaf) else value
 
 
-@models(TypeMeta.__call__, whole=True)
+@models(TypeMeta.__call__, type(Product).__call__, whole=True)
 def _typed_value(runtime: Runtime, kind: TypeMeta, /, *args: object, **kwargs: object) -> object:
-    if issubclass(kind, Enum) and args and type(args[0]) is IntSignal:
-        return runtime.call(in_python.member, kind, *args)
-    return runtime.foreign(TypeMeta.__call__)(kind, *args, **kwargs)
+    if issubclass(kind, Enum) and args and isinstance(args[0], IntSignal | Bits):
+        if type(args[0]) is IntSignal or runtime.exits.catches(ValueError):
+            return runtime.call(in_python.member, kind, _as_exact_int(args[0]))
+    new, initialize = (runtime.lookup(kind, each) for each in ("__new__", "__init__"))
+    if is_users_function(getattr(new, "__func__", new)) or is_users_function(initialize):
+        return _construct(runtime, kind, *args, **kwargs)
+    return runtime.foreign(type(kind).__call__)(kind, *args, **kwargs)
 
 
 # Dataclasses
@@ -177,25 +183,33 @@ def _copy(runtime: Runtime, value: Any) -> object:
 
 
 @models(copy.deepcopy, whole=True)
-def _deep_copy(runtime: Runtime, value: object, memo: object = None) -> object:
-    return _copied(runtime, value, {})
+def _deep_copy(runtime: Runtime, value: object, memo: Any = None) -> object:
+    if memo is None:
+        runtime.heap.born(memo := {})
+    return _copied(runtime, value, memo)
 
 
 def _copied(runtime: Runtime, value: Any, memo: dict[int, object] | None) -> object:
     """With a `memo`, of the objects copied so far, the copy is deep."""
     kind, heap = type(value), runtime.heap
     if kind is Choice:
-        return value._map_(lambda one: _copied(runtime, one, None if memo is None else dict(memo)))
-    if memo and id(value) in memo:
-        return memo[id(value)]
+        return value._map_(lambda one: _copied(runtime, one, memo))
+    if memo and (known := memo.get(id(value), UNBOUND)) is not UNBOUND:
+        if is_hole(known):
+            raise KindError("whether this is copied once or twice depends on a signal")
+        return known
     methods = runtime.users_methods(kind)
     if (name := "__copy__" if memo is None else "__deepcopy__") in methods:
-        return runtime.call(getattr(kind, name), value, *([] if memo is None else [{}]))
+        return runtime.call(getattr(kind, name), value, *([] if memo is None else [memo]))
     if methods & {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"}:
         raise ControlFlowError(f"how a {kind.__name__} is copied cannot be followed")
     if isinstance(value, Value | Operand) or hasattr(kind, "_ports") or hasattr(value, "_scope"):
         return copy.copy(value)
-    if kind in ATOMS or isinstance(value, type | FunctionType | enum.Enum) or is_immutable(value):
+    if (
+        kind in ATOMS
+        or isinstance(value, type | FunctionType | enum.Enum)
+        or (is_immutable(value) and not kind.__dictoffset__)
+    ):
         return value
 
     def part(item: object) -> object:
@@ -215,7 +229,12 @@ def _copied(runtime: Runtime, value: Any, memo: dict[int, object] | None) -> obj
     else:
         raise ControlFlowError(f"how a {kind.__name__} is copied cannot be followed")
     if memo is not None:
-        memo[id(value)] = made
+        heap.write(heap.slot(heap.record(memo), id(value)), made)
+        if not isinstance(value, list | deque) and hasattr(base, "copy"):
+            held = list(dict.keys(value)) if isinstance(value, dict) else [value]
+            survey = Survey(runtime, held)
+            if survey.objects or len(survey.mutable) > (not isinstance(value, dict)):
+                raise ControlFlowError(f"the objects in this {kind.__name__} cannot be copied")
     pairs = [(value, made)] if type(made) is kind and isinstance(value, list | deque | dict) else []
     if kind.__dictoffset__ and pairs:
         pairs.append((vars(value), vars(made)))
@@ -234,16 +253,19 @@ def _copied(runtime: Runtime, value: Any, memo: dict[int, object] | None) -> obj
 @models(_CacheWrapper.__call__)
 def _cached(runtime: Runtime, cache: Any, /, *args: Any, **kwargs: Any) -> object:
     """A cache that the call has made is a dict. Any other must hold a function that is constant."""
-    heap, function = runtime.heap, cache.__wrapped__
-    key = (*args, *kwargs.items())
+    heap, function, record = runtime.heap, cache.__wrapped__, runtime.heap.record(cache)
+    size, typed = cache.cache_parameters().values()
+    # As in Python, a lone int or str is its own key, and so is not that of 1.0 or True.
+    is_lone = len(args) == 1 and not kwargs and exact_type(args[0]) in (int, str)
+    kinds = map(exact_type, (*args, *kwargs.values())) if typed or record.is_lasting else ()
+    key = (is_lone, *args, *kwargs.items(), *kinds)
     compute = functools.partial(function, *args, **kwargs)
     memo = runtime.memos.setdefault(id(cache), {})
-    record, what = heap.record(cache), f"the cache of {function.__name__}"
+    what = f"the cache of {function.__name__}"
     if not record.is_lasting:
         heap.born(memo)
         heap.record(memo).birth = record.birth
-        size, typed = cache.cache_parameters().values()
-        if typed or (size is not None and len(memo) >= size):
+        if size is not None and len(memo) >= size:
             raise ControlFlowError(f"what {what} keeps cannot be followed", "Use functools.cache.")
         return runtime.call(in_python.memoized, memo, key, compute)
     if not is_hashed_plainly(runtime, key):
@@ -293,6 +315,7 @@ CLOSURE_MODELS[functools.singledispatch(len).__code__] = _dispatch  # type: igno
 
 @models(functools.partial.__call__, whole=True)
 def _partial(runtime: Runtime, bound: Any, /, *args: object, **kwargs: object) -> object:
+    runtime.heap.read_all(bound.keywords)
     return runtime.call(bound.func, *bound.args, *args, **bound.keywords | kwargs)
 
 

@@ -206,24 +206,34 @@ def append(runtime: Runtime, items: Any, item: object) -> None:
     if runtime.registers.layout(items) if record.is_lasting or record.slots else None:
         change(runtime, lambda trial: trial.append(item), items)
     elif record.is_lasting:
+        runtime.registers.before_change(items)
         heap.append_to_log(record, "this list")
         list.append(items, item)
     else:
         runtime.store(heap.slot(record, list.__len__(items)), item, "this list")
 
 
-@models(list.clear)
-def _clear(runtime: Runtime, items: list[object]) -> None:
-    """A lasting list that is emptied before it is read is as good as new."""
+@models(list.clear, dict.clear)
+def _clear(runtime: Runtime, items: Any) -> None:
+    """A lasting container that is emptied before it is read is as good as new."""
     heap, record = runtime.heap, runtime.heap.record(items)
     is_unread = not (record.reads or record.reads_all or record.slots or record.hidden)
     if record.is_lasting and is_unread and not runtime.paths.conditional:
-        heap.append_to_log(record, "this list")
+        heap.append_to_log(record, f"this {type(items).__name__}")
         del heap.records[id(items)]
-        list.clear(items)
         heap.born(items)
-    else:
+    if isinstance(items, list):
         change(runtime, list.clear, items)
+    else:
+        for key in list(dict.keys(items)):
+            runtime.store(heap.slot(heap.record(items), key), UNBOUND, "this dict")
+
+
+@models(list.__imul__)
+def _repeat_in_place(runtime: Runtime, items: object, count: object) -> object:
+    repeated = runtime.call(list.__mul__, items, count)
+    store_in_sequence(runtime, items, slice(None), repeated, "this list")
+    return items
 
 
 @models(list.remove, deque.remove, whole=True)
