@@ -140,7 +140,7 @@ class Aliases:
                 before = tuple.__iter__(value) if isinstance(value, tuple) else value._fields
                 pairs = [(each, marked(each, depth + 1)) for each in before]
                 if any(a is not b for a, b in pairs):
-                    parts = tuple(b for _, b in pairs)
+                    parts: tuple[Any, ...] = tuple(b for _, b in pairs)
                     return rebuilt(value, parts) if isinstance(value, tuple) else value._of(parts)
             elif type(value) is Choice:
                 for _, option in value._options:

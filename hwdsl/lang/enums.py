@@ -52,11 +52,11 @@ class EnumMeta(TypeMeta):
             cls._members = {}
             for key, code in codes.items():
                 member = cls._members.setdefault(code, cls._constant(code))  # type: ignore[attr-defined]
-                setattr(cls, key, Member(key, member))  # type: ignore[arg-type]
+                setattr(cls, key, Member(key, member))
         return cls
 
-    def __getitem__(cls, name: str) -> Enum:
-        return cls._members[dict(cls._shape.members)[name]]  # type: ignore[union-attr]
+    def __getitem__(cls, name: object) -> Enum:
+        return cls._members[dict(cls._shape.members)[name]]  # type: ignore[union-attr, index]
 
     def __iter__(cls) -> Iterator[Enum]:
         return iter(cls._members.values())
