@@ -183,6 +183,11 @@ def copied_texts(modules: Sequence[Module]) -> list[str]:
 def module_symbols(modules: Sequence[Module]) -> dict[Module, str]:
     """Those names made distinct, for a format that declares a foreign module for each variant."""
     check_foreign_names(modules)
+    for module in modules:
+        for pin, bit in module.foreign.power if module.foreign else ():
+            if bit is not None:
+                what = f"only Verilog output can tie the inout {module.name}.{pin}"
+                raise WiringError(what, "Leave it open, or write Verilog.", [module.loc])
     names = module_names(modules)
     scope = Namespace(name for module, name in names.items() if not module.foreign)
     return {module: scope.claim(name) if module.foreign else name for module, name in names.items()}

@@ -85,7 +85,7 @@ def compile(
         files = [(Path(base + suffix), text)]
     if file_list:
         path = Path(base + ".f" if file_list is True else file_list)
-        files.append((path, manifests.file_list_text(module_of(top), dict(files))))
+        files += manifests.file_list(module_of(top), path, dict(files))
     if report:
         path = Path(base + ".report.json" if report is True else report)
         files.append((path, manifests.report_text(module_of(top))))

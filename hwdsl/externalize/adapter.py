@@ -21,6 +21,7 @@ from hwdsl.lang.io import IO
 from hwdsl.lang.scope import Scope
 from hwdsl.lang.value import zero
 from hwdsl.sequential.generator import circuits_made_by
+from hwdsl.verilog_import.circuits import with_power
 
 from .arguments import Arguments
 from .port_map import flat_leaves, is_driven
@@ -70,7 +71,7 @@ def declared(rule: Rule, c: Arguments) -> Definition:
     if not isinstance(circuit, Definition):
         what = f"{type(rule).__name__}.declare returned {circuit!r}"
         raise KindError(what, "Return a circuit, such as m.from_verilog gives.", [rule._loc])
-    return circuit
+    return with_power(circuit, rule._port_map(c).power_pins(circuit._module_))
 
 
 def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Module:

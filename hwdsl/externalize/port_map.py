@@ -116,6 +116,16 @@ class PortMap:
             ports.setdefault(name, Port(name, Direction.INPUT, _shape(width)))
         return tuple(ports.values())
 
+    def power_pins(self, foreign: ir.Module) -> dict[str, int | None]:
+        """The inouts that are tied; and as None, the rest, if the circuit has none for them."""
+        has_inouts = any(port.direction is Direction.INOUT for port in self._c._module.ports)
+        mapped = {link.theirs for link in self._links}
+        return {
+            name: self._number(name, self._tie[name]) if name in self._tie else None
+            for name in (port.name for port in foreign.ports if port.direction is Direction.INOUT)
+            if name not in mapped and (name in self._tie or not has_inouts)
+        }
+
     def _number(self, name: str, value: object) -> int:
         if not hasattr(value, "__index__"):
             fix = "Tie it to an int or a constant; to connect it, name it in ports."
@@ -143,7 +153,10 @@ class PortMap:
             if link.label == "E" and self._lacks_test_enable(links):
                 value |= as_bits(outside["TE"])
             _drive([inside[link.theirs]], value, link.inverted)
+        power = dict(foreign.foreign.power) if foreign.foreign else {}
         for name, constant in self._tie.items():
+            if name in power:
+                continue
             self._claim(driven_by, name, "tie")
             _drive([inside[name]] if name in inside else [], self._tied(name, constant, foreign))
         for port in foreign.ports:

@@ -100,6 +100,8 @@ class Foreign:
     """The Verilog sources and parameters that stand for a foreign module's body.
 
     With neither `sources` nor `text` it is a black box. `text` is copied into our own output.
+    The modules of `libraries`, which are among the sources, count only where no other has the name.
+    `power` has the inout ports that the module's ports leave out: tied to a bit, or open if None.
     """
 
     parameters: tuple[tuple[str, int | float | str], ...] = ()
@@ -107,6 +109,8 @@ class Foreign:
     include_dirs: tuple[str, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
     text: str = ""
+    libraries: tuple[str, ...] = ()
+    power: tuple[tuple[str, int | None], ...] = ()
 
     @property
     def has_source(self) -> bool:

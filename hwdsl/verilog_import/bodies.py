@@ -11,7 +11,7 @@ from hwdsl.ir import Instance, Kind, Module, Node, Op, Port, cone, hierarchy, ma
 from hwdsl.ir.clocking import clocks_of, sampled
 from hwdsl.passes import flatten
 
-from .errors import race
+from .errors import advice_for, race
 
 if TYPE_CHECKING:
     from .yosys.body import YosysNetlist
@@ -52,9 +52,7 @@ def with_x_registers(module: Module) -> Module:
     """A foreign module's body, in which each X is a register that nothing ever sets."""
     if not _has_source(module):
         return module
-    from .yosys.body import lower_body
-
-    return lower_body(module, _imported(module).netlist, "")[0]
+    return _lowered(module, "")[0]
 
 
 def with_unknowns(flat: Module) -> OpenDesign:
@@ -65,9 +63,7 @@ def with_unknowns(flat: Module) -> OpenDesign:
     def opened(cell: Instance) -> Instance:
         if not _has_source(cell.module):
             return cell
-        from .yosys.body import lower_body
-
-        body, its_unset = lower_body(cell.module, _imported(cell.module).netlist, cell.name)
+        body, its_unset = _lowered(cell.module, cell.name)
         ports = body.ports[len(cell.module.ports) :]
         unset.update(its_unset)
         added.extend(ports)
@@ -123,18 +119,24 @@ def _has_source(module: Module) -> bool:
 def _with_body(module: Module) -> Module:
     if not _has_source(module):
         return module
+    known = _imported(module)
+    known.body = known.body or _lowered(module, None)[0]
+    return known.body
+
+
+def _lowered(module: Module, path: str | None) -> tuple[Module, dict[str, int]]:
     from .yosys.body import lower_body
 
-    known = _imported(module)
-    known.body = known.body or lower_body(module, known.netlist)[0]
-    return known.body
+    with advice_for(module.foreign):
+        return lower_body(module, _imported(module).netlist, path)
 
 
 def _imported(module: Module) -> _Import:
     if module not in _imports or not _imports[module].is_current():
         from .yosys.body import read_netlist
 
-        netlist = read_netlist(module)
+        with advice_for(module.foreign):
+            netlist = read_netlist(module)
         _imports[module] = _Import(netlist, {path: _version(path) for path in netlist.files})
     return _imports[module]
 

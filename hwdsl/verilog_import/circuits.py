@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hwdsl import ir
-from hwdsl.ir.errors import KindError, UnknownNameError, WidthError, WiringError, suggestion
+from hwdsl.ir.errors import (
+    KindError,
+    UnknownNameError,
+    UnsupportedError,
+    WidthError,
+    WiringError,
+    suggestion,
+)
 from hwdsl.lang.definition import Definition, definition_of
 from hwdsl.lang.directions import Declared, Directed, undirected
 from hwdsl.lang.scope import port_leaves
@@ -32,15 +39,41 @@ def from_verilog(
     include_dirs: Paths = (),
     defines: Mapping[str, object] | None = None,
     type_map: TypeMap = None,
+    power: Mapping[str, int | None] | None = None,
 ) -> Definition:
     """A circuit for the module `top` in Verilog files and `.f` file lists, with these parameters.
 
     An input whose edges run an `always` block is a `Clock`; `type_map` gives ports other types.
+    `power` ties one-bit inout ports to 0 or 1, or leaves them open (None).
     """
     library = _library(sources, include_dirs, _sized(defines))
-    module = library.header(top, _sized(parameters))
+    module = _without_power(library.header(top, _sized(parameters)), power or {})
     _check_type_map(type_map, [module])
     return _ForeignCircuit(module, type_map, library)
+
+
+def with_power(circuit: Definition, power: Mapping[str, int | None]) -> Definition:
+    """A foreign circuit with these inout ports tied or left open, as `from_verilog` does."""
+    if not power or not isinstance(circuit, _ForeignCircuit):
+        return circuit
+    module = _without_power(circuit._module_, power)
+    return _ForeignCircuit(module, circuit._type_map, circuit._library)
+
+
+def _without_power(module: ir.Module, power: Mapping[str, int | None]) -> ir.Module:
+    assert module.foreign
+    inouts = {port.name: port for port in module.ports if port.direction is ir.Direction.INOUT}
+    for name, bit in power.items():
+        if name not in inouts:
+            what = f"{module.name} has no inout port {name!r}"
+            raise UnknownNameError(what, suggestion(name, inouts))
+        if bit is not None and (bit not in (0, 1) or inouts[name].width != 1):
+            what = f"the inout {module.name}.{name} cannot be tied to {bit!r}"
+            raise WiringError(what, "A power pin has one bit, and is tied to 0 or 1.")
+    pins = tuple((name, None if bit is None else int(bit)) for name, bit in power.items())
+    foreign = replace(module.foreign, power=module.foreign.power + pins)
+    ports = tuple(port for port in module.ports if port.name not in power)
+    return replace(module, ports=ports, foreign=foreign)
 
 
 def black_box(
@@ -131,6 +164,9 @@ def _circuits(
 ) -> list[Definition]:
     wanted = library.module_names if names is None else [names] if isinstance(names, str) else names
     modules = [library.header(name) for name in wanted]
+    for module in filter(library.is_wrapper, modules):
+        what = "a module has a port that is an unpacked array or an interface"
+        raise UnsupportedError(what, "Read it with m.from_verilog.", [module.loc, ir.here()])
     modules.sort(key=lambda module: library.module_names.index(module.name))
     _check_type_map(type_map, modules)
     modules = [replace(e, foreign=e.foreign and replace(e.foreign, **changes)) for e in modules]
@@ -187,10 +223,14 @@ class _ForeignCircuit(Definition):
             return super().__call__(name)
         module, own = self._module_, self._module_.foreign
         assert own
+        if self._library and self._library.is_wrapper(module):
+            what = f"{self.name} is a wrapper with plain ports, and has no parameters"
+            raise UnsupportedError(what, "Give them to m.from_verilog.")
         values = parameter_values(dict(own.parameters) | dict(_sized(parameters) or {}))
         key = repr(ir.Foreign(values).parameter_texts())
         if key not in self._variants:
             header = self._library.header(self.name, dict(values)) if self._library else module
+            header = _without_power(header, dict(own.power)) if self._library else header
             kept = replace(header.foreign or own, sources=own.sources, text=own.text)
             kept = kept if self._library else replace(kept, parameters=values)
             variant = replace(header, foreign=kept)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from hwdsl.ir import Location
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hwdsl.ir import Foreign, Location
 from hwdsl.ir.errors import HardwareError, UnsupportedError
 
 # The message of the assertions that only a proof checks.
 BROKEN_QUALIFIER = "no arm of a unique or priority statement matches, or several of a unique one do"
+_DEFINE = ' To leave out code that is marked as for simulation only, pass defines={"SYNTHESIS": 1}.'
 
 
 class MissingFileError(HardwareError, FileNotFoundError):
@@ -22,9 +26,17 @@ def refusal(what: str, *where: Location | None, fix: str = "") -> UnsupportedErr
     """The error for valid Verilog that only a Verilog simulator can run."""
     return UnsupportedError(
         f"cannot import {what}",
-        f"{fix}\n"
-        * bool(fix)
-        + 'Simulate with backend="icarus" or backend="verilator". To leave out code that is marked '
-        'as for simulation only, pass defines={"SYNTHESIS": 1}.',
+        f"{fix}\n" * bool(fix) + 'Simulate with backend="icarus" or backend="verilator".' + _DEFINE,
         where if any(where) else None,
     )
+
+
+@contextmanager
+def advice_for(foreign: Foreign | None) -> Iterator[None]:
+    """Keeps a refusal from advising a macro that the module has."""
+    try:
+        yield
+    except UnsupportedError as error:
+        if not (foreign and "SYNTHESIS" in dict(foreign.defines) and _DEFINE in error.fix):
+            raise
+        raise UnsupportedError(error.what, error.fix.replace(_DEFINE, ""), error.where) from None

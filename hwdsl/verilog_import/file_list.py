@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,8 +18,13 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _LIST_SUFFIXES = (".f", ".vc", ".vf", ".flist")
 _COMMENT_OR_WORD = re.compile(
-    r'(?P<comment>/\*.*?\*/|(?://|#)[^\n]*|\\(?=\s))|(?:"[^"\n]*"|(?!//(?:\s|$))\S)+', re.DOTALL
+    r"(?P<comment>/\*.*?\*/|(?://|#)[^\n]*|\\(?=\s))|"
+    r'(?:\+define\+|-D)(?:\\[^\n]|"(?:\\.|[^"\n])*"|(?!//(?:\s|$))\S)+|'
+    r'(?:"[^"\n]*"|(?!//(?:\s|$))\S)+',
+    re.DOTALL,
 )
+# In a macro, as Verilator has it: \x is x, '"text"' is a string, and other quotes only group.
+_QUOTING = re.compile(r"""\\(.)|'("[^']*)'|\"""")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|\((\w+)\)|(\w+))")
 # Options that choose a simulator's dialect, warnings or time unit, and leave the design as it is.
 _NO_EFFECT = re.compile(
@@ -35,6 +41,7 @@ class FileSet:
     """Absolute paths in the order given, each once."""
 
     sources: dict[Path, None] = field(default_factory=dict)
+    libraries: dict[Path, None] = field(default_factory=dict)  # the sources that only -v names
     include_dirs: dict[Path, None] = field(default_factory=dict)
     defines: dict[str, str] = field(default_factory=dict)
     library_dirs: dict[Path, None] = field(default_factory=dict)
@@ -58,6 +65,7 @@ class FileSet:
             self._read_list(path, where)
         else:
             self.sources[path] = None
+            self.libraries.pop(path, None)
 
     def _read_list(self, path: Path, where: Location) -> None:
         if path in self._open_lists:
@@ -77,16 +85,17 @@ class FileSet:
         if word in ("-f", "-F"):
             self._read_list(_listed(value, where), where)
         elif word == "-v":
-            self._add_file(_listed(value, where), where)
+            if (path := _listed(value, where)) not in self.sources:
+                self.sources[path] = self.libraries[path] = None
         elif word == "-y":
-            self.library_dirs[_listed(value, where, folder=True)] = None
+            self.library_dirs |= _folders([value], where)
         elif option == "-I" or word in _INCLUDE_OPTIONS:
-            self.include_dirs[_listed(value, where, folder=True)] = None
+            self.include_dirs |= _folders([value], where)
         elif word.startswith("+incdir+"):
-            for folder in _plus_values(word):
-                self.include_dirs[_listed(folder, where, folder=True)] = None
+            self.include_dirs |= _folders(_plus_values(word), where)
         elif option == "-D" or word.startswith("+define+"):
             for definition in [value] if option == "-D" else _plus_values(word):
+                definition = _QUOTING.sub(lambda match: match[1] or match[2] or "", definition)
                 name, equals, text = definition.partition("=")
                 self.defines[name] = text if equals else "1"
         elif word.startswith("+libext+"):
@@ -142,6 +151,15 @@ def _listed(word: str, where: Location, folder: bool = False) -> Path:
         what = f"{word} could be {beside} or {path.absolute()}"
         raise SourceError(what, "Write its full path.", [where])
     return existing(beside if beside.exists() else path, where, folder)
+
+
+def _folders(words: list[str], where: Location) -> dict[Path, None]:
+    """A folder to search need not be there: a build may make it later, or never."""
+    found: dict[Path, None] = {}
+    for word in words:
+        with suppress(MissingFileError):
+            found[_listed(word, where, folder=True)] = None
+    return found
 
 
 def _plus_values(word: str) -> list[str]:

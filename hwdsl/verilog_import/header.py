@@ -20,6 +20,7 @@ from hwdsl.ir.errors import (
 )
 
 from .file_list import FileSet, Paths, each_path, existing
+from .flat_ports import WRAP_IT, Wrapper, needs_wrapper
 from .literals import ParameterValue, parameter_values
 from .slang.clocks import clock_ports, has_edges
 from .slang.unit import Unit
@@ -31,7 +32,6 @@ _DIRECTIONS = {
 }
 # A module's own complaints about its parameters.
 _OBJECTIONS = (Diags.FatalTask, Diags.ErrorTask, Diags.StaticAssert)
-_WRAP_IT = "Wrap the module in one whose ports are plain vectors."
 
 
 class VerilogLibrary:
@@ -61,6 +61,7 @@ class VerilogLibrary:
         if unit.has_includes():  # slang looks beside the including file; simulators must be told
             files.include_dirs.update(dict.fromkeys(path.parent for path in files.sources))
         self._foreign = _foreign(files, text)
+        self._wrapped: dict[str, Unit] = {}
 
     @property
     def module_names(self) -> list[str]:
@@ -90,14 +91,27 @@ class VerilogLibrary:
                 raise unit.error(error)
         for name, value in values:
             _check_value(unit, body.find(name), value)
+        foreign = replace(self._foreign, parameters=values)
+        if needs_wrapper(instance):
+            wrapper = Wrapper(instance, values, where)
+            top, text = wrapper.name, f"{self._foreign.text}\n{wrapper.text}".lstrip()
+            foreign = replace(self._foreign, text=text)
+            self._wrapped[top] = unit = Unit(foreign)
+            compilation = unit.elaborate(top, ())
+            (instance,) = compilation.getRoot().topInstances
         clocks = clock_ports(instance)
-        ports = tuple(_port(unit, top, port, clocks) for port in body.portList)
-        return Module(top, ports, foreign=replace(self._foreign, parameters=values), loc=where)
+        ports = tuple(_port(unit, top, port, clocks) for port in instance.body.portList)
+        return Module(top, ports, foreign=foreign, loc=where)
+
+    def is_wrapper(self, module: Module) -> bool:
+        """Whether a header is that of a wrapper with plain ports, which has no parameters."""
+        return module.name in self._wrapped
 
     def has_edges(self, module: Module) -> bool:
         """Whether one of these headers has clocked state, even with no port known as its clock."""
         assert module.foreign
-        compilation = self._unit.elaborate(module.name, module.foreign.parameters)
+        unit = self._wrapped.get(module.name, self._unit)
+        compilation = unit.elaborate(module.name, module.foreign.parameters)
         return has_edges(compilation.getRoot().topInstances[0])
 
     def _only_top(self) -> str:
@@ -117,6 +131,7 @@ def _foreign(files: FileSet, text: str) -> Foreign:
         include_dirs=tuple(map(str, files.include_dirs)),
         defines=tuple(files.defines.items()),
         text=text,
+        libraries=tuple(map(str, files.libraries)),
     )
 
 
@@ -194,14 +209,11 @@ def _check_value(unit: Unit, parameter: ast.ParameterSymbol, value: ParameterVal
 
 def _port(unit: Unit, top: str, port: ast.PortSymbol, clocks: set[str]) -> Port:
     where = [unit.place(port.location), here()]
-    if port.kind == ast.SymbolKind.InterfacePort:
-        raise UnsupportedError(f"port {port.name} of {top} is an interface", _WRAP_IT, where)
     if not port.name or port.direction not in _DIRECTIONS:
-        raise UnsupportedError(f"{top} has an unnamed or a ref port", _WRAP_IT, where)
+        raise UnsupportedError(f"{top} has an unnamed or a ref port", WRAP_IT, where)
     type_ = port.type
     if not type_.isIntegral:
-        what = "an unpacked array" if type_.isUnpackedArray else f"of type {type_}"
-        raise UnsupportedError(f"port {port.name} of {top} is {what}", _WRAP_IT, where)
+        raise UnsupportedError(f"port {port.name} of {top} is of type {type_}", WRAP_IT, where)
     if port.name in clocks:
         kind = Kind.CLOCK
     elif type_.isScalar:

@@ -68,7 +68,7 @@ def test_other_tools_build_the_design_from_the_file_list(tmp_path):
         "+define+FAST=1",
         str(vendor.VENDOR / "push_pop_fifo.v"),
         str(vendor.VENDOR / "ready_valid_fifo.sv"),
-        str(tmp_path / "out/lanes.v"),
+        "out/lanes.v",
     ]
     subprocess.run(["iverilog", "-g2012", "-s", "Lanes", "-f", "out/lanes.f"], check=True)
     lint = ["verilator", "--lint-only", "-Wno-WIDTH", "-f", "out/lanes.f"]

@@ -530,7 +530,6 @@ def test_a_print_that_cannot_be_imported_is_left_out_with_a_warning():
         ("assign #2 y = d;", "a delay"),
         ("wire #2 w = d; assign y = w;", "a delay"),
         ("and #3 g(y, d, e);", "a delay"),
-        ("assign y = d; specify (d => y) = 1; endspecify", "a path delay"),
         ("wire w; assign w = d; assign w = e; assign y = ~w;", "w: it has more than one driver"),
         (
             "reg r; always @(posedge e) r <= d; always @(posedge d) begin assert (r); r <= e; end",

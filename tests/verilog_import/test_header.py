@@ -132,7 +132,6 @@ def test_a_wrong_module_or_parameter_is_an_error(write, top, parameters, message
     ("text", "message"),
     [
         ("module m(input a)\nendmodule", "expected ';'"),
-        ("module m(input [3:0] a [2]); endmodule", "port a of m is an unpacked array"),
         ("module m(input real a); endmodule", "port a of m is of type real"),
         ("module m(input missing::t a); endmodule", "Add the package's file to the sources."),
         ("module m import missing::*; (input [N:0] a); endmodule", "Add the package's file"),
@@ -208,7 +207,6 @@ def test_a_listed_path_may_start_at_the_working_folder_unless_that_is_ambiguous(
     ("line", "message"),
     [
         ("gone.v", "no such file"),
-        ("+incdir+gone", "no such folder"),
         ("-f all.f", "includes itself"),
         ("$HWDSL_UNSET/a.v", "HWDSL_UNSET is not set"),
         ("-pvalue+W=3", "unknown option '-pvalue+W=3'"),

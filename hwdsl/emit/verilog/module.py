@@ -302,10 +302,19 @@ class ModuleWriter:
             for port in module.ports
             if port.width
         ]
+        supplies = []
+        for pin, bit in module.foreign.power if module.foreign else ():
+            net = "" if bit is None else values.scope.claim(f"{instance.name}_{pin}")
+            supplies += [f"{INDENT}wire {net} = 1'b{bit};"] if net else []  # an inout needs a net
+            connections.append(f".{escaped(pin)}({net})")
         head = f"{INDENT}{escaped(theirs.name)} "
         head += f"#{listed(parameters, INDENT)} " if parameters else ""
         tail = f"{listed(connections, INDENT)};{values.comment(instance.loc)}"
-        return [*attribute_lines(instance.attributes), f"{head}{self.names[instance]} {tail}"]
+        return [
+            *supplies,
+            *attribute_lines(instance.attributes),
+            f"{head}{self.names[instance]} {tail}",
+        ]
 
     def _level(self, node: Node) -> Condition:
         """A clock or an asynchronous reset as a name, and whether it is active low."""

@@ -6,12 +6,13 @@ from pyslang import SVInt, ast
 
 from ..errors import refusal
 from .listing import FAILING_TASKS
-from .resets import acts_by_level, resets_of
+from .primitives import udp_instances
+from .resets import acts_by_level, clock_if_inverted, resets_of
 from .sensitivity import check_sensitivity
 from .statics import check_statics
 from .unit import Unit
-from .uses import changes_a_variable
-from .walk import AstNode, Handlers, find, image_loads, is_edge, sensitivity, visit
+from .uses import changes_a_variable, uses_in
+from .walk import AstNode, Handlers, find, image_loads, is_edge, sensitivity, signals_in, visit
 
 _Kind = ast.SymbolKind
 _LOGIC = (
@@ -52,19 +53,15 @@ def audit(unit: Unit, top: ast.InstanceSymbol) -> None:
         if instance.definition.unconnectedDrive == ast.UnconnectedDrive.Pull1:
             what = f"{instance.definition.name}: `unconnected_drive pulls its open inputs high"
             raise refusal(what, unit.place(instance.definition.location))
-    for port in top.body.portList:
-        if getattr(port, "direction", None) == ast.ArgumentDirection.InOut:
-            raise refusal(f"the inout port {port.name}", unit.place(port.location))
+    _check_inouts(unit, top)
     for use in find(top, ast.UninstantiatedDefSymbol):
         what = f"{use.name}: its module, {use.definitionName}, is not among the sources"
         raise refusal(what, unit.place(use.location))
-    _check_timing_controls(unit, top)
+    _check_tables(unit, top)
     for symbol in find(top, ast.NetSymbol, ast.ContinuousAssignSymbol, ast.PrimitiveInstanceSymbol):
         if driver := _unsupported_driver(symbol):
             raise refusal(driver, unit.place(symbol.location))
     _check_x_and_z(unit, top)
-    for path in find(top, ast.TimingPathSymbol):
-        raise refusal("a path delay in a specify block", unit.place(path.location))
     for block in find(top, ast.ProceduralBlockSymbol):
         _check_resets_are_plain(unit, block)
     check_sensitivity(unit, top)
@@ -75,32 +72,63 @@ def audit(unit: Unit, top: ast.InstanceSymbol) -> None:
 
 
 def _unsupported_driver(symbol: ast.Symbol) -> str | None:
-    if getattr(symbol, "delay", None):
-        return "a delay"
     if isinstance(symbol, ast.NetSymbol) and symbol.netType.name in _PULLED_NETS:
         return f"the {symbol.netType.name} net {symbol.name}"
     if isinstance(symbol, ast.PrimitiveInstanceSymbol):
         gate = symbol.primitiveType.name
-        return None if gate in _PLAIN_GATES else f"the {gate} primitive {symbol.name}".rstrip()
+        is_table = (
+            symbol.primitiveType.primitiveKind == ast.PrimitiveSymbol.PrimitiveKind.UserDefined
+        )
+        return (
+            None
+            if is_table or gate in _PLAIN_GATES
+            else f"the {gate} primitive {symbol.name}".rstrip()
+        )
     return None
 
 
-def _check_timing_controls(unit: Unit, top: ast.InstanceSymbol) -> None:
-    """`q <= #1 d` is common in plain RTL. Under SYNTHESIS it is read as synthesis reads it."""
-    delays = find(top, ast.DelayControl, ast.Delay3Control)
-    assignments = find(top, ast.AssignmentExpression) if delays else []
-    droppable = {
-        each.timingControl.sourceRange.start
-        for each in assignments
-        if each.isNonBlocking and each.timingControl
+def _check_inouts(unit: Unit, top: ast.InstanceSymbol) -> None:
+    """Only power pins pass: the rule or the caller has set them aside, and nothing drives them."""
+    inouts = {
+        port.internalSymbol.hierarchicalPath: port
+        for port in find(top, ast.PortSymbol)
+        if port.direction == ast.ArgumentDirection.InOut and port.internalSymbol
     }
-    for start in (delay.sourceRange.start for delay in delays):
-        error = refusal("a delay", unit.place(start))
-        if start not in droppable:
-            raise error
-        if "SYNTHESIS" not in dict(unit.foreign.defines):
-            fix = 'Add SYNTHESIS to defines to drop it, or simulate with backend="icarus".'
-            raise type(error)(error.what, fix, error.where)
+    for port in top.body.portList:
+        is_inout = getattr(port, "direction", None) == ast.ArgumentDirection.InOut
+        if is_inout and port.name not in dict(unit.foreign.power):
+            fix = f'If it is a power pin, tie it or leave it open: power={{"{port.name}": 1}}'
+            raise refusal(f"the inout port {port.name}", unit.place(port.location), fix=fix)
+    for path in sorted(_driven(top) & inouts.keys()) if unit.foreign.power else ():
+        what = f"the inout port {inouts[path].name}, which the module drives"
+        raise refusal(what, unit.place(inouts[path].location))
+
+
+def _driven(top: ast.InstanceSymbol) -> set[str]:
+    """The signals that anything assigns, but for those only handed to an inout port."""
+    roots: list[AstNode] = [*find(top, ast.ProceduralBlockSymbol, ast.SubroutineSymbol)]
+    roots += (each.assignment for each in find(top, ast.ContinuousAssignSymbol))
+    roots += (
+        pin for gate in find(top, ast.PrimitiveInstanceSymbol) for pin in gate.portConnections
+    )
+    for each in (c for cell in find(top.body, ast.InstanceSymbol) for c in cell.portConnections):
+        if getattr(each.port, "direction", None) == ast.ArgumentDirection.Out and each.expression:
+            roots.append(each.expression)
+    return {use.path for root in roots for use in uses_in(root) if use.assignment}
+
+
+def _check_tables(unit: Unit, top: ast.InstanceSymbol) -> None:
+    instances = udp_instances(top)
+    moving: set[str] = set()
+    if any(table.notifiers for _, table in instances):
+        ports = (port.internalSymbol for port in find(top, ast.PortSymbol))
+        moving = _driven(top) | {each.hierarchicalPath for each in ports if each}
+        moving |= {net.hierarchicalPath for net in find(top, ast.NetSymbol) if net.initializer}
+    for instance, table in instances:
+        notifiers = (signals_in(instance.portConnections[1 + at]) for at in table.notifiers)
+        if not table.fits or any(each & moving for each in notifiers):
+            what = f"the primitive {table.primitive.name}: it is no gate, latch or flip-flop"
+            raise refusal(what, unit.place(instance.location))
 
 
 def _check_has_body(unit: Unit, instance: ast.InstanceSymbol) -> None:
@@ -182,7 +210,8 @@ def _check_resets_are_plain(unit: Unit, block: ast.ProceduralBlockSymbol) -> Non
         what = "a block that does not end in an if-else chain on its one-bit sets and resets"
         raise refusal(what, unit.place(block.location))
     for test in tests:
-        for call in (e.expr for e in find(test.ifTrue, ast.ExpressionStatement)):
+        branch = test.ifFalse if clock_if_inverted(block) else test.ifTrue
+        for call in (e.expr for e in find(branch, ast.ExpressionStatement)) if branch else ():
             if isinstance(call, ast.CallExpression) and not call.isSystemCall:
                 what = f"a call of {call.subroutineName} in an asynchronous reset"
                 raise refusal(what, unit.place(call.sourceRange.start))

@@ -9,6 +9,7 @@ from pyslang import ast
 
 from hwdsl.ir import reachable
 
+from .primitives import udp_instances
 from .walk import find, is_edge, sensitivity, signals_in
 
 
@@ -32,7 +33,8 @@ def clock_ports(top: ast.InstanceSymbol) -> set[str]:
 
 def has_edges(top: ast.InstanceSymbol) -> bool:
     """Whether anything under an instance runs on an edge, of whatever signal."""
-    return any(map(is_edge, find(top, ast.SignalEventControl)))
+    has_flip_flops = any(table.clock for _, table in udp_instances(top))
+    return has_flip_flops or any(map(is_edge, find(top, ast.SignalEventControl)))
 
 
 def clock_events(block: ast.ProceduralBlockSymbol) -> list[ast.SignalEventControl]:
@@ -53,6 +55,9 @@ def _clock_nets(top: ast.InstanceSymbol) -> set[str]:
         edges = [signals_in(event.expr) for event in clock_events(block)]
         if len(edges) == 1 and len(edges[0]) == 1:
             nets |= edges[0]
+    for instance, table in udp_instances(top):
+        if table.clock:
+            nets |= signals_in(instance.portConnections[1 + table.clock[0]])
     return nets
 
 
@@ -66,6 +71,11 @@ def _feeds(top: ast.InstanceSymbol) -> defaultdict[str, set[str]]:
         if isinstance(assignment, ast.AssignmentExpression) and assignment.type.bitWidth == 1:
             for path in signals_in(assignment.left):
                 feeds[path] |= signals_in(assignment.right)
+    for gate in find(top.body, ast.PrimitiveInstanceSymbol):
+        if gate.primitiveType.name in ("buf", "not"):
+            *outputs, source = map(signals_in, gate.portConnections)
+            for path in set().union(*outputs):
+                feeds[path] |= source
     for instance in find(top.body, ast.InstanceSymbol):
         for port, outside in ((each.port, each.expression) for each in instance.portConnections):
             if not (_is_plain(port) and outside and port.type.bitWidth == 1):

@@ -17,8 +17,10 @@ from hwdsl.ir import Location
 
 from ..errors import BROKEN_QUALIFIER, refusal
 from ..literals import escaped
-from .resets import Resets, resets_of
+from .resets import Resets, clock_if_inverted, resets_of
+from .rewrites import ADDED, as_clocked_check, delayed_nets, rewrites
 from .unit import Unit
+from .walk import ambiguous_indices, find
 
 _Syntax, _Token = syntax.SyntaxKind, parsing.TokenKind
 _If = syntax.ConditionalStatementSyntax
@@ -43,7 +45,13 @@ _GENERATE_BRANCHES = (
     _Syntax.StandardCaseItem,
     _Syntax.DefaultCaseItem,
 )
-ADDED = "hwdsl_added$"  # how the names that are added begin
+# Delays have passed `check_delays`, and each UDP in use has a rewrite.
+_LEFT_OUT = (
+    _Syntax.AttributeInstance,
+    _Syntax.DelayControl,
+    _Syntax.Delay3,
+    _Syntax.UdpDeclaration,
+)
 _MOST_NESTED_IFS = 16
 
 
@@ -60,13 +68,18 @@ class Lines(NamedTuple):
 class Listing:
     """The `text` for Yosys, and its `lines`.
 
-    Of the unit's modules it holds only those named, as a cell library may have thousands. The
-    expressions in `widened` are extended to 32 bits, each by its own sign.
+    Of the unit's modules it holds only those under `top`, as a cell library may have thousands.
+    Ambiguous indices are extended to 32 bits, each by its own sign.
     """
 
-    def __init__(self, unit: Unit, modules: set[str], widened: Iterable[syntax.SyntaxNode]) -> None:
-        self._modules = modules
-        self._widened = {id(node): node for node in widened}
+    def __init__(self, unit: Unit, top: ast.InstanceSymbol) -> None:
+        self._modules = {each.definition.name for each in find(top, ast.InstanceSymbol)}
+        self._widened: dict[int, syntax.SyntaxNode] = {
+            id(node): node for node in ambiguous_indices(top)
+        }
+        self._rewrites = {id(each[0]): each for each in rewrites(unit, top)}
+        blocks = [(e.syntax, clock_if_inverted(e)) for e in find(top, ast.ProceduralBlockSymbol)]
+        self._inverted = {id(each[0]): each for each in blocks if each[1]}
         self.lines = Lines([], {})
         self._unit = unit
         self._parts: list[str] = []
@@ -84,16 +97,23 @@ class Listing:
         elif id(node) in self._widened:
             self._write_widened(node)
             return _SKIP
-        elif kind == _Syntax.AttributeInstance:
+        elif id(node) in self._rewrites:
+            self._write("", node.getFirstToken())
+            self._write_all(self._rewrites[id(node)][1])
             return _SKIP
-        elif kind == _Syntax.DelayControl and node.parent.kind == _Syntax.TimingControlExpression:
-            return _SKIP  # the `#1` of `q <= #1 d`, where the audit has allowed it
+        elif kind in _LEFT_OUT:
+            return _SKIP
+        elif kind == _Syntax.SpecifyBlock:
+            self._write_all(delayed_nets(node))
+            return _SKIP
+        elif kind == _Syntax.ConcurrentAssertionMember and self._write_property(node):
+            return _SKIP
         elif kind == _Syntax.ModuleDeclaration:
             return None if node.header.name.valueText in self._modules else _SKIP
         elif kind in _ASSERTIONS:
             self._start_assertion(node.getFirstToken(), node.action, "assertion failed")
         elif kind == _Syntax.ExpressionStatement:
-            first = node.getFirstToken()
+            first = node.expr.getFirstToken()
             if first.kind == _Token.SystemIdentifier and first.valueText in FAILING_TASKS:
                 self._start_assertion(first, node, f"{first.valueText} was called")
                 self._insert("begin assert (0); end")
@@ -108,6 +128,9 @@ class Listing:
             return _SKIP
         elif kind in _PROCESSES:
             self._resets = resets_of(node)
+            if self._resets and id(node) in self._inverted:
+                clock = self._inverted[id(node)][1]
+                self._resets = self._resets._replace(clock=clock, inverted=True)
             if self._resets and self._resets.clock:
                 self._write_with_one_load(node, self._resets)
                 return _SKIP
@@ -122,13 +145,28 @@ class Listing:
             return _SKIP
         return None
 
+    def _write_property(self, member: syntax.ConcurrentAssertionMemberSyntax) -> bool:
+        """As a clocked block, if it spans at most two edges. One that covers changes nothing."""
+        statement = member.statement
+        if statement.kind not in _ASSERTIONS:
+            self._insert(";")
+            return True
+        check = as_clocked_check(statement.propertySpec, f"{ADDED}{len(self._parts)}")
+        if check:
+            is_alone = member.parent.kind in _GENERATE_BRANCHES
+            self._write("begin" * is_alone, statement.keyword)
+            self._write_all(check[0])
+            self._start_assertion(statement.keyword, statement.action, "assertion failed")
+            self._write_all(["assert", *check[1], "end" * is_alone])
+        return bool(check)
+
     def _write_with_one_load(self, block: syntax.ProceduralBlockSyntax, resets: Resets) -> None:
         """The block runs on its clock, and on a new wire that is high while any reset is."""
         is_alone = block.parent.kind in _GENERATE_BRANCHES
         self._load = f"{ADDED}{len(self._parts)}"
         self._write(f"{'begin ' * is_alone}wire {self._load} = 1'b0", block.keyword)
         for test in resets.tests:
-            self._insert("|| (")
+            self._insert("|| !(" if resets.inverted else "|| (")
             test.predicate.visit(self._visit)
             self._insert(")")
         assert resets.clock and isinstance(block.statement, syntax.TimingControlStatementSyntax)
@@ -152,19 +190,18 @@ class Listing:
             self._insert(") begin")
             test.statement.visit(self._visit)
             self._insert("end else")
-        last.statement.visit(self._visit)
+        reset, otherwise = resets.branches(last)
+        self._write_all([reset])
         # Yosys drops a bit that only an asynchronous reset assigns, so each gets `q <= q` here.
         self._insert("end else begin")
-        for test in resets.tests:
-            test.statement.visit(self._visit_as_hold)
-        self._repeat_defaults(resets)
-        if last.elseClause:
-            last.elseClause.clause.visit(self._visit)
-        self._insert("end")
+        branches = [*filter(None, (resets.branches(test)[0] for test in resets.tests))]
+        for branch in branches:
+            branch.visit(self._visit_as_hold)
+        self._repeat_defaults(resets, set().union(*map(_nonblocking_targets, branches)))
+        self._write_all([otherwise, "end"])
 
-    def _repeat_defaults(self, resets: Resets) -> None:
+    def _repeat_defaults(self, resets: Resets, held: set[str]) -> None:
         """Writes again what is assigned before the reset's `if`, where a hold has undone it."""
-        held = {name for test in resets.tests for name in _nonblocking_targets(test.statement)}
         is_repeating = False
         for statement in resets.before:
             if _nonblocking_targets(statement) & held:
@@ -207,6 +244,8 @@ class Listing:
         for part in filter(None, parts):
             if isinstance(part, parsing.Token):
                 self._write_token(part)
+            elif isinstance(part, str):
+                self._insert(part)
             elif isinstance(part, syntax.SyntaxNode):
                 part.visit(self._visit)
 

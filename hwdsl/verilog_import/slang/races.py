@@ -6,9 +6,9 @@ Yosys reads it as `<=`. In a simulator the result depends on which process happe
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from pyslang import ast
+from pyslang import SourceLocation, ast
 
 from hwdsl.ir import Location, reachable
 
@@ -19,8 +19,13 @@ from .uses import Use, uses_in, uses_in_calls
 from .walk import AstNode, find, is_edge, sensitivity
 
 
-def check_races(unit: Unit, top: ast.InstanceSymbol) -> dict[str, Location | None]:
-    """Gives the path of each variable so assigned, as what is outside may race with it too."""
+def check_races(
+    unit: Unit, top: ast.InstanceSymbol, delayed: Collection[SourceLocation] = ()
+) -> dict[str, Location | None]:
+    """Gives the path of each variable so assigned, as what is outside may race with it too.
+
+    The assignments that start at `delayed` come after the edge.
+    """
     blocks = find(top, ast.ProceduralBlockSymbol)
     clocked = [block for block in blocks if any(map(is_edge, sensitivity(block)[0]))]
     uses = [_all_uses(sensitivity(block)[1]) for block in clocked]
@@ -48,6 +53,8 @@ def check_races(unit: Unit, top: ast.InstanceSymbol) -> dict[str, Location | Non
     for writer, its in enumerate(uses):
         for use in (use for use in its if use.is_blocking):
             assert use.assignment
+            if use.assignment.sourceRange.start in delayed:
+                continue
             place = unit.place(use.assignment.sourceRange.start)
             found[use.path.removeprefix(top.hierarchicalPath + ".")] = place
             derived = reachable(follows[use.path], follows.__getitem__) - {use.path}

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pyslang import ast, parsing, syntax
 
-from .walk import as_int, descendants
+from .walk import as_int, descendants, find, sensitivity
 
 _Syntax = syntax.SyntaxKind
 _Unary, _Binary = ast.UnaryOperator, ast.BinaryOperator
@@ -20,12 +20,21 @@ _Level = tuple[str, bool]  # a signal's text, and whether it is active high
 class Resets(NamedTuple):
     """`tests` are the `if`s of the asynchronous branches, and `before` what precedes the first.
 
-    `clock` is the event that no test names, in a block with more than two.
+    `clock` is the event that no test names, in a block with more than two or that is `inverted`:
+    its one test is for the inactive level.
     """
 
     tests: list[syntax.ConditionalStatementSyntax]
     before: list[syntax.SyntaxNode]
     clock: syntax.SignalEventExpressionSyntax | None = None
+    inverted: bool = False
+
+    def branches(
+        self, test: syntax.ConditionalStatementSyntax
+    ) -> tuple[syntax.SyntaxNode | None, syntax.SyntaxNode | None]:
+        """What runs in this reset, and what runs otherwise."""
+        otherwise = test.elseClause.clause if test.elseClause else None
+        return (otherwise, test.statement) if self.inverted else (test.statement, otherwise)
 
 
 def resets_of(block: syntax.SyntaxNode) -> Resets | None:
@@ -54,7 +63,7 @@ def resets_of(block: syntax.SyntaxNode) -> Resets | None:
         tests.append(test)
         untested = [event for event in untested if _text(event.expr) not in named]
         test = _unwrapped(test.elseClause.clause) if test.elseClause else None
-    return Resets(tests, before, *untested) if untested else None
+    return Resets(tests, before, untested[0]) if untested else None
 
 
 def _statements_in(block: syntax.SyntaxNode | None) -> list[syntax.SyntaxNode]:
@@ -68,6 +77,23 @@ def _unwrapped(statement: syntax.SyntaxNode) -> syntax.SyntaxNode:
     while len(inside := _statements_in(statement)) == 1:
         (statement,) = inside
     return statement
+
+
+def clock_if_inverted(
+    block: ast.ProceduralBlockSymbol,
+) -> syntax.SignalEventExpressionSyntax | None:
+    """The clock of a block like `@(posedge clk or negedge rst_n) if (rst_n) ... else ...`."""
+    events, body = sensitivity(block)
+    resets = resets_of(block.syntax) if len(events) == 2 else None
+    for test in find(body, ast.ConditionalStatement) if resets else ():
+        if resets and test.syntax is resets.tests[0] and len(test.conditions) == 1:
+            tested = _levels(test.conditions[0].expr, False, ast.EvalContext(block))
+            for reset, clock in (events, events[::-1]):
+                level = _text(reset.expr.syntax), reset.edge == ast.EdgeKind.PosEdge
+                if tested == {level} and reset.expr.type.bitWidth == 1:
+                    found = cast(syntax.SignalEventExpressionSyntax, clock.syntax)
+                    return found if reset.edge != ast.EdgeKind.BothEdges else None
+    return None
 
 
 def acts_by_level(

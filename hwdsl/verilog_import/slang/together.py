@@ -21,7 +21,9 @@ def read_together(modules: Iterable[Module], own_text: str) -> Foreign:
 
     Refuses them if one module's would change another, or `own_text`, which the tool reads last.
     """
-    apart = {replace(each.foreign, parameters=()): each for each in modules if each.foreign}
+    apart = {
+        replace(each.foreign, parameters=(), power=()): each for each in modules if each.foreign
+    }
     macros: dict[str, tuple[str, Module]] = {}
     for foreign, module in apart.items():
         own_text = own_text.replace(foreign.text.strip(), "")
@@ -36,6 +38,11 @@ def read_together(modules: Iterable[Module], own_text: str) -> Foreign:
         sources=tuple(dict.fromkeys(path for each in apart for path in each.sources)),
         include_dirs=tuple(dict.fromkeys(folder for each in apart for folder in each.include_dirs)),
         defines=tuple((name, text) for name, (text, _) in macros.items()),
+        libraries=tuple(
+            path
+            for path in dict.fromkeys(path for each in apart for path in each.libraries)
+            if all(path in each.libraries for each in apart if path in each.sources)
+        ),
     )
     if len(apart) < 2 and not tested:
         return everything
@@ -64,3 +71,15 @@ def read_together(modules: Iterable[Module], own_text: str) -> Foreign:
                         [alone.place(ours.location) if ours else None, module.loc],
                     )
     return everything
+
+
+def in_2005(foreign: Iterable[Foreign]) -> set[str]:
+    """The sources that parse only with the keywords of Verilog-2005."""
+    apart = {replace(each, parameters=(), power=()) for each in foreign if each.sources}
+    old = (each for each in apart if all(path.lower().endswith(".v") for path in each.sources))
+    return {path for each in old if Unit(each).is_2005 for path in each.sources}
+
+
+def trimmed_libraries(foreign: Foreign) -> dict[str, str]:
+    """For what `read_together` gives: the text to hand a tool in place of each of these files."""
+    return Unit(foreign).trimmed_libraries() if foreign.libraries else {}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from pathlib import Path
 
 import pyslang
 from pyslang import Diags, ast, parsing, syntax
@@ -58,16 +60,54 @@ class Unit:
             self._buffers.append(self.manager.assignText("<Verilog text>", foreign.text))
         self.tree = self._parse(pyslang.LanguageVersion.v1800_2023)
         errors = _errors(self.tree.diagnostics)
-        if errors and all(path.lower().endswith(".v") for path in foreign.sources):
-            # Older Verilog is free to call a wire `logic`, `bit` or `do`.
+        # Older Verilog is free to call a wire `logic`, `bit` or `do`.
+        self.is_2005 = bool(errors) and all(
+            p.lower().endswith((".v", ".vh")) for p in foreign.sources
+        )
+        if self.is_2005:
             self.tree = self._parse(pyslang.LanguageVersion.v1364_2005)
         if _errors(self.tree.diagnostics):
             raise self.error(errors[0])
         self._check_chains()
         self.modules: dict[str, syntax.ModuleDeclarationSyntax] = {}
-        for member in getattr(self.tree.root, "members", ()):
-            if member.kind == syntax.SyntaxKind.ModuleDeclaration:
-                self._declare(member)
+        self._includes = [each.buffer.id for each in self.tree.getIncludeDirectives()]
+        self._hidden = hidden = self._declare_all()
+        if hidden:
+
+            def drop(node: syntax.SyntaxNode, rewriter: syntax.SyntaxRewriter) -> None:
+                if any(node is each for each in hidden):
+                    rewriter.remove(node)
+
+            self._parsed, self.tree = self.tree, syntax.rewrite(self.tree, drop)
+            self._declare_all()
+
+    def _declare_all(self) -> list[syntax.ModuleDeclarationSyntax]:
+        """Gives the modules of libraries that another of their name hides."""
+        self.modules.clear()
+        members = getattr(self.tree.root, "members", ())
+        declared = [each for each in members if each.kind == syntax.SyntaxKind.ModuleDeclaration]
+        for module in sorted(declared, key=self._is_in_library):
+            self._declare(module)
+        return [each for each in declared if self.modules[each.header.name.valueText] is not each]
+
+    def trimmed_libraries(self) -> dict[str, str]:
+        """The text of each library with hidden modules, without them: Icarus would refuse those."""
+        texts: dict[str, bytearray] = {}
+        for span in (module.sourceRange for module in self._hidden):
+            path = str(self.manager.getFullPath(span.start.buffer))
+            if path in self.foreign.libraries and span.start.buffer == span.end.buffer:
+                text = texts.setdefault(path, bytearray(Path(path).read_bytes()))
+                cut = slice(span.start.offset, span.end.offset)
+                text[cut] = re.sub(
+                    rb"(?m)^([ \t]*`(?:define|undef)\b.*)|[^\n]", lambda m: m[1] or b" ", text[cut]
+                )
+        return {path: text.decode(errors="replace") for path, text in texts.items()}
+
+    def _is_in_library(self, module: syntax.ModuleDeclarationSyntax) -> bool:
+        location = self.manager.getFullyExpandedLoc(module.header.name.location)
+        while self.manager.isIncludedFileLoc(location):
+            location = self.manager.getIncludedFrom(location.buffer)
+        return str(self.manager.getFullPath(location.buffer)) in self.foreign.libraries
 
     def _parse(self, version: pyslang.LanguageVersion) -> syntax.SyntaxTree:
         preprocessor = parsing.PreprocessorOptions()
@@ -104,7 +144,7 @@ class Unit:
     def _declare(self, module: syntax.ModuleDeclarationSyntax) -> None:
         name = module.header.name.valueText
         first = self.modules.setdefault(name, module)
-        if first is not module:
+        if first is not module and not self._is_in_library(module):
             places = [self.place(each.header.name.location) for each in (first, module)]
             raise SourceError(f"module {name} is defined twice", "List only one.", places)
 
@@ -127,12 +167,12 @@ class Unit:
         return list(names)
 
     def has_includes(self) -> bool:
-        return bool(self.tree.getIncludeDirectives())
+        return bool(self._includes)
 
     def files(self) -> list[str]:
         """The sources, and the files that they include."""
-        included = (each.buffer.id for each in self.tree.getIncludeDirectives())
-        return [*self.foreign.sources, *(str(self.manager.getFullPath(each)) for each in included)]
+        included = (str(self.manager.getFullPath(each)) for each in self._includes)
+        return [*self.foreign.sources, *included]
 
     def require(self, name: str) -> syntax.ModuleDeclarationSyntax:
         """The syntax of a module."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import SupportsInt, TypeVar, cast
 
-from pyslang import ConstantValue, ast, syntax
+from pyslang import ConstantRange, ConstantValue, ast, syntax
 
 AstNode = ast.Symbol | ast.Statement | ast.Expression | ast.TimingControl
 Handlers = dict[object, Callable[..., ast.VisitAction | None]]  # by the kind of node
@@ -88,6 +88,15 @@ def image_files(root: ast.Symbol) -> list[str]:
     context = ast.EvalContext(root)
     names = (call.arguments[0].eval(context) for call in image_loads(root))
     return [name.convertToStr().value for name in names if name]
+
+
+def array_parts(type_: ast.Type) -> tuple[ast.Type, list[ConstantRange]]:
+    """What an unpacked array is made of, and its dimensions. Any other type has none."""
+    ranges = []
+    while isinstance(array := type_.canonicalType, ast.FixedSizeUnpackedArrayType):
+        ranges.append(array.fixedRange)
+        type_ = array.elementType
+    return type_, ranges
 
 
 def as_int(constant: ConstantValue | None) -> int | None:

@@ -15,10 +15,11 @@ from hwdsl.passes import link
 
 from ..errors import refusal
 from ..slang.audit import audit
+from ..slang.delays import check_delays
 from ..slang.listing import Lines, Listing
 from ..slang.races import check_races
 from ..slang.unit import Unit
-from ..slang.walk import ambiguous_indices, find, image_files
+from ..slang.walk import find, image_files
 from .effects import EFFECTS, effect
 from .memories import MEMORY_CHANGES, MEMORY_READS, Memories
 from .nets import Nets, YosysCell
@@ -46,10 +47,10 @@ def read_netlist(module: Module) -> YosysNetlist:
     compilation = unit.elaborate(module.name, module.foreign.parameters)
     (top,) = compilation.getRoot().topInstances
     _check_ports(module, top)
+    delayed = check_delays(unit, top)
     audit(unit, top)
-    blocking = check_races(unit, top)
-    modules = {each.definition.name for each in find(top, ast.InstanceSymbol)}
-    listing = Listing(unit, modules, ambiguous_indices(top))
+    blocking = check_races(unit, top, delayed)
+    listing = Listing(unit, top)
     signed = {
         symbol.hierarchicalPath.removeprefix(top.hierarchicalPath + ".")
         for symbol in find(top, ast.NetSymbol, ast.VariableSymbol)
@@ -60,7 +61,9 @@ def read_netlist(module: Module) -> YosysNetlist:
 
 
 def _check_ports(module: Module, top: ast.InstanceSymbol) -> None:
-    actual = {(port.name, port.type.bitWidth) for port in top.body.portList}
+    assert module.foreign
+    ports = (port for port in top.body.portList if port.name not in dict(module.foreign.power))
+    actual = {(port.name, port.type.bitWidth) for port in ports}
     for name, _ in sorted(actual ^ {(port.name, port.width) for port in module.ports}):
         what = f"port {name} of {module.name} is not as it was when the module was declared"
         raise WiringError(what, "If its file has changed, read it again.", [module.loc])

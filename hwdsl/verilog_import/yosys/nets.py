@@ -12,7 +12,8 @@ from hwdsl.ir import Location, Node, Op, components
 from hwdsl.passes import FoldingBuilder
 
 from ..errors import refusal
-from ..slang.listing import ADDED, Lines
+from ..slang.listing import Lines
+from ..slang.rewrites import ADDED
 from .process import INSTANCE, JsonCell, JsonModule, JsonNet, JsonPort, NetBit
 from .unknowns import XValues
 

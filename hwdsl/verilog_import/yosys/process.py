@@ -96,8 +96,11 @@ def _wrapper(module: Module) -> str:
     ports = [f"{each.direction} [{each.width - 1}:0] {escaped(each.name)}" for each in module.ports]
     wires = [f".{escaped(each.name)}({escaped(each.name)})" for each in module.ports]
     parameters = f"#({', '.join(values)})" if values else ""
+    tied = [(escaped(name), bit) for name, bit in module.foreign.power if bit is not None]
+    wires += (f".{name}({name})" for name, _ in tied)
+    supplies = "".join(f"  wire {name} = 1'b{bit};\n" for name, bit in tied)
     return (
-        f"module {WRAPPER}({', '.join(ports)});\n"
+        f"module {WRAPPER}({', '.join(ports)});\n{supplies}"
         f"  {escaped(module.name)} {parameters} {INSTANCE}({', '.join(wires)});\n"
         "endmodule\n"
     )

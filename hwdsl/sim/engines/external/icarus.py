@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from pathlib import Path
 
 from hwdsl.ir import Module
 from hwdsl.ir.clocking import most_deltas
+from hwdsl.ir.errors import ToolError
 
 from . import programs
 from .bench import MARK, Harness
@@ -38,11 +40,16 @@ class IcarusEngine(ExternalEngine):
         iverilog, vvp = (programs.find(program, "iverilog") for program in ("iverilog", "vvp"))
         design = instrument(module, races=True, four_state=True)
         bench = Harness(design)
-        options, sources = programs.foreign_options(design.verilog.top)
-        options += ["-g2012" if design.has_other_verilog else "-g2005", "-grelative-include"]
+        for path in (source for each in design.foreign for source in each.sources):
+            if Path(path).is_file() and re.search(
+                rb"(?://|`)[^\r\n]*\r[^\r\n]", Path(path).read_bytes()
+            ):
+                raise ToolError(f"Icarus cannot read the CR line ends of {path}: save it with LF")
         blocks = len(design.state) + len(design.memories)
         main = _MAIN.format(bench=BENCH, mark=MARK, limit=most_deltas(blocks) * (blocks + 1))
         with tempfile.TemporaryDirectory(prefix="hwdsl-") as folder:
+            options, sources = programs.foreign_options(design.verilog.top, Path(folder))
+            options += ["-g2012" if design.has_other_verilog else "-g2005", "-grelative-include"]
             ours, source, compiled = (Path(folder, n) for n in ("bench.v", "design.v", "bench.vvp"))
             ours.write_text(main + bench.text(), encoding="utf-8")
             source.write_text(design.verilog.text, encoding="utf-8")

@@ -70,13 +70,20 @@ def failure(program: str, status: int, lines: Iterable[str]) -> ToolError:
     return ToolError("\n  ".join([f"{program} {how}", *lines]))
 
 
-def foreign_options(top: Module) -> tuple[list[str], list[str]]:
-    """The include and define options, as both simulators spell them, and the source files."""
+def foreign_options(top: Module, folder: Path) -> tuple[list[str], list[str]]:
+    """The include and define options, as both simulators spell them, and the source files.
+
+    A source that a simulator cannot take as it is gets a stand-in, in `folder`.
+    """
     modules = hierarchy(top)
     foreign = [module.foreign for module in modules if module.foreign]
     if not foreign:
         return [], []
-    from hwdsl.verilog_import.slang.together import read_together  # loads slang
+    from hwdsl.verilog_import.slang.together import (
+        in_2005,
+        read_together,
+        trimmed_libraries,
+    )  # loads slang
 
     for path in (source for each in foreign for source in each.sources):
         if not os.path.isfile(path):
@@ -90,4 +97,14 @@ def foreign_options(top: Module) -> tuple[list[str], list[str]]:
         [*map(os.path.abspath, unit.include_dirs), *map(os.path.dirname, sources)]
     )
     defines = [f"-D{name}={value}" for name, value in unit.defines]
-    return [f"-I{folder}" for folder in folders] + defines, sources
+    old, trimmed, words = in_2005(foreign), trimmed_libraries(unit), []
+    for number, (name, path) in enumerate(zip(unit.sources, sources, strict=True)):
+        if name in trimmed:
+            path = str(folder / f"library{number}.v")
+            Path(path).write_text(trimmed[name], encoding="utf-8")
+        if name in old:
+            shim = folder / f"verilog2005_{number}.v"
+            shim.write_text(f'`begin_keywords "1364-2005"\n`include "{path}"\n`end_keywords\n')
+            path = str(shim)
+        words.append(path)
+    return [f"-I{each}" for each in folders] + defines, words

@@ -27,8 +27,9 @@ _MAIN = """\
 
 double sc_time_stamp() { return 0; }
 
-int main() {
+int main(int argc, char** argv) {
     VerilatedContext context;
+    context.commandArgs(argc, argv);  // $value$plusargs aborts without them
     context.threads(1);
     context.fatalOnError(false);  // an $error is reported like any failed assertion
     context.errorLimit(INT_MAX);
@@ -60,7 +61,7 @@ _RUNTIME_HEADER = f"""\
 #define VL_MULS_MAX_WORDS {_WIDEST_DIVISION // 32}
 #include "verilated.h"
 """
-_RUNTIME_PARTS = ("verilated.cpp", "verilated_threads.cpp")
+_RUNTIME_PARTS = ("verilated.cpp", "verilated_threads.cpp", "verilated_dpi.cpp")
 
 
 class VerilatorEngine(ExternalEngine):
@@ -80,14 +81,20 @@ def _build(bench: Harness) -> Path:
     """The program for a bench, from the cache if it has been built before."""
     verilator = programs.find("verilator", "verilator")
     compiler = programs.find(os.environ.get("CXX") or "c++", "g++")
-    tools = digest(identity(verilator), identity(compiler), _RUNTIME_HEADER, *_COMPILER_OPTIONS)
+    tools = digest(
+        identity(verilator),
+        identity(compiler),
+        _RUNTIME_HEADER,
+        *_RUNTIME_PARTS,
+        *_COMPILER_OPTIONS,
+    )
     design = bench.design
-    options, sources = programs.foreign_options(design.verilog.top)
-    options += ["--relative-includes", "--converge-limit", str(most_deltas(len(design.state)))]
     texts = {"bench.v": bench.text(), "design.v": design.verilog.text}
 
     with tempfile.TemporaryDirectory(prefix="hwdsl-") as name:
         folder = Path(name)
+        options, sources = programs.foreign_options(design.verilog.top, folder)
+        options += ["--relative-includes", "--converge-limit", str(most_deltas(len(design.state)))]
         for file, text in texts.items():
             (folder / file).write_text(text, encoding="utf-8")
         inputs: list[str | Path] = [*options, folder / "bench.v", *sources, folder / "design.v"]
