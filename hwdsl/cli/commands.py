@@ -34,6 +34,10 @@ def run(options: Namespace, output: TextIO) -> Exit:
         from .check import check_swaps
 
         return check_swaps(design, options, output)
+    if options.command == "fpga":
+        from .fpga import build_bitstream
+
+        return build_bitstream(design, options, output)
     activity, command = _COMMANDS[options.command]
     with progress(activity, options.quiet):
         text, status = command(design, options)

@@ -16,6 +16,7 @@ examples:
   hwdsl compile uart.py:Transmitter -p divisor=104 -o build/uart.v
   hwdsl info hwdsl:FIFO -p 'T=UInt[8]' -p depth=4
   hwdsl check soc.py:Soc --rules vendor.toml
+  hwdsl fpga top.py:Top --part iCE40UP5K-SG48 --pins board.pcf
 
 exit codes:
   0  done; for a check, all is well
@@ -140,6 +141,20 @@ def _binary(add: Add) -> None:
     )
 
 
+def _fpga(add: Add) -> None:
+    add("--part", required=True, help="such as iCE40UP5K-SG48 or LFE5U-85F-6BG381C")
+    add("--pins", required=True, metavar="FILE", help="the board's pin file (.pcf or .lpf)")
+    about = "the pin file's name for a port, or for a bit of one; may be repeated"
+    add("--pin", dest="aliases", metavar="PORT=NAME", help=about, **_MANY)
+    about = "the target of one clock or of all, in place of the pin file's; may be repeated"
+    add("--frequency", dest="frequencies", metavar="[CLOCK=]MHZ", help=about, **_MANY)
+    add("-o", "--output", metavar="FOLDER", default="build", help="(default: build)")
+    about = "put multipliers in DSPs (default: on ECP5, but not on iCE40)"
+    add("--dsp", action=argparse.BooleanOptionalAction, help=about)
+    add("--seed", type=_at_least(1), default=1, metavar="N", help="the placer's (default: 1)")
+    _info(add)
+
+
 def _mesh(add: Add) -> None:
     add("--mesh", default="2", metavar="SHAPE", help="such as 4 or 2x2 (default: 2)")
     about = "exchange state once in K cycles (default: 1)"
@@ -155,5 +170,6 @@ _COMMANDS: dict[str, tuple[str, Callable[[Add], None]]] = {
     "check": ("prove that the rules' foreign modules behave as what they replace", _check),
     "crossings": ("report signals that cross clocks with no synchroniser", _crossings),
     "binary": ("compile a design to a file that can be simulated with no source", _binary),
+    "fpga": ("synthesise, place, route and pack a design for an iCE40 or an ECP5", _fpga),
     "mesh": ("predict how a design would run over MPI ranks; needs no MPI", _mesh),
 }
