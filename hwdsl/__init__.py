@@ -33,6 +33,7 @@ from .lang.bits import AsyncReset, AsyncResetN, Bit, Bits, Clock, Enable, Reset,
 from .lang.circuit import Circuit
 from .lang.compose import fold, fork, join, map_, scan
 from .lang.directions import Flip, In, InOut, Out
+from .lang.domains import domain
 from .lang.effects import display, inline_verilog, negedge, posedge
 from .lang.enums import Enum
 from .lang.functions import (
@@ -205,6 +206,7 @@ __all__ = [
     "define_from_verilog_file",
     "dict_lookup",
     "display",
+    "domain",
     "elsewhen",
     "enable",
     "externalize",

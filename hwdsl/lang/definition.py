@@ -27,6 +27,8 @@ class Definition:
 
     _module_: ir.Module
     _footprint = Footprint()
+    # The `Reset` inputs that are only a library part's default, and yield to an enclosing reset.
+    _default_resets: tuple[str, ...] = ()
     _result_class: type | None = None  # the class of the tuple that its function returns, if any
 
     def __init__(

@@ -60,7 +60,7 @@ class _Display:
         self._scope, self._place = scope, here()
         self._line = (tuple(texts), tuple(map(scope.node_of, values)), tuple(formats))
         self._enable = scope.paths.condition()
-        self._clock: Node | None = None
+        self._clock = scope.domain.clock
         scope.effects.append(self._make)
 
     def when(self, edge: object) -> _Display:

@@ -16,6 +16,7 @@ from hwdsl.ir.shape import dotted_leaves
 from hwdsl.passes import link, untangle
 from hwdsl.passes.loops import tangled_inputs
 
+from .bits import Reset
 from .definition import Definition
 from .directions import Declared, undirected
 from .functions import sint, uint
@@ -96,6 +97,8 @@ def finish(
     definition._footprint = scope.footprint.joined(
         each._definition._footprint for each in scope.instances
     )
+    if Reset in scope.gained and Reset not in scope.asked_for:
+        definition._default_resets = (STANDARD_PORTS[Reset],)
     definition._parameter_types = {name: type(each) for name, each in scope.parameters.items()}
     return definition
 

@@ -10,19 +10,24 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from hwdsl import ir
 from hwdsl.ir import Direction, Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, KindError, UnknownNameError, WiringError, suggestion
-from hwdsl.passes.control import gated, wants_reset, with_reset
+from hwdsl.ir.shape import ACTIVE_LOW_KINDS
+from hwdsl.passes.control import gated, retyped_reset, wants_reset, with_reset, without_inheritance
 
-from .bits import RESET_TYPES, AsyncResetN, Enable, Reset, ResetN
+from .bits import RESET_TYPES, AsyncResetN, Clock, Enable, Reset, ResetN
 from .context import current_scope
-from .directions import Declared, undirected
+from .directions import Declared, In, undirected
+from .domains import inherited_type, library_reset_type, origin_with_reset, shared_driver
 from .io import HasPorts
 from .netlist import Operand
-from .scope import STANDARD_PORTS, port_leaves
+from .scope import STANDARD_PORTS, UNSPECIFIED, port_leaves
 from .sink import Sink
 from .value import Leaf, Value, convert, describe, zero
 
 if TYPE_CHECKING:
     from .definition import Definition
+
+_SHARED_TYPES = (Clock, *RESET_TYPES)
+_RESET_PORTS = {STANDARD_PORTS[T]: T for T in RESET_TYPES}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,7 @@ class Instance(HasPorts):
 
     _output_op = Op.RESULT
     _named_port: Location | None = None
+    _reset_port = ""  # the port of its inherited reset, once the user has named that
     _duplicate: Instance | None = None  # takes the calls that overlap with this one's
 
     def __init__(self, definition: Definition, name: str | None, parameters: Mapping[str, object]):
@@ -53,6 +59,7 @@ class Instance(HasPorts):
             )
         self._definition = definition
         self._name = name
+        self._domain = scope.domain
         self._birth = scope.paths.time
         self._loc = scope.loc or here()
         self._parameters = {key: self._parameter(key, value) for key, value in parameters.items()}
@@ -105,6 +112,9 @@ class Instance(HasPorts):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name not in self._ports and name in _RESET_PORTS and self._inherits(_RESET_PORTS[name]):
+            self._add_port(name, In(_RESET_PORTS[name]))
+            self._reset_port = name
         if name in self._ports:
             self._named_port = here()
             return self._ports[name]
@@ -113,6 +123,24 @@ class Instance(HasPorts):
         methods = [each for each in dir(type(self)) if not each.startswith("_")]
         fix = suggestion(name, [*self._ports, *methods])
         raise UnknownNameError(f"{self._definition.name} has no port {name!r}", fix)
+
+    def _inherits(self, T: type[Leaf]) -> bool:
+        """Whether it will be given a reset of this type that its circuit does not declare."""
+        scope, definition = self._scope, self._definition
+        if scope.closed or self._output_op is Op.STATE or self._reset_port:
+            return False
+        if definition._default_resets and T is self._library_reset_type(repr(self)):
+            return True
+        wants = any(map(wants_reset, definition._module_.cells))
+        return wants and T is inherited_type(scope, self._domain)
+
+    def _library_reset_type(self, name: str) -> type[Leaf]:
+        return library_reset_type(self._scope, self._domain, name, self._loc)
+
+    def _inherited_reset(self, T: type[Leaf], name: str) -> Node:
+        if self._reset_port == STANDARD_PORTS[T]:
+            return self._sinks(self._reset_port)[0].driver()
+        return shared_driver(self._scope, self._domain, T, name, self._loc)
 
     def __getitem__(self, name: object) -> Any:
         if not isinstance(name, str):
@@ -339,16 +367,27 @@ class Instance(HasPorts):
                 elif leaf._netlist:
                     leaf._node.hint = None
         self._connect_calls()
-        for value in self._ports.values():
+        self._retyped: dict[str, type[Leaf]] = {}
+        for port, value in self._ports.items():
             for leaf in value._leaves():
                 sink, T = leaf._sink, type(leaf)
-                if (
-                    isinstance(sink, Sink)
-                    and not sink.places
-                    and T in STANDARD_PORTS
-                    and T is not Enable
-                ):
-                    sink.drive_always(scope.shared_input(T, sink.name, self._loc), self._loc)
+                if not isinstance(sink, Sink) or sink.places or T not in _SHARED_TYPES:
+                    continue
+                if port not in self._definition._default_resets:
+                    driver = shared_driver(scope, self._domain, T, sink.name, self._loc)
+                elif (T := self._library_reset_type(name)) is not Reset:
+                    self._retyped[port] = T
+                    continue
+                elif self._domain.reset_type is UNSPECIFIED:
+                    is_default = scope.options.reset_type is not Reset
+                    driver = scope.shared_input(T, sink.name, self._loc, is_default)
+                else:
+                    driver = shared_driver(scope, self._domain, T, sink.name, self._loc)
+                sink.drive_always(driver, self._loc)
+        for port, T in self._retyped.items():  # after `_reset_port`, which may drive them
+            reset = self._inherited_reset(T, name)
+            is_low = T._shape.kind in ACTIVE_LOW_KINDS
+            self._drive(port, [scope.not_(reset) if is_low else reset], self._loc)
 
     def _cells(self, name: str) -> list[ir.Cell]:
         """The instance in the IR. Called once, when its circuit is finished."""
@@ -368,14 +407,20 @@ class Instance(HasPorts):
                     inputs[flat_name] = leaf._sink.driver()
                 elif shape.width:
                     outputs[flat_name] = leaf._node
+        inputs.pop(self._reset_port, None)
         calls = self._calls.get("call")
         place = calls[0].loc if calls else self._loc
         module = self._definition._module_
         cell: ir.Cell = ir.Instance(name, module, inputs, outputs, self._parameters, place)
         scope.loc = place
-        reset_type = scope.options.reset_type
-        if isinstance(reset_type, type) and wants_reset(cell):
-            reset = scope.shared_input(reset_type, name, place)
+        for port, T in self._retyped.items():
+            origins = functools.partial(origin_with_reset, T=T)
+            cell = retyped_reset(cell, port, self._inherited_reset(T, name), T._shape.kind, origins)
+        reset_type = inherited_type(scope, self._domain)
+        if self._domain.reset_type is None:
+            cell = without_inheritance(cell)
+        elif isinstance(reset_type, type) and wants_reset(cell):
+            reset = self._inherited_reset(reset_type, name)
             enable = scope.enable()
             if enable and not scope.options.reset_priority and reset_type in (Reset, ResetN):
                 inverse = scope.not_(enable)

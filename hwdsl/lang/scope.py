@@ -61,6 +61,15 @@ class StateOptions:
         check_reset_type(self.reset_type)
 
 
+@dataclass(frozen=True)
+class Domain:
+    """The clock and reset that `m.domain` gives to the state made in it."""
+
+    clock: Node | None = None
+    reset: Node | None = None
+    reset_type: ResetType | Unspecified = UNSPECIFIED
+
+
 def check_reset_type(T: object) -> None:
     if not any(T is allowed for allowed in (None, UNSPECIFIED, *RESET_TYPES)):
         raise KindError(
@@ -76,12 +85,14 @@ class Scope(Netlist):
         self.name = name
         self.options = options or StateOptions()
         self.gains_ports = gains_ports
+        self.domain = Domain()
         self.loc = self.made_at = here()
         self.paths = Paths(self)
         self.declared: dict[str, Declared] = {}
         self.port_places: dict[str, Location] = {}
         self.ports: dict[str, Value] = {}
         self.gained: list[type[Leaf]] = []
+        self.asked_for: set[type[Leaf]] = set()  # the shared inputs that are more than a default
         self.parameters: dict[str, Leaf] = {}  # each one's default
         self.sinks: dict[Node, Sink] = {}
         self.wires: set[object] = set()  # the sinks that are not ports
@@ -214,8 +225,12 @@ class Scope(Netlist):
     def inputs_of_kind(self, kind: Kind) -> list[Node]:
         return self._inputs.setdefault(kind, [])
 
-    def shared_input(self, T: type[Leaf], needed_by: str, place: Location | None) -> Node:
+    def shared_input(
+        self, T: type[Leaf], needed_by: str, place: Location | None, by_default: bool = False
+    ) -> Node:
         """The circuit's own clock, enable or reset of type `T`, for something left unwired."""
+        if not by_default:
+            self.asked_for.add(T)
         if T in self._shared_inputs:
             return self._shared_inputs[T]
         name = STANDARD_PORTS[T]

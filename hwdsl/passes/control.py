@@ -12,7 +12,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from hwdsl import ir
-from hwdsl.ir import Builder, Cell, Instance, Kind, Memory, Module, Node, Register
+from hwdsl.ir import Builder, Cell, Instance, Kind, Memory, Module, Node, Op, Register
 from hwdsl.ir.errors import ControlFlowError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, ASYNC_KINDS
 
@@ -88,6 +88,56 @@ def wants_reset(cell: Cell) -> bool:
     if cell.module not in _wanting_reset:
         _wanting_reset[cell.module] = any(map(wants_reset, cell.module.cells))
     return _wanting_reset[cell.module]
+
+
+def without_inheritance(cell: Cell) -> Cell:
+    """`cell` with no reset, and none to come, on each register whose reset is unspecified."""
+    if not wants_reset(cell):
+        return cell
+    if isinstance(cell, Instance):
+        cells = tuple(map(without_inheritance, cell.module.cells))
+        return replace(cell, module=replace(cell.module, cells=cells))
+    assert isinstance(cell, Register)
+    return replace(cell, inherits_reset=False)
+
+
+def retyped_reset(
+    instance: Instance,
+    port: str,
+    reset: Node,
+    kind: Kind,
+    new_origin: Callable[[ir.Origin | None], ir.Origin | None],
+) -> Instance:
+    """`instance` with a reset of another kind in place of its synchronous, active-high `port`."""
+    module = instance.module
+    name = port.removesuffix("RESET") + kind.upper()
+    while any(each.name == name for each in module.ports):
+        name += "_"
+    known = _copies.setdefault(module, {})
+    if (port, kind) not in known:
+        build = FoldingBuilder()
+        level = build.input(name, 1)
+        active = build.not_(level) if kind in ACTIVE_LOW_KINDS else level
+
+        def rewrite(node: Node, args: tuple[Node, ...]) -> Node:
+            return active if node.op is Op.INPUT and node.attr == port else build.copy(node, args)
+
+        def changed(cell: Cell) -> Cell:
+            if isinstance(cell, Register) and cell.reset is active:
+                return replace(cell, async_reset=kind in ASYNC_KINDS)
+            if isinstance(cell, Instance) and not cell.module.foreign:
+                for each in cell.module.ports:
+                    if each.shape.kind is Kind.RESET and cell.inputs.get(each.name) is active:
+                        cell = retyped_reset(cell, each.name, level, kind, new_origin)
+            return cell
+
+        draft = build.copy_module(module, rewrite)
+        new = ir.Port(name, ir.Direction.INPUT, ir.Scalar(1, kind))
+        ports = tuple(new if each.name == port else each for each in module.ports)
+        cells, origin = tuple(map(changed, draft.cells)), new_origin(module.origin)
+        known[port, kind] = build.finish(replace(draft, ports=ports, cells=cells, origin=origin))
+    inputs = {key: node for key, node in instance.inputs.items() if key != port}
+    return replace(instance, module=known[port, kind] or module, inputs=inputs | {name: reset})
 
 
 def _with_port(

@@ -23,10 +23,10 @@ from hwdsl.combinational.elaborate import (
     signature_of,
 )
 from hwdsl.ir.errors import KindError
-from hwdsl.lang.bits import Clock
+from hwdsl.lang.bits import Clock, Reset
 from hwdsl.lang.circuit import checked_name
 from hwdsl.lang.context import building, current_scope
-from hwdsl.lang.definition import Definition
+from hwdsl.lang.definition import Definition, with_module
 from hwdsl.lang.finish import finish
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO
@@ -47,10 +47,27 @@ class _CircuitCache:
         self.code = [generator, inspect.unwrap(init), *getattr(generator, "_plain_class_", ())]
         # A built-in generator depends on its arguments alone, unless they are code or name a file.
         self.is_ours = generator.__module__.startswith("hwdsl.") and self.code[2:] == []
+        # A library part that is given no `reset_type` takes that of the circuit around it.
+        reset = self.signature.parameters.get("reset_type")
+        is_library = inspect.unwrap(init).__module__.startswith("hwdsl.")
+        self.has_default_reset = bool(is_library and reset and reset.default is Reset)
+        self.inheriting: dict[Definition, Definition] = {}
         self.memos: dict[Hashable, Memo] = {}
         self.spellings: dict[Hashable, Memo] = {}
 
     def circuit(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Definition:
+        made = self._circuit(args, kwargs)
+        if not self.has_default_reset or "reset_type" in kwargs:
+            return made
+        if len(args) >= list(self.signature.parameters).index("reset_type"):
+            return made
+        if made not in self.inheriting:
+            self.inheriting[made] = copy = with_module(made, made._module_)
+            resets = (port for port in made._module_.ports if port.shape.kind is ir.Kind.RESET)
+            copy._default_resets = tuple(port.name for port in resets)
+        return self.inheriting[made]
+
+    def _circuit(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Definition:
         # Binding is slow beside making a register, so each way of spelling a call is kept too.
         given = (*args, *kwargs.values())
         spelling = (tuple(kwargs), *map(memo_key, (*given, *self.defaults)))

@@ -16,6 +16,7 @@ from hwdsl.lang.bits import Clock, Enable
 from hwdsl.lang.context import building
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.directions import Declared, In, Out, undirected
+from hwdsl.lang.domains import inherited_type
 from hwdsl.lang.finish import finish
 from hwdsl.lang.functions import typed
 from hwdsl.lang.integers import ARITHMETIC_NAMES, COMPARISON_NAMES
@@ -127,7 +128,8 @@ class RegisterInstance(Variable):
     def _declared_ports(self) -> Mapping[str, Declared]:
         settings, options = self._definition._owner, self._scope.options
         self._settings = cast(Register, settings)
-        self._reset_type = _first_specified(self._settings.reset_type, options.reset_type, None)
+        inherited = inherited_type(self._scope, self._domain)
+        self._reset_type = _first_specified(self._settings.reset_type, inherited, None)
         has_enable = _first_specified(self._settings.has_enable, options.has_enable)
         return _ports(self._settings.T, has_enable, self._reset_type)
 
@@ -198,7 +200,7 @@ class RegisterInstance(Variable):
         if enable and self._disabled and self._written:
             enable = scope.and_(enable, scope.or_(scope.not_(self._disabled), self._written))
         clock = self._driver("CLK")
-        inherits = settings.reset_type is UNSPECIFIED and scope.options.reset_type is UNSPECIFIED
+        inherits = settings.reset_type is inherited_type(scope, self._domain) is UNSPECIFIED
         priority = _first_specified(settings.reset_priority, scope.options.reset_priority)
         origin, cells = self._definition._origin, list[ir.Cell]()
         leaves = zip(
