@@ -206,9 +206,14 @@ def _get_field(runtime: Runtime, declared: Any, owner: object, kind: object = No
         return declared
     if _is_in_slots(declared):
         value = heap.load(heap.slot(heap.record(owner), declared))
-        if value is UNBOUND:
-            raise _no_attribute(owner, name)
-        return value
+
+        def present(one: object) -> object:
+            if one is UNBOUND:
+                raise _no_attribute(owner, name)
+            return one
+
+        may_ask = is_hole(value) and runtime.exits.catches(AttributeError)
+        return runtime.branching.split(value, present) if may_ask else present(value)
     if name in _NOT_KEPT or declared.__objclass__ in _INTERNALS:
         raise ControlFlowError(f"{name} is not kept as Python keeps it, and so cannot be read")
     if declared.__objclass__.__name__ == "ndarray":

@@ -18,6 +18,7 @@ from hwdsl.lang.enums import Enum
 from hwdsl.lang.integers import (
     ARITHMETIC_NAMES,
     COMPARISON_NAMES,
+    NUMPY_BOOL,
     IntSignal,
     boolean,
     choose_integer,
@@ -158,6 +159,8 @@ class Branching:
         if kind in (int, bool, IntSignal) and type(b) in (int, bool, IntSignal):
             if kind is not type(b) and isinstance(a, int) and isinstance(b, int) and a == b:
                 return MISMATCH  # True is not 1
+            if (limits_of(a) == NUMPY_BOOL) != (limits_of(b) == NUMPY_BOOL):
+                return MISMATCH  # `~` and `+` mean other things for NumPy's bools
             return try_choose(self.scope, select, a, b)
         if kind is type(b):
             if isinstance(a, tuple) and isinstance(b, tuple) and _are_alike(a, b):

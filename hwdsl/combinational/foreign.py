@@ -14,7 +14,7 @@ import operator
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar
 
 from hwdsl.ir.errors import ControlFlowError, KindError
@@ -97,6 +97,10 @@ class Survey:
         elif not is_immutable(value):
             self.objects.append(value)
             runtime.heap.record(value)  # so that it is not taken to be new, if it comes back
+            if isinstance(value, BaseException):
+                return value.args
+            if isinstance(value, SimpleNamespace):
+                return [vars(value)]
             if dataclasses.is_dataclass(kind) or (self._deep and not callable(value)):
                 slots = () if kind is ModuleType else runtime.heap.slots_of(value).values()
                 return [runtime.heap.load(slot) for slot in slots]

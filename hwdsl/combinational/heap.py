@@ -35,7 +35,6 @@ ATOMS: frozenset[type] = frozenset(
 )
 USE_A_REGISTER = "To keep a value from one cycle to the next, make it an m.Register in __init__."
 BEFORE_THE_CALL = -1
-_IMMUTABLE_TYPE = 1 << 8  # among a class's flags
 
 
 class _Stale(Missing):
@@ -175,7 +174,7 @@ class Heap:
 
     def lookup_in(self, classes: Iterable[type], name: str) -> object:
         for base in classes:
-            if not base.__flags__ & _IMMUTABLE_TYPE:
+            if not is_built_in(base):
                 self.note_read(self.record(base), name)
             if name in vars(base):
                 return self.overrides.get((base, name), vars(base)[name])
@@ -303,6 +302,11 @@ class Heap:
                         slot.set(slot.original)
         for (kind, name), attribute in self.overrides.items():
             type.__setattr__(kind, name, attribute)
+
+
+def is_built_in(kind: type) -> bool:
+    """Whether it is a class written in C, whose attributes cannot change."""
+    return bool(kind.__flags__ & 1 << 8)
 
 
 def would_be_state(name: str, place: Location) -> ControlFlowError:

@@ -38,7 +38,7 @@ from .slots import Token, sequence_class
 _END = object()
 _FIXED = (tuple, range, str, bytes, frozenset, enum.EnumType, enum.Flag, Bits, Aggregate)
 _AS_PYTHON_DOES = {each.__iter__ for each in _FIXED}
-_READ_WHOLE = {each.__iter__ for each in (set, bytearray, array.array, dict, OrderedDict)}
+_READ_WHOLE = {each.__iter__ for each in (set, bytearray, array.array)}
 # The views of a dict, and for each whether it gives keys, and whether values.
 VIEWS = {
     type(getattr(table, name)()): parts
@@ -167,6 +167,8 @@ def steps(runtime: Runtime, source: Any) -> Iterator[object]:
         return _while_live(runtime, (runtime.call(operator.getitem, source, k) for k in indices))
     if kind in VIEWS:
         return _steps_of_view(runtime, viewed(source), *VIEWS[kind])
+    if method is dict.__iter__ or method is OrderedDict.__iter__:
+        return _steps_of_view(runtime, source, 1, 0)
     if method in _READ_WHOLE:
         heap.read_all(source)
     elif method is UNBOUND and is_users_function(runtime.lookup(kind, "__getitem__")):
@@ -200,11 +202,15 @@ def _while_live(runtime: Runtime, items: Iterator[object]) -> Iterator[object]:
 
 def _steps_of_view(runtime: Runtime, table: Any, keys: int, values: int) -> Iterator[object]:
     if not isinstance(table, dict):  # behind a read-only proxy
-        return steps(runtime, table)
+        yield from steps(runtime, table)
+        return
     runtime.heap.read_all(table)
     base = OrderedDict if isinstance(table, OrderedDict) else dict
     view = base.items if keys and values else base.keys if keys else base.values
-    return _while_live(runtime, iter(view(table)))
+    for item in _while_live(runtime, iter(view(table))):
+        yield item
+        if not runtime.paths.leaving:
+            runtime.heap.read_all(table)  # the loop may have changed its keys, on just some paths
 
 
 def _where_present(runtime: Runtime, item: object) -> Iterator[object]:
@@ -222,12 +228,15 @@ def _where_present(runtime: Runtime, item: object) -> Iterator[object]:
 
 def _steps_of_list(runtime: Runtime, items: object) -> Iterator[object]:
     record, base, paths = runtime.heap.read_all(items), sequence_class(items), runtime.paths
-    index, repacks = 0, None
-    while index < base.__len__(items) and not paths.leaving:
+    index, repacks = 0, record.repacks if base is deque else None
+    while not paths.leaving:
+        if repacks not in (None, record.repacks):
+            what = f"this {base.__name__} changes inside a loop over it"
+            raise ControlFlowError(what, "Loop over a copy.")
+        if index >= base.__len__(items):
+            return
         item = base.__getitem__(items, index)
         index += 1
-        if repacks not in (None, record.repacks):
-            raise ControlFlowError("this list changes inside a loop over it", "Loop over a copy.")
         if record.has_holes and is_hole(item):
             repacks = record.repacks
             yield from _where_present(runtime, item)

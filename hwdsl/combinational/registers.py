@@ -28,6 +28,7 @@ from hwdsl.lang.value import Leaf, Value, convert, describe, lift
 
 from .choice import UNBOUND
 from .heap import ATOMS, Heap
+from .second_names import check_names
 from .slots import UNKNOWN, HeapSlot, Record, sequence_class
 from .sources import Held, read_from
 
@@ -76,7 +77,7 @@ class Registers:
         heap.on_lasting = self._bind
         self._bindings: dict[int, _Binding] = {}
         self._layouts: dict[int, Layout | None] = {}
-        self._has_second_names = False
+        self.has_second_names = False
         self._assigned_slots: set[HeapSlot] = set()
         self._replaced: dict[int, Location] = {}  # the original containers that were assigned
         self._resized_at: Location | None = None
@@ -109,7 +110,7 @@ class Registers:
             for register, keys in self._registers_in_tuples(slot.original):
                 first = self._bindings.setdefault(id(register), _Binding(register, slot, keys))
                 if first.slot is not slot or first.keys != keys:
-                    self._has_second_names = True
+                    self.has_second_names = True
                 slot.set(self._as_values(slot.original))
         if isinstance(owner, list | deque):
             self.layout(owner)
@@ -307,7 +308,9 @@ class Registers:
                 source = lift(source)
             elif isinstance(source, list | deque):
                 source = self._branching.resolved(heap.contents(source), "this")
-            if isinstance(source, list | tuple | Aggregate | Bits):
+            fields = [getattr(each, "_fields", None) for each in (source, original)]
+            is_other = isinstance(source, tuple) and all(fields) and fields[0] != fields[1]
+            if isinstance(source, list | tuple | Aggregate | Bits) and not is_other:
                 return dict(enumerate(source))
         elif isinstance(source, dict if isinstance(original, dict) else type(original)):
             if isinstance(original, dict) or type(source) is type(original):
@@ -388,8 +391,9 @@ class Registers:
 
     def commit(self, end: Location) -> None:
         """Drives each register that the call has written."""
-        if self._has_second_names or self._replaced:
-            self._check_names()
+        if self.has_second_names or self._replaced:
+            written = {key: x.written_at for key, x in self._bindings.items() if x.written_at}
+            check_names(self.heap, written, self._replaced, self._assigned_slots)
         for binding in self._bindings.values():
             register, place = binding.register, binding.written_at
             try:
@@ -402,38 +406,9 @@ class Registers:
             if place or register._nodes(value) != register._nodes(register.O):
                 register._take(value, place)
 
-    def _check_names(self) -> None:
-        """In Python, assigning to one of two names for a value leaves the other as it was."""
-        written = {key: each.written_at for key, each in self._bindings.items() if each.written_at}
-        written |= self._replaced
-        seen: set[int] = set()
-        for record in self.heap.lasting:
-            is_whole = record.reads_all or id(record.owner) in self._replaced
-            if record.is_flat or isinstance(record.owner, type):
-                continue
-            if isinstance(record.owner, dict | list | deque):
-                self.heap.slots_of(record.owner)
-            for key, slot in record.slots.items():
-                if is_whole or key in record.reads or slot in self._assigned_slots:
-                    for item in _flattened(slot.original):
-                        if id(item) in written and id(item) in seen:
-                            raise WiringError(
-                                "this writes a register that the call also has by another name",
-                                "Keep each register in one attribute or item, and use it from "
-                                "there. To read its old value elsewhere, hand on its .O.",
-                                [written[id(item)]],
-                            )
-                        seen.add(id(item))
-
 
 def _are_equal_atoms(a: object, b: object) -> bool:
     return type(a) is type(b) and type(a) in ATOMS and a == b
-
-
-def _flattened(item: object) -> list[object]:
-    if isinstance(item, tuple):
-        return [each for part in item for each in _flattened(part)]
-    return [item.__self__ if type(item) is MethodType else item]
 
 
 def _registers_in(content: Variable | Layout) -> Iterator[tuple[Variable, Keys]]:

@@ -111,6 +111,7 @@ class Runtime:
         raise NotImplementedError
 
     def read_register(self, register: Instance) -> Value | None:
+        self.registers.has_second_names = True  # or the call would have met its value instead
         return self.registers.read(register)
 
     def write_register(self, register: Instance, value: Value) -> None:

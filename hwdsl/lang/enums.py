@@ -56,7 +56,7 @@ class EnumMeta(TypeMeta):
         return cls
 
     def __getitem__(cls, name: object) -> Enum:
-        return cls._members[dict(cls._shape.members)[name]]  # type: ignore[union-attr, index]
+        return cls._members[dict(cls._shape.members)[name]]  # type: ignore[union-attr]
 
     def __iter__(cls) -> Iterator[Enum]:
         return iter(cls._members.values())

@@ -74,7 +74,7 @@ class IntSignal(Operand):
 
     def __invert__(self) -> Integer:
         if self.limits == NUMPY_BOOL:
-            self._refuse(KindError, "~ differs between NumPy's bools and Python's", "Use not.")
+            return self ^ True  # type: ignore[no-any-return]
         return -1 - self  # type: ignore[no-any-return]
 
     def __abs__(self) -> Integer:
@@ -228,13 +228,15 @@ def _hull(*ranges: Range) -> Range:
 
 
 def choose_integer(netlist: Netlist, select: Node, if_one: Integer, if_zero: Integer) -> Integer:
+    limits = _narrowest_limits(if_one, if_zero)
+    chosen: Integer
     if is_bool(if_one) and is_bool(if_zero):
         bits = (node_at(netlist, arm, 1) for arm in (if_one, if_zero))
-        return boolean(netlist, netlist.mux(select, *bits))
+        chosen = boolean(netlist, netlist.mux(select, *bits))
+        return within(chosen, limits) if isinstance(chosen, IntSignal) else chosen
     bounds = _hull(range_of(if_one), range_of(if_zero))
     arms = (node_at(netlist, arm, _width(*bounds)) for arm in (if_one, if_zero))
     chosen = integer(netlist, netlist.mux(select, *arms), bounds)
-    limits = _narrowest_limits(if_one, if_zero)
     if not isinstance(chosen, IntSignal):
         return chosen
     chosen.may_be_bool = _may_be_bool(if_one) or _may_be_bool(if_zero)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
+import gc
 import os
 import sys
 from collections import deque
@@ -86,7 +87,7 @@ def memo_key(item: Any, enclosing: tuple[int, ...] = (), seen: set[int] | None =
     if isinstance(item, FunctionType):
         seen.add(id(item))
         cells = map(held_by, item.__closure__ or ())
-        return item, keys([*cells, item.__defaults__, item.__kwdefaults__])
+        return item, keys([*cells, item.__defaults__, item.__kwdefaults__, vars(item)])
     if isinstance(item, MethodType):
         return kind, keys([item.__func__, item.__self__])
     if isinstance(item, BuiltinMethodType) and not isinstance(item.__self__, ModuleType):
@@ -179,18 +180,21 @@ def named_by(roots: Iterable[object]) -> Iterator[tuple[str, object]]:
             if not _is_project(item.__code__.co_filename):
                 continue
             pending += [("", held_by(each)) for each in item.__closure__ or ()]
-            pending += [("", each) for each in item.__defaults__ or ()]
+            pending += [("", each) for each in (item.__defaults__, item.__kwdefaults__, vars(item))]
             names = _names_in(item.__code__)
             found = [(each, item.__globals__[each]) for each in names if each in item.__globals__]
             pending += found
-            for module in (each for _, each in found if isinstance(each, ModuleType)):
+            modules = [each for _, each in found] + [sys.modules.get(each) for each in names]
+            for module in (each for each in modules if isinstance(each, ModuleType)):
                 if _is_project(getattr(module, "__file__", None) or ""):
                     pending += [
                         (each, vars(module)[each]) for each in names if each in vars(module)
                     ]
         elif isinstance(item, MethodType | functools.partial):
-            pending.append(("", getattr(item, "__func__", None) or getattr(item, "func", None)))
-        elif isinstance(item, list | tuple | dict):
+            pending += [("", each) for each in gc.get_referents(item) if type(each) is not type]
+        elif isinstance(item, SimpleNamespace):
+            pending.append(("", vars(item)))
+        elif isinstance(item, list | tuple | dict | deque | set | frozenset):
             parts = item.values() if isinstance(item, dict) else item
             if not set(map(type, parts)) <= _PLAIN:
                 pending += [("", each) for each in parts if type(each) not in _PLAIN]
@@ -213,7 +217,8 @@ def named_by(roots: Iterable[object]) -> Iterator[tuple[str, object]]:
 @functools.lru_cache(maxsize=4096)
 def _names_in(code: CodeType) -> tuple[str, ...]:
     inner = (name for each in code.co_consts if type(each) is CodeType for name in _names_in(each))
-    return tuple(dict.fromkeys([*code.co_names, *inner]))
+    texts = (each for each in code.co_consts if type(each) is str and each.isidentifier())
+    return tuple(dict.fromkeys([*code.co_names, *texts, *inner]))  # texts: for getattr
 
 
 def surroundings(roots: Iterable[object]) -> Hashable:

@@ -139,9 +139,9 @@ def test_patterns_as_keys_match_constants_as_they_do_signals():
     assert [simulate(decode)(x=x) for x in range(8)] == expected
 
 
-@program(refused(m.KindError, "NumPy's bools"))
-def test_the_inverse_of_a_comparison_of_entries_is_refused(i):
-    return 1 if ~(BYTES[i] > 50) else 0  # here
+@like_python
+def test_the_inverse_of_a_comparison_of_entries_is_logical(i):
+    return 1 if ~(BYTES[i] > 50) else 0
 
 
 @program(refused(m.RangeError, "NumPy"))

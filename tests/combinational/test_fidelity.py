@@ -5,6 +5,7 @@ import contextlib
 import copy
 import enum
 import functools
+import heapq
 import itertools
 import types
 
@@ -252,3 +253,122 @@ def test_numpy_is_not_given_a_buffer(a):
     if a:
         np.asarray(data)[0] = 5  # here
     return data[0]
+
+
+FLAGS = np.array([True, False])
+
+
+@like_python
+def test_numpy_gives_its_own_bools_whatever_it_is_handed(a, x, y):
+    table = np.array([x, y], dtype=object)
+    either = (table > 1)[0] if a else (table > 3)[1]
+    masks = [~np.any([x > 1, y > 1]), (~(table > 1))[0], ~either, (~np.where(a, FLAGS, ~FLAGS))[0]]
+    return sum(int(each) << k for k, each in enumerate(masks))
+
+
+@program(refused(m.RangeError, "would wrap"))
+def test_a_bit_leaves_an_array_its_dtype(a):
+    return int((BYTES * a + 100)[0]) >> 1  # here
+
+
+@program(refused(m.RangeError, "would wrap"))
+def test_where_on_a_bit_keeps_the_dtype(a):
+    return int((np.where(a, BYTES, BYTES[::-1]) + 100)[0]) >> 1  # here
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        lambda regs: lambda held=regs[0]: held + 1,
+        lambda regs: functools.partial(sum, regs),
+        lambda regs: functools.partial(max, regs[0], 1),
+        lambda regs: functools.partial(regs.__getitem__, 0),
+    ],
+)
+def test_a_second_name_inside_a_callable_is_refused(reader):
+    @refused(m.WiringError, "another name")
+    class Design:
+        def __init__(self, reg):
+            self.regs = [reg(1), reg(2)]
+            self.read = reader(self.regs)
+
+        def __call__(self, x):
+            self.regs = [x, self.regs[0]]  # here
+            return self.read()
+
+
+def test_named_tuples_of_registers_do_not_swap_fields():
+    Swapped = collections.namedtuple("Swapped", "stats name")
+
+    @refused(m.KindError, "cannot take")
+    class Design:
+        def __init__(self, reg):
+            self.port = Port(reg(), reg())
+
+        def __call__(self, x):
+            self.port = Swapped(name=4, stats=x)  # here
+            return self.port.name
+
+
+@program(refused(m.ControlFlowError, "keys of this dict"))
+def test_a_dict_may_not_grow_on_some_paths_of_a_loop_over_it(a):
+    table = {1: 1, 2: 2}
+    with contextlib.suppress(RuntimeError):
+        for _ in table:  # here
+            if a:
+                table[5] = 1
+    return 3
+
+
+@program(refused(m.ControlFlowError, "deque changes"))
+def test_a_deque_may_not_change_in_a_loop_over_it(a):
+    line = collections.deque([1, 2])
+    for _ in line:  # here
+        if a:
+            line.rotate(1)
+    return 3
+
+
+@program(refused(m.KindError, "differ in type"))
+def test_equal_keys_of_two_types_do_not_merge(a):
+    table = {}
+    if a:
+        table[True] = 1
+    else:
+        table[1] = 1  # here
+    return next(iter(table)) is True
+
+
+class Slotted:
+    __slots__ = ("value",)
+
+
+class Window(collections.deque):
+    def newest(self):
+        return self[-1]
+
+
+@like_python
+def test_slots_and_subclasses_behave_as_in_python(a, x):
+    holder = Slotted()
+    if a:
+        holder.value = 3
+    return getattr(holder, "value", 4) + Window([1, x]).copy().newest()
+
+
+@like_python
+def test_namespaces_and_ordered_dicts_compare(x, y):
+    ordered = collections.OrderedDict
+    same = types.SimpleNamespace(v=x) == types.SimpleNamespace(v=y)
+    return same + 2 * (ordered(p=x, q=1) == ordered(q=1, p=x)) + 4 * (ordered(p=x) == {"p": y})
+
+
+@like_python
+def test_groupby_tee_and_merge(x):
+    runs = [(key, len(list(group))) for key, group in itertools.groupby([1, 1, 2, 1], abs)]
+    keys = [key for key, _ in itertools.groupby("aabca")]
+    ahead, behind = itertools.tee([x, 2, 3])
+    next(ahead)
+    merged = list(heapq.merge([4, 1], [2], [], [9, 2], reverse=True))
+    digits = [*itertools.chain(*runs), len(keys), *ahead, *behind, *merged]
+    return sum(each * (2 * k + 1) for k, each in enumerate(digits))

@@ -150,3 +150,33 @@ def test_a_class_or_an_object_that_the_generator_makes_is_not_stale():
     assert Scaled() is Scaled()
     set_step(2)
     assert (Scaled().Sample(3).scaled(), Scaled().info.gain) == (6, 2)
+
+
+def by_attribute():
+    return by_attribute.step
+
+
+SETTINGS = types.SimpleNamespace(read=lambda: STEP)
+
+
+@pytest.mark.parametrize("read", [by_attribute, lambda: SETTINGS.read(), lambda: globals()["STEP"]])
+def test_a_setting_that_changes_inside_one_build_is_seen(read):
+    class Stepped(m.Generator2):
+        def __init__(self):
+            self.step = read()
+
+        def __call__(self, x: Byte) -> Byte:
+            return x + self.step
+
+    class Both(m.Generator2):
+        def __init__(self):
+            by_attribute.step = 1
+            self.first = Stepped()()
+            by_attribute.step = 5
+            set_step(5)
+            self.second = Stepped()()
+
+        def __call__(self, x: Byte) -> Byte:
+            return self.second(x) - self.first(x)
+
+    assert simulate(Both())(x=9) == 4

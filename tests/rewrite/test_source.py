@@ -114,7 +114,7 @@ def test_defaults_and_decorators_do_not_run_again():
 
     class Design(m.Generator2):
         @noted
-        def __call__(self, a: noted(m.Bit)) -> Byte:
+        def __call__(self, a: m.Bit) -> Byte:
             return self.helper(a)
 
         def helper(self, a, step=noted(3), *, more=noted(4)):  # noqa: B008

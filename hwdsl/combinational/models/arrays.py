@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from hwdsl.ir.errors import BoundsError, ControlFlowError, KindError, RangeError
+from hwdsl.lang.bits import Bit
 from hwdsl.lang.integers import NUMPY_BOOL, IntSignal, is_bool, limits_of, range_of, within
 from hwdsl.lang.protocols import HoldsValue
 from hwdsl.lang.value import Leaf, Value, lift
@@ -61,6 +62,10 @@ _OF_ALL: dict[str, Function] = {
     "max": max, "amax": max, "min": min, "amin": min, "any": any, "all": all,
     "argmax": in_python.argmax, "argmin": in_python.argmin, "count_nonzero": in_python.count_true,
 }  # fmt: skip
+_GIVE_BOOLS = frozenset(
+    """any all equal not_equal less less_equal greater greater_equal __eq__ __ne__ __lt__ __le__
+    __gt__ __ge__ logical_not logical_and logical_or""".split()
+)
 _IN_PLACE = {f"__i{op}__": f"__{op}__" for op in (*_OPERATORS.values(), "pow", "truediv", "matmul")}
 _TAKE_TWO = ("append", "dot", "inner", "outer", "matmul", "__matmul__", "__rmatmul__", "convolve")
 
@@ -95,6 +100,7 @@ def call_numpy(
     if name in _IN_PLACE or name == "__setitem__":
         return _store(runtime, function, *args)
     args = [_as_values(each) for each in args]
+    args = _with_bits_as_bools(runtime, name, args)
     if any(isinstance(each, Value) for each in _elements([args, list(kwargs.values())])):
         result = _on_objects(runtime, function, args, dict(kwargs))
     else:
@@ -163,6 +169,27 @@ def _as_values(value: object) -> object:
     return value if is_ready else _mapped(of, value)
 
 
+def _with_bits_as_bools(runtime: Runtime, name: str, args: Sequence[object]) -> Sequence[object]:
+    """A condition, or a bit beside numbers of a dtype, must leave them that dtype."""
+
+    def as_bool(element: object) -> object:
+        return _as_numpy_bool(runtime, element) if isinstance(element, Value) else element
+
+    if name == "where":
+        return [_mapped(as_bool, args[0]), *args[1:]]
+    typed = [each for each in _elements(list(args)) if isinstance(each, Value)]
+    are_bits = typed and all(isinstance(each, Bit) for each in typed)
+    has_dtype = any(isinstance(x, np.ndarray) and x.dtype != object for x in args)
+    if are_bits and (has_dtype or any(map(limits_of, _elements(list(args))))):
+        return [_mapped(as_bool, x) if Survey(runtime, [x]).has_value else x for x in args]
+    return args
+
+
+def _as_numpy_bool(runtime: Runtime, element: object) -> object:
+    truth = runtime.to_bool(element)
+    return within(truth, NUMPY_BOOL) if isinstance(truth, IntSignal) else np.bool_(truth)
+
+
 def _as_int(element: object) -> object:
     return int(element) if isinstance(element, Leaf) else element
 
@@ -188,7 +215,18 @@ def _store(runtime: Runtime, function: Function, target: Array, *rest: object) -
 def _on_objects(
     runtime: Runtime, function: Function, args: Sequence[Any], kwargs: dict[str, object]
 ) -> object:
-    """NotImplemented if there is no model."""
+    """NotImplemented if there is no model. Even of objects, some results have a dtype."""
+    result, name = _by_model(runtime, function, args, kwargs), function.__name__
+    if result is NotImplemented or name not in _GIVE_BOOLS:
+        return result
+    truths = _mapped(functools.partial(_as_numpy_bool, runtime), result)
+    is_known = isinstance(truths, np.ndarray) and not _stands_for_dtype(truths)
+    return np.array(truths, dtype=bool) if is_known else truths
+
+
+def _by_model(
+    runtime: Runtime, function: Function, args: Sequence[Any], kwargs: dict[str, object]
+) -> object:
     name = function.__name__
     if name.startswith("__r") and f"__{name[3:]}" in _ELEMENTWISE:
         name, args = f"__{name[3:]}", args[::-1]
@@ -227,6 +265,8 @@ def _on_exact_ints(
             return NotImplemented
     if any(isinstance(each, float) for each in _elements([_mapped(_exact, x) for x in args])):
         return NotImplemented
+    if "invert" in name and np.asarray(_stand_in(args[0])).dtype == bool:
+        return _on_objects(runtime, np.logical_not, args, kwargs)
     options = {key: each for key, each in kwargs.items() if key != "dtype"}
     exact = [
         _mapped(_exact, x)
@@ -234,7 +274,7 @@ def _on_exact_ints(
         else x
         for index, x in enumerate(args)
     ]
-    result = _on_objects(runtime, function, exact, options)
+    result = _by_model(runtime, function, exact, options)
     if result is NotImplemented:
         return result
     like = function(*map(_stand_in, args), **{key: _stand_in(x) for key, x in kwargs.items()})

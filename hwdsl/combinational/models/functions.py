@@ -45,6 +45,9 @@ _WRITTEN_AGAIN: dict[object, Callable[..., object]] = {
     itertools.compress: in_python.compress,
     itertools.dropwhile: in_python.dropwhile,
     itertools.filterfalse: in_python.filterfalse,
+    itertools.groupby: in_python.groupby,
+    itertools.tee: in_python.tee,
+    heapq.merge: in_python.merge,
     itertools.starmap: in_python.starmap,
     itertools.takewhile: in_python.takewhile,
     functools.reduce: in_python.reduce,
@@ -198,11 +201,13 @@ def _returned(runtime: Runtime, iterator: object) -> object:
     return runtime.cursors[id(iterator)].result
 
 
-@models(sys.exc_info)
-def _no_exception(runtime: Runtime) -> object:
+@models(sys.exception)
+def _no_exception(runtime: Runtime) -> None:
     if runtime.raised:
         raise ControlFlowError("which exception is being handled is not kept", "Use except ... as.")
-    return None, None, None
+
+
+models(sys.exc_info)(lambda runtime: (_no_exception(runtime),) * 3)
 
 
 MODELS[GeneratorType.send] = _resumer(GeneratorType.send)

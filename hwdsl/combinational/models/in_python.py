@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Key = Callable[[Any], Any] | None
 MISSING: Any = object()
+_END: Any = object()  # a default for next(), which takes MISSING to mean that it has none
 
 # These three are themselves modelled, by the runtime.
 
@@ -159,6 +160,60 @@ def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None
     for item in iterable:
         total = item if total is MISSING else total + item if func is None else func(total, item)
         yield total
+
+
+def tee(iterable: Iterable[T], n: int = 2) -> tuple[Iterator[T], ...]:
+    source = iter(iterable)
+    taken: list[T] = []
+
+    def copy(position: int) -> Iterator[T]:
+        while position < len(taken) or (item := next(source, _END)) is not _END:
+            if position == len(taken):
+                taken.append(item)
+            yield taken[position]
+            position += 1
+
+    return tuple(copy(0) for _ in range(n))
+
+
+def groupby(iterable: Iterable[T], key: Key = None) -> Iterator[tuple[object, Iterator[T]]]:
+    pairs = ((item if key is None else key(item), item) for item in iterable)
+    ahead: Any = None  # a pair that no group has given yet; _END after the last
+    turn = 0
+
+    def continues(label: object) -> bool:
+        nonlocal ahead
+        ahead = next(pairs, _END) if ahead is None else ahead
+        return ahead is not _END and matches(label, ahead[0])
+
+    def group(label: object, own_turn: int) -> Iterator[T]:
+        nonlocal ahead
+        while turn == own_turn and continues(label):
+            item, ahead = ahead[1], None
+            yield item
+
+    ahead = next(pairs, _END)
+    while ahead is not _END:
+        label = ahead[0]
+        yield label, group(label, turn)
+        turn += 1
+        while continues(label):
+            ahead = None
+
+
+def merge(*iterables: Iterable[T], key: Key = None, reverse: bool = False) -> Iterator[T]:
+    heads: list[tuple[Any, T, Iterator[T]]] = []
+    for source in map(iter, iterables):
+        if (item := next(source, _END)) is not _END:
+            heads.append((item if key is None else key(item), item, source))
+    while heads:
+        best = (max if reverse else min)(range(len(heads)), key=lambda k: heads[k][0])
+        _, item, source = heads[best]
+        yield item
+        if (item := next(source, _END)) is _END:
+            del heads[best]
+        else:
+            heads[best] = (item if key is None or len(heads) == 1 else key(item), item, source)
 
 
 # Reductions and searches

@@ -14,6 +14,7 @@ from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.bits import Number
 from hwdsl.lang.functions import BitPattern
 from hwdsl.lang.integers import IntSignal
+from hwdsl.lang.memo_key import memo_key
 from hwdsl.lang.value import Value, lift
 
 from ..choice import UNBOUND, Choice, is_hole
@@ -102,6 +103,10 @@ def _find(
 def _try_key(
     runtime: Runtime, key: object, known: object, at: Callable[[object], object]
 ) -> object:
+    if any(runtime.users_methods(type(each)) & _OWN_EQUALITY for each in (key, known)):
+        is_by_address = object.__hash__ in (type(key).__hash__, type(known).__hash__)
+        if is_by_address and key is not known:
+            return None
     matches = runtime.truth(runtime.call(in_python.matches, key, known))
     return at(known) if runtime.paths.test(matches) else None
 
@@ -153,7 +158,11 @@ def store_in_dict(runtime: Runtime, table: Any, key: object, value: object, name
 
     def store(known: object) -> None:
         spelled = f"{name}[{known!r}]" if type(known) in ATOMS else name
-        runtime.store(heap.slot(heap.record(table), known), value, spelled)
+        slot = heap.slot(heap.record(table), known)
+        if slot.key is not known and is_hole(slot.get()) and memo_key(slot.key) != memo_key(known):
+            what = f"the keys {slot.key!r} and {known!r} are equal, and differ in type"
+            raise KindError(what, "Spell the key in one way.")
+        runtime.store(slot, value, spelled)
 
     def missing(key: object) -> None:
         if not runtime.scope.matters(runtime.paths.condition()):
@@ -254,6 +263,14 @@ def _equal(runtime: Runtime, a: object, b: object) -> object:
     return (
         runtime.call(in_python.have_equal_entries, a, b) if isinstance(b, dict) else NotImplemented
     )
+
+
+@models(OrderedDict.__eq__)
+def _equal_in_order(runtime: Runtime, a: object, b: object) -> object:
+    if not isinstance(b, OrderedDict):
+        return _equal(runtime, a, b)
+    entries = (runtime.call(tuple, runtime.call(OrderedDict.items, each)) for each in (a, b))
+    return runtime.call(in_python.are_equal, *entries)
 
 
 @models(dict.__ne__)

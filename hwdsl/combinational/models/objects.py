@@ -10,7 +10,7 @@ import inspect
 import operator
 import random
 from collections import deque
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from hwdsl.ir import here
@@ -25,7 +25,7 @@ from hwdsl.lang.value import Leaf, TypeMeta, Value
 from ..attributes import load_attribute
 from ..choice import UNBOUND, Choice, is_hole
 from ..foreign import Survey, by_cases, is_array
-from ..heap import ATOMS, would_be_state
+from ..heap import ATOMS, is_built_in, would_be_state
 from ..items import load_item
 from ..libraries import is_immutable, use_of
 from ..operators import binary, depends_on_signal, exact_type
@@ -34,7 +34,6 @@ from ..runtime import CLOSURE_MODELS, Function, Runtime, models
 from . import in_python
 from .mappings import is_hashed_plainly
 
-_IMMUTABLE_TYPE = 1 << 8
 _CacheWrapper = type(functools.cache(len))
 _signature = functools.lru_cache(maxsize=256)(inspect.signature)
 
@@ -42,7 +41,7 @@ _signature = functools.lru_cache(maxsize=256)(inspect.signature)
 @models(type.__call__, whole=True)
 def _construct(runtime: Runtime, kind: Any, /, *args: object, **kwargs: object) -> object:
     heap, methods = runtime.heap, runtime.users_methods(kind)
-    if kind.__flags__ & _IMMUTABLE_TYPE and use_of(kind) is not None:
+    if is_built_in(kind) and use_of(kind) is not None:
         return runtime.foreign(kind)(*args, **kwargs)
     if "__del__" in methods:
         raise ControlFlowError(f"{kind.__name__} has a __del__, which would run at no known time")
@@ -174,6 +173,13 @@ def _dataclass(runtime: Runtime, kind: Any = None, /, **options: Any) -> object:
     return made
 
 
+@models(SimpleNamespace.__eq__)
+def _same_attributes(runtime: Runtime, a: object, b: object) -> object:
+    if not isinstance(b, SimpleNamespace):
+        return NotImplemented
+    return runtime.call(in_python.have_equal_entries, vars(a), vars(b))
+
+
 # Copies
 
 
@@ -217,7 +223,7 @@ def _copied(runtime: Runtime, value: Any, memo: dict[int, object] | None) -> obj
 
     if isinstance(value, tuple):
         return value if memo is None else tuple.__new__(kind, map(part, tuple.__iter__(value)))
-    base: Any = next(each for each in kind.__mro__ if each.__flags__ & _IMMUTABLE_TYPE)
+    base: Any = next(each for each in kind.__mro__ if is_built_in(each))
     if (
         base is object
         or base.__name__ == "SimpleNamespace"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import functools
 import operator
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -18,7 +17,7 @@ from hwdsl.lang.value import Leaf, is_constant, lift
 
 from ..choice import UNBOUND, Choice, is_hole
 from ..foreign import Survey, as_data, born
-from ..heap import ATOMS
+from ..heap import ATOMS, is_built_in
 from ..iteration import gathered
 from ..operators import depends_on_signal, new_list
 from ..runtime import MODELS, Runtime, for_each_option, models
@@ -83,7 +82,7 @@ def load_from_sequence(runtime: Runtime, items: Any, key: Any) -> object:
         are_slices = type(key) is slice or (type(key) is Choice and key._are_all(slice))
         are_lists = type(found) is Choice and found._are_all(list)
         return new_list(runtime, found) if are_slices and are_lists else found
-    base: Any = next(each for each in type(items).__mro__ if each.__flags__ & 1 << 8)
+    base: Any = next(each for each in type(items).__mro__ if is_built_in(each))
     if base in (list, deque):
         record = heap.record(items)
         if type(key) is int and not record.has_holes and not record.hidden:
@@ -162,6 +161,7 @@ def change(runtime: Runtime, method: Any, items: Any, *args: object) -> object:
     trial = list(before) if isinstance(items, list) else deque(before, items.maxlen)
     result = method(trial, *args)
     after = tuple(trial)
+    record.repacks += isinstance(items, deque)  # Python would end a loop over it with an error
     if layout and len(after) != len(layout.keys):
         registers.resize(items, layout, after)
         return runtime.resolved(result, "this item")
@@ -298,8 +298,9 @@ def _initialize(runtime: Runtime, items: Any, iterable: object = (), maxlen: Any
 @models(list.copy, deque.copy, deque.__copy__)
 def _copy(runtime: Runtime, items: Any) -> object:
     contents = _own_items(runtime, items)
-    kind: Any = list if isinstance(items, list) else functools.partial(deque, maxlen=items.maxlen)
-    return runtime.each(contents, lambda held: _made(runtime, kind(held)))
+    if isinstance(items, list):
+        return runtime.call(list, contents)
+    return runtime.call(type(items), contents, *([] if items.maxlen is None else [items.maxlen]))
 
 
 def _extender(append: object, gives_it: bool) -> Callable[..., object]:

@@ -7,6 +7,8 @@ import logging
 import sys
 import warnings
 from collections.abc import Callable
+from dataclasses import is_dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from hwdsl.ir.errors import ControlFlowError, KindError
@@ -18,6 +20,8 @@ from ..heap import ATOMS
 from ..operators import depends_on_signal
 from ..runtime import MODELS, Runtime, for_each_option, models
 
+# The text of any other object has its address, or parts that no survey sees.
+_SHOW_THEIR_PARTS = (type, BaseException, SimpleNamespace)
 _TEXT_METHODS = frozenset({"__repr__", "__str__", "__format__"})
 
 
@@ -37,7 +41,8 @@ def _by_method(runtime: Runtime, value: Any, name: str, *spec: object) -> object
     survey.methods.clear()
     check_inert(repr, survey)
     text = getattr(value, name)(*spec) if not isinstance(value, type) else repr(value)
-    return Shown(text) if survey.has_signal or survey.has_shown else text
+    is_exact = all(isinstance(x, _SHOW_THEIR_PARTS) or is_dataclass(x) for x in survey.objects)
+    return text if is_exact and not survey.has_signal and not survey.has_shown else Shown(text)
 
 
 @models(repr)
