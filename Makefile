@@ -17,7 +17,7 @@ FLOOR_TESTS = tests/verilog_import/test_header.py tests/verilog_import/test_body
 	tests/sim/test_waveforms.py tests/sim/test_cocotb.py tests/verify/formal/test_prover.py \
 	tests/test_pytest_plugin.py tests/test_install.py
 
-.PHONY: demo test test-fpga test-oldest test-newest lint docs bench campaign clean
+.PHONY: demo test test-flows test-fpga test-oldest test-newest lint docs bench campaign clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m examples.demo
@@ -26,6 +26,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q hwdsl
 	$(BIN)/python $(PYTEST) $(ARGS)
+
+test-flows: $(VENV)/.installed-dev
+	$(BIN)/python $(PYTEST) -m flows tests/synthesis $(ARGS)
 
 # Yosys compiles itself from WebAssembly on first use, which the workers should not each do.
 test-fpga: $(VENV)/.installed-dev

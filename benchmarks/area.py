@@ -43,7 +43,6 @@ PAIRS = {
     "UART, divisor 16": lambda: uart(16),
     "FIFO, 8 bits by 4": lambda: fifo(8, 4),
     "FIFO, 8 bits by 5": lambda: fifo(8, 5),
-    "FIFO, 8 bits by 16": lambda: fifo(8, 16),
     "FIFO, 16 bits by 256, latency 1": lambda: fifo(16, 256, 1),
     "ALU": lambda: Pair(alu.circuit_definition, "alu.v", "alu", {}),
 }

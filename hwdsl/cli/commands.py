@@ -62,9 +62,10 @@ def _destination(design: object, options: Namespace, formats: dict[str, str]) ->
 
 
 def _compile(design: object, options: Namespace) -> tuple[str, Exit]:
+    from hwdsl.emit.verilog.design import Dialect
     from hwdsl.export.compilation import text_of
 
-    dialect = options.dialect or ("sv" if options.output.endswith(".sv") else "verilog")
+    dialect: Dialect = options.dialect or ("sv" if options.output.endswith(".sv") else "verilog")
     formats = FORMATS | {"verilog": ".sv"} if dialect == "sv" else FORMATS
     chosen, base = _destination(design, options, formats)
     if options.source_lines and chosen != "verilog":

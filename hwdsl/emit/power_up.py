@@ -26,7 +26,7 @@ def without_power_up(module: Module) -> Module:
     module = without_monitors(module)
     module = replace(module, cells=tuple(map(_checked, module.cells)))
     resets = [port for port in module.ports if port.shape.kind in RESET_KINDS]
-    if not (resets and module.cells_of(ir.Assertion)):
+    if not resets or not module.cells_of(ir.Assertion):
         return module
     build = FoldingBuilder()
     draft = build.copy_module(module)
@@ -53,7 +53,7 @@ def _checked(cell: ir.Cell) -> ir.Cell:
         what = f"{cell.name} has an init and no reset, so power_up=False would lose that value"
         raise UnsupportedError(what, "Give it a reset_type, or leave out init.", [cell.loc])
     if isinstance(cell, Memory) and cell.writes:
-        if all(_is_never(write.enable) for write in cell.writes):
+        if cell.is_rom:
             return replace(cell, writes=())
         if cell.init:
             name = cell.name or "this memory"

@@ -232,7 +232,7 @@ def _parts(module: ir.Module) -> dict[str, tuple[Port, ...]]:
     for name, shape in pending:
         parts[name] = tuple(flat[leaf] for leaf, each in ir.leaves(name, shape) if each.width)
         if isinstance(shape, ir.Aggregate):
-            pending += [(f"{name}_{key}", field) for key, field in shape.fields]
+            pending += [(flat_name, field) for _, flat_name, field in shape.flat_fields(name)]
     return parts | {name: (port,) if port.width else () for name, port in flat.items()}
 
 

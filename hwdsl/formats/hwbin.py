@@ -75,7 +75,8 @@ def unpack(file: BinaryIO, name: str) -> tuple[dict[str, Any], bytes]:
 def shape_to_json(shape: Shape) -> dict[str, object]:
     if isinstance(shape, Aggregate):
         fields = [[name, shape_to_json(field)] for name, field in shape.fields]
-        return {"kind": shape.kind, "fields": fields}
+        spelt = {"suffixes": list(shape.suffixes)} if shape.suffixes else {}
+        return {"kind": shape.kind, "fields": fields, **spelt}
     plain: dict[str, object] = {"kind": _KIND_NAMES[shape.kind], "width": shape.width}
     if shape.members:
         plain |= {"name": shape.enum_name, "members": [list(each) for each in shape.members]}
@@ -86,7 +87,7 @@ def shape_from_json(plain: dict[str, Any]) -> Shape:
     if "fields" not in plain:
         return scalar_from_json(plain)
     fields = tuple((name, shape_from_json(field)) for name, field in plain["fields"])
-    return Aggregate(plain["kind"], fields)
+    return Aggregate(plain["kind"], fields, tuple(plain.get("suffixes", ())))
 
 
 def scalar_from_json(plain: dict[str, Any]) -> Scalar:

@@ -99,8 +99,9 @@ def split(name: str, shape: Shape, value: object) -> Iterator[tuple[str, Scalar,
     if isinstance(shape, Scalar):
         yield name, shape, value
     else:
-        for (key, field), item in zip(shape.fields, field_values(name, shape, value), strict=True):
-            yield from split(f"{name}_{key}", field, item)
+        items = field_values(name, shape, value)
+        for (_, flat_name, field), item in zip(shape.flat_fields(name), items, strict=True):
+            yield from split(flat_name, field, item)
 
 
 def encode(name: str, shape: Shape, value: object) -> list[int]:

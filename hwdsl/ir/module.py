@@ -217,6 +217,11 @@ class Memory:
         height: int = self.array.attr
         return height
 
+    @property
+    def is_rom(self) -> bool:
+        """Whether it has no write port, or only ones that are tied off."""
+        return all(w.enable.op is Op.CONST and not w.enable.attr for w in self.writes)
+
     def results(self) -> tuple[Node, ...]:
         return (self.array,)
 

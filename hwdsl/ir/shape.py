@@ -54,6 +54,12 @@ class Aggregate:
 
     kind: Literal["array", "tuple", "product"]
     fields: tuple[tuple[str, Shape], ...]
+    suffixes: tuple[str, ...] = ()  # what each field adds to a flat name, if not `_` and its own
+
+    def flat_fields(self, name: str) -> Iterator[tuple[str, str, Shape]]:
+        """Each field's own name, its flat name in an aggregate called `name`, and its shape."""
+        for index, (key, field) in enumerate(self.fields):
+            yield key, name + self.suffixes[index] if self.suffixes else f"{name}_{key}", field
 
     @property
     def width(self) -> int:
@@ -68,8 +74,8 @@ def leaves(name: str, shape: Shape) -> Iterator[tuple[str, Scalar]]:
     if isinstance(shape, Scalar):
         yield name, shape
     else:
-        for key, field in shape.fields:
-            yield from leaves(f"{name}_{key}", field)
+        for _, flat_name, field in shape.flat_fields(name):
+            yield from leaves(flat_name, field)
 
 
 def dotted_leaves(name: str, shape: Shape) -> Iterator[tuple[str, Scalar]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeVar, cast
@@ -22,6 +23,29 @@ from .value import Leaf, TypeMeta, Value, cannot_convert, convert, describe, is_
 
 A = TypeVar("A", bound="Aggregate")
 
+Spelling = str | Mapping[str, str] | None
+
+
+def _suffixes(spelling: Spelling, keys: list[str]) -> tuple[str, ...]:
+    """What each field adds to its bundle's name in a flat port."""
+    if spelling is None:
+        return ()
+    if isinstance(spelling, str) and "{}" in spelling:
+        spelling = {key: spelling.replace("{}", key) for key in keys}
+    if not isinstance(spelling, Mapping):
+        fix = 'Write: spelling="_t{}", or spelling={"valid": "_vld"}'
+        raise KindError(f"spelling is a dict, or a string with {{}} in it, not {spelling!r}", fix)
+    for key in spelling:
+        if key not in keys:
+            raise KindError(f"there is no field {key!r} to spell", suggestion(str(key), keys))
+    suffixes = tuple(spelling.get(key, f"_{key}") for key in keys)
+    for key, suffix in zip(keys, suffixes, strict=True):
+        if not (isinstance(suffix, str) and re.fullmatch(r"\w+", suffix)):
+            raise KindError(f"{key} cannot be spelt {suffix!r}", "Use letters, digits and _.")
+        if suffixes.count(suffix) > 1:
+            raise KindError(f"two fields are spelt {suffix!r}", "Give each its own spelling.")
+    return suffixes
+
 
 class Aggregate(Value):
     __slots__ = ("_fields", "_register")
@@ -30,6 +54,7 @@ class Aggregate(Value):
     _types: ClassVar[dict[str, type[Value]]]
     _positions: ClassVar[dict[str, int]]
     _leaf_count: ClassVar[int]
+    _spelling: ClassVar[Spelling] = None
     _fields: tuple[Value, ...]
     __array_ufunc__ = None
 
@@ -40,7 +65,7 @@ class Aggregate(Value):
         cls._positions = {name: index for index, name in enumerate(fields)}
         cls._leaf_count = sum(getattr(T, "_leaf_count", 1) for T in cls._types.values())
         shapes = tuple((name, T._shape) for name, T in cls._types.items())
-        cls._shape = ir.Aggregate(cls._kind, shapes)
+        cls._shape = ir.Aggregate(cls._kind, shapes, _suffixes(cls._spelling, list(fields)))
 
     @classmethod
     def _of(cls, fields: tuple[Value, ...]) -> Self:
@@ -145,8 +170,15 @@ class Aggregate(Value):
 
 
 @functools.cache
-def _sized(base: type[A], name: str, fields: tuple[tuple[str, Declared], ...]) -> type[A]:
-    body = {"__slots__": (), "_given": dict(fields)}
+def _sized(
+    base: type[A],
+    name: str,
+    fields: tuple[tuple[str, Declared], ...],
+    suffixes: tuple[str, ...] = (),
+) -> type[A]:
+    body: dict[str, object] = {"__slots__": (), "_given": dict(fields)}
+    if suffixes:
+        body["_spelling"] = dict(zip(dict(fields), suffixes, strict=True))
     return cast("type[A]", cast(type, type(base))(name, (base,), body))
 
 
@@ -241,7 +273,9 @@ class _ProductMeta(_AggregateMeta):
     _declared: dict[str, Declared]
     _defaults: dict[str, object]
 
-    def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> _ProductMeta:
+    def __new__(
+        meta, name: str, bases: tuple[type, ...], body: dict[str, Any], spelling: Spelling = None
+    ) -> _ProductMeta:
         fields: dict[str, object] = {}
         defaults: dict[str, object] = {}
         for base in bases:
@@ -270,6 +304,7 @@ class _ProductMeta(_AggregateMeta):
             "__slots__": (),
             "_defaults": defaults,
             **body,
+            **({} if spelling is None else {"_spelling": spelling}),
             **({"_given": fields} if fields else {}),
         }
         cls = super().__new__(meta, name, bases, body)
@@ -278,7 +313,9 @@ class _ProductMeta(_AggregateMeta):
             defaults |= {key: convert(each, cls._types[key]) for key, each in defaults.items()}
         return cls
 
-    def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, object]) -> None:
+    def __init__(
+        cls, name: str, bases: tuple[type, ...], body: dict[str, object], spelling: Spelling = None
+    ) -> None:
         """`__new__` has declared the fields, with those of the bases."""
 
     def __call__(cls, /, *args: object, **kwargs: object) -> object:
@@ -298,18 +335,23 @@ class _ProductMeta(_AggregateMeta):
 
 
 class Product(Aggregate, metaclass=_ProductMeta):
-    """Named fields. Subclass it with `x = m.Bit` or `x: m.Bit = default`, or use `from_fields`."""
+    """Named fields. Subclass it with `x = m.Bit` or `x: m.Bit = default`, or use `from_fields`.
+
+    The class keyword `spelling` says what each field adds to a port's name: by default `"_{}"`.
+    """
 
     _kind = "product"
     __array__ = as_one_element
     _defaults: ClassVar[dict[str, object]]
 
     @classmethod
-    def from_fields(cls, name: str, fields: Mapping[str, Declared]) -> type[Self]:
+    def from_fields(
+        cls, name: str, fields: Mapping[str, Declared], spelling: Spelling = None
+    ) -> type[Self]:
         """The product type with this name and these fields, the first in the low bits."""
         for field in fields.values():
             undirected(field)
-        return _sized(cls, name, tuple(fields.items()))
+        return _sized(cls, name, tuple(fields.items()), _suffixes(spelling, list(fields)))
 
     def __new__(cls, /, *fields: object, **named: object) -> Self:
         undirected(cls)

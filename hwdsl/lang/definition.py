@@ -13,6 +13,7 @@ from hwdsl.ir.errors import UnknownNameError, suggestion
 from hwdsl.passes.control import holds_state
 
 from .aggregates import AnonProduct, Array, Tuple
+from .attributes import checked_attributes
 from .bits import RESET_TYPES, Bit, Bits, Clock, Enable, SInt, UInt
 from .directions import Declared, Directed, leaf_directions, undirected
 from .enums import Enum, EnumMeta
@@ -76,7 +77,15 @@ class Definition:
         return holds_state(self._module_)
 
     def __call__(self, /, name: str | None = None, **parameters: object) -> Any:
-        return self._instance_class(self, name, parameters)
+        """An instance. The keywords are its parameters, and `attributes` for synthesis tools."""
+        given = (
+            None if "attributes" in self._parameter_types else parameters.pop("attributes", None)
+        )
+        instance = self._instance_class(self, name, parameters)
+        attributes = (*getattr(self._owner, "_attributes_", ()), *checked_attributes(given))
+        if attributes:
+            instance._attributes = tuple(dict(attributes).items())
+        return instance
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name in ("_owner", "_module_"):
@@ -115,7 +124,10 @@ def definition_of(module: ir.Module) -> Definition:
     def declare(name: str, shape: ir.Shape) -> Declared:
         if isinstance(shape, ir.Scalar):
             return Directed(_leaf_type(shape), directions[name])
-        fields = {key: declare(f"{name}_{key}", field) for key, field in shape.fields}
+        fields = {key: declare(flat, field) for key, flat, field in shape.flat_fields(name)}
+        if shape.suffixes:
+            spelling = dict(zip(fields, shape.suffixes, strict=True))
+            return AnonProduct.from_fields(name, fields, spelling)
         if shape.kind == "product":
             return cast(Declared, AnonProduct[fields])
         if shape.kind == "array" and len(set(fields.values())) == 1:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from hwdsl import ir
 from hwdsl.ir import Direction, Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, KindError, UnknownNameError, WiringError, suggestion
+from hwdsl.ir.module import Attributes
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.passes.control import gated, retyped_reset, wants_reset, with_reset, without_inheritance
 
@@ -43,6 +44,7 @@ class Instance(HasPorts):
     """Its ports are attributes. Calling it drives its inputs and gives its outputs."""
 
     _output_op = Op.RESULT
+    _attributes: Attributes = ()
     _named_port: Location | None = None
     _reset_port = ""  # the port of its inherited reset, once the user has named that
     _duplicate: Instance | None = None  # takes the calls that overlap with this one's
@@ -411,7 +413,9 @@ class Instance(HasPorts):
         calls = self._calls.get("call")
         place = calls[0].loc if calls else self._loc
         module = self._definition._module_
-        cell: ir.Cell = ir.Instance(name, module, inputs, outputs, self._parameters, place)
+        cell: ir.Cell = ir.Instance(
+            name, module, inputs, outputs, self._parameters, place, attributes=self._attributes
+        )
         scope.loc = place
         for port, T in self._retyped.items():
             origins = functools.partial(origin_with_reset, T=T)

@@ -1,18 +1,21 @@
 """Clock domain crossing (CDC): synchronizers for a level, a pulse and a reset.
 
-Their registers take no reset from the circuit around them, which may belong to another domain.
+Their registers take a reset only if asked: that of the circuit around them may belong to another
+domain.
 """
 
 from typing import Any
 
 import hwdsl as m
+from hwdsl.lang.attributes import SYNCHRONIZER
 from hwdsl.lang.instance import Instance
+from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
 
 from .checks import ResetType, int_argument
 
 
 def _chain(stages: int, init: object, reset_type: ResetType = None) -> list[Instance]:
-    Stage = m.Register(m.Bit, init, reset_type)
+    Stage = m.Register(m.Bit, init, reset_type, attributes=SYNCHRONIZER)
     return [Stage() for _ in range(int_argument("stages", stages, least=2))]
 
 
@@ -25,26 +28,35 @@ def _through(chain: list[Instance], level: m.Bit) -> m.Bit:
 class BitSynchronizer(m.Generator2):
     """`O` follows `I`, `stages` edges of `CLK` later. Drive `I` from a register or a pin."""
 
-    def __init__(self, stages: int = 2, init: int | None = None) -> None:
+    def __init__(
+        self, stages: int = 2, init: int | None = None, reset_type: ResetType = None
+    ) -> None:
         self.io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit))
-        self.stages = _chain(stages, init)
+        self.stages = _chain(stages, init, reset_type)
         self.io.O @= _through(self.stages, self.io.I)
 
 
 class PulseSynchronizer(m.Generator2):
     """Each cycle of `ICLK` with `I` high gives one cycle of `OCLK` with `O` high.
 
-    Pulses must start at least two periods of `OCLK` apart. A lost one fails the simulation.
+    Pulses must start at least two periods of `OCLK` apart. A lost one fails the simulation. With a
+    `reset_type` there are two resets, such as `IRESET` and `ORESET`: assert both together.
     """
 
-    def __init__(self, stages: int = 2) -> None:
+    def __init__(self, stages: int = 2, reset_type: ResetType = None) -> None:
+        check_reset_type(reset_type)
         self.io = io = m.IO(I=m.In(m.Bit), O=m.Out(m.Bit), ICLK=m.In(m.Clock), OCLK=m.In(m.Clock))
-        self.toggle = m.Register(m.Bit, reset_type=None)()
-        self.synchronizer = BitSynchronizer(stages)()
-        self.seen = m.Register(m.Bit, reset_type=None)()
-        self.toggle(self.toggle.O ^ io.I, CLK=io.ICLK)
-        level = self.synchronizer(self.toggle.O, CLK=io.OCLK)
-        io.O @= level ^ self.seen(level, CLK=io.OCLK)
+        sender, receiver = {"CLK": io.ICLK}, {"CLK": io.OCLK}
+        if reset_type:
+            reset = STANDARD_PORTS[reset_type]
+            self.io += m.IO(**{side + reset: m.In(reset_type) for side in "IO"})
+            sender[reset], receiver[reset] = self.io["I" + reset], self.io["O" + reset]
+        self.toggle = m.Register(m.Bit, reset_type=reset_type)()
+        self.synchronizer = BitSynchronizer(stages, reset_type=reset_type)()
+        self.seen = m.Register(m.Bit, reset_type=reset_type)()
+        self.toggle(self.toggle.O ^ io.I, **sender)
+        level = self.synchronizer(self.toggle.O, **receiver)
+        io.O @= level ^ self.seen(level, **receiver)
         self.monitor = PulseMonitor()()
         self.monitor(I=io.I, ICLK=io.ICLK, OCLK=io.OCLK)
 

@@ -97,6 +97,14 @@ def _chains(module: Module) -> dict[Node, list[tuple[_Pattern, Node]]]:
     }
 
 
+def _own_mux(build: FoldingBuilder, *args: Node) -> Node:
+    """A mux that no other arm shares, since a shared one is a wire and not a statement."""
+    mux = build.mux(*args)
+    if mux.op is Op.MUX and mux.args == args:
+        build.nodes.append(mux := Node(Op.MUX, mux.width, args, loc=mux.loc))
+    return mux
+
+
 def group_cases(module: Module) -> Module:
     """One module, in which no chain of muxes tests a constant twice, or together with a guard."""
     chains = _chains(module)
@@ -107,13 +115,17 @@ def group_cases(module: Module) -> Module:
 
     def regrouped(arms: list[tuple[_Pattern, Node]]) -> Node:
         subject, default = new[arms[0][0].subject], new[arms[-1][1].args[2]]
-        chosen = {label: default for pattern, _ in arms for label in pattern.labels}
-        for (_, labels, guards), mux in reversed(arms):
-            guard = reduce(build.and_, map(new.__getitem__, guards), build.const(1, 1))
-            for label in labels:
-                chosen[label] = build.mux(guard, new[mux.args[1]], chosen[label])
+        labels = dict.fromkeys(label for pattern, _ in arms for label in pattern.labels)
+        matching = {k: tuple(mux for each, mux in arms if k in each.labels) for k in labels}
+        guards = {mux: each.guards for each, mux in arms}
+        bodies = dict.fromkeys(matching.values(), default)
+        for muxes in bodies:
+            for mux in reversed(muxes):
+                guard = reduce(build.and_, map(new.__getitem__, guards[mux]), build.const(1, 1))
+                bodies[muxes] = _own_mux(build, guard, new[mux.args[1]], bodies[muxes])
         tests: dict[Node, Node] = {}
-        for label, value in chosen.items():
+        for label, muxes in matching.items():
+            value = bodies[muxes]
             test = build.binary(Op.EQ, subject, build.const(subject.width, label))
             tests[value] = build.or_(tests.get(value, test), test)
         for value, test in reversed([each for each in tests.items() if each[0] is not default]):

@@ -44,8 +44,8 @@ def flatten(
             cells.append(cell)
             continue
         body = cell.module.remap(copy_nodes(cell).__getitem__)
-        if cell.attributes and cell.module.inline:
-            body = _with_attributes(body, cell)
+        if cell.module.inline:
+            body = _as_placed(body, cell)
         drivers.update((cell.outputs[name], node) for name, node in body.outputs.items())
         for name, signal in (port_signals(cell) | dict(body.signals)).items():
             signals.setdefault(dotted(cell.name, name), signal)
@@ -58,16 +58,18 @@ def flatten(
     return link(draft, drivers, builder)
 
 
-def _with_attributes(body: Module, primitive: Instance) -> Module:
-    """A primitive leaves no instance, so its attributes go to its memory, or else its output."""
+def _as_placed(body: Module, primitive: Instance) -> Module:
+    """A primitive leaves no instance. Its line and attributes go to its memory, or its output."""
     attributes = primitive.attributes
     if body.cells_of(Memory):
         cells = (
-            replace(c, attributes=attributes) if isinstance(c, Memory) else c for c in body.cells
+            replace(c, attributes=attributes, loc=primitive.loc) if isinstance(c, Memory) else c
+            for c in body.cells
         )
         return replace(body, cells=tuple(cells))
-    output = replace(port_signals(primitive)["O"], attributes=attributes)
-    return replace(body, signals={**body.signals, "": output})
+    if attributes and (output := port_signals(primitive).get("O")):
+        return replace(body, signals={**body.signals, "": replace(output, attributes=attributes)})
+    return body.map_instances(lambda each: replace(each, attributes=attributes))
 
 
 def bind_parameters(top: Module) -> Module:

@@ -9,10 +9,11 @@ from typing import Any
 from hwdsl.ir import Assertion, here
 from hwdsl.ir.errors import RangeError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
+from hwdsl.lang.attributes import SYNCHRONIZER, GivenAttributes
 from hwdsl.lang.bits import Bit, Bits, Clock, Reset, UInt, check_size
 from hwdsl.lang.context import current_scope
 from hwdsl.lang.directions import Declared, In, Out, undirected
-from hwdsl.lang.functions import clog2, concat
+from hwdsl.lang.functions import as_bits, clog2, concat, from_bits
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO
 from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
@@ -22,6 +23,9 @@ from hwdsl.sequential.generator import Generator2
 
 from .memory import Memory
 from .register import Register
+
+# From this depth, the head is fetched into a register a cycle early, as block RAM needs.
+_PREFETCHED_DEPTH = 16
 
 
 class _Queue(Instance):
@@ -85,7 +89,10 @@ class FIFO(Generator2):
         full, empty = self.io.full, self.io.empty
         writes, reads = self.io.wr_en & ~full, self.io.rd_en & ~empty
         self.writes, self.reads = writes, reads  # so that the wires have these names
-        self.io.O @= self.words.read(self.head)
+        if read_latency or depth < _PREFETCHED_DEPTH:
+            self.io.O @= self.words.read(self.head)
+        else:
+            self.io.O @= from_bits(self.T, self._prefetched(writes, reads))
         with when(writes):
             self.words.write(self.io.I, self.tail)
             self.tail.I @= _after(self.tail.O, depth)
@@ -111,6 +118,19 @@ class FIFO(Generator2):
         if almost_empty is not None:
             self.io += IO(almost_empty=Out(Bit))
             self.io.almost_empty @= self.count <= _threshold("almost_empty", almost_empty, depth)
+
+    def _prefetched(self, writes: Bit, reads: Bit) -> Value:
+        """The head's bits. A word that is the head as soon as it is written bypasses the memory."""
+        bits = as_bits(self.io.I)
+        self.next_head = reads.ite(_after(self.head.O, self.depth), self.head.O)
+        self.collides = writes & (self.tail == self.next_head)
+        self.fetched = Register(type(bits), reset_type=None, has_enable=True)()
+        self.written = Register(type(bits), reset_type=None)()
+        self.bypasses = Register(Bit, reset_type=None)()
+        # With no read during such a write, synthesis need not add logic to settle which is first.
+        fetched = self.fetched(as_bits(self.words.read(self.next_head)), CE=~self.collides)
+        head: Value = self.bypasses(self.collides).ite(self.written(bits), fetched)
+        return head
 
 
 def _threshold(name: str, count: int, depth: int) -> int:
@@ -156,8 +176,8 @@ class AsyncFIFO(Generator2):
 
         flops: list[Instance] = []
 
-        def flop(side: str, name: str) -> Any:
-            made = Register(UInt[bits + 1], reset_type=reset_type)(name=name)
+        def flop(side: str, name: str, attributes: GivenAttributes = None) -> Any:
+            made = Register(UInt[bits + 1], reset_type=reset_type, attributes=attributes)(name=name)
             made.CLK @= io[f"{side}CLK"]
             if reset:
                 made[reset] @= io[side + reset]
@@ -166,7 +186,7 @@ class AsyncFIFO(Generator2):
 
         def synchronized(side: str, name: str, pointer: Bits) -> Bits:
             for stage in range(sync_stages):
-                pointer = flop(side, f"{name}_sync{stage}")(pointer)
+                pointer = flop(side, f"{name}_sync{stage}", SYNCHRONIZER)(pointer)
             return pointer
 
         tail, tail_gray = flop("W", "tail"), flop("W", "tail_gray")
@@ -183,7 +203,12 @@ class AsyncFIFO(Generator2):
         self.words = Memory(depth, self.T)()
         self.words.CLK @= io.WCLK
         self.words.write(io.I, tail[:bits], writes)
-        io.O @= self.words.read(head[:bits])
+        if depth < _PREFETCHED_DEPTH:
+            io.O @= self.words.read(head[:bits])
+        else:  # a word is in the memory for a whole cycle before `empty` falls, so needs no bypass
+            self.fetched = Register(Bits[self.T.flat_length()], reset_type=None)()
+            word = self.words.read(reads.ite(head + 1, head.O)[:bits])
+            io.O @= from_bits(self.T, self.fetched(as_bits(word), CLK=io.RCLK))
         io.full @= full
         io.empty @= empty
         self._module_traits_ = {"hold_inputs": ("wr_en", "rd_en")}

@@ -9,6 +9,7 @@ from typing import Any, cast
 from hwdsl import ir
 from hwdsl.ir import Op
 from hwdsl.ir.errors import KindError, LimitError, RangeError
+from hwdsl.lang.attributes import GivenAttributes, checked_attributes
 from hwdsl.lang.bits import Bits, Clock, check_size
 from hwdsl.lang.context import current_scope
 from hwdsl.lang.directions import Declared, In, undirected
@@ -26,7 +27,8 @@ class MultiportMemory(Generator2):
     """A RAM with ports `RADDR_i RDATA_i [RE_i]`, `WADDR_i WDATA_i WE_i [WMASK_i]` and `CLK`.
 
     With `lane_width`, bit k of a mask lets the k-th group of that many bits be written. Of two
-    writes to one bit in one cycle, the higher-numbered port's wins.
+    writes to one bit in one cycle, the higher-numbered port's wins. With `clock_per_port`, `RCLK_i`
+    and `WCLK_i` stand in place of `CLK`.
     """
 
     _instance_class = MemoryInstance
@@ -41,18 +43,34 @@ class MultiportMemory(Generator2):
         read_latency: int = 0,
         init: Iterable[object] | None = None,
         lane_width: int | None = None,
+        *,
+        clock_per_port: bool = False,
+        attributes: GivenAttributes = None,
     ) -> None:
+        self._attributes_ = checked_attributes(attributes)
         readers, writers = [
             [f"_{index}" for index in range(check_size(count, "a number of ports"))]
             for count in (num_read_ports, num_write_ports)
         ]
-        _build(self, height, T, readers, writers, has_read_enable, read_latency, init, lane_width)
+        _build(
+            self,
+            height,
+            T,
+            readers,
+            writers,
+            has_read_enable,
+            read_latency,
+            init,
+            lane_width,
+            clock_per_port,
+        )
 
 
 class Memory(Generator2):
     """A RAM or ROM, with ports `RADDR RDATA [RE] WADDR WDATA WE CLK`. Unwritten words are 0.
 
-    Through the ports, a read and a write of one address in one cycle gives the old word.
+    Through the ports, a read and a write of one address in one cycle gives the old word. With
+    `clock_per_port`, `RCLK` and `WCLK` stand in place of `CLK`.
     """
 
     _instance_class = MemoryInstance
@@ -65,9 +83,24 @@ class Memory(Generator2):
         read_only: bool = False,
         init: Iterable[object] | None = None,
         has_read_enable: bool = False,
+        *,
+        clock_per_port: bool = False,
+        attributes: GivenAttributes = None,
     ) -> None:
+        self._attributes_ = checked_attributes(attributes)
         writers = [] if read_only else [""]
-        _build(self, height, T, [""], writers, has_read_enable, read_latency, init, None)
+        _build(
+            self,
+            height,
+            T,
+            [""],
+            writers,
+            has_read_enable,
+            read_latency,
+            init,
+            None,
+            clock_per_port,
+        )
 
 
 def _build(
@@ -80,6 +113,7 @@ def _build(
     read_latency: int,
     init: Iterable[object] | None,
     lane_width: int | None,
+    clock_per_port: bool,
 ) -> None:
     T, height = undirected(declared), check_size(height, "a memory's height")
     if not height:
@@ -95,14 +129,16 @@ def _build(
     latency = check_size(read_latency, "read_latency")
     alike = functools.partial(MultiportMemory, height, T, read_latency=read_latency)
     grown = functools.partial(alike, init=[*given] or None, lane_width=lane_width)
-    shape = MemoryShape(height, T, latency, has_read_enable, lane_width, readers, writers, grown)
+    shape = MemoryShape(
+        height, T, latency, has_read_enable, lane_width, readers, writers, grown, clock_per_port
+    )
     owner.height, owner.T, owner._shape_ = height, T, shape
     ports: dict[str, Declared] = {}
     for suffix in readers:
         ports |= {name + suffix: each for name, each in shape.read_ports().items()}
     for suffix in writers:
         ports |= {name + suffix: each for name, each in shape.write_ports().items()}
-    owner.io = io = IO(**ports, CLK=In(Clock))
+    owner.io = io = IO(**ports, **dict.fromkeys(shape.clocks(), In(Clock)))
     strobes = [f"WE{each}" for each in writers]
     if read_latency:
         strobes = [*strobes, *(f"RE{each}" for each in readers)] if has_read_enable else []
@@ -143,9 +179,8 @@ def _wire_up(io: IO, shape: MemoryShape, words: tuple[int, ...]) -> None:
         for stage in range(shape.read_latency):
             name = f"read{suffix}" + (f"_stage{stage}" if shape.read_latency > 1 else "")
             Delay = Register(Bits[width], reset_type=None, has_enable=shape.has_read_enable)
-            word = Delay(name=name)(
-                word, **({"CE": io[f"RE{suffix}"]} if shape.has_read_enable else {})
-            )
+            enables = {"CE": io[f"RE{suffix}"]} if shape.has_read_enable else {}
+            word = Delay(name=name)(word, CLK=io[shape.clock("R", suffix)], **enables)
         io[f"RDATA{suffix}"] @= from_bits(T, word)
     if not width:
         return
@@ -155,7 +190,8 @@ def _wire_up(io: IO, shape: MemoryShape, words: tuple[int, ...]) -> None:
             mask = io[f"WMASK{suffix}"][low // lane] if shape.lane_width else 1
             enable = io[f"WE{suffix}"] & mask
             data = scope.slice(node(io[f"WDATA{suffix}"]), low, lane)
-            port = ir.WritePort(node(io.CLK), node(enable), address(f"WADDR{suffix}"), data, low)
+            clock = node(io[shape.clock("W", suffix)])
+            port = ir.WritePort(clock, node(enable), address(f"WADDR{suffix}"), data, low)
             writes.append(port)
     cell = ir.Memory("", T._shape, array, tuple(writes), words, scope.made_at)
     scope.effects.append(lambda: cell)

@@ -33,6 +33,17 @@ class MemoryShape:
     readers: list[str]  # the suffix of each read port's names
     writers: list[str]
     grown: Callable[..., Any]  # the same memory with other numbers of ports
+    clock_per_port: bool
+
+    def clock(self, side: str, suffix: str) -> str:
+        return f"{side}CLK{suffix}" if self.clock_per_port else "CLK"
+
+    def clocks(self) -> list[str]:
+        """A read with no latency has none of its own."""
+        reads = [f"RCLK{each}" for each in self.readers if self.read_latency]
+        return (
+            [*reads, *(f"WCLK{each}" for each in self.writers)] if self.clock_per_port else ["CLK"]
+        )
 
     @property
     def Address(self) -> type[Bits]:
@@ -97,6 +108,11 @@ class MemoryInstance(Storage):
             suffix = suffixes[index]
             if not any(self._is_wired(name + suffix) for name in ports) and is_free(suffix):
                 return index
+        if self._shape.clock_per_port:
+            raise WiringError(
+                "this access needs one more port, and a new port would have no clock",
+                "Use an m.MultiportMemory with enough ports, and wire each one's clock.",
+            )
         suffixes.append(f"_extra{len(suffixes)}")
         for name, declared in ports.items():
             self._add_port(name + suffixes[-1], declared)
@@ -234,7 +250,9 @@ class MemoryInstance(Storage):
 
     def _defaults(self) -> Mapping[str, object]:
         shape, by_methods = self._shape, bool(self._read_at or self._calls.keys() - {"call"})
-        defaults: dict[str, object] = {} if shape.writers or shape.read_latency else {"CLK": 0}
+        defaults: dict[str, object] = (
+            {} if shape.writers or shape.read_latency else dict.fromkeys(shape.clocks(), 0)
+        )
         for names, suffixes in (
             (("RADDR", "RE"), self._readers),
             (shape.write_ports(), self._writers),
@@ -298,7 +316,7 @@ class MemoryInstance(Storage):
             (shape.read_ports(), readers, shape.readers),
             (shape.write_ports(), self._writers, shape.writers),
         )
-        self._ports = {"CLK": self._ports["CLK"]} | {
+        self._ports = {name: self._ports[name] for name in shape.clocks()} | {
             name + new: self._ports[name + old]
             for names, olds, news in groups
             for old, new in zip(olds, news, strict=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from hwdsl.ir.errors import RangeError
+from hwdsl.lang.attributes import GivenAttributes, checked_attributes
 from hwdsl.lang.bits import Bit, Bits, check_size
 from hwdsl.lang.directions import Declared, In, Out, undirected
 from hwdsl.lang.functions import clog2
@@ -22,7 +23,8 @@ class _Inlined(Generator2):
 class Wire(_Inlined):
     """A wire: `O` is `I`, and may be read before `I` is driven. `T(name="w")` makes one too."""
 
-    def __init__(self, T: Declared) -> None:
+    def __init__(self, T: Declared, attributes: GivenAttributes = None) -> None:
+        self._attributes_ = checked_attributes(attributes)
         self.io = IO(I=In(undirected(T)), O=Out(undirected(T)))
         self.io.O @= self.io.I
 

@@ -12,6 +12,7 @@ from hwdsl import ir
 from hwdsl.combinational.registers import Variable
 from hwdsl.ir import Location, Node, Op
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError
+from hwdsl.lang.attributes import GivenAttributes, checked_attributes
 from hwdsl.lang.bits import Clock, Enable
 from hwdsl.lang.context import building
 from hwdsl.lang.definition import Definition
@@ -41,7 +42,8 @@ class Register(Generator2):
     """Ports `I`, `O`, `CLK`, and `CE` and a reset if asked for.
 
     `init` is the power-up and the reset value. `reset_type`, `has_enable` and `reset_priority`, if
-    left out, are as the enclosing class says, and else None, False and True.
+    left out, are as the enclosing class says, and else None, False and True. `attributes` are for
+    synthesis tools.
     """
 
     def __init__(
@@ -51,7 +53,9 @@ class Register(Generator2):
         reset_type: ResetType | Unspecified = UNSPECIFIED,
         has_enable: bool | Unspecified = UNSPECIFIED,
         reset_priority: bool | Unspecified = UNSPECIFIED,
+        attributes: GivenAttributes = None,
     ) -> None:
+        self._attributes_ = checked_attributes(attributes)
         if T is None and init is None:
             raise KindError(
                 "a register needs a type, or an init that has one", "Write m.Register(m.UInt[8])."
@@ -225,6 +229,7 @@ class RegisterInstance(Variable):
                 loc=self._loc,
                 inherits_reset=inherits or bool(self._reset_type),
                 has_init=settings.has_init,
+                attributes=self._attributes,
             )
             if self._reset_type:
                 reset, kind = (

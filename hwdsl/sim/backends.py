@@ -37,6 +37,7 @@ def open_engine(
     models: Mapping[Any, Callable[..., object]] | None,
     listeners: Sequence[Listener],
     skips_inline: bool,
+    power_up: bool = True,
 ) -> Engine:
     if backend is not None and backend not in BACKENDS:
         raise RangeError(f"there is no back end {backend!r}", backend_suggestion(backend, BACKENDS))
@@ -49,6 +50,9 @@ def open_engine(
     if mesh and len(needs) > 1:
         raise UnsupportedError(f"mesh= cannot be combined with {next(iter(needs))}")
 
+    if is_binary and not power_up:
+        what = "a Binary has its power-up values built in, so it cannot take power_up=False"
+        raise UnsupportedError(what, "Simulate the circuit itself.")
     if is_binary:
         from .engines.devices import open_binary
 
@@ -62,7 +66,15 @@ def open_engine(
             return with_x_registers(each) if tracks_x else with_bodies(each)
         return without_inline(each) if skips_inline else with_inline(each)
 
+    def started(top: Module) -> Module:
+        if power_up:
+            return top
+        from .power_up import with_loadable_registers  # loads NumPy
+
+        return with_loadable_registers(top)
+
     if backend == "interp" and needs:
+        module = started(module)
         inputs = initial_inputs(module)
         walker = elaborate(module, inputs, semantics, models or {}, list(listeners), imported)
         check_outside_races(module)
@@ -73,12 +85,12 @@ def open_engine(
     if backend == "icarus":
         from .engines.external.icarus import IcarusEngine
 
-        return IcarusEngine(module)
+        return IcarusEngine(started(module))
     if backend == "verilator":
         from .engines.external.verilator import VerilatorEngine
 
-        return VerilatorEngine(module)
-    declared, module = module, map_hierarchy(module, imported)
+        return VerilatorEngine(started(module))
+    declared, module = module, started(map_hierarchy(module, imported))
     check_outside_races(declared)
     if module.foreign:
         raise UnsupportedError(

@@ -108,8 +108,8 @@ def _split(name: str, shape: Shape, value: Any) -> list[object]:
     items = values.field_values(name, shape, value)
     return [
         column
-        for (key, field), item in zip(shape.fields, items, strict=True)
-        for column in _split(f"{name}_{key}", field, item)
+        for (_, flat_name, field), item in zip(shape.flat_fields(name), items, strict=True)
+        for column in _split(flat_name, field, item)
     ]
 
 

@@ -72,7 +72,8 @@ class Simulator:
     `history` is how many cycles are remembered for waveforms. `lanes` runs that many copies on
     `target`, of which `trace_lane` is the one that is traced and drawn; `mesh` spreads one copy
     over MPI ranks. `semantics`, `models` and `listeners` change and watch the interpreter.
-    `skip_inline_verilog` leaves out all `inline_verilog`, and any checks in it.
+    `skip_inline_verilog` leaves out all `inline_verilog`, and any checks in it. With
+    `power_up=False`, registers and writable memories start from random values, chosen by `seed`.
     """
 
     def __init__(
@@ -91,6 +92,8 @@ class Simulator:
         models: Mapping[Any, Callable[..., object]] | None = None,
         listeners: Sequence[Listener] = (),
         skip_inline_verilog: bool = False,
+        power_up: bool = True,
+        seed: int = 0,
     ) -> None:
         if not isinstance(trace, str | os.PathLike | None):
             raise KindError(f"trace is a file's path, not {trace!r}", 'Write: trace="run.vcd"')
@@ -99,10 +102,23 @@ class Simulator:
         if whole_number(trace_lane, "trace_lane") >= (lanes or 1):
             raise RangeError(f"trace_lane is {trace_lane}, but the last lane is {(lanes or 1) - 1}")
         engine = open_engine(
-            design, backend, lanes, target, mesh, semantics, models, listeners, skip_inline_verilog
+            design,
+            backend,
+            lanes,
+            target,
+            mesh,
+            semantics,
+            models,
+            listeners,
+            skip_inline_verilog,
+            power_up,
         )
         with ExitStack() as on_failure:
             on_failure.callback(engine.close)
+            if not power_up:
+                from .power_up import randomize  # loads NumPy
+
+                randomize(engine, whole_number(seed, "seed"))
             self._running: Timeline | None = Timeline(engine, history, trace, trace_lane)
             self._names = names = self._running.names
             self._clocks = names.default_clocks() if clock is None else names.clocks_named(clock)

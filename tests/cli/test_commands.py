@@ -69,6 +69,18 @@ def test_compile_with_rules_a_file_list_and_a_report(hwdsl, rules):
     assert len(swap["instances"]) == 2
 
 
+def test_compile_for_a_chip(hwdsl):
+    design = ("hwdsl.lib:StreamArbiter", "-p", "T=UInt[8]", "-p", "n=2")
+    options = ("--dialect", "sv", "--split", "--no-power-up", "--prefix", "bus_")
+    assert hwdsl("compile", *design, "-o", "rtl/", *options).status == 0
+    listed = [Path(line) for line in Path("rtl/StreamArbiter.f").read_text().splitlines()]
+    assert [path.name for path in listed] == ["bus_RoundRobinArbiter.sv", "StreamArbiter.sv"]
+    assert "logic [1:0] favoured;" in listed[0].read_text()
+    assert hwdsl("compile", *design, "-o", "one.sv").status == 0
+    assert "always_ff" in Path("one.sv").read_text()
+    assert hwdsl("compile", *design, "--split").status == 2
+
+
 def test_rules_in_python_share_the_designs_generators(hwdsl):
     Path("swaps.py").write_text(
         "import hwdsl as m\nfrom design import Sum\nRULE = m.externalize.Rule(Sum, 'their_sum')"

@@ -121,10 +121,11 @@ def write_design(
     """Writes a hierarchy that has been through `for_output`, each module after those it uses."""
     modules = hierarchy(top)
     check_foreign_names(modules)
-    interfaces = {
-        module: ModuleNames(name, verilog_port_names(module, name), parameter_names(module))
-        for module, name in module_names(modules, prefix).items()
-    }
+    interfaces = {}
+    for module, name in module_names(modules, prefix).items():
+        ports, parameters = verilog_port_names(module, name), parameter_names(module)
+        scope = Namespace([*ports.values(), *parameters.values()], name)
+        interfaces[module] = ModuleNames(name, ports, parameters, scope)
     writers = {module: writer(module, interfaces) for module in modules if not module.foreign}
     texts = {module: each.write() for module, each in writers.items()}
     return Verilog(top, interfaces, writers, texts, [f"{text}\n" for text in copied_texts(modules)])

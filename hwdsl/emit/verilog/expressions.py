@@ -6,6 +6,7 @@ anything by itself. Only signedness needs care: see `SIGN_SENSITIVE`.
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -55,7 +56,8 @@ _ONE_BIT_INFIX = _INFIX | {Op.AND: ("&&", LOGICAL_AND, COMPARE), Op.OR: ("||", L
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">=": "<="}
 _COMPARISONS = (Op.EQ, Op.ULT, Op.SLT)
 _MAY_REPEAT = {Op.CONST, Op.NOT, Op.EQ, Op.SLICE}
-_LONGEST_REPEATED_GUARD = 40  # characters
+_LONGEST_REPEATED_GUARD = 60  # characters
+_ARITHMETIC = re.compile(r"[-+*/%^?]|<<|>>")
 _MOST_ARMS = 32  # of one `?:` chain: parsers recurse on it
 _MOST_PARTS = 256  # of one concatenation, likewise
 _MACHINE_WORD = 64  # simulators switch to other code above it, with other faults
@@ -131,15 +133,10 @@ class ExpressionWriter(Operands):
         if node in self.ports or (node.hint and not self.is_loop_variable(node)):
             return False
         if is_guard:
-            return all(
-                self.texts[arg][1] >= UNARY or self._is_simple_test(arg) for arg in node.args
-            )
+            return not _ARITHMETIC.search(text[0])
         if op is Op.NOT or (op is Op.EQ and node.args[1].op is _CONST):
             return node.args[0].op is Op.SLICE or self.texts[node.args[0]][1] == NAME
         return op is Op.SLICE
-
-    def _is_simple_test(self, node: Node) -> bool:
-        return compared(node) is not None or self._is_trivial(node, self.texts[node])
 
     def _infix(self, node: Node) -> Text:
         a, b = node.args

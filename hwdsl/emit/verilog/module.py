@@ -50,6 +50,7 @@ class ModuleNames(NamedTuple):
     name: str
     ports: Mapping[str, str]
     parameters: Mapping[str, str]
+    scope: Namespace  # all the names in it, once it has been written
 
 
 class ModuleWriter:
@@ -65,7 +66,7 @@ class ModuleWriter:
         self.module, self.style, self.derived_clocks = module, style, derived_clocks
         self.interfaces = interfaces
         self.interface = own = interfaces[module]
-        self.scope = Namespace([*own.ports.values(), *own.parameters.values()], own.name)
+        self.scope = own.scope
         self.values = ExpressionWriter(module.nodes, self.scope, style, self.latch)
         self.names: dict[ir.Cell, str] = {}  # of registers, memories and instances
         # Wires with attributes, whose values have other names or need none.
@@ -140,7 +141,9 @@ class ModuleWriter:
                     values.functions.add(cell.array)
             elif isinstance(cell, Instance):
                 wanted = cell.name or cell.module.name
-                self.names[cell] = self.scope.claim(wanted, f"{wanted}_inst")
+                # Linters say that a signal hides an instance of its own name around it.
+                hides = self.style.is_linted and self.interfaces[cell.module].scope.is_taken(wanted)
+                self.names[cell] = self.scope.claim(*[wanted] * (not hides), f"{wanted}_inst")
         for name, node in module.outputs.items():
             if node.args or node.op is Op.RESULT:
                 values.shapes.setdefault(node, ports[name])
@@ -246,7 +249,7 @@ class ModuleWriter:
         for name, node, attributes in self._aliases:
             lines += attribute_lines(attributes)
             lines.append(values.wire(vector(node.width), name, values.value(node)))
-        if not (is_empty or self.style.sv or not self.style.power_up):
+        if not (is_empty or self.style.is_linted):
             return lines
         read = {(node.op, node.attr) for node in self.module.nodes if not node.args}
         inputs = (

@@ -12,6 +12,11 @@ class Style:
     source_lines: bool = False
 
     @property
+    def is_linted(self) -> bool:
+        """Whether it is for a chip flow, in which any warning of a linter stops the build."""
+        return self.sv or not self.power_up
+
+    @property
     def wire(self) -> str:
         return "logic" if self.sv else "wire"
 

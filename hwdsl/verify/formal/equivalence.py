@@ -25,6 +25,7 @@ def equivalent(
     reset_cycles: int = 0,
     timeout: float = 60.0,
     within_cycle: bool | None = None,
+    power_up: bool = True,
 ) -> Verdict:
     """Whether two circuits give the same outputs in every cycle from power-up, for all inputs.
 
@@ -36,6 +37,9 @@ def equivalent(
 
     With `within_cycle`, outputs are also compared while the clock is high, and inputs may change
     then. By default that is so if there is a latch, or any logic on a clock.
+
+    With `power_up=False` they start from any state, and are then reset for a cycle or more. State
+    that has the same name and size in both starts alike.
     """
     first, second = module_of(a), module_of(b)
     check_same_ports(first, second)
@@ -54,7 +58,10 @@ def equivalent(
         matches.append(Match(port.name, one, other, only_when.get(port.name)))
     assumed = add_conditions(harness, assume, a, ports)
     settings = reset_cycles, depth, timeout, within_cycle
-    return prove_module(harness.finish(), matches, assumed, *settings, unasserted=("a", "b"))
+    both = ("a", "b")
+    unpowered = () if power_up else both
+    miter = harness.finish()
+    return prove_module(miter, matches, assumed, *settings, unasserted=both, unpowered=unpowered)
 
 
 def prove(
@@ -66,6 +73,7 @@ def prove(
     reset_cycles: int = 0,
     timeout: float = 60.0,
     within_cycle: bool | None = None,
+    power_up: bool = True,
 ) -> Verdict:
     """Whether no assertion in a circuit can fail, nor any of the conditions `always` be 0.
 
@@ -78,4 +86,6 @@ def prove(
     goals = [Match(f"always[{index}]", output) for index, output in enumerate(required)]
     assumed = add_conditions(harness, assume, design, ports)
     settings = reset_cycles, depth, timeout, within_cycle
-    return prove_module(harness.finish(), goals, assumed, *settings)
+    return prove_module(
+        harness.finish(), goals, assumed, *settings, unpowered=() if power_up else ("top",)
+    )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hwdsl.interp import TwoState, Walker
@@ -34,21 +35,51 @@ class Unset:
         return source, self.bits.get(source, 0)
 
 
+def _size(cell: Storage) -> tuple[int, int | None]:
+    return cell.results()[0].width, cell.height if isinstance(cell, Memory) else None
+
+
+def all_state(flat: Module, top: Module, instances: Sequence[str]) -> dict[str, int]:
+    """Every bit of state under these top instances, but for that of ROMs and monitors."""
+    pending, monitors = [(f"{each.name}.", each.module) for each in top.instances()], []
+    for path, module in pending:
+        monitors += [path] * module.is_monitor
+        pending += ((f"{path}{each.name}.", each.module) for each in module.instances())
+    return {
+        cell.name: ones(_size(cell)[0])
+        for cell in flat.cells
+        if isinstance(cell, Register) or (isinstance(cell, Memory) and not cell.is_rom)
+        if cell.name.partition(".")[0] in instances and not cell.name.startswith(tuple(monitors))
+    }
+
+
+def namesakes(flat: Module, bits: Mapping[str, int], instances: Sequence[str]) -> dict[str, str]:
+    """Maps the unset state of the second instance to that of the first with its name and size.
+
+    Names are compared as Verilog spells them. No two cells of one instance ever start alike.
+    """
+    sides: dict[str, dict[object, str]] = {name: {} for name in instances}
+    for cell in flat.cells:
+        instance, _, path = cell.name.partition(".")
+        if isinstance(cell, Storage) and cell.name in bits and instance in sides:
+            words = re.findall(r"[a-z0-9]+", path.lower())
+            name = [word for word in words if word not in ("reg", "mem", "inst")]
+            sides[instance].setdefault((*name, _size(cell)), cell.name)
+    first, *others = sides.values()
+    return {path: first[key] for side in others for key, path in side.items() if key in first}
+
+
 def paired(
     flat: Module, bits: Mapping[str, int], may_copy: Callable[[Storage], bool]
 ) -> dict[str, str]:
     """Maps each cell that may copy to the next unset one of its size, while there is one."""
     storage = [cell for cell in flat.cells if isinstance(cell, Storage)]
-
-    def size(cell: Storage) -> tuple[int, int | None]:
-        return cell.results()[0].width, cell.height if isinstance(cell, Memory) else None
-
     spare: defaultdict[tuple[int, int | None], list[str]] = defaultdict(list)
     for cell in storage:
         if cell.name in bits:
-            spare[size(cell)].append(cell.name)
+            spare[_size(cell)].append(cell.name)
     takers = (cell for cell in storage if cell.name not in bits and may_copy(cell))
-    return {cell.name: spare[size(cell)].pop(0) for cell in takers if spare[size(cell)]}
+    return {cell.name: spare[_size(cell)].pop(0) for cell in takers if spare[_size(cell)]}
 
 
 def unset_inputs(flat: Module, bits: Mapping[str, int]) -> dict[str, int]:

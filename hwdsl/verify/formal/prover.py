@@ -13,15 +13,17 @@ from hwdsl.interp.symbolic import Symbolic
 from hwdsl.ir import Assertion, Module
 from hwdsl.ir.clocking import clock_inputs, is_plainly_clocked
 from hwdsl.ir.errors import InternalError, RangeError, UnsupportedError
+from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.passes import for_simulation, prune, watching
 from hwdsl.sim.access import whole_number
 from hwdsl.verilog_import import OpenDesign, check_outside_races, with_unknowns
 from hwdsl.verilog_import.inline import inline_as_instance
 
+from ..ports import inputs_of
 from .context import ProofContext, Witness
 from .counterexample import Counterexample, confirmed
 from .machine import Machine, Recording
-from .power_up import Storage, Unset, paired, unset_inputs
+from .power_up import Storage, Unset, all_state, namesakes, paired, unset_inputs
 from .problem import Match, Problem
 from .recorder import NotSettled
 from .search import SHORTENING_SECONDS, Search
@@ -43,6 +45,7 @@ def prove_module(
     joint_resets: bool = False,
     starts_alike: Callable[[Storage], bool] = lambda cell: False,
     hidden: bool = False,
+    unpowered: Sequence[str] = (),
 ) -> Verdict:
     """The goals are `matches` and the assertions under `module`; `assume` names one-bit outputs.
 
@@ -50,7 +53,7 @@ def prove_module(
     others must also hold in any simulation of the first reset. Each register or memory that
     `starts_alike` powers up as unset foreign state of its size does, if there is any. `hidden` is
     as in `Unset`, `reference` and `joint_resets` are as in `Problem`, and the other arguments are
-    those of `equivalent`.
+    those of `equivalent`. The top instances in `unpowered` have no power-up values.
     """
     depth = whole_number(depth, "depth", least=1)
     reset_cycles = whole_number(reset_cycles, "reset_cycles")
@@ -65,7 +68,14 @@ def prove_module(
         raise RangeError(what, fix)
     if within_cycle is None:
         within_cycle = not is_plainly_clocked(flat, clock_inputs(flat))
-    power_up = Unset(unset | unset_inputs(flat, unset), paired(flat, unset, starts_alike), hidden)
+    copies = paired(flat, unset, starts_alike)
+    if unpowered:
+        unset = unset | all_state(flat, module, unpowered)
+        copies = namesakes(flat, unset, unpowered)
+        reset_cycles = reset_cycles or int(
+            any(p.shape.kind in RESET_KINDS for p in inputs_of(flat))
+        )
+    power_up = Unset(unset | unset_inputs(flat, unset), copies, hidden)
     settings = within_cycle, reset_cycles, x_inputs, power_up, reference, joint_resets
     problem = Problem(flat, traced, matches, assume, *settings)
     if reset_cycles and not problem.resets:
