@@ -31,7 +31,7 @@ from .ir.errors import (
 from .lang.aggregates import AnonProduct, Array, Product, Tuple
 from .lang.bits import AsyncReset, AsyncResetN, Bit, Bits, Clock, Enable, Reset, ResetN, SInt, UInt
 from .lang.circuit import Circuit
-from .lang.compose import fold, fork, join, map_, scan
+from .lang.compose import braid, compose, curry, flat, fold, fork, join, map_, scan, uncurry
 from .lang.directions import Flip, In, InOut, Out
 from .lang.domains import domain
 from .lang.effects import display, inline_verilog, negedge, posedge
@@ -60,12 +60,15 @@ from .lang.functions import (
     zext_to,
 )
 from .lang.io import IO, ClockIO, Parameter, wire
+from .lang.magma_names import IN_PACKAGE as _MAGMA_NAMES
+from .lang.magma_names import missing_from as _missing_from
 from .lang.parts import get_slice, set_index, set_slice
 from .lang.select import dict_lookup, list_lookup, mux
 from .lang.streams import Consumer, Decoupled, Producer, ReadyValid, Valid
+from .lang.value import Value as Type
 from .lang.when import elsewhen, otherwise, when
 from .sequential.clock_gate import ClockGate
-from .sequential.decorator import sequential2
+from .sequential.decorator import inline_combinational, sequential2
 from .sequential.fifo import FIFO, AsyncFIFO
 from .sequential.generator import Generator2
 from .sequential.memory import Memory, MultiportMemory
@@ -78,7 +81,7 @@ GND, VCC = Bit(0), Bit(1)
 if TYPE_CHECKING:
     from hwdsl.sequential.memory_file import read_memory_file
 
-    from . import externalize, interp, lib, mesh, targets, verify
+    from . import circuit, externalize, interp, lib, mantle, mesh, targets, verify
     from .emit import to_verilog
     from .export.compilation import compile
     from .mesh import Mesh
@@ -92,7 +95,7 @@ if TYPE_CHECKING:
         from_verilog,
     )
 
-_SUBPACKAGES = ("externalize", "interp", "lib", "mesh", "targets", "verify")
+_SUBPACKAGES = ("circuit", "externalize", "interp", "lib", "mantle", "mesh", "targets", "verify")
 _LAZY_MODULES = {
     "compile": "export.compilation",
     "to_verilog": "emit",
@@ -116,7 +119,7 @@ if not TYPE_CHECKING:  # a type checker should still flag a misspelt name
         if name in _SUBPACKAGES:
             return importlib.import_module(f"{__name__}.{name}")
         if name not in _LAZY_MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
+            raise _missing_from(__name__, name, _MAGMA_NAMES)
         globals()[name] = getattr(
             importlib.import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name
         )
@@ -182,6 +185,7 @@ __all__ = [
     "SourceError",
     "ToolError",
     "Tuple",
+    "Type",
     "UInt",
     "UnboundError",
     "UnknownNameError",
@@ -195,11 +199,15 @@ __all__ = [
     "bit",
     "bits",
     "bitutils",
+    "braid",
+    "circuit",
     "clock",
     "clog2",
     "combinational2",
     "compile",
+    "compose",
     "concat",
+    "curry",
     "declare_from_verilog",
     "declare_from_verilog_file",
     "define_from_verilog",
@@ -210,17 +218,20 @@ __all__ = [
     "elsewhen",
     "enable",
     "externalize",
+    "flat",
     "fold",
     "fork",
     "from_bits",
     "from_verilog",
     "get_slice",
     "helper",
+    "inline_combinational",
     "inline_verilog",
     "interp",
     "join",
     "lib",
     "list_lookup",
+    "mantle",
     "map_",
     "mesh",
     "mux",
@@ -246,6 +257,7 @@ __all__ = [
     "to_verilog",
     "tuple_",
     "uint",
+    "uncurry",
     "verify",
     "when",
     "wire",

@@ -31,6 +31,7 @@ from hwdsl.lang.io import IO
 from hwdsl.lang.scope import Scope, StateOptions
 from hwdsl.lang.select import rebuilt
 from hwdsl.lang.sink import Sink
+from hwdsl.lang.streams import is_stream
 from hwdsl.lang.value import TypeMeta, Value, convert, describe, unaliased
 from hwdsl.rewrite.options import RewriteOptions, closure_of
 from hwdsl.rewrite.source import definition_line
@@ -322,7 +323,7 @@ def _as_input(body: Body, name: str) -> Declared:
     """A stream or other two-way type keeps its directions; anything else comes in."""
     annotation = body.annotation(name)
     T = body._port_type(name, annotation)
-    if isinstance(annotation, Directed) and annotation.direction is Direction.OUTPUT:
+    if isinstance(annotation, Directed) and annotation == Out(T) and not is_stream(T):
         raise KindError(f"the argument {name} cannot be an output", "Return it.", [body.place])
     directions = set(leaf_directions(annotation))
     keeps = None not in directions and (len(directions) > 1 or isinstance(annotation, Directed))

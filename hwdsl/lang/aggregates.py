@@ -16,6 +16,7 @@ from hwdsl.ir.errors import KindError, LimitError, UnknownNameError, WidthError,
 from .bits import Bit, Bits, check_size, constant_index, slice_indices
 from .directions import Declared, Directed, undirected
 from .limits import MAX_ARRAY_LEAVES
+from .magma_names import ON_VALUES
 from .netlist import as_one_element
 from .protocols import Varying
 from .select import element_at
@@ -327,7 +328,7 @@ class _ProductMeta(_AggregateMeta):
     def __getattr__(cls, name: str) -> Declared:
         if not name.startswith("_") and name in getattr(cls, "_declared", ()):
             return cls._declared[name]
-        raise AttributeError(f"{cls!r} has no field {name!r}")
+        return cast(Declared, super().__getattr__(name))  # type: ignore[misc]
 
     @property
     def field_dict(cls) -> dict[str, Declared]:
@@ -386,13 +387,17 @@ class Product(Aggregate, metaclass=_ProductMeta):
 
     def _position(self, name: str) -> int:
         if name not in self._types:
-            fix = suggestion(name, self._types)
+            fix = ON_VALUES.get(name) or suggestion(name, self._types)
             raise UnknownNameError(f"{describe(self)} has no field {name!r}", fix)
         return self._positions[name]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in ("keys", "values", "items"):  # not methods, which would hide `T.values`
+            return getattr(dict(zip(self._types, self._fields, strict=True)), name)
+        if name == "value" and all(leaf._sink for leaf in self._leaves()):
+            return self._driver_so_far
         if name not in self._types and self._register is not None:
             with contextlib.suppress(UnknownNameError):
                 return self._register.attribute(name)

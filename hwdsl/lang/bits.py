@@ -204,7 +204,7 @@ class Bits(Number, metaclass=_VectorMeta):
     def _accepts(cls, other: type[Leaf]) -> bool:
         if issubclass(other, Bits):
             return Bits in (cls._family, other._family)
-        return issubclass(other, Bit) and not cls._signed
+        return (issubclass(other, Bit) or other._shape.kind is Kind.ENUM) and not cls._signed
 
     @classmethod
     def _convert(cls, source: object) -> Self:
@@ -287,6 +287,19 @@ class Bits(Number, metaclass=_VectorMeta):
     def sext(self, extra: int) -> Bits:
         """This with `extra` copies of its top bit above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), True)
+
+    def concat(self, high: Bits) -> Bits:
+        """This with `high` above it, as `m.concat` gives."""
+        other = lift(high)
+        if not isinstance(other, Leaf):
+            raise KindError(f"expected a vector or a bit, not {describe(other)}", "Use m.concat.")
+        family = self._family if getattr(other, "_family", None) is self._family else Bits
+        return join_leaves(family[self.N + other._node.width], [self, other])
+
+    def repeat(self, n: int) -> Self:
+        """`n` copies side by side, as one vector."""
+        copies = [self] * check_size(n, "the number of copies")
+        return cast(Self, join_leaves(self._family[self.N * len(copies)], copies))
 
     def _resized(self, width: int, signed: bool) -> Bits:
         netlist, T = netlist_for(self), self._family[width]

@@ -1,31 +1,45 @@
-"""Higher-order wiring: `join`, `fork`, `fold` and `scan` of several instances."""
+"""Higher-order wiring: several instances seen as one, by `braid` and its special cases."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
+from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError, suggestion
 
 from .aggregates import Array
-from .bits import Bit
+from .bits import Bit, Bits
 from .context import current_scope
-from .directions import undirected
 from .functions import array
 from .instance import Instance
 from .io import HasPorts
+from .scope import STANDARD_PORTS
 from .value import Value
 
 
 class Group(HasPorts):
-    """Instances seen as one. Wire its ports, or call it as an instance is called."""
+    """Instances seen as one. Wire its ports, or call it as an instance is called.
 
-    def __init__(self, inputs: dict[str, Value], outputs: dict[str, Value]) -> None:
-        self._inputs, self._outputs = inputs, outputs
+    `shared` are its clocks and resets, which a call's positional arguments skip.
+    """
+
+    def __init__(
+        self,
+        inputs: dict[str, Value],
+        outputs: dict[str, Value],
+        shared: Mapping[str, Sequence[Value]],
+    ) -> None:
+        self._inputs, self._outputs, self._shared = inputs, outputs, shared
+        self._forked: dict[str, Value] = {}
 
     def __getattr__(self, name: str) -> Any:
-        ports = {} if name.startswith("_") else self._inputs | self._outputs
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in self._shared and name not in self._forked:
+            # Not until now, since a clock that is left alone takes the enclosing circuit's.
+            self._forked[name] = _forked(self._shared[name])
+        ports = self._inputs | self._outputs | self._forked
         if name not in ports:
             raise UnknownNameError(f"there is no port {name!r}", suggestion(name, ports))
         return ports[name]
@@ -39,60 +53,127 @@ class Group(HasPorts):
         return outputs[0] if len(outputs) == 1 else outputs
 
 
-Parts = Instance | Group | Sequence[Instance | Group]
+Part = Instance | Group
+Parts = Part | Iterable[Part]
+Chains = Mapping[str, str]  # an input, and the output of the neighbour that drives it
 Made = TypeVar("Made")
+_I_FROM_O: Chains = {"I": "O"}
 
 
-def _port_names(part: Instance | Group) -> tuple[list[str], list[str]]:
+def _as_group(part: object) -> Group:
     if isinstance(part, Group):
-        return list(part._inputs), list(part._outputs)
+        return part
     if not isinstance(part, Instance):
         raise KindError(f"expected an instance, not {part!r}", "Call a circuit to get one.")
-    inputs = list(part._definition._call_inputs)
+    inputs, outputs = list(part._definition._call_inputs), part._definition._call_outputs
     if "CE" in part._ports and "CE" not in inputs and not part._scope.options.has_enable:
         inputs.append("CE")
-    return inputs, list(part._definition._call_outputs)
-
-
-def _compose(
-    given: Sequence[Parts],
-    forked: bool = False,
-    chained: Mapping[str, str] | None = None,
-    keep_all: bool = False,
-) -> Group:
-    """`chained` inputs take the part before. The others are shared if `forked`, and otherwise
-    become arrays. A chained output is the last part's, or with `keep_all` an array too."""
-    listed = given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given
-    parts = cast("Sequence[Instance | Group]", listed)
-    if not parts:
-        raise RangeError("there are no instances to join")
-    scope, chained = current_scope("a group of instances"), chained or {}
-    input_names, output_names = _port_names(parts[0])
-    if any(_port_names(part) != (input_names, output_names) for part in parts):
-        raise KindError("these instances do not all have the same ports")
-    inputs = {}
-    for name in input_names:
-        T = undirected(type(parts[0][name]))
-        if name in chained:
-            inputs[name] = parts[0][name]
-            sources = [(part, before[chained[name]]) for before, part in pairwise(parts)]
-        elif forked or name == "CE":
-            inputs[name] = scope.wire(T, None)
-            sources = [(part, inputs[name]) for part in parts]
-        else:
-            inputs[name] = scope.wire(Array[len(parts), Bit if issubclass(T, Bit) else T], None)
-            sources = list(zip(parts, inputs[name], strict=True))
-        for part, source in sources:
-            part[name] @= source
-    for name in chained.keys() - inputs.keys():
-        raise UnknownNameError(f"there is no input {name!r} to chain", suggestion(name, inputs))
-    outputs = {
-        name: parts[-1][name]
-        if name in chained.values() and not keep_all
-        else array([part[name] for part in parts])
-        for name in output_names
+    shared = {
+        name: [port]
+        for name, port in part._ports.items()
+        if type(port) in STANDARD_PORTS and name not in inputs and part._sinks(name)
     }
-    return Group(inputs, outputs)
+    return Group({n: part[n] for n in inputs}, {n: part[n] for n in outputs}, shared)
+
+
+def _groups(given: Sequence[object]) -> list[Group]:
+    if len(given) == 1 and not isinstance(given[0], Part) and isinstance(given[0], Iterable):
+        given = list(given[0])
+    if not given:
+        raise RangeError("there are no instances to join")
+    return [_as_group(part) for part in given]
+
+
+def _forked(sinks: Sequence[Value]) -> Value:
+    """A wire that drives all of `sinks`."""
+    wire = current_scope("a group of instances").wire(type(sinks[0]), None)
+    for sink in sinks:
+        sink._drive(wire)
+    return wire
+
+
+def _joined(sinks: Sequence[Value]) -> Value:
+    """An array of wires, each of which drives one of `sinks`."""
+    if not sinks:
+        raise RangeError("there are no inputs to join")
+    T = Bit if isinstance(sinks[0], Bit) else type(sinks[0])
+    wires = current_scope("a group of instances").wire(Array[len(sinks), T], None)
+    for sink, wire in zip(sinks, _elements(wires), strict=True):
+        sink._drive(wire)
+    return wires
+
+
+def _elements(port: Value) -> list[Value]:
+    if not isinstance(port, Array | Bits):
+        raise KindError(f"expected a port that is an array or a vector, not {type(port)!r}")
+    return list(port)
+
+
+def _all_shared(parts: Sequence[Group]) -> dict[str, list[Value]]:
+    shared: dict[str, list[Value]] = {}
+    for part in parts:
+        for name, sinks in part._shared.items():
+            shared.setdefault(name, []).extend(sinks)
+    return shared
+
+
+def _check_names(names: Iterable[str], known: Collection[str], what: str) -> None:
+    for name in names:
+        if name not in known:
+            raise UnknownNameError(
+                f"there is no {what.format(repr(name))}", suggestion(name, known)
+            )
+
+
+def braid(
+    instances: Iterable[Part],
+    forkargs: Collection[str] = (),
+    joinargs: Collection[str] = (),
+    foldargs: Chains | None = None,
+    rfoldargs: Chains | None = None,
+    scanargs: Chains | None = None,
+    rscanargs: Chains | None = None,
+) -> Group:
+    """Instances with the same ports as one. A port that no argument names becomes an array.
+
+    `forkargs` are inputs that all share, as they do clocks, resets and `CE`. `foldargs` maps an
+    input to the output of the instance before, and the group's output is the last's; with
+    `scanargs` it is an array of all. `rfoldargs` and `rscanargs` run from the last to the first.
+    """
+    parts = _groups([instances])
+    first = parts[0]
+    names = (list(first._inputs), list(first._outputs))
+    if any((list(part._inputs), list(part._outputs)) != names for part in parts):
+        raise KindError("these instances do not all have the same ports")
+    shared = _all_shared(parts)
+    _check_names(forkargs, [*first._inputs, *shared], "input {} to fork")
+    _check_names(joinargs, [*first._inputs, *first._outputs, *shared], "port {} to join")
+    inputs, outputs = dict[str, Value](), dict[str, Value]()
+    for chains, in_order, keeps_all in (
+        (foldargs, parts, False),
+        (rfoldargs, parts[::-1], False),
+        (scanargs, parts, True),
+        (rscanargs, parts[::-1], True),
+    ):
+        for sink, source in (chains or {}).items():
+            _check_names([sink], first._inputs, "input {} to chain")
+            _check_names([source], first._outputs, "output {} to chain")
+            for before, part in pairwise(in_order):
+                part[sink] @= before[source]
+            inputs[sink] = in_order[0][sink]
+            if not keeps_all:
+                outputs[source] = in_order[-1][source]
+    for name in [*first._inputs, *(each for each in shared if each in joinargs)]:
+        if name not in inputs:
+            is_shared = name in forkargs or (name == "CE" and name not in joinargs)
+            inputs[name] = (_forked if is_shared else _joined)([part[name] for part in parts])
+    for name in first._outputs.keys() - outputs.keys():
+        outputs[name] = array([part[name] for part in parts])
+    return Group(
+        {name: inputs[name] for name in (*first._inputs, *shared) if name in inputs},
+        {name: outputs[name] for name in first._outputs},
+        {name: sinks for name, sinks in shared.items() if name not in inputs},
+    )
 
 
 def map_(make: Callable[[], Made], n: int) -> list[Made]:
@@ -102,19 +183,74 @@ def map_(make: Callable[[], Made], n: int) -> list[Made]:
 
 def join(*instances: Parts) -> Group:
     """Side by side: every port becomes an array."""
-    return _compose(instances)
+    return braid(_groups(instances))
 
 
 def fork(*instances: Parts) -> Group:
     """Side by side on the same inputs: the outputs become arrays."""
-    return _compose(instances, forked=True)
+    parts = _groups(instances)
+    return braid(parts, forkargs=parts[0]._inputs)
 
 
-def fold(*instances: Parts, foldargs: Mapping[str, str] | None = None) -> Group:
+def fold(*instances: Parts, foldargs: Chains = _I_FROM_O, forkargs: Collection[str] = ()) -> Group:
     """In a chain: each `I` takes the `O` before it, or as `foldargs` says. `O` is the last's."""
-    return _compose(instances, chained={"I": "O"} if foldargs is None else foldargs)
+    return braid(_groups(instances), forkargs, foldargs=foldargs)
 
 
-def scan(*instances: Parts, scanargs: Mapping[str, str] | None = None) -> Group:
+def scan(*instances: Parts, scanargs: Chains = _I_FROM_O, forkargs: Collection[str] = ()) -> Group:
     """Like `fold`, but `O` is an array of every stage's."""
-    return _compose(instances, chained={"I": "O"} if scanargs is None else scanargs, keep_all=True)
+    return braid(_groups(instances), forkargs, scanargs=scanargs)
+
+
+def compose(*instances: Parts) -> Group:
+    """As functions compose: each one's inputs take, in order, the outputs of the one after it."""
+    parts = _groups(instances)
+    for outer, inner in pairwise(parts):
+        if len(outer._inputs) != len(inner._outputs):
+            raise WiringError(
+                f"the outputs ({', '.join(inner._outputs)}) do not pair off with "
+                f"the inputs ({', '.join(outer._inputs)})",
+                "Data flows from the last instance to the first.",
+            )
+        outer(*inner._outputs.values())
+    return Group(parts[-1]._inputs, parts[0]._outputs, _all_shared(parts))
+
+
+def curry(instance: Part, prefix: str = "I") -> Group:
+    """With the array input `I` as the inputs `I0`, `I1`, ..."""
+    part = _as_group(instance)
+    _check_names([prefix], part._inputs, "input {} to split")
+    inputs: dict[str, Value] = {}
+    for name, port in part._inputs.items():
+        new = {name: port}
+        if name == prefix:
+            new = {f"{name}{index}": each for index, each in enumerate(_elements(port))}
+        for taken in new.keys() & inputs.keys():
+            raise WiringError(f"two inputs would be named {taken}")
+        inputs |= new
+    return Group(inputs, part._outputs, part._shared)
+
+
+def uncurry(instance: Part, prefix: str = "I") -> Group:
+    """With the inputs whose names start with `prefix` as one array, which comes first."""
+    part = _as_group(instance)
+    others = {name: port for name, port in part._inputs.items() if not name.startswith(prefix)}
+    whole = _joined([port for name, port in part._inputs.items() if name not in others])
+    return Group({prefix: whole, **others}, part._outputs, part._shared)
+
+
+def flat(instance: Part, flatargs: Collection[str] = ("I", "O")) -> Group:
+    """With each of `flatargs` that is an array of arrays or of vectors as one long one."""
+    part = _as_group(instance)
+
+    def flattened(
+        ports: dict[str, Value], whole: Callable[[list[Value]], Value]
+    ) -> dict[str, Value]:
+        return {
+            name: whole([each for row in port for each in _elements(row)])
+            if name in flatargs and isinstance(port, Array) and issubclass(port.T, Array | Bits)
+            else port
+            for name, port in ports.items()
+        }
+
+    return Group(flattened(part._inputs, _joined), flattened(part._outputs, array), part._shared)

@@ -19,6 +19,8 @@ from .directions import Declared, Directed, leaf_directions, undirected
 from .enums import Enum, EnumMeta
 from .footprint import Footprint
 from .instance import Instance
+from .io import IO
+from .magma_names import ON_CIRCUITS
 from .scope import STANDARD_PORTS
 from .value import Leaf
 
@@ -96,7 +98,10 @@ class Definition:
             return self._declared[name]
         attributes = [each for each in getattr(self._owner, "__dict__", ()) if each[0] != "_"]
         choices = [*self._declared, *attributes]
-        raise UnknownNameError(f"{self.name} has no attribute {name!r}", suggestion(name, choices))
+        if name == "io":
+            return IO._detached(self._declared)
+        fix = ON_CIRCUITS.get(name) or suggestion(name, choices)
+        raise UnknownNameError(f"{self.name} has no attribute {name!r}", fix)
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{name}: {T!r}' for name, T in self._declared.items())})"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import sys
 from collections.abc import Iterator
-from typing import ClassVar, Self
+from typing import ClassVar, Self, SupportsIndex, cast, overload
 
 from hwdsl.ir import Kind, Node, Op, Scalar
 from hwdsl.ir.errors import KindError, RangeError
@@ -99,6 +99,16 @@ class Enum(Leaf, metaclass=EnumMeta):
             if code == self._node.attr:
                 return name
         raise RangeError(f"{self._node.attr} is not the code of a member of {type(self)!r}")
+
+    @overload
+    def __getitem__(self, key: slice) -> UInt: ...
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> Bit: ...
+    def __getitem__(self, key: slice | SupportsIndex) -> UInt | Bit:
+        """Bits of its code."""
+        return cast("UInt | Bit", UInt[self._shape.width](self)[key])
+
+    __iter__ = None  # Python would make one from __getitem__, and take a member for a sequence
 
     def __eq__(self, other: object) -> Bit:  # type: ignore[override]
         other = lift(other)

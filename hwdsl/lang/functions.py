@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from hwdsl.ir.errors import KindError, RangeError, WidthError
 
 from .aggregates import AnonProduct, Array, Product, Tuple
-from .bits import Bit, Bits, Clock, Enable, Reset, SInt, UInt, check_size, join_leaves
+from .bits import Bit, Bits, Clock, Digital, Enable, Reset, SInt, UInt, check_size, join_leaves
 from .directions import Declared, undirected
 from .integers import IntSignal, range_of
 from .protocols import Varying
@@ -78,8 +78,8 @@ def concat(*parts: object) -> Any:
 
 
 def repeat(value: object, n: int) -> Array | Bits:
-    """An array of `n` copies; for a bit, `Bits[n]`."""
-    value = typed(value)
+    """An array of `n` copies; for a bit, a 0 or a 1, `Bits[n]`."""
+    value = typed(bool(value) if type(value) is int and value in (0, 1) else value)
     T: type[Array | Bits] = Array[check_size(n, "the number of copies"), type(value)]
     return convert([value] * n, T)
 
@@ -93,9 +93,9 @@ def array(elements: object) -> Array | Bits:
     return convert(elements, Whole)
 
 
-def tuple_(fields: Iterable[object]) -> Tuple:
-    """A `Tuple` of these values, typed by them: `tuple_([valid, data])`."""
-    values = tuple(map(typed, fields))
+def tuple_(fields: Iterable[object] | Digital) -> Tuple:
+    """A `Tuple` of these values, typed by them: `tuple_([valid, data])`. A bit gives one field."""
+    values = tuple(map(typed, [fields] if isinstance(lift(fields), Digital) else listed(fields)))
     T: type[Tuple] = Tuple[tuple(map(type, values))]
     return T(*values)
 
@@ -218,6 +218,12 @@ class BitPattern:
 
     def __repr__(self) -> str:
         return f"BitPattern({self.pattern!r})"
+
+    def as_bv(self) -> Bits:
+        """The constant that a pattern with no don't-cares stands for."""
+        if "?" in self.pattern:
+            raise KindError(f"{self!r} has don't-cares, so it is not one constant", "Use ==.")
+        return Bits[self.width](self._bits)
 
     def __eq__(self, other: object) -> Bit | bool:  # type: ignore[override]
         if isinstance(other, BitPattern):

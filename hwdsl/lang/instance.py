@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, KindError, UnknownNameError, WiringError, suggestion
+from hwdsl.ir.location import is_users
 from hwdsl.ir.module import Attributes
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.passes.control import gated, retyped_reset, wants_reset, with_reset, without_inheritance
@@ -19,6 +22,7 @@ from .context import current_scope
 from .directions import Declared, In, undirected
 from .domains import inherited_type, library_reset_type, origin_with_reset, shared_driver
 from .io import HasPorts
+from .magma_names import ON_CIRCUITS
 from .netlist import Operand
 from .scope import STANDARD_PORTS, UNSPECIFIED, port_leaves
 from .sink import Sink
@@ -122,8 +126,10 @@ class Instance(HasPorts):
             return self._ports[name]
         if name == "name":
             return self._name
+        if method := self._generators_method(name):
+            return MethodType(method, self)
         methods = [each for each in dir(type(self)) if not each.startswith("_")]
-        fix = suggestion(name, [*self._ports, *methods])
+        fix = ON_CIRCUITS.get(name) or suggestion(name, [*self._ports, *methods])
         raise UnknownNameError(f"{self._definition.name} has no port {name!r}", fix)
 
     def _inherits(self, T: type[Leaf]) -> bool:
@@ -143,6 +149,13 @@ class Instance(HasPorts):
         if self._reset_port == STANDARD_PORTS[T]:
             return self._sinks(self._reset_port)[0].driver()
         return shared_driver(self._scope, self._domain, T, name, self._loc)
+
+    def _generators_method(self, name: str) -> FunctionType | None:
+        """A function of `self` that the user's class, or its `__init__`, has given the circuit."""
+        found = inspect.getattr_static(self._definition._owner, name, None)
+        if not isinstance(found, FunctionType) or not is_users(found.__code__.co_filename):
+            return None
+        return found if found.__code__.co_varnames[:1] == ("self",) else None
 
     def __getitem__(self, name: object) -> Any:
         if not isinstance(name, str):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from hwdsl import ir
@@ -10,6 +11,7 @@ from hwdsl.ir.errors import KindError, UnknownNameError, WiringError, suggestion
 from .bits import AsyncReset, AsyncResetN, Clock, Enable, Reset, ResetN
 from .context import current_scope, scope_if_any
 from .directions import Declared, In, undirected
+from .magma_names import ON_IO
 from .scope import STANDARD_PORTS, Scope, port_leaves
 from .value import Leaf, Value, convert, describe, lift
 
@@ -51,14 +53,28 @@ class IO(HasPorts):
             self._declare_in(scope)
             self._ports = scope.ports
 
+    @classmethod
+    def _detached(cls, ports: Mapping[str, Declared]) -> IO:
+        """A declaration alone, which adds no ports to the circuit that is being built."""
+        io = object.__new__(cls)
+        io._declared, io._ports = dict(ports), None
+        return io
+
     def _declare_in(self, scope: Scope) -> None:
         for name, declared in self._declared.items():
             if scope.declared.get(name) != declared:
                 scope.add_port(name, declared)
 
+    def _decl(self) -> list[str | Declared]:
+        """Each port's name and then its type, in one list, as magma's `decl` gives."""
+        return [each for port in self._declared.items() for each in port]
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name not in self._declared:
-            raise UnknownNameError(f"there is no port {name!r}", suggestion(name, self._declared))
+            if name == "decl":  # not a method, which would hide a port of that name
+                return self._decl
+            fix = ON_IO.get(name) or suggestion(name, self._declared)
+            raise UnknownNameError(f"there is no port {name!r}", fix)
         if self._ports is not None:
             return self._ports[name]
         scope = current_scope("a port")

@@ -124,6 +124,22 @@ class Sink(Slot):
                 low = high
         self.set((scope.concat(pieces), scope.const(self.wire.width, -1)))
 
+    def driver_so_far(self, low: int = 0, width: int | None = None) -> Node:
+        scope = self.scope
+        scope.check_is_current(self.name)
+        chain = scope.paths.paused
+        if chain and any(self in outcome.values for outcome in chain.outcomes):
+            scope.end_when_chain()  # until then, what its blocks drove is not merged
+        value, defined = self.get()
+        width = value.width if width is None else width
+        for driven in dict.fromkeys(self._defined_bits(defined)[low : low + width]):
+            if scope.matters_here(scope.not_(driven)):
+                raise WiringError(
+                    f"{self.name} has no driver yet, so it has no value()",
+                    "Read the port itself: that gives its final driver.",
+                )
+        return scope.slice(value, low, width)
+
     def undriven(self) -> Node:
         """1 on the paths that leave some bit without a driver."""
         defined = dict.fromkeys(self._defined_bits(self.get()[1]))
@@ -181,3 +197,6 @@ class SinkPart:
 
     def drive(self, source: Leaf) -> None:
         self.sink.drive(source, self.low)
+
+    def driver_so_far(self) -> Node:
+        return self.sink.driver_so_far(self.low, self.width)

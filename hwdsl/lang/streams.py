@@ -1,4 +1,4 @@
-"""Handshake types. Each is declared from the side that sends: `Producer(T)` is `T` as it stands."""
+"""Handshake types. Each is declared from the side that sends."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from typing import ClassVar, cast
 
 from hwdsl.ir.errors import KindError
 
-from .aggregates import Product
+from .aggregates import Array, Product
 from .bits import Bit
 from .directions import Declared, Flip, In, Out, undirected
+from .value import Value
 
 
 class _Stream(Product):
@@ -45,14 +46,25 @@ class Decoupled(ReadyValid):
     """`ReadyValid` under its other name; the two wire together."""
 
 
-def Producer(T: Declared) -> Declared:
-    """A port that sends the stream `T`."""
+def is_stream(T: type[Value]) -> bool:
+    """Whether `T` is a stream, or an array of them."""
+    return is_stream(T.T) if issubclass(T, Array) else issubclass(T, _Stream)
+
+
+def _stream(T: Declared) -> type[_Stream]:
     stream = undirected(T)
     if not issubclass(stream, _Stream):
         raise KindError(f"{stream!r} is not a stream", f"Wrap it: m.ReadyValid[{stream!r}]")
     return stream
 
 
+def Producer(T: Declared) -> Declared:
+    """A port that sends the stream `T`."""
+    stream = _stream(T)
+    # As an argument, a bare `Valid[T]` is an input, as any one-way type is.
+    return Out(stream) if issubclass(stream, Valid) else stream
+
+
 def Consumer(T: Declared) -> Declared:
     """A port that receives the stream `T`."""
-    return Flip(Producer(T))
+    return Flip(_stream(T))

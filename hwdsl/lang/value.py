@@ -16,6 +16,7 @@ from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError,
 
 from .context import current_scope
 from .integers import ARITHMETIC_NAMES, Integer, IntSignal, integer, node_at, range_of
+from .magma_names import ON_TYPES, ON_VALUES
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import HoldsValue, Source, Varying
 from .widening import how_to_widen
@@ -32,6 +33,8 @@ class Drivable(Protocol):
     def drive(self, source: Leaf) -> None: ...
 
     def part(self, low: int, width: int) -> Drivable | None: ...
+
+    def driver_so_far(self) -> Node: ...
 
 
 class TypeMeta(type):
@@ -62,6 +65,15 @@ class TypeMeta(type):
     def flat_length(cls) -> int:
         """The number of bits in a value of this type."""
         return check_type(cls)._shape.width
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(cls, name):
+            if name in ON_TYPES:
+                raise UnknownNameError(f"{cls!r} has no attribute {name!r}", ON_TYPES[name])
+            if name == "undirected_t":  # as in magma, where a value's type has a direction
+                return cls
+            raise AttributeError(f"{cls!r} has no attribute {name!r}", name=name, obj=cls)
 
 
 def unaliased(T: object) -> object:
@@ -125,6 +137,13 @@ class Value(metaclass=TypeMeta):
         self._drive(source)
         return self
 
+    def _driver_so_far(self) -> Self:
+        """magma's `port.value()`. Reading the port itself gives its final driver."""
+        return self._assemble(
+            leaf._wrap(cast(Drivable, leaf._sink).driver_so_far(), leaf._netlist)
+            for leaf in self._leaves()
+        )
+
     def unused(self) -> None:
         """Marks this as unread. It has no effect, and is here for code written for magma."""
 
@@ -135,8 +154,10 @@ class Value(metaclass=TypeMeta):
     if not TYPE_CHECKING:  # a type checker would take every misspelt name for a register's port
 
         def __getattr__(self, name):
+            if name == "value" and all(leaf._sink for leaf in self._leaves()):
+                return self._driver_so_far
             if name.startswith("_") or self._register is None:
-                fix = _ONLY_REGISTERS if name == "prev" else ""
+                fix = _ONLY_REGISTERS if name == "prev" else ON_VALUES.get(name, "")
                 raise UnknownNameError(f"{type(self)!r} has no attribute {name!r}", fix)
             return self._register.attribute(name)
 

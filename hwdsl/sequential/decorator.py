@@ -1,17 +1,43 @@
-"""`sequential2`: a plain class as a circuit."""
+"""`sequential2`, a plain class as a circuit, and `inline_combinational`."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import CellType, FunctionType
 from typing import Any
 
 from hwdsl import ir
+from hwdsl.combinational.decorator import helper
 from hwdsl.combinational.elaborate import Options, names_around, signature_of
 from hwdsl.ir.errors import KindError
+from hwdsl.lang.context import current_scope
 from hwdsl.lang.definition import Definition
 from hwdsl.lang.value import describe
 from hwdsl.sequential.generator import Generator2, GeneratorMeta, build_circuit
+
+
+def inline_combinational() -> Callable[[Callable[[], None]], None]:
+    """Runs a function at once, as part of the wiring: it may use `@=` under `if` on signals.
+
+    In the body of a `Circuit` it also sees the names of that body, as a statement there would.
+    """
+
+    def run(function: Callable[[], None]) -> None:
+        statement, caller = current_scope("inline_combinational").class_statement, sys._getframe(1)
+        if statement and caller.f_back is statement[0] and isinstance(function, FunctionType):
+            function = _seeing(function, caller.f_locals)
+        helper(function)()
+
+    return run
+
+
+def _seeing(function: FunctionType, names: Mapping[str, object]) -> FunctionType:
+    """A copy of `function` for which `names` hide the globals and the enclosing variables."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    closure = tuple(CellType(names[name]) if name in names else cell for name, cell in cells)
+    namespace = {**function.__globals__, **names}
+    return FunctionType(function.__code__, namespace, None, function.__defaults__, closure)
 
 
 def sequential2(cls: object = None, /, **keywords: object) -> Any:

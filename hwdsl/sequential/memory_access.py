@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from hwdsl import ir
 from hwdsl.combinational.aliases import Storage
@@ -377,3 +377,6 @@ class _WordPart:
 
     def part(self, low: int, width: int) -> None:
         return None
+
+    def driver_so_far(self) -> NoReturn:
+        raise KindError("a word of a memory has no value()", "Use the word itself.")
