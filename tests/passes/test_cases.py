@@ -8,6 +8,7 @@ import pytest
 import hwdsl as m
 from hwdsl import ir
 from hwdsl.passes.cases import group_cases
+from tests.emit.tools import assert_simulates
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -34,3 +35,7 @@ def test_the_first_arm_that_matches_still_wins(seed):
     sim = m.Simulator(grouped, "interp")
     for subject, bits in itertools.product(range(8), repeat=2):
         assert sim(subject, bits) == choose(subject, [bits >> at & 1 for at in range(3)])
+    if seed < 4:
+        text = m.to_verilog(design)
+        assert "case (subject_in)" in text
+        assert_simulates(ir.module_of(design), text, cycles=100)

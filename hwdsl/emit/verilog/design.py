@@ -85,7 +85,7 @@ def style_of(dialect: str, power_up: bool, source_lines: bool) -> Style:
         raise RangeError(f"there is no dialect {dialect!r}", suggestion(str(dialect), SUFFIXES))
     if not isinstance(power_up, bool):
         raise KindError(f"power_up is True or False, not {power_up!r}")
-    return Style(dialect == "sv", power_up, source_lines)
+    return Style(dialect == "sv", power_up, source_lines, dialect == "verilog" and power_up)
 
 
 def _preamble(modules: Iterable[Module], style: Style) -> str:

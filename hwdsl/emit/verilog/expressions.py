@@ -401,7 +401,7 @@ class ExpressionWriter(Operands):
             else:
                 self.lines.append(f"{declared};{self.comment(node.loc)}")
             self.lines += self._latch_block(enable, f"{name} = {data};")
-        self.texts[node] = (name, NAME, UNSIGNED)
+        self.texts[node], self.named[name] = (name, NAME, UNSIGNED), node
         return self.texts[node]
 
 

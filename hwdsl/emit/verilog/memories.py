@@ -77,8 +77,9 @@ def rom(values: Wires, memory: Memory, name: str) -> list[str]:
     default = 0 if len(memory.init) < memory.height else Counter(words).most_common(1)[0][0]
     labels = {number(bits, at): word for at, word in enumerate(words) if word != default}
     return [
-        f"{INDENT}function {'automatic ' * values.style.sv}{vector(width)}{name}"
-        f"(input {vector(bits)}{address});{values.comment(memory.loc)}",
+        f"{INDENT}function {'automatic ' * values.style.sv}{vector(width)}{name};"
+        + values.comment(memory.loc),
+        f"{_BODY}input {vector(bits)}{address};",
         *(INDENT + line for line in attribute_lines(memory.attributes)),
         f"{_BODY}case ({address})",
         *(

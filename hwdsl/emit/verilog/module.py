@@ -19,8 +19,9 @@ from . import memories, syntax
 from .blocks import block, branches, conditional_arms
 from .checks import SETTLE, at_rest, effect, sva, waits
 from .expressions import ExpressionWriter
+from .functions import case_function
 from .plan import Plan, Process
-from .statements import Assign, Condition, If, condition
+from .statements import Assign, Condition, If, Statement, condition
 from .style import Style
 from .syntax import (
     INDENT,
@@ -92,10 +93,7 @@ class ModuleWriter:
             for line in self._register(cell, cell in enums)
         ]
         logic = [
-            *(
-                [f"{INDENT}always_comb begin", *block(values, body, _BODY), f"{INDENT}end"]
-                for _, body in plan.cases.values()
-            ),
+            *(self._case(node, each.state, body) for node, (each, body) in plan.cases.items()),
             *map(self._instance, module.cells_of(Instance)),
             *map(self._process, plan.processes),
             list(self._outputs()),
@@ -226,7 +224,7 @@ class ModuleWriter:
         return [*attribute_lines(register.attributes), line + values.comment(register.loc)]
 
     def _variables(self, plan: Plan) -> list[str]:
-        """Declares what the `always_comb` blocks assign."""
+        """Declares what the combinational `case` statements set."""
         values, lines = self.values, []
         for node, (variable, _) in plan.cases.items():
             if node in values.ports and node not in values.claimed:
@@ -234,9 +232,10 @@ class ModuleWriter:
             else:
                 name, shape = values.new_name(node), variable.shape
                 lines += attribute_lines(values.attributes.get(node, ()))
-                lines.append(f"{INDENT}logic {vector(node.width, is_signed(shape))}{name};")
-            values.bind(node, name, shape)
+                bits = vector(node.width, is_signed(shape))
+                lines.append(f"{INDENT}{self.style.wire} {bits}{name};")
             values.bind(variable.state, name, shape)
+            values.bind(node, name, shape)
             values.combinational.add(variable.state)
         return lines
 
@@ -279,6 +278,11 @@ class ModuleWriter:
         return lines
 
     # Behaviour
+
+    def _case(self, node: Node, variable: Node, body: list[Statement]) -> list[str]:
+        if not self.style.sv:
+            return case_function(self.values, node, variable, body)
+        return [f"{INDENT}always_comb begin", *block(self.values, body, _BODY), f"{INDENT}end"]
 
     def _outputs(self) -> Iterator[str]:
         for port in self.module.ports:

@@ -9,6 +9,7 @@ from itertools import chain
 from operator import attrgetter
 
 from hwdsl.ir import Memory, Module, Node, Op, Register, Scalar, WritePort
+from hwdsl.passes.cases import compared
 
 from .statements import Planner, Statement, assignments, operands
 from .wires import Wires
@@ -33,7 +34,7 @@ class Plan:
         self, module: Module, values: Wires, observed: Iterable[Node], read: Iterable[Node]
     ) -> None:
         self.processes = _processes(module)
-        # For each mux that becomes an `always_comb` block: what stands for it there, and the body.
+        # For each mux that becomes a `case` of its own: what stands for it there, and the body.
         self.cases: dict[Node, tuple[Register, list[Statement]]] = {}
         self.readers = readers = Counter(chain.from_iterable(map(attrgetter("args"), module.nodes)))
         readers.update(chain(module.outputs.values(), values.claimed, read))
@@ -48,12 +49,17 @@ class Plan:
             readers.update([each.reset] if each.reset else ())
             inputs = (node for r in each.registers for node in (r.next, r.enable, r.reset) if node)
             self._replace(inputs, each.statements)
-        for mux in reversed(module.nodes_of(Op.MUX)) if values.style.sv else ():
+        style = values.style
+        for mux in reversed(module.nodes_of(Op.MUX)) if style.sv or style.case_functions else ():
+            if not (readers[mux] and compared(mux.args[0])):
+                continue
             shape, stand_in = values.shapes.get(mux, Scalar(mux.width)), Node(Op.WIRE, mux.width)
             variable = Register("", shape, stand_in, mux, stand_in, stand_in)
-            if readers[mux] and (body := planner.case(variable)):
+            if body := planner.case(variable, only_nested=not style.sv):
                 self.cases[mux] = variable, body
                 self._replace(mux.args, body)
+        if self.cases and style.case_functions:  # an array cannot be an argument, but a wire can
+            readers.update(node for node in module.nodes_of(Op.READ) if readers[node])
 
     def _replace(self, nodes: Iterable[Node], statements: list[Statement]) -> None:
         """The statements mention these nodes in another way, or not at all."""

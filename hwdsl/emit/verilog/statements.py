@@ -78,12 +78,13 @@ class Planner:
             assigns.append(Assign(register, value, state))
         return self._block(assigns, 0)
 
-    def case(self, variable: Register) -> list[Statement]:
+    def case(self, variable: Register, only_nested: bool) -> list[Statement]:
         """Statements that set a variable to its `next` in every arm, if that reads as a `case`."""
         value = variable.next
         assign, found = Assign(variable, value, variable.state), compared(value.args[0])
         self._enables.add(value)
-        if found and len(self._chain(found[0], assign).muxes) > 1:
+        muxes = self._chain(found[0], assign).muxes if found else []
+        if len(muxes) > 1 and (not only_nested or any(self._branches(m.args[1]) for m in muxes)):
             return self._block([assign], 0)
         self._enables.remove(value)
         return []

@@ -10,6 +10,7 @@ class Style:
     sv: bool = False  # SystemVerilog, and not Verilog-2005
     power_up: bool = True  # whether state has initial values
     source_lines: bool = False
+    case_functions: bool = False  # whether a guarded `case` of logic is a function
 
     @property
     def is_linted(self) -> bool:

@@ -53,13 +53,13 @@ def string(text: str) -> str:
 
 
 def attribute_lines(attributes: Attributes) -> list[str]:
-    """The line before a declaration that has attributes."""
+    """The lines before a declaration: one for each attribute, since pyverilog takes no list."""
     # Some lexers end the attributes at a `*)` even in a string.
     pairs = (
         f"{escaped(name)} = {parameter_value(value)}".replace("*)", "*\\051")
         for name, value in attributes
     )
-    return [f"{INDENT}(* {', '.join(pairs)} *)"] if attributes else []
+    return [f"{INDENT}(* {pair} *)" for pair in pairs]
 
 
 def doc_comment(doc: str) -> list[str]:

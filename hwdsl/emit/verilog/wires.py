@@ -50,13 +50,14 @@ class Wires:
         self.scope = scope
         self.style = style
         self.texts: dict[Node, Text] = {}
+        self.named: dict[str, Node] = {}  # the value that each identifier has
         self.shapes: dict[Node, Scalar] = {}  # where known: they choose `signed` and state names
         self.claimed: dict[Node, str] = {}  # names that the user gave
         self.preferred: dict[Node, str] = {}  # names to use if a wire is needed and has no hint
         self.ports: dict[Node, tuple[str, Scalar]] = {}  # an output that can stand for a wire
         self.attributes: dict[Node, Attributes] = {}  # of nodes that are claimed
         self.functions: set[Node] = set()  # the arrays of ROMs that are written as functions
-        self.combinational: set[Node] = set()  # the variables of `always_comb` blocks
+        self.combinational: set[Node] = set()  # the variables that combinational blocks set
         self.lines: list[str] = []
         self._enum_types: dict[Scalar, str] = {}
         self._members: dict[Scalar, Mapping[int, str]] = {}
@@ -65,7 +66,7 @@ class Wires:
     def bind(self, node: Node, name: str, shape: Scalar) -> None:
         """Records a name that is declared elsewhere."""
         self.texts[node] = (name, NAME, is_signed(shape))
-        self.shapes[node] = shape
+        self.shapes[node], self.named[name] = shape, node
 
     def name(self, node: Node) -> str:
         """An identifier that has the node's value."""
@@ -102,6 +103,7 @@ class Wires:
                 self.lines += attribute_lines(self.attributes[node])
         self.lines.append(line + self.comment(node.loc) if self.style.source_lines else line)
         self.texts[node] = named = (name, NAME, sign)
+        self.named[name] = node
         return named
 
     def new_name(self, node: Node) -> str:
