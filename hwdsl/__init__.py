@@ -63,6 +63,7 @@ from .lang.io import IO, ClockIO, Parameter, wire
 from .lang.magma_names import IN_PACKAGE as _MAGMA_NAMES
 from .lang.magma_names import missing_from as _missing_from
 from .lang.parts import get_slice, set_index, set_slice
+from .lang.pins import tristate
 from .lang.select import dict_lookup, list_lookup, mux
 from .lang.streams import Consumer, Decoupled, Producer, ReadyValid, Valid
 from .lang.value import Value as Type
@@ -255,6 +256,7 @@ __all__ = [
     "targets",
     "to_binary",
     "to_verilog",
+    "tristate",
     "tuple_",
     "uint",
     "uncurry",

@@ -77,13 +77,23 @@ def _compile(design: object, options: Namespace) -> tuple[str, Exit]:
     if base:
         extras = {key: vars(options)[key] for key in ("file_list", "report", "split")}
         extras["dialect"] = dialect if chosen == "verilog" else None
-        m.compile(base, design, chosen, **style, **extras)
+        m.compile(base, design, chosen, constraints=_constraints(options), **style, **extras)
         return "", Exit.OK
     if options.file_list or options.report:
         raise UsageError("--file-list and --report are written beside a file", "Name it with -o.")
+    if _constraints(options):
+        raise UsageError("constraints are written beside a file", "Name it with -o.")
     if options.split:
         raise UsageError("--split writes several files", "Name their folder with -o.")
     return text_of(design, chosen, dialect=dialect, **style), Exit.OK
+
+
+def _constraints(options: Namespace) -> bool | dict[str, float]:
+    periods = pairs("--period", options.periods)
+    try:
+        return {name: float(text) for name, text in periods.items()} or bool(options.constraints)
+    except ValueError:
+        raise UsageError("--period takes CLOCK=NS, such as CLK=12.5") from None
 
 
 def _info(design: object, options: Namespace) -> tuple[str, Exit]:

@@ -102,6 +102,9 @@ def _compile(add: Add) -> None:
     about = "write no power-up values, as for a chip"
     add("--no-power-up", dest="power_up", action="store_false", help=about)
     add("--prefix", help="begins each module's name but the top's (default: the top's name and _)")
+    add("--constraints", help="also write NAME.sdc and NAME.xdc", **_FLAG)
+    about = "a clock's period in the constraints, which this implies; may be repeated"
+    add("--period", dest="periods", metavar="CLOCK=NS", help=about, **_MANY)
 
 
 def _info(add: Add) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from hwdsl import ir
 from hwdsl.ir import Assertion, Direction, Display, Instance, Memory, Module, Node, Op, Register
+from hwdsl.ir.errors import UnsupportedError
 from hwdsl.ir.module import address_width
 from hwdsl.passes import for_output
 
@@ -149,6 +150,8 @@ class _Module:
                 self._memory(cell)
             elif isinstance(cell, Instance):
                 self._instance(cell)
+            elif isinstance(cell, ir.Tristate):
+                raise UnsupportedError("MLIR has no tristate", "Write Verilog instead.", [cell.loc])
             elif isinstance(cell, ir.InlineVerilog):
                 names = [self._read(v, at in cell.signed) for at, v in enumerate(cell.values)]
                 operands = f"({', '.join(names)}) : {_types(cell.values)}" if names else ""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hwdsl.emit import to_coreir, to_mlir, to_verilog
-from hwdsl.emit.verilog.design import SUFFIXES, Dialect, style_of, to_verilog_files
+from hwdsl.emit.verilog.design import SUFFIXES, Dialect, style_of, to_verilog_files, written_design
 from hwdsl.ir import Module, hierarchy, module_of
 from hwdsl.ir.errors import KindError, RangeError, suggestion
 from hwdsl.support.files import write_atomically
@@ -39,6 +41,7 @@ def compile(
     split: bool = False,
     power_up: bool = True,
     prefix: str | None = None,
+    constraints: bool | Mapping[str, float] = False,
 ) -> None:
     """Writes `basename.v`, `.sv`, `.json` or `.mlir`, after the swaps that `externalize` asks for.
 
@@ -46,6 +49,7 @@ def compile(
     the circuit's name is added. `split` writes a file for each module into its folder instead, and
     a file list. `file_list` writes `basename.f`, which lists our Verilog and the foreign sources,
     and `report` writes `basename.report.json`, which lists the swaps. Each may be another path.
+    `constraints` writes `basename.sdc` and `.xdc`; it may give each clock's period in ns.
     `power_up` and `prefix` are those of `to_verilog`. `inline` is magma's, and changes nothing.
     """
     if output not in _SUFFIXES:
@@ -62,8 +66,9 @@ def compile(
             raise RangeError(
                 f'dialect="{dialect}" is written to a {suffix} file, and not to {base}'
             )
-    elif file_list or dialect or split or not power_up or prefix is not None:
-        options = "a file list" if file_list else "each of dialect, split, power_up and prefix"
+    elif file_list or dialect or split or constraints or not power_up or prefix is not None:
+        others = "each of dialect, split, power_up, prefix and constraints"
+        options = "a file list" if file_list else others
         raise RangeError(f"{options} is for Verilog, and the output is {output!r}")
     base = base.removesuffix(suffix)
     if split and os.path.isdir(base) and not isinstance(basename, str):
@@ -89,6 +94,13 @@ def compile(
     if report:
         path = Path(base + ".report.json" if report is True else report)
         files.append((path, manifests.report_text(module_of(top))))
+    if constraints is not False and suffix in SUFFIXES.values():
+        from .constraints import constraint_files
+
+        # Names do not depend on power_up, and its warnings have been given.
+        written = written_design(module_of(top), replace(style, power_up=True), prefix)
+        timing = constraint_files(module_of(top), written, constraints)
+        files += [(Path(base + each), text) for each, text in timing.items()]
     _check_no_overwrite([path for path, _ in files], module_of(top))
     for path, content in files:
         write_atomically(path, content)

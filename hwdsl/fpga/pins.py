@@ -12,7 +12,8 @@ from pathlib import Path
 
 from hwdsl.emit.names import port_names
 from hwdsl.ir import Module
-from hwdsl.ir.errors import SourceError, UnknownNameError, WiringError, suggestion
+from hwdsl.ir.errors import SourceError, UnknownNameError, UnsupportedError, WiringError, suggestion
+from hwdsl.passes.pins import pulls
 
 from .parts import Part
 
@@ -44,7 +45,7 @@ def fitted(
     text, naming = _read(path, part), _NAMING[part.family]
     placed = [each["name"] for each in naming.finditer(text) if each["verb"] in _PLACING]
     ours = _assigned(path, top, aliases, placed)
-    taken = set(ours.values())
+    taken, pulled = set(ours.values()), _pulled(part, top)
 
     def fit(statement: re.Match[str]) -> str:
         name = ours.get(statement["name"])
@@ -56,11 +57,29 @@ def fitted(
         if name is None:
             return "\n" * statement[0].count("\n")
         start, end = statement.span("name")
-        return text[statement.start() : start] + name + text[end : statement.end()]
+        before, after = text[statement.start() : start], text[end : statement.end()]
+        if name in pulled and statement["verb"] == "set_io":
+            before = re.sub(r"-pullup\s+\S+\s+", "", before) + "-pullup yes "
+        return before + name + after
 
     target = "set_frequency {} {}" if part.family == "ice40" else 'FREQUENCY NET "{}" {} MHZ;'
     targets = [target.format(name, mhz) for name, mhz in clocks.items() if name]
-    return "\n".join([naming.sub(fit, text), *targets, ""])
+    modes = [f'IOBUF PORT "{bit}" PULLMODE={mode};' for bit, mode in pulled.items()]
+    return "\n".join([naming.sub(fit, text), *targets, *modes * (part.family == "ecp5"), ""])
+
+
+def _pulled(part: Part, top: Module) -> dict[str, str]:
+    """UP or DOWN, for each bit that a tristate pulls."""
+    found, ports = dict[str, str](), port_bits(top)
+    for name, pull in pulls(top).items():
+        if pull.down and part.family == "ice40":
+            fix = "Leave out pull=0, and put a resistor on the board."
+            raise UnsupportedError(
+                f"an iCE40 cannot pull {name} down", fix, [top.port_locs.get(name)]
+            )
+        for mode, mask in (("UP", pull.up), ("DOWN", pull.down)):
+            found |= {bit: mode for index, bit in enumerate(ports[name]) if mask >> index & 1}
+    return found
 
 
 def _bits(name: str, width: int) -> list[str]:

@@ -21,6 +21,7 @@ from .module import (
     Register,
     Signal,
     Sized,
+    Tristate,
     WritePort,
     module_of,
 )
@@ -53,6 +54,7 @@ __all__ = [
     "Shape",
     "Signal",
     "Sized",
+    "Tristate",
     "WritePort",
     "components",
     "cone",

@@ -30,7 +30,7 @@ class Direction(StrEnum):
 
     INPUT = "input"
     OUTPUT = "output"
-    INOUT = "inout"  # only ever handed on to an instance's inout port
+    INOUT = "inout"  # a pin: its INPUT node is its level, and Tristate cells drive it
 
 
 @dataclass(frozen=True, slots=True)
@@ -337,7 +337,28 @@ class InlineVerilog(_Effect):
         return replace(self, values=tuple(map(new, self.values)))
 
 
-Cell = Register | Memory | Instance | Assertion | Display | InlineVerilog
+@dataclass(frozen=True, slots=True, eq=False)
+class Tristate(_Effect):
+    """Drives `pin`, an inout port or a slice of one, with `value` where `enable` is 1.
+
+    `enable` has one bit, or as many as the pin. `pull` is "up", "down" or "".
+    """
+
+    pin: Node
+    value: Node
+    enable: Node
+    pull: str = ""
+    name: str = ""
+    loc: Location | None = None
+
+    def operands(self) -> tuple[Node, ...]:
+        return (self.pin, self.value, self.enable)
+
+    def remap(self, new: NodeMap) -> Self:
+        return replace(self, pin=new(self.pin), value=new(self.value), enable=new(self.enable))
+
+
+Cell = Register | Memory | Instance | Assertion | Display | InlineVerilog | Tristate
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,17 @@ from collections import Counter
 
 from .errors import InternalError
 from .graph import hierarchy
-from .module import Assertion, Cell, Direction, Display, Instance, Memory, Module, Register
+from .module import (
+    Assertion,
+    Cell,
+    Direction,
+    Display,
+    Instance,
+    Memory,
+    Module,
+    Register,
+    Tristate,
+)
 from .ops import ARITHMETIC, BITWISE, COMPARISONS, SHIFTS, Node, Op
 from .shape import leaves
 
@@ -155,6 +165,8 @@ def _cell_well_formed(cell: Cell) -> bool:
             )
         case Assertion():
             return _single_bits(cell.holds, cell.clock)
+        case Tristate():
+            return cell.value.width == cell.pin.width and cell.enable.width in (1, cell.pin.width)
         case Display():
             has_formats = len(cell.formats) == len(cell.values) and _FORMATS >= set(cell.formats)
             if not (has_formats and _single_bits(cell.clock, cell.enable)):

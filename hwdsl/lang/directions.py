@@ -63,7 +63,7 @@ def Out(T: Declared) -> Directed:
 
 
 def InOut(T: Declared) -> Directed:
-    """A bidirectional port. It can only be wired, whole, to an inout port of a foreign module."""
+    """A pin: `tristate` drives and reads it, or it is wired to an inout port of an instance."""
     return _with_direction(T, Direction.INOUT)
 
 

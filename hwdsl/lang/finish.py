@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from hwdsl import ir
-from hwdsl.ir import Direction, Node, Op
+from hwdsl.ir import Node, Op
 from hwdsl.ir.errors import KindError, LoopError, WiringError
 from hwdsl.ir.ops import SOURCES
 from hwdsl.ir.shape import dotted_leaves
@@ -24,6 +24,7 @@ from .identity import check_identity_tests
 from .instance import Instance
 from .integers import IntSignal
 from .io import IO
+from .pins import check_inouts
 from .scope import STANDARD_PORTS, Scope, port_leaves
 from .sink import Sink
 from .value import Value, describe
@@ -91,7 +92,7 @@ def finish(
     for check in scope.checks:
         check(draft)
     module = _resolved(scope, draft, idle)
-    _check_inouts(scope, module)
+    check_inouts(scope, module)
     definition = Definition(scope.name, declared, owner)
     definition._module_ = module
     definition._footprint = scope.footprint.joined(
@@ -318,32 +319,3 @@ def _wiring_lines(scope: Scope, module: ir.Module) -> list[ir.Location]:
     return [
         place for sink in scope.sinks.values() if sink.name in names for _, place in sink.places
     ][:8]
-
-
-def _check_inouts(scope: Scope, module: ir.Module) -> None:
-    inouts = {port.name for port in module.ports if port.direction is Direction.INOUT}
-    handed_on = []
-    for instance in module.instances():
-        for port in instance.module.ports:
-            if port.direction is Direction.INOUT and port.width:
-                node = instance.inputs[port.name]
-                whole = node.args[0] if node.op is Op.SLICE else node
-                if whole.op is not Op.INPUT or whole.attr not in inouts:
-                    raise WiringError(
-                        f"{instance.name}.{port.name} is an inout, and is not wired to one",
-                        f"Wire it straight to an m.InOut port of {module.name}.",
-                        [instance.loc],
-                    )
-                handed_on.append(node)
-    if not inouts:
-        return
-    uses = [*module.outputs.values(), *(node for cell in module.cells for node in cell.operands())]
-    for node in handed_on:
-        uses.remove(node)
-    for node in ir.cone(uses):
-        if node.op is Op.INPUT and node.attr in inouts:
-            raise WiringError(
-                f"the inout {node.attr} is used as a value",
-                "It can only be handed on to an inout port; read and drive it in foreign Verilog.",
-                [scope.port_places.get(node.attr, scope.made_at)],
-            )

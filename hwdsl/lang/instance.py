@@ -24,6 +24,7 @@ from .domains import inherited_type, library_reset_type, origin_with_reset, shar
 from .io import HasPorts
 from .magma_names import ON_CIRCUITS
 from .netlist import Operand
+from .pins import drives_pins
 from .scope import STANDARD_PORTS, UNSPECIFIED, port_leaves
 from .sink import Sink
 from .value import Leaf, Value, convert, describe, zero
@@ -431,6 +432,7 @@ class Instance(HasPorts):
         )
         scope.loc = place
         for port, T in self._retyped.items():
+            assert isinstance(cell, ir.Instance)
             origins = functools.partial(origin_with_reset, T=T)
             cell = retyped_reset(cell, port, self._inherited_reset(T, name), T._shape.kind, origins)
         reset_type = inherited_type(scope, self._domain)
@@ -448,5 +450,11 @@ class Instance(HasPorts):
                 scope, cell, reset, reset_type._shape.kind, scope.options.reset_priority
             )
         active = self._reached("call") if calls else self._made_under or scope.const(1, 1)
+        if drives_pins(module) and scope.possible(scope.not_(active)):
+            raise ControlFlowError(
+                f"{name} drives a pin, and is not called in every cycle",
+                "Call it in every cycle, and give it the condition as an input.",
+                [place],
+            )
         active = scope.and_(active, scope.enable() or active)
         return [gated(scope, cell, active) if scope.possible(scope.not_(active)) else cell]

@@ -18,6 +18,7 @@ from hwdsl.partition.part import needs_deltas, ops_ahead
 from hwdsl.partition.placement import Placement, Placer, count_ops
 from hwdsl.partition.subdomain import Stateful, reach
 from hwdsl.passes import for_simulation
+from hwdsl.passes.pins import resolve_pins
 from hwdsl.sim.engines.mpi.mesh import Mesh
 from hwdsl.targets.lowering.plans import step_entry
 
@@ -109,7 +110,7 @@ def report(
             raise KindError(f"{name} must be a number, not {value!r}")
         if not 0 < value < math.inf:
             raise RangeError(f"{name} must be a finite number above 0, not {value}")
-    top = with_bodies(module_of(design))
+    top = with_bodies(resolve_pins(module_of(design)))
     placer = Placer(top)
     model = _Model(for_simulation(top), mesh.halo, latency, bandwidth)
     loads = model.loads(placer.place(mesh), mesh.size)

@@ -49,7 +49,7 @@ def gated(build: Builder, cell: Cell, enable: Node) -> Cell:
             return replace(cell, holds=build.or_(build.not_(enable), cell.holds))
         case ir.Display():
             return replace(cell, enable=build.and_(cell.enable, enable))
-        case Memory() | ir.InlineVerilog():
+        case Memory() | ir.InlineVerilog() | ir.Tristate():
             return cell
     module = cell.module
     if module.hold_inputs:

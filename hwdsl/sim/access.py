@@ -11,13 +11,15 @@ from typing import Any, TypeVar, cast
 
 from hwdsl.interp import values
 from hwdsl.interp.x_value import Reading, XValue
-from hwdsl.ir import Kind, Memory, Scalar, Shape, signed
+from hwdsl.ir import Kind, Memory, Scalar, Shape, ones, signed
 from hwdsl.ir.errors import BoundsError, KindError, RangeError
+from hwdsl.passes.pins import DRIVEN, VALUE
 
 from .engine import Array, Clocks, MemoryWords, Value
 from .names import Named, Names
+from .pins import without_none
 
-T = TypeVar("T")
+T = TypeVar("T", Value, Array)
 
 
 def whole_number(value: object, name: str, least: int = 0) -> int:
@@ -70,7 +72,7 @@ def python_value(shape: Shape, bits: Sequence[Value], lanes: int | None) -> Any:
 def input_values(names: Names, given: Mapping[str, object], lanes: int | None) -> dict[str, Value]:
     """What to poke. Nothing is poked until all of it has been checked."""
     poked: dict[str, Value] = {}
-    for name, value in given.items():
+    for name, value in without_none(names, given).items():
         scalar = names.scalar_inputs.get(name)
         if scalar and type(value) is int and name not in poked:  # the usual case, and quick
             poked[name] = values.to_bits(name, scalar, value)
@@ -84,6 +86,9 @@ def _collect(names: Names, into: dict[str, T], named: Named, found: Sequence[T |
     for port, bits in zip(named.ports, found, strict=True):
         if bits is None:
             continue
+        if port in names.pins:
+            into[port + DRIVEN] = bits * 0 + ones(names.flat_ports[port].width)
+            port += VALUE
         if names.is_output(port):
             raise KindError(f"{port} is an output", f"Leave it out of the value for {named.name}.")
         if port in into:
@@ -105,7 +110,7 @@ def input_rows(
     from . import columns
 
     found: dict[str, Array] = {}
-    for name, value in given.items():
+    for name, value in without_none(names, given).items():
         named = names.input(name)
         _collect(names, found, named, columns.encode(named.name, named.shape, value))
     lengths = {port: len(bits) for port, bits in found.items() if bits.ndim}

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 from hwdsl.interp import Listener, TwoState, Unknowns, Walker
 from hwdsl.interp.elaborate import SemanticsChoice, elaborate
-from hwdsl.ir import Module, map_hierarchy, module_of
+from hwdsl.ir import Module, Tristate, hierarchy, map_hierarchy, module_of
 from hwdsl.ir.clocking import initial_inputs
 from hwdsl.ir.errors import RangeError, UnsupportedError, suggestion
 from hwdsl.ir.module import is_circuit
 from hwdsl.passes import for_simulation
+from hwdsl.passes.pins import resolve_pins
 from hwdsl.support import collector
 from hwdsl.verilog_import import check_outside_races, with_bodies, with_x_registers
 from hwdsl.verilog_import.inline import with_inline, without_inline
@@ -57,7 +58,11 @@ def open_engine(
         from .engines.devices import open_binary
 
         return open_binary(cast("Binary", design), lanes, target)
-    module = module_of(design)
+    module = resolve_pins(module_of(design))
+    if backend not in ("icarus", "verilator"):
+        for cell in (cell for each in hierarchy(module) for cell in each.cells_of(Tristate)):
+            what = "m.tristate is used beside foreign Verilog that has an inout port"
+            raise UnsupportedError(what, 'Use backend="icarus" or "verilator".', [cell.loc])
     chosen = semantics.values() if isinstance(semantics, Mapping) else [semantics]
     tracks_x = any(isinstance(each, Unknowns) for each in chosen)
 

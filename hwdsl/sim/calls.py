@@ -41,7 +41,7 @@ def compile_call(
 ) -> Callable[..., object]:
     """`inputs` are scalars that have bits. No text of the user's goes into the source."""
     names = tuple(named.ports[0] for named in inputs)
-    outputs = timeline.names.outputs
+    outputs = timeline.names.results
     wide = [leaf.ports[0] for named in outputs for leaf in named.leaves() if leaf.shape.width]
     scope: dict[str, object] = {
         "engine_call": timeline.driven.caller(names, wide, clocks),
@@ -99,7 +99,7 @@ def general_call(
     """The same, for any inputs and for lanes."""
     names, lanes = timeline.names, timeline.engine.lanes
     keys = [named.name for named in inputs]
-    readers = [(named.shape, Reader([named])) for named in names.outputs]
+    readers = [(named.shape, Reader([named])) for named in names.results]
 
     def call(*given: object) -> object:
         timeline.require_consistent()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import cast
@@ -13,6 +13,7 @@ from hwdsl.ir import Aggregate, Direction, Memory, Module, Scalar, Shape, leaves
 from hwdsl.ir.clocking import clock_inputs, default_clocks
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.ir.shape import RESET_KINDS, dotted_leaves
+from hwdsl.passes.pins import DRIVEN, VALUE
 
 from .engine import Clocks, Engine, Key, Value
 
@@ -97,10 +98,15 @@ class Names:
         } | {named.name: named for named in self.ports}
         self._readers: dict[str, tuple[Named, Reader]] = {}
         inputs = [port for port in module.ports if port.direction is not Direction.OUTPUT]
-        self.scalar_inputs = {port.name: port.shape for port in inputs if port.width}
+        # The inouts, which are driven through two more inputs.
+        self.pins = {name for name in self.flat_ports if name + DRIVEN in self.flat_ports}
+        self.scalar_inputs = {
+            p.name: p.shape for p in inputs if p.width and p.name not in self.pins
+        }
         self.clocks = clock_inputs(module)
         self.resets = [port for port in inputs if port.shape.kind in RESET_KINDS]
         self.outputs = list(filter(None, map(self._output_part, self.ports)))
+        self.results = list(filter(None, (self._output_part(p, self.pins) for p in self.ports)))
 
     def is_port(self, name: str) -> bool:
         return name in self._known
@@ -114,6 +120,7 @@ class Names:
     def arguments(self, clocks: Clocks) -> list[str]:
         """The inputs to which a call's positional arguments go."""
         left_out = {*clocks, *self.clocks, *(port.name for port in self.resets)}
+        left_out.update(pin + suffix for pin in self.pins for suffix in (VALUE, DRIVEN))
         return [
             named.name
             for named in self.ports
@@ -198,7 +205,7 @@ class Names:
         return {cell.name or "mem": cell for cell in cells if isinstance(cell, Memory)}
 
     def _has_input(self, named: Named) -> bool:
-        return not all(map(self.is_output, named.ports))
+        return any(port in self.pins or not self.is_output(port) for port in named.ports)
 
     def _whole(self, name: str, inside: bool) -> Named | None:
         if name in self._known or not inside:
@@ -245,13 +252,15 @@ class Names:
                 raise UnknownNameError(what, "Give one of those names.")
         return name
 
-    def _output_part(self, named: Named) -> Named | None:
+    def _output_part(self, named: Named, left_out: Collection[str] = ()) -> Named | None:
         """A port without its inputs; a mixed one becomes a product of what is left."""
-        outputs = tuple(filter(self.is_output, named.ports))
+        outputs = tuple(
+            port for port in named.ports if self.is_output(port) and port not in left_out
+        )
         if outputs == named.ports or not outputs:
             return named if outputs else None
         assert isinstance(named.shape, Aggregate)
-        parts = {key: self._output_part(field) for key, field in named.fields().items()}
+        parts = {key: self._output_part(field, left_out) for key, field in named.fields().items()}
         fields = tuple((key, part.shape) for key, part in parts.items() if part)
         kind = named.shape.kind if all(parts.values()) else "product"
         return Named(named.name, Aggregate(kind, fields), outputs)

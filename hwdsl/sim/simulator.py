@@ -438,6 +438,7 @@ class Simulator:
             raise KindError(f"{name} is given twice")
         simple = all(isinstance(named.shape, Scalar) and named.shape.width for named in inputs)
         simple = simple and not self._lanes and len(set(ports)) == len(ports)
+        simple = simple and self._names.pins.isdisjoint(ports)
         self._calls[key] = (compile_call if simple else general_call)(timeline, inputs, clocks)
         return self._calls[key]
 

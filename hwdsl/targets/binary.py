@@ -11,6 +11,7 @@ from hwdsl.formats import hwbin
 from hwdsl.formats.hwbin import BinaryError, scalar_from_json, shape_from_json, shape_to_json
 from hwdsl.ir import Direction, Module, Port, module_of
 from hwdsl.ir.errors import KindError, RangeError
+from hwdsl.passes.pins import resolve_pins
 from hwdsl.support.files import write_atomically
 
 from .cpu import Native
@@ -97,7 +98,7 @@ def to_binary(
     top: object, targets: Target | Iterable[Target] | None = None, *, policy: Policy = best
 ) -> Binary:
     """Compiles a circuit ahead of time for each target; by default, for this machine's CPU."""
-    module = module_of(top)
+    module = resolve_pins(module_of(top))
     if targets is None:
         targets = Native()
     listed = (

@@ -15,6 +15,7 @@ from typing import Any
 from hwdsl.ir import map_hierarchy, module_of
 from hwdsl.ir.errors import KindError, RangeError, ToolError, UnsupportedError, suggestion
 from hwdsl.passes import for_simulation
+from hwdsl.passes.pins import resolve_pins
 from hwdsl.verilog_import import check_outside_races, with_bodies
 from hwdsl.verilog_import.inline import with_inline
 
@@ -72,7 +73,7 @@ def check_texts(**options: object) -> None:
 
 
 def linked_design(top: object) -> LinkedDesign:
-    module = map_hierarchy(with_bodies(module_of(top)), with_inline)
+    module = map_hierarchy(with_bodies(resolve_pins(module_of(top))), with_inline)
     check_outside_races(module_of(top))
     if module.foreign:
         what = f"cannot compile {module.name}: it is a black box"

@@ -16,6 +16,7 @@ from hwdsl.interp import values
 from hwdsl.ir import Kind, Module, Port, module_of
 from hwdsl.ir.errors import KindError, RangeError
 from hwdsl.ir.shape import ACTIVE_LOW_KINDS, RESET_KINDS
+from hwdsl.passes.pins import resolve_pins
 from hwdsl.sim import SimulationFailure, Simulator, XValue
 from hwdsl.sim.access import input_rows, whole_number
 from hwdsl.sim.columns import decode, holds_x
@@ -113,6 +114,8 @@ def compare(
     ready = [side for side in sides if isinstance(side, Simulator)]
     if ready and (backends or lanes or len(set(map(id, ready))) < len(ready)):
         raise KindError("a Simulator has its own back end and lanes, and can be only one side")
+    # Random values on a pin would fight the design's own.
+    sides = [s if isinstance(s, Simulator) else resolve_pins(module_of(s), True) for s in sides]
     modules = [module_in(s) if isinstance(s, Simulator) else module_of(s) for s in sides]
     check_same_ports(modules[0], modules[-1])
     if not outputs_of(modules[0]):

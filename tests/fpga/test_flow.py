@@ -191,6 +191,24 @@ def test_foreign_verilog_is_synthesised_too(fpga):
     assert counts(out, "inner")[1] == 6
 
 
+class Pulled(m.Generator2):
+    def __init__(self, pull):
+        self.io = io = m.IO(O=m.InOut(m.Bit), x=m.In(m.Bit))
+        m.tristate(io.O, 0, enable=m.register(io.x), pull=pull)
+
+
+@pytest.mark.parametrize("board", [ON_ICEBREAKER, ON_ULX3S], ids=["ice40", "ecp5"])
+def test_a_tristates_pull_is_in_the_bitstream(fpga, board):
+    def bitstream(pull, *options):
+        assert fpga("Pulled", *board, "-p", f"pull={pull}", *options)[0] == 0
+        return next(Path("build").glob("Pulled.bi?")).read_bytes()
+
+    pins = Path("board" + Path(board[3]).suffix)
+    text = Path(board[3]).read_text().replace("-nowarn TX", "-pullup yes TX")
+    pins.write_text(text.replace('"led[0]" PULLMODE=NONE', '"led[0]" PULLMODE=UP'))
+    assert bitstream(1) == bitstream(None, "--pins", str(pins)) != bitstream(None)
+
+
 def netlist_outputs(design, part, inputs, folder):
     """Runs the synthesised netlist in Icarus, on Yosys's models of the FPGA's cells."""
     need("iverilog", "vvp")

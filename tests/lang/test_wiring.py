@@ -351,7 +351,7 @@ BAD = [
     (unknown_parameter, AttributeError, 1, "no parameter 'STEPS'", "Did you mean 'STEP'?"),
     (signal_as_parameter, TypeError, 1, "must be a constant", "Use a port"),
     (parameter_too_large, ValueError, 1, "256 does not fit", "wider type"),
-    (inout_as_value, m.WiringError, 1, "pad is used as a value", "foreign Verilog"),
+    (inout_as_value, m.WiringError, 1, "pad is used as a value", "m.tristate"),
 ]
 
 

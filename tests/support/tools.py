@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-_DEBIAN_PACKAGES = {"vvp": "iverilog", "dot": "graphviz"}
+_DEBIAN_PACKAGES = {"vvp": "iverilog", "dot": "graphviz", "sta": "opensta"}
 
 
 def unavailable(reason):

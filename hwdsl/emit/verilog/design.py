@@ -62,13 +62,13 @@ def to_verilog(
     lines as comments.
     """
     style = style_of(dialect, power_up, source_lines)
-    written = _written(module_of(design), style, prefix)
+    written = written_design(module_of(design), style, prefix)
     return _preamble(written.texts, style) + written.text
 
 
 def to_verilog_files(top: Module, style: Style, prefix: str | None) -> dict[str, str]:
     """The text of each module by its file's name, in an order in which tools can read them."""
-    written, stems = _written(top, style, prefix), Namespace()
+    written, stems = written_design(top, style, prefix), Namespace()
     suffix = SUFFIXES["sv" if style.sv else "verilog"]
     files = {
         stems.claim(written.interfaces[module].name) + suffix: _preamble([module], style) + text
@@ -92,7 +92,7 @@ def _preamble(modules: Iterable[Module], style: Style) -> str:
     return preamble([cell for module in modules for cell in module.cells_of(Assertion)], style)
 
 
-def _written(source: Module, style: Style, prefix: str | None) -> Verilog:
+def written_design(source: Module, style: Style, prefix: str | None) -> Verilog:
     if prefix is None:
         prefix = f"{plain(source.name)[:100]}_"
     if not isinstance(prefix, str) or not re.fullmatch(r"([A-Za-z_]\w{0,100})?", prefix, re.ASCII):

@@ -11,6 +11,7 @@ from hwdsl import ir
 from hwdsl.ir import Assertion, InlineVerilog, Instance, Memory, Module, Node, Op, Register
 from hwdsl.ir.module import Attributes
 from hwdsl.ir.shape import ASYNC_KINDS, RESET_KINDS
+from hwdsl.passes.pins import inouts
 from hwdsl.passes.tables import TABLE
 
 from ..keywords import CPP_WORDS
@@ -20,6 +21,7 @@ from .blocks import block, branches, conditional_arms
 from .checks import SETTLE, at_rest, effect, sva, waits
 from .expressions import ExpressionWriter
 from .functions import case_function
+from .pins import connection, tristate
 from .plan import Plan, Process
 from .statements import Assign, Condition, If, Statement, condition
 from .style import Style
@@ -97,6 +99,7 @@ class ModuleWriter:
             *map(self._instance, module.cells_of(Instance)),
             *map(self._process, plan.processes),
             list(self._outputs()),
+            *(tristate(values, cell) for cell in module.cells_of(ir.Tristate)),
         ]
         effects = [self.effects(), *map(self._inline, module.cells_of(InlineVerilog))]
         unused = self._unused(plan.readers, is_empty=not any(logic))
@@ -154,7 +157,7 @@ class ModuleWriter:
         for instance in self.module.cells_of(Instance):
             for port_name, node in instance.outputs.items():
                 values.preferred.setdefault(node, f"{self.names[instance]}_{port_name}")
-        signals = self.module.signals.items()
+        signals, pins = self.module.signals.items(), {port.name for port in inouts(self.module)}
         for name, signal in sorted(signals, key=lambda each: not each[1].attributes):
             for (leaf, shape), node in zip(
                 ir.leaves(name, signal.shape), signal.nodes, strict=True
@@ -163,6 +166,8 @@ class ModuleWriter:
                     self._mark(node, self.scope.claim(leaf), shape, signal.attributes)
                 if not (node.args or node.op is Op.RESULT) or node in values.claimed:
                     continue
+                if node.op is Op.SLICE and node.args[0].attr in pins and not node.args[0].args:
+                    continue  # a pin goes by its port's name
                 values.shapes[node] = shape
                 if "." in name:  # inside a primitive: no reason for a wire
                     values.preferred.setdefault(node, leaf)
@@ -304,8 +309,7 @@ class ModuleWriter:
         parameters = [f".{escaped(name)}({value})" for name, value in chosen.items()]
         nodes = {**instance.inputs, **instance.outputs}
         connections = [
-            f".{escaped(theirs.ports[port.name])}"
-            f"({values.connection(nodes[port.name], port.shape)})"
+            f".{escaped(theirs.ports[port.name])}({connection(values, nodes[port.name], port)})"
             for port in module.ports
             if port.width
         ]

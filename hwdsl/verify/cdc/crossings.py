@@ -19,6 +19,7 @@ from hwdsl.ir import Instance, Location, Memory, Module, Node, Op, Register, lea
 from hwdsl.ir.errors import KindError, UnknownNameError, suggestion
 from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.passes import fold, for_simulation, prune
+from hwdsl.passes.pins import inouts
 from hwdsl.sequential.fifo import AsyncFIFO
 from hwdsl.verilog_import import with_bodies
 
@@ -72,7 +73,23 @@ def clock_crossings(
     lists groups of clocks that are in step with one another. `waive` lists the (source, sink) pairs
     that you know to be safe; a `*` in either stands for any text.
     """
-    top = ir.map_hierarchy(with_bodies(ir.module_of(design)), _hardware_only)
+    finder, inferred = finder_for(with_bodies(ir.module_of(design)), inputs, related)
+    found: dict[tuple[str, str], Crossing] = {}
+    for each in finder.crossings():
+        pair = each.source, each.sink
+        note = _INFERRED.format(each.source) if each.source in inferred else _WAIVER.format(pair)
+        found.setdefault(pair, replace(each, reason=each.reason + note))
+    waived = {pair for waiver in waive for pair in _waived(waiver, found)}
+    return [each for pair, each in found.items() if pair not in waived]
+
+
+def finder_for(
+    design: Module,
+    inputs: Mapping[str, str | None] | None = None,
+    related: Iterable[Sequence[str]] = (),
+) -> tuple[CrossingFinder, Collection[str]]:
+    """Also gives the inputs whose clocks had to be inferred."""
+    top = ir.map_hierarchy(design, _hardware_only)
     named = for_simulation(top)
     flat = prune(fold(named))
     groups = list(related)
@@ -84,15 +101,9 @@ def clock_crossings(
     for name in (name for group in groups for name in group):
         _domain_named(name, flat, domains)
     given = _given_domains(flat, domains, inputs or {})
-    finder = partial(_CrossingFinder, flat, domains, _whole_names(named), _fifo_paths(top))
+    finder = partial(CrossingFinder, flat, domains, _whole_names(named), _fifo_paths(top))
     inferred = _inferred_domains(flat, domains, given, finder)
-    found: dict[tuple[str, str], Crossing] = {}
-    for each in finder(given | inferred).crossings():
-        pair = each.source, each.sink
-        note = _INFERRED.format(each.source) if each.source in inferred else _WAIVER.format(pair)
-        found.setdefault(pair, replace(each, reason=each.reason + note))
-    waived = {pair for waiver in waive for pair in _waived(waiver, found)}
-    return [each for pair, each in found.items() if pair not in waived]
+    return finder(given | inferred), inferred
 
 
 def _waived(waiver: Sequence[str], pairs: Collection[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -162,7 +173,7 @@ def _domain_named(clock: str | None, flat: Module, domains: Domains) -> str:
 def _given_domains(
     flat: Module, domains: Domains, inputs: Mapping[str, str | None]
 ) -> dict[str, str]:
-    known = {port.name: [port.name] for port in inputs_of(flat)}
+    known = {port.name: [port.name] for port in (*inputs_of(flat), *inouts(flat))}
     known |= {name: [leaf for leaf, _ in leaves(name, each)] for name, each in flat.bundles.items()}
     for box in flat.instances():
         known |= {(name := f"{box.name}.{port.name}"): [name] for port in box.module.ports}
@@ -178,7 +189,7 @@ def _inferred_domains(
     flat: Module,
     domains: Domains,
     given: Mapping[str, str],
-    finder: Callable[[Mapping[str, str]], _CrossingFinder],
+    finder: Callable[[Mapping[str, str]], CrossingFinder],
 ) -> dict[str, str]:
     """`WRESET` goes with `WCLK`. An input that several clocks sample goes with its main reader."""
     found, clocks = dict[str, str](), domains.choices
@@ -216,7 +227,7 @@ class _Sink(NamedTuple):
     clock: Node | None = None
 
 
-class _CrossingFinder:
+class CrossingFinder:
     def __init__(
         self,
         flat: Module,
@@ -226,7 +237,7 @@ class _CrossingFinder:
         ports: Mapping[str, str],
     ) -> None:
         self.flat, self.domains, self.wholes, self.wiring = flat, domains, wholes, Wiring(flat)
-        self.ports = ports
+        self.ports, self.fifos = ports, fifos
         self.registers = {cell.state: cell for cell in flat.cells_of(Register)}
         self.sources = {
             state: _Endpoint(cell.name, domains.of(cell.clock), cell.loc)
@@ -343,17 +354,17 @@ class _CrossingFinder:
         buses: dict[tuple[str, str], set[NodeBit]] = defaultdict(set)
         related: dict[tuple[str, str], list[NodeBit]] = defaultdict(list)
         for first, bit in stages.items():
-            source, end = self._whole(bit[0]), self.sources[first[0]].domain
+            source, end = self.whole(bit[0]), self.sources[first[0]].domain
             buses[source.name, end].add(bit)
             related[source.name if source.domain == _NO_CLOCK else source.domain, end].append(first)
         meeting = {bit for (_, end), bits in related.items() for bit in self._meeting(bits, end)}
         for first, bit in stages.items():
-            source, sink = self._whole(bit[0]), self._whole(first[0])
+            source, sink = self.whole(bit[0]), self.whole(first[0])
             is_bus = len(buses[source.name, sink.domain]) > 1
             if is_bus or first in meeting:
                 yield _crossing(source, sink, _BUS if is_bus else _MEETS)
 
-    def _whole(self, node: Node) -> _Endpoint:
+    def whole(self, node: Node) -> _Endpoint:
         point = self.sources[node]
         return point._replace(name=self.wholes.get(point.name, point.name))
 

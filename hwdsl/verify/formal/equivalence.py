@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from hwdsl.ir import module_of
 from hwdsl.ir.errors import RangeError
+from hwdsl.passes.pins import resolve_pins
 
 from ..ports import check_same_ports, outputs_of
 from .conditions import add_conditions, add_output_conditions
@@ -41,7 +42,7 @@ def equivalent(
     With `power_up=False` they start from any state, and are then reset for a cycle or more. State
     that has the same name and size in both starts alike.
     """
-    first, second = module_of(a), module_of(b)
+    first, second = (resolve_pins(module_of(each), outside_yields=True) for each in (a, b))
     check_same_ports(first, second)
     if not outputs_of(first):
         raise RangeError(f"there is nothing to compare: {first.name} has no outputs")
@@ -79,7 +80,7 @@ def prove(
 
     The other arguments are those of `equivalent`. A failure has the status "different".
     """
-    module = module_of(design)
+    module = resolve_pins(module_of(design), outside_yields=True)
     harness = Harness(module.name, module)
     ports = harness.inputs | harness.place("top", module, harness.inputs)
     required = add_conditions(harness, always, design, ports)

@@ -18,10 +18,11 @@ from enum import IntEnum
 from hwdsl.emit.names import escaped
 from hwdsl.emit.verilog.syntax import number, parameter_value, select
 from hwdsl.interp.x_value import XValue
-from hwdsl.ir import Assertion, Direction, ones
+from hwdsl.ir import Assertion, Direction, Port, ones
 from hwdsl.ir.clocking import initial_inputs
 from hwdsl.ir.errors import InternalError, LimitError
 from hwdsl.passes import for_simulation
+from hwdsl.passes.pins import DRIVEN, VALUE
 from hwdsl.sim.causes import Causes
 from hwdsl.sim.engine import RECENT_STEPS, Key
 
@@ -283,11 +284,21 @@ endmodule
             if port.name in self.offsets:
                 strength = "(weak0, weak1) " if port.direction is Direction.INOUT else ""
                 bits = select(self.offsets[port.name], port.width)
-                lines.append(f"  assign {strength}port{index} = inputs{bits};")
+                line = f"  assign {strength}port{index} = inputs{bits};"
+                is_pin = port.name + DRIVEN in self.offsets
+                lines += self._pin_drivers(port, f"port{index}", line) if is_pin else [line]
         fixed = top.foreign.parameters if top.foreign else ()
         chosen = ", ".join(f".{escaped(name)}({parameter_value(value)})" for name, value in fixed)
         head = escaped(interface.name) + (f" #({chosen})" if chosen else "")
         return "\n".join([*lines, f"  {head} dut ({', '.join(connections)});"])
+
+    def _pin_drivers(self, port: Port, net: str, at_rest: str) -> list[str]:
+        """A driver that disagrees shows in Icarus as an X, and in Verilator by winning."""
+        value, driven = (self.offsets[port.name + suffix] for suffix in (VALUE, DRIVEN))
+        bits = [f"inputs[{driven + i}] ? inputs[{value + i}] : 1'bz" for i in range(port.width)]
+        drive = f"{net} = {{{', '.join(reversed(bits))}}};"
+        weak = f"  assign (weak0, weak1) {drive}"
+        return ["`ifdef VERILATOR", weak, "`else", f"  assign {drive}", at_rest, "`endif"]
 
     def _reports(self) -> dict[str | None, str]:
         """For each clock, the statements that reply "e" for an assertion or a display.
