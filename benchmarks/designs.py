@@ -9,7 +9,6 @@ from __future__ import annotations
 import random
 
 import hwdsl as m
-from examples.fir import FIR
 from examples.uart import Loopback
 
 Word = m.UInt[32]
@@ -125,10 +124,21 @@ class _Uart(m.Generator2):
         return m.zext_to(m.uint(m.concat(ready, line, received, done)), 32)
 
 
+class _IntegerFIR(m.Generator2):
+    def __init__(self, taps: list[int]):
+        self.taps, self.width = taps, 16 + sum(map(abs, taps)).bit_length()
+        self.history = [m.Register(m.SInt[16])() for _ in taps[1:]]
+
+    def __call__(self, x: m.SInt[16]):
+        window = [x, *self.history]
+        self.history = window[:-1]
+        return sum(m.sext_to(a, self.width) * b for a, b in zip(window, self.taps, strict=True))
+
+
 class _Filter(m.Generator2):
     def __init__(self, taps: int):
         rng = random.Random(taps)
-        self.filter = FIR([rng.randint(-200, 200) for _ in range(taps)], width=16)()
+        self.filter = _IntegerFIR([rng.randint(-200, 200) for _ in range(taps)])()
 
     def __call__(self, noise: Word) -> Word:
         return m.uint(m.sext_to(self.filter(m.sint(noise[:16])), 32))

@@ -36,6 +36,7 @@ from .lang.directions import Flip, In, InOut, Out
 from .lang.domains import domain
 from .lang.effects import display, inline_verilog, negedge, posedge
 from .lang.enums import Enum
+from .lang.fixed import SFixed, UFixed
 from .lang.functions import (
     BitPattern,
     array,
@@ -179,6 +180,7 @@ __all__ = [
     "Register",
     "Reset",
     "ResetN",
+    "SFixed",
     "SInt",
     "SimulationFailure",
     "SimulationTimeout",
@@ -187,6 +189,7 @@ __all__ = [
     "ToolError",
     "Tuple",
     "Type",
+    "UFixed",
     "UInt",
     "UnboundError",
     "UnknownNameError",

@@ -1,7 +1,8 @@
 """The envelope of a stored binary: a header, a manifest in JSON, and the objects' bytes.
 
 docs/binaries.md gives the format. Files that users have stored must go on opening, so a change
-that an older reader would misread takes a new VERSION, and the old one is still read.
+that an older reader would misread takes a new VERSION, and the old one is still read. A file
+gets the oldest version that can hold it.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from typing import Any, BinaryIO
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape
 from hwdsl.ir.errors import HardwareError
 
-VERSION = 1
+VERSION = 2
 # The first byte and the line ending show up a transfer that treated the file as text.
 _MAGIC = b"\x89HWBIN\r\n"
 _HEADER = struct.Struct("<8sIQQ")  # the magic, the version, the sizes of the file and the manifest
@@ -44,8 +45,17 @@ class BinaryError(HardwareError, ValueError):
 def pack(manifest: object, data: bytes) -> bytes:
     text = json.dumps(manifest, separators=(",", ":")).encode()
     size = _HEADER.size + len(text) + len(data) + _CHECKSUM_SIZE
-    content = _HEADER.pack(_MAGIC, VERSION, size, len(text)) + text + data
+    content = (
+        _HEADER.pack(_MAGIC, 2 if _has_fixed_point(manifest) else 1, size, len(text)) + text + data
+    )
     return content + hashlib.sha256(content).digest()
+
+
+def _has_fixed_point(plain: object) -> bool:
+    """Whether a type in the manifest needs version 2: a reader of 1 would take it for an int."""
+    if isinstance(plain, dict):
+        return isinstance(plain.get("fraction"), int) or _has_fixed_point([*plain.values()])
+    return isinstance(plain, list) and any(map(_has_fixed_point, plain))
 
 
 def unpack(file: BinaryIO, name: str) -> tuple[dict[str, Any], bytes]:
@@ -80,6 +90,8 @@ def shape_to_json(shape: Shape) -> dict[str, object]:
     plain: dict[str, object] = {"kind": _KIND_NAMES[shape.kind], "width": shape.width}
     if shape.members:
         plain |= {"name": shape.enum_name, "members": [list(each) for each in shape.members]}
+    if shape.fraction is not None:
+        plain["fraction"] = shape.fraction
     return plain
 
 
@@ -92,4 +104,5 @@ def shape_from_json(plain: dict[str, Any]) -> Shape:
 
 def scalar_from_json(plain: dict[str, Any]) -> Scalar:
     members = tuple((name, value) for name, value in plain.get("members", ()))
-    return Scalar(plain["width"], _KINDS[plain["kind"]], plain.get("name", ""), members)
+    kind, name = _KINDS[plain["kind"]], plain.get("name", "")
+    return Scalar(plain["width"], kind, name, members, plain.get("fraction"))

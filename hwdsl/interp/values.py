@@ -1,6 +1,7 @@
 """Converts between the user's Python values and flat, unsigned bits.
 
-A scalar is an int, negative for SInt; an array is a list, a tuple a tuple, and a product a dict.
+A scalar is an int, negative for SInt, or a Fraction for fixed point. An array is a list, a tuple a
+tuple, and a product a dict.
 """
 
 from __future__ import annotations
@@ -9,11 +10,13 @@ import operator
 import reprlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 from hwdsl.interp.x_value import Reading
 from hwdsl.ir import Aggregate, Kind, Scalar, Shape, leaves, ones, signed
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, suggestion
+from hwdsl.support.rationals import decimal_text, exact_number
 
 from .x_value import XValue
 
@@ -22,7 +25,7 @@ _LONGEST_DECIMAL_BITS = 64
 
 
 def bounds(scalar: Scalar) -> tuple[int, int]:
-    """The least and the greatest value."""
+    """The least and the greatest value; for fixed point, in steps."""
     if scalar.kind is Kind.SINT and scalar.width:
         return -(1 << scalar.width - 1), ones(scalar.width - 1)
     return 0, ones(scalar.width)
@@ -34,6 +37,8 @@ def number_text(number: int) -> str:
 
 def to_bits(name: str, scalar: Scalar, value: Any) -> int:
     """An int, a constant of the language or the name of an enum's member, if it fits."""
+    if scalar.fraction is not None:
+        return _fixed_point_bits(name, scalar, value)
     if type(value) is int and not value >> max(scalar.width - 1, 0):
         return value
     if isinstance(value, str) and scalar.members:
@@ -55,6 +60,25 @@ def to_bits(name: str, scalar: Scalar, value: Any) -> int:
             f"Give a value from {number_text(least)} to {number_text(greatest)}.",
         )
     return number & ones(scalar.width)
+
+
+def _fixed_point_bits(name: str, scalar: Scalar, value: Any) -> int:
+    refuse_masked(name, value)
+    if hasattr(value, "to_python"):
+        value = value.to_python()
+    number = exact_number(value.item() if getattr(value, "shape", None) == () else value)
+    if number is None:
+        raise KindError(f"{name} is a {scalar}: give a finite number, not {reprlib.repr(value)}")
+    scale, (least, greatest) = 1 << (scalar.fraction or 0), bounds(scalar)
+    steps = number * scale
+    if steps.denominator == 1 and least <= steps <= greatest:
+        return steps.numerator & ones(scalar.width)
+    fix = f"Round it first: round(x * 2**{scalar.fraction}) / 2**{scalar.fraction}"
+    if not least <= steps <= greatest:
+        low, high = (decimal_text(Fraction(each, scale)) for each in (least, greatest))
+        fix = f"Give a value from {low} to {high}."
+    shown = value if isinstance(value, float) else decimal_text(number)
+    raise RangeError(f"{shown} does not fit {name}, a {scalar}", fix)
 
 
 def refuse_masked(name: str, value: object) -> None:
@@ -118,9 +142,10 @@ def decode(shape: Shape, bits: Iterator[Reading]) -> Any:
     """The Python value of the next leaves of `bits`."""
     if isinstance(shape, Scalar):
         leaf = next(bits)
-        if shape.kind is Kind.SINT and not isinstance(leaf, XValue):
-            return signed(leaf, shape.width)
-        return leaf
+        if isinstance(leaf, XValue):
+            return leaf
+        number = signed(leaf, shape.width) if shape.kind is Kind.SINT else leaf
+        return number if shape.fraction is None else Fraction(number, 1 << shape.fraction)
     if shape.kind == "product":
         return {key: decode(field, bits) for key, field in shape.fields}
     items = [decode(field, bits) for _, field in shape.fields]
@@ -150,7 +175,8 @@ def show(scalar: Scalar, bits: Reading) -> str:
             return member
     if scalar.kind is Kind.BITS and scalar.width > 1:
         return hex(bits)
-    return number_text(decode(scalar, iter([bits])))
+    number = decode(scalar, iter([bits]))
+    return number_text(number) if scalar.fraction is None else decimal_text(number)
 
 
 def checked_bits(name: str, scalar: Scalar, value: object) -> int:

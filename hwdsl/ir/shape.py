@@ -35,14 +35,21 @@ ASYNC_KINDS = frozenset({Kind.ASYNCRESET, Kind.ASYNCRESETN})
 
 @dataclass(frozen=True, slots=True)
 class Scalar:
-    """One bit vector. An enum also has its class's name and its members."""
+    """One bit vector. An enum also has its class's name and its members.
+
+    Fixed point is a UINT or an SINT whose low `fraction` bits lie below the point.
+    """
 
     width: int
     kind: Kind = Kind.BITS
     enum_name: str = ""
     members: tuple[tuple[str, int], ...] = ()
+    fraction: int | None = None
 
     def __str__(self) -> str:
+        if self.fraction is not None:
+            family = "SFixed" if self.kind is Kind.SINT else "UFixed"
+            return f"{family}[{self.width - self.fraction}, {self.fraction}]"
         if self.kind in (Kind.BITS, Kind.UINT, Kind.SINT):
             return f"{self.kind}[{self.width}]"
         return self.enum_name or str(self.kind)

@@ -39,7 +39,7 @@ class Number(Leaf):
 
     def ite(self, if_true: object, if_false: object) -> Any:
         """`if_true` where this is not 0, else `if_false`."""
-        if isinstance(if_true, Leaf) and type(if_false) is type(if_true):
+        if isinstance(if_true, Number) and type(if_false) is type(if_true):
             netlist = netlist_for(self, if_true, if_false)
             nodes = (
                 netlist.nonzero(netlist.node_of(self)),
@@ -387,6 +387,8 @@ def unsigned(source: object, what: str, wrap_at: int | None = None) -> Bits:
     if isinstance(source, Number) and not source._signed:
         return source if isinstance(source, Bits) else UInt[1](source)
     fix = "Cast it: m.uint(x)"
+    if isinstance(source, Leaf) and source._shape.fraction is not None:
+        fix = "Round it: x.to(m.UInt[n], rounding=, overflow=)"
     if isinstance(source, SInt):
         fix = "If it is never negative, cast it: m.uint(x)"
         fix += ". For -1 to mean the last, write int(x) inside __call__." if wrap_at else ""
@@ -491,6 +493,8 @@ def _method(name: str, reflected: bool) -> Callable[[Number, object], object]:
             other = convert(other, T)
         if isinstance(other, Number | int | IntSignal):
             return _operate(name, other, self) if reflected else _operate(name, self, other)
+        if isinstance(other, Leaf) and other._shape.fraction is not None:
+            return NotImplemented  # fixed point has the wider rules
         if isinstance(other, Value | Operand | float | complex):
             raise KindError(
                 f"cannot combine {T!r} and {describe(other)}",

@@ -17,6 +17,7 @@ from .attributes import checked_attributes
 from .bits import RESET_TYPES, Bit, Bits, Clock, Enable, SInt, UInt
 from .directions import Declared, Directed, leaf_directions, undirected
 from .enums import Enum, EnumMeta
+from .fixed import fixed_type
 from .footprint import Footprint
 from .instance import Instance
 from .io import IO
@@ -161,6 +162,8 @@ def with_module(definition: Definition, module: ir.Module) -> Definition:
 def _leaf_type(shape: ir.Scalar) -> type[Leaf]:
     if shape.kind is Kind.ENUM:
         return cast("type[Enum]", EnumMeta(shape.enum_name, (Enum,), dict(shape.members)))
+    if shape.fraction is not None:
+        return fixed_type(shape)
     vectors = {Kind.BITS: Bits, Kind.UINT: UInt, Kind.SINT: SInt}
     if shape.kind in vectors:
         return vectors[shape.kind][shape.width]

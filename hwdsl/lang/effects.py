@@ -99,6 +99,9 @@ def display(template: str, *args: object) -> _Display:
         if isinstance(arg, int | IntSignal):
             arg = sint(arg) if range_of(arg)[0] < 0 else uint(arg)
         value = _one_vector(arg)
+        if value._shape.fraction is not None and code in "dc":
+            fix = "Print round(x * 1000), or its bits with %x."
+            raise KindError(f"%{code} takes an int, not {type(value)!r}", fix)
         values.append(value if value._node.width else Bit(0))
         formats.append({"h": "x", "d": "s" if value._signed else "d"}.get(code, code))
         texts.append(following)
@@ -107,7 +110,10 @@ def display(template: str, *args: object) -> _Display:
 
 def _one_vector(source: object) -> Leaf:
     value = typed(source)
-    return value if isinstance(value, Leaf) else as_bits(value)
+    if not isinstance(value, Leaf):
+        return as_bits(value)
+    value._check_bits()
+    return value
 
 
 def inline_verilog(template: str, /, **names: object) -> None:

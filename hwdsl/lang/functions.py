@@ -12,6 +12,7 @@ from hwdsl.ir.errors import KindError, RangeError, WidthError
 from .aggregates import AnonProduct, Array, Product, Tuple
 from .bits import Bit, Bits, Clock, Digital, Enable, Reset, SInt, UInt, check_size, join_leaves
 from .directions import Declared, undirected
+from .fixed import Fixed, in_one_format
 from .integers import IntSignal, range_of
 from .protocols import Varying
 from .select import listed
@@ -47,8 +48,14 @@ def typed(source: object) -> Value:
 
 def as_bits(value: object) -> Bits:
     """All the bits of a value, its first field lowest."""
-    leaves = list(typed(value)._leaves())
-    return join_leaves(Bits[sum(leaf._node.width for leaf in leaves)], leaves)
+    return _joined(Bits, [typed(value)])
+
+
+def _joined(family: type[Bits], values: list[Value]) -> Bits:
+    leaves = [leaf for value in values for leaf in value._leaves()]
+    for leaf in leaves:
+        leaf._check_bits()
+    return join_leaves(family[sum(leaf._node.width for leaf in leaves)], leaves)
 
 
 def from_bits(T: Declared, value: object) -> Any:
@@ -73,8 +80,7 @@ def concat(*parts: object) -> Any:
     arrays = [value for value in values if isinstance(value, Array)]
     if arrays and len(arrays) == len(values):
         return array([element for value in arrays for element in value])
-    leaves = [leaf for value in values for leaf in value._leaves()]
-    return join_leaves(_family(values)[sum(leaf._node.width for leaf in leaves)], leaves)
+    return _joined(_family(values), values)
 
 
 def repeat(value: object, n: int) -> Array | Bits:
@@ -86,7 +92,7 @@ def repeat(value: object, n: int) -> Array | Bits:
 
 def array(elements: object) -> Array | Bits:
     """An array of the elements. Ints take the type of the others; if all are 0 or 1, `Bits`."""
-    elements = listed(elements)
+    elements = in_one_format(listed(elements))
     types = [type(typed(each)) for each in elements if not isinstance(each, int | IntSignal)]
     T = next((each for each in types if getattr(each, "_family", None) is not Bits), None)
     Whole: type[Array | Bits] = Array[len(elements), T or (types[0] if types else Bit)]
@@ -157,6 +163,8 @@ def reset(value: object) -> Reset:
 
 def _extensible(value: object) -> Bits:
     value = typed(value)
+    if isinstance(value, Fixed):
+        raise KindError(f"{type(value)!r} is widened by its format", "Write x.to(T).")
     return value if isinstance(value, Bits) else as_bits(value)
 
 

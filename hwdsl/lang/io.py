@@ -11,6 +11,7 @@ from hwdsl.ir.errors import KindError, UnknownNameError, WiringError, suggestion
 from .bits import AsyncReset, AsyncResetN, Clock, Enable, Reset, ResetN
 from .context import current_scope, scope_if_any
 from .directions import Declared, In, undirected
+from .functions import as_bits
 from .magma_names import ON_IO
 from .scope import STANDARD_PORTS, Scope, port_leaves
 from .value import Leaf, Value, convert, describe, lift
@@ -125,7 +126,7 @@ def Parameter(T: Declared, name: str, default: object = 0) -> Leaf:
         raise KindError(f"a parameter is one bit or more of a vector or an enum, not {leaf!r}")
     if name in scope.parameters or name == "name":
         raise WiringError(f"a parameter cannot be named {name}: that is taken", "Rename it.")
-    scope.parameters[name] = leaf._constant(int(convert(default, leaf)))
+    scope.parameters[name] = leaf._constant(int(as_bits(convert(default, leaf))))
     scope.note_user_frame()
     return leaf._wrap(scope.make(ir.Op.PARAMETER, leaf.flat_length(), (), name), scope)
 

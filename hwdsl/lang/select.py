@@ -11,6 +11,7 @@ from hwdsl.ir.errors import BoundsError, KindError
 
 from .bits import Bit, Bits, SInt, UInt, as_integer, constant_index, unsigned
 from .enums import Enum
+from .fixed import Fixed, choose_fixed, in_one_format
 from .integers import Integer, IntSignal, choose_integer, integer, range_of
 from .netlist import Netlist, netlist_for
 from .value import Leaf, Value, convert, describe, lift, zero
@@ -29,6 +30,9 @@ def try_choose(netlist: Netlist, select: Node, if_one: object, if_zero: object) 
         if isinstance(if_one, int) and isinstance(if_zero, int) and if_one == if_zero:
             return if_one
         return choose_integer(netlist, select, if_one, if_zero)
+    if isinstance(if_one, Fixed) or isinstance(if_zero, Fixed):
+        chosen = choose_fixed(netlist, select, if_one, if_zero)
+        return MISMATCH if chosen is None else chosen
     T = _common_type(if_one, if_zero)
     if T is None:
         return MISMATCH
@@ -175,10 +179,11 @@ def listed(items: object) -> list[object]:
 
 def mux(options: object, select: object) -> Any:
     """`options[select]`. Out of range it gives 0."""
-    options = listed(options)
+    options = in_one_format(listed(options))
     select = lift(select)
     typed = [each for each in options if isinstance(each, Value)]
-    if typed:  # so that the result's type does not depend on which one a constant picks
+    # So that the result's type does not depend on which one a constant picks.
+    if typed and not all(type(each) is type(typed[0]) for each in options):
         T = type(next((x for x in typed if getattr(x, "_family", None) is not Bits), typed[0]))
         options = [convert(each, T) for each in options]
     if isinstance(select, int):
@@ -189,7 +194,7 @@ def mux(options: object, select: object) -> Any:
 def list_lookup(items: Sequence[object], select: object, default: object = 0) -> Any:
     """`items[select]`, or `default` out of range."""
     items = listed(items)
-    if isinstance(index := lift(select), Leaf):
+    if isinstance(index := lift(select), Leaf) and not isinstance(index, Fixed):
         del items[index._range()[1] + 1 :]
     return dict_lookup(dict(enumerate(items)), select, default)
 

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
 
-from hwdsl.ir import Node, Op, Scalar, Shape
+from hwdsl.ir import Kind, Node, Op, Scalar, Shape
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError, WiringError
 
 from .context import current_scope
@@ -103,6 +103,7 @@ class Value(metaclass=TypeMeta):
 
     __slots__ = ()
     _shape: ClassVar[Shape]
+    _converts_to_itself: ClassVar[bool] = True  # whether `convert` may skip a value of this type
     _register: Source | None
 
     @classmethod
@@ -198,6 +199,7 @@ class Leaf(Operand, Value):
         check_type(cls)
         source = lift(source)
         if isinstance(source, Leaf):
+            _refuse_fixed_point(source, cls)
             if source._node.width != cls._shape.width:
                 raise width_mismatch(source, cls)
             return cls._wrap(source._node, source._netlist)
@@ -249,6 +251,7 @@ class Leaf(Operand, Value):
         if not isinstance(source, Leaf):
             fix = "Divide with //, or round it: round(x)" if isinstance(source, float) else ""
             raise cannot_convert(source, cls, fix)
+        _refuse_fixed_point(source, cls)
         if source._node.width != cls._shape.width:
             raise width_mismatch(source, cls)
         if not cls._accepts(type(source)):
@@ -271,6 +274,9 @@ class Leaf(Operand, Value):
         value._node, value._netlist = self._node, self._netlist
         value._sink = value._register = None
         return value
+
+    def _check_bits(self) -> None:
+        """Refuses a look at its bits, if they are not the ones that it has in Python."""
 
     def _integer(self) -> Integer:
         """The number that this holds, with no type."""
@@ -351,12 +357,12 @@ def lift(source: object) -> object:
 
 def convert(source: object, T: type[V]) -> V:
     """`source` as a `T`. Wiring, register writes, arguments and results all follow this rule."""
-    if type(source) is T:
+    if type(source) is T and T._converts_to_itself:
         return source
     if isinstance(source, Varying):
         return source._map_(lambda option: convert(option, T))
     source = lift(source)
-    return source if type(source) is T else T._convert(source)
+    return source if type(source) is T and T._converts_to_itself else T._convert(source)
 
 
 def zero(T: type[V]) -> V:
@@ -377,6 +383,13 @@ def describe(source: object) -> str:
 
 def cannot_convert(source: object, T: type[Value], fix: str = "") -> KindError:
     return KindError(f"expected {T!r}, not {describe(source)}", fix)
+
+
+def _refuse_fixed_point(source: Leaf, T: type[Leaf]) -> None:
+    if source._shape.fraction is not None:
+        number = _spelled(T) if T._shape.kind in (Kind.UINT, Kind.SINT) else "T"
+        fix = f"For its number: x.to({number}, rounding=, overflow=). For its bits: m.as_bits(x)"
+        raise cannot_convert(source, T, fix)
 
 
 def width_mismatch(source: Leaf, T: type[Leaf]) -> WidthError:

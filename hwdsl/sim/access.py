@@ -158,7 +158,8 @@ def memory_words(
     shape = Scalar(width) if packed else memory.shape
     if not lanes and isinstance(shape, Scalar) and isinstance(given, list):
         if (
-            set(map(type, given)) == {int}
+            shape.fraction is None
+            and set(map(type, given)) == {int}
             and 0 <= min(given) <= max(given) <= values.bounds(shape)[1]
         ):
             return list(given)
@@ -181,6 +182,8 @@ def python_words(memory: Memory, words: Sequence[Reading] | Array, lanes: int | 
     if isinstance(words, list) and XValue in set(map(type, words)):
         return [values.decode(memory.shape, values.unpack(memory.shape, word)) for word in words]
     if isinstance(words, list) and not lanes and isinstance(memory.shape, Scalar):
+        if memory.shape.fraction is not None:
+            return [values.decode(memory.shape, iter([word])) for word in words]
         is_signed, width = memory.shape.kind is Kind.SINT, memory.shape.width
         return [signed(word, width) for word in words] if is_signed else words
     import numpy as np

@@ -59,6 +59,9 @@ def compile_call(
         assert isinstance(named.shape, Scalar)
         a, (least, greatest) = f"a{index}", bounds(named.shape)
         scope[f"check{index}"] = partial(checked_bits, named.name, named.shape)
+        if named.shape.fraction is not None:
+            checks.append(f"    {a} = check{index}({a})")
+            continue
         checks.append(f"    if type({a}) is not int or not {least:#x} <= {a} <= {greatest:#x}:")
         checks.append(f"        {a} = check{index}({a})")
         if least:
@@ -67,7 +70,8 @@ def compile_call(
     returned = []
     for index, named in enumerate(outputs):
         bits = [results.get(port, "0") for port in named.ports]
-        if not isinstance(named.shape, Scalar) or timeline.engine.has_x:
+        is_int = isinstance(named.shape, Scalar) and named.shape.fraction is None
+        if not is_int or timeline.engine.has_x:
             scope[f"shape{index}"] = named.shape
             returned.append(f"decode(shape{index}, iter([{', '.join(bits)}]))")
         elif named.shape.kind is Kind.SINT:

@@ -77,8 +77,8 @@ def _array_axes(shape: Shape) -> tuple[int, ...] | None:
 
 def _numbers(scalar: Scalar, bits: Array) -> Array:
     """int64 wherever it will do, so that the user's arithmetic does not wrap at 0."""
-    if holds_x(bits):
-        numbers = (values.decode(scalar, iter([each])) for each in bits.flat)
+    if holds_x(bits) or scalar.fraction is not None:
+        numbers = (values.decode(scalar, iter([each])) for each in bits.ravel().tolist())
         return np.fromiter(numbers, object, bits.size).reshape(bits.shape)
     if scalar.kind is Kind.SINT and scalar.width:
         sign = 1 << scalar.width - 1
@@ -137,10 +137,11 @@ def _shape_depth(shape: Shape) -> int:
 def _leaf_bits(name: str, scalar: Scalar, column: object) -> Array:
     array = _as_array(name, column)
     least, greatest = values.bounds(scalar)
-    if array.dtype.kind in "iub" and scalar.width <= 64 and array.size:
-        lowest = int(array.min()) if array.dtype.kind == "i" else 0
-        if least <= lowest and int(array.max()) <= greatest:
-            bits = array.astype(np.uint64, order="C")
+    steps = array if scalar.fraction is None else _steps(array, scalar.fraction)
+    if steps is not None and steps.dtype.kind in "iub" and scalar.width <= 64 and steps.size:
+        lowest = int(steps.min()) if steps.dtype.kind == "i" else 0
+        if least <= lowest and int(steps.max()) <= greatest:
+            bits = steps.astype(np.uint64, order="C")
             if lowest < 0:
                 bits &= np.uint64(ones(scalar.width))
             return bits
@@ -153,6 +154,16 @@ def _leaf_bits(name: str, scalar: Scalar, column: object) -> Array:
             index = [int(each) for each in np.unravel_index(position, array.shape)]
             raise type(error)(error.what + (f", at {index}" if index else ""), error.fix) from None
     return np.array(checked, storage(scalar.width)).reshape(array.shape)
+
+
+def _steps(array: Array, fraction: int) -> Array | None:
+    """Fixed-point numbers as ints, if doubles can show that each is a whole number of steps."""
+    if array.dtype.kind not in "iubf" or array.dtype.itemsize > 8 or not array.ndim:
+        return None
+    with np.errstate(over="ignore"):
+        scaled = np.ldexp(array.astype(np.float64), fraction)
+    is_exact = (np.abs(scaled) < 2**53) & (scaled == np.floor(scaled))
+    return scaled.astype(np.int64) if is_exact.all() else None
 
 
 def _as_array(name: str, column: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import weakref
@@ -11,13 +12,15 @@ from typing import IO, Any
 from vcd import VCDWriter
 from vcd.writer import Variable
 
-from hwdsl.interp.values import show
+from hwdsl.interp.values import decode, show
 from hwdsl.interp.x_value import Reading, XValue
 from hwdsl.ir import Scalar
 
 from .engine import Engine
 from .names import Names, Reader
 from .times import Time
+
+_WIDEST_REAL = 48  # a real is written with 16 digits, which must tell every step apart
 
 
 class VcdTrace:
@@ -43,7 +46,7 @@ class VcdTrace:
             while (*scope, name) in taken:
                 name += "_"
             taken.add((*scope, name))
-            kind, size = ("string", 1) if leaf.shape.members else ("wire", leaf.shape.width)
+            kind, size = _declared(leaf.shape)
             self._variables.append(
                 self._writer.register_var(scope, name, kind, size) if size else None
             )
@@ -57,13 +60,28 @@ class VcdTrace:
         for index in [at for at, old in enumerate(self._last) if not old == found[at]]:
             shape, bits = self._reader.leaves[index].shape, found[index]
             if isinstance(shape, Scalar) and (variable := self._variables[index]):
-                value = bits.digits if isinstance(bits, XValue) else bits
-                value = _identifier(show(shape, bits)) if shape.members else value
-                self._writer.change(variable, round(self.time), value)
+                self._writer.change(variable, round(self.time), _written(shape, bits))
         self._last = list(found)
 
     def flush(self) -> None:
         self._writer.flush(round(self.time))
+
+
+def _declared(shape: Scalar) -> tuple[str, int]:
+    """The kind and size of a variable. Fixed point is a real, which a viewer can plot."""
+    if shape.fraction is not None and shape.width <= _WIDEST_REAL:
+        return "real", 64
+    return ("string", 1) if shape.members or shape.fraction is not None else ("wire", shape.width)
+
+
+def _written(shape: Scalar, bits: Reading) -> str | float:
+    if shape.members:
+        return _identifier(show(shape, bits))
+    if shape.fraction is None:
+        return bits.digits if isinstance(bits, XValue) else bits
+    if shape.width > _WIDEST_REAL:
+        return "x" if isinstance(bits, XValue) else show(shape, bits)
+    return math.nan if isinstance(bits, XValue) else float(decode(shape, iter([bits])))
 
 
 def _close(writer: VCDWriter, file: IO[str]) -> None:

@@ -26,7 +26,7 @@ class Row:
 
     def is_wire(self) -> bool:
         """Whether it can be drawn as a line with two levels."""
-        is_bit = self.shape.width == 1 and not self.shape.members
+        is_bit = self.shape.width == 1 and not self.shape.members and self.shape.fraction is None
         return is_bit and all(isinstance(bits, int) for bits in self.bits)
 
     def runs(self) -> Iterator[tuple[Sample, int]]:

@@ -255,7 +255,7 @@ def _as_numbers(ports: Sequence[Port], bits: Columns) -> Columns:
     converted = {}
     for port in ports:
         column = bits[port.name]
-        if holds_x(column):
+        if holds_x(column) or port.shape.fraction is not None:
             converted[port.name] = decode(port.shape, [column], column.shape)
             continue
         sign = 1 << (port.width - 1) if port.shape.kind is Kind.SINT else 0

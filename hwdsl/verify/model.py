@@ -6,6 +6,7 @@ import inspect
 import numbers
 import operator
 from collections.abc import Callable, Collection, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -86,10 +87,13 @@ def _caller(model: Model, read: Sequence[str]) -> Callable[[list[object]], Any]:
     return lambda arguments: model(**dict(zip(read, arguments, strict=True)))
 
 
-def _number(port: str, value: object) -> int | float | None:
+def _number(port: str, value: object) -> int | float | Fraction | None:
     if value is None or value is values.ABSENT:
         return None
     value = value.item() if isinstance(value, np.generic) else value
+    value = value.to_python() if hasattr(value, "to_python") else value
+    if isinstance(value, Fraction):
+        return value
     if hasattr(value, "__index__"):
         return operator.index(value)
     if isinstance(value, numbers.Real):

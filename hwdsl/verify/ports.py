@@ -65,3 +65,11 @@ def check_same_ports(a: Module, b: Module) -> None:
                         f"and {twin.shape} in {other.name}",
                         "Wrap one design so that the widths agree.",
                     )
+                # A plain vector, as in Verilog, stands for the bits of any format.
+                formats = [each.shape for each in (port, twin) if each]
+                if len({shape for shape in formats if shape.fraction is not None}) > 1:
+                    raise WidthError(
+                        f"{side} {port.name!r} is {formats[0]} in {one.name} "
+                        f"and {formats[1]} in {other.name}, so equal bits are different numbers",
+                        "Wrap one design so that the formats agree.",
+                    )

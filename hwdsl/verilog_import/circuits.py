@@ -144,7 +144,9 @@ def _sized(parameters: Mapping[str, object] | None) -> Mapping[str, object] | No
     return lifted | {
         name: ir.Sized.of(value._node.attr, value._shape)
         for name, value in lifted.items()
-        if isinstance(value, Leaf) and value._node.op is ir.Op.CONST
+        if isinstance(value, Leaf)
+        and value._node.op is ir.Op.CONST
+        and value._shape.fraction is None
     }
 
 

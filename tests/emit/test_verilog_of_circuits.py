@@ -36,7 +36,7 @@ CIRCUITS = {
     "alu": lambda: alu,
     "arbiter": lambda: RoundRobin(5),
     "counter": lambda: Counter(10),
-    "fir": lambda: FIR([3, -5, 7, 1], 8),
+    "fir": lambda: FIR([0.3, -0.5, 0.7, 0.1], m.SFixed[1, 7], m.SFixed[1, 5]),
     "uart": lambda: Loopback(3),
     "mixed": Mixed,
 }

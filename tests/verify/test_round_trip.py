@@ -26,7 +26,7 @@ DESIGNS = {
     "alu": lambda: alu.alu,
     "arbiter": lambda: arbiter.RoundRobin(5),
     "counter": lambda: counter.Counter(1000),
-    "fir": lambda: fir.FIR([3, -117, 291, 700, 291, -117, 3], 16),
+    "fir": lambda: fir.FIR([-0.11, 0.29, 0.7, 0.29, -0.11], m.SFixed[1, 11], m.SFixed[1, 7]),
     "transmitter": lambda: uart.Transmitter(434),
     "receiver": lambda: uart.Receiver(434),
     "loopback": lambda: uart.Loopback(434),
