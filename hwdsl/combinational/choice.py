@@ -15,6 +15,7 @@ from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import HardwareError, KindError, UnboundError
 from hwdsl.lang.bits import Bit, Bits
 from hwdsl.lang.enums import Enum
+from hwdsl.lang.fixed import REAL_NUMBERS
 from hwdsl.lang.integers import (
     ARITHMETIC_NAMES,
     COMPARISON_NAMES,
@@ -173,7 +174,8 @@ class Branching:
         return MISMATCH
 
     def _as_one_value(self, select: Node, a: object, b: object) -> object:
-        if not all(isinstance(x, Value) or type(x) in (int, bool, IntSignal) for x in (a, b)):
+        numbers = (int, bool, IntSignal, *REAL_NUMBERS)
+        if not all(isinstance(x, Value) or type(x) in numbers for x in (a, b)):
             return MISMATCH  # an IntEnum's member, for one, is more than its number
         if isinstance(a, Bit) and isinstance(b, Bits):  # in `a and x`, the bit is known by here
             bit = self.scope.node_of(a)

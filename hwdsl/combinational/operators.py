@@ -15,6 +15,7 @@ from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.aggregates import Aggregate, Product
 from hwdsl.lang.bits import Bits, Digital
 from hwdsl.lang.enums import Enum
+from hwdsl.lang.fixed import REAL_NUMBERS, Fixed
 from hwdsl.lang.integers import IntSignal, integer, limits_of, range_of
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.protocols import HoldsValue
@@ -58,6 +59,9 @@ def binary(runtime: Runtime, name: str, a: Any, b: Any) -> object:
         a, b = (x._value_now_() if isinstance(x, HoldsValue) else x for x in (a, b))
         return binary(runtime, name, a, b)
     for number, other in ((a, b), (b, a)):
+        is_numpy = type(other).__module__ == "numpy" and isinstance(other, Number)
+        if isinstance(number, Fixed) and (is_numpy or type(other) in REAL_NUMBERS):
+            return _FUNCTIONS[name](a, b)
         is_inexact = isinstance(other, Number) and not isinstance(other, Integral)
         if type(number) is IntSignal and is_inexact and (cases := runtime.cases(a, b)):
             return binary(runtime, name, *cases)

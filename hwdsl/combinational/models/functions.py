@@ -19,6 +19,7 @@ from typing import Any
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.ir.location import user_frame
+from hwdsl.lang.fixed import Fixed
 from hwdsl.lang.integers import IntSignal, integer, limits_of, range_of, within
 from hwdsl.lang.netlist import Operand
 from hwdsl.lang.protocols import HoldsValue
@@ -314,7 +315,11 @@ def _by_special_method(function: Any, *names: str) -> Callable[..., object]:
         if isinstance(value, Operand) and len(args) == 1 and function is not float:
             if function is int:
                 return value._integer() if isinstance(value, Leaf) else within(+value, None)  # type: ignore[operator]
-            if function is not hash and isinstance(value, IntSignal) and function is not len:
+            if (
+                function is not hash
+                and isinstance(value, IntSignal | Fixed)
+                and function is not len
+            ):
                 return function(value)
         if function is len:
             return len(value)  # for Python's own error
