@@ -1,4 +1,4 @@
-"""Binaries that earlier releases wrote still run. stored/make.py has the design that is in them."""
+"""Binaries that earlier releases wrote still run. stored/make.py has their designs."""
 
 import sys
 from pathlib import Path
@@ -15,9 +15,9 @@ from tests.support.variants import EqualLanes, printed_lines
 SAMPLES = [Path(__file__).parent / "stored" / f"version{n}.hwbin" for n in range(1, VERSION + 1)]
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda path: path.stem)
+@pytest.fixture
 def binary(request):
-    return Binary.load(request.param)
+    return Binary.load(SAMPLES[getattr(request, "param", 1) - 1])
 
 
 @pytest.fixture(params=["scalar", "cpu", "cuda"])
@@ -29,6 +29,17 @@ def sim(request, binary):
     if request.param == "scalar":
         return m.Simulator(binary)
     return EqualLanes(binary, lanes=35, target=request.param)
+
+
+def test_every_version_has_a_sample():
+    assert [path.read_bytes()[8] for path in SAMPLES] == list(range(1, VERSION + 1))
+
+
+@pytest.mark.parametrize("binary", [2], indirect=True)
+def test_fixed_point_keeps_its_format(binary, sim):
+    assert ("x_1", "in", "SFixed[2, 2]") in binary.ports
+    assert [sim([-0.75, 1.25], at) for at in (0, 1)] == [-0.25, -0.75 * 0.625]
+    assert (sim.peek("last"), sim.dump("gains")) == (1.25 * 1.5, [0.625, 1.5])
 
 
 def test_the_port_table_is_read(binary):

@@ -37,7 +37,21 @@ class Ledger(m.Generator2):
         return self.total.prev(), old
 
 
+class Gain(m.Generator2):
+    """The design of version 2, which adds fixed point."""
+
+    def __init__(self):
+        self.gains = m.Memory(2, m.UFixed[1, 3], init=[0.625, 1.5])()
+        self.last = m.Register(m.SFixed[3, 5], init=-0.25)()
+
+    def __call__(self, x: m.Array[2, m.SFixed[2, 2]], at: m.UInt[1]) -> m.SFixed[3, 5]:
+        self.last = x[at] * self.gains[at]
+        return self.last.prev()
+
+
+DESIGNS = {1: Ledger, 2: Gain}
+
 if __name__ == "__main__":
     targets = [Native(triple=f"{cpu}-unknown-linux-gnu") for cpu in ("x86_64", "aarch64")]
     with open(name := f"version{VERSION}.hwbin", "x"):
-        m.to_binary(Ledger(), [*targets, NVPTX(), NVPTX(stage="llvm")]).save(name)
+        m.to_binary(DESIGNS[VERSION](), [*targets, NVPTX(), NVPTX(stage="llvm")]).save(name)
