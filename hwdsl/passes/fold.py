@@ -187,6 +187,8 @@ def _joined(build: FoldingBuilder, low: Node, high: Node) -> Node | None:
 
 def _slice(build: FoldingBuilder, width: int, args: Args, low: int) -> Node | None:
     a, low = _narrowed(build, args[0], low, width)
+    if a.op is Op.SEXT and not low:  # a shorter extension
+        return build.make(Op.SEXT, width, a.args)
     if a.op is not Op.CONCAT or width == a.width:
         return _plain_slice(build, a, low, width)
     offsets = build.part_offsets(a)
