@@ -14,6 +14,7 @@ CASES = {
     "signed": (lambda a, b: a * b, m.SFixed[4, 12], 1),
     "signed by unsigned": (lambda a, b: a * b, m.UFixed[0, 15], 1),
     "unsigned": (lambda a, b: abs(a) * b, m.UFixed[8, 8], 1),
+    "squared": (lambda a, b: a * a + b, Sample, 1),
     "by a constant": (lambda a, b: a * Sample(-0.3, rounding="half_even") + b, Sample, 1),
     "summed and narrowed": (
         lambda a, b: (a * b - a * a + 1).to(Sample, rounding="half_even", overflow="saturate"),

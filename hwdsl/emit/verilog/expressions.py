@@ -99,10 +99,13 @@ class ExpressionWriter(Operands):
             Op.READ: self._read,
             Op.LATCH: self._latch,
         }
+        products = (node for node in self.nodes if node.op is Op.MUL and readers.get(node))
+        bypassed = Counter(a for p in products for a in p.args if self._is_extended_factor(a))
         for node in self.nodes:
             count = readers.get(node)
             if not count or node in texts:
                 continue
+            count -= bypassed.get(node, 0)
             method = methods[node.op]
             text = method(node)
             if len(text[0]) > LINE and BLOCK < text[1] < NAME:
@@ -163,14 +166,18 @@ class ExpressionWriter(Operands):
 
     def _multiply(self, node: Node) -> Text:
         """Signed factors are left for Verilog to extend, so that synthesis sees their true size."""
-        extended = [arg.op is Op.SEXT and self.texts[arg][1] != NAME for arg in node.args]
-        if not any(extended) or node.width > _WIDEST_SIGNED_PRODUCT:
+        extended = [self._is_extended_factor(arg) for arg in node.args]
+        if not any(extended):
             return self._infix(node)
         factors = [
             self._operand(arg, UNARY, self._signed(self._whole(arg.args[0]) if is_narrow else arg))
             for arg, is_narrow in zip(node.args, extended, strict=True)
         ]
         return self.declare(node, " * ".join(factors), SIGNED)  # the wire sets the width
+
+    def _is_extended_factor(self, node: Node) -> bool:
+        is_narrow = node.width <= _WIDEST_SIGNED_PRODUCT
+        return node.op is Op.SEXT and is_narrow and node not in self.claimed
 
     def negated(self, a: Node) -> Text:
         if a.op in _COMPARISONS and self.texts[a][1] != NAME:
