@@ -135,11 +135,11 @@ def test_a_table_is_a_case_with_the_same_words(size, as_dict, tmp_path):
 
 def test_a_memory_is_filled_in_short_blocks_that_cover_it_once():
     init = [0] * 700 + [5, 6] + [0] * 70 + [9]
-    design = m.Memory(1100, Word, init=init)
+    design = m.Memory(1500, Word, init=init)
     assert m.to_verilog(design).count("genvar") == 2
     assert_simulates(module_of(design), m.to_verilog(design))
     with m.Simulator(design, "icarus") as sim:
-        assert sim.run(RADDR=range(1100))["RDATA"].tolist() == init + [0] * (1100 - len(init))
+        assert sim.run(RADDR=range(1500))["RDATA"].tolist() == init + [0] * (1500 - len(init))
 
 
 @pytest.mark.parametrize("reset_type", [m.Reset, m.AsyncReset])

@@ -14,8 +14,8 @@ from .wires import Wires
 
 _BODY = INDENT * 2
 # Yosys's time is quadratic in the words that one `initial` block writes. Verilator unrolls a
-# generate loop at most 1,024 times, and Quartus any loop at most 5,000 times.
-_BLOCK = 64
+# generate loop at most 1,024 times, and any loop of up to 64 turns. Quartus stops at 5,000 turns.
+_BLOCK = 128
 _MOST_BLOCKS = 1024
 
 
