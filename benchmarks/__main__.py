@@ -15,6 +15,7 @@ TOPICS = (
     "mesh",
     "area",
     "externalize",
+    "cells",
     "solvers",
     "llvm_text",
 )

@@ -76,6 +76,7 @@ from .sequential.generator import Generator2
 from .sequential.memory import Memory, MultiportMemory
 from .sequential.primitives import LUT, Mux, Wire
 from .sequential.register import Register, register
+from .sequential.single_port import SinglePortMemory
 
 Generator = Generator2
 GND, VCC = Bit(0), Bit(1)
@@ -185,6 +186,7 @@ __all__ = [
     "SimulationFailure",
     "SimulationTimeout",
     "Simulator",
+    "SinglePortMemory",
     "SourceError",
     "ToolError",
     "Tuple",

@@ -26,6 +26,7 @@ from hwdsl.verilog_import.circuits import with_power
 from .arguments import Arguments
 from .port_map import flat_leaves, is_driven
 from .rule import Rule
+from .tiling import wire_tiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ def swap_of(module: ir.Module) -> Swap | None:
 
 
 def declared(rule: Rule, c: Arguments) -> Definition:
+    c = rule._unit(c)
     circuit = rule.declare(c)
     if not isinstance(circuit, Definition):
         what = f"{type(rule).__name__}.declare returned {circuit!r}"
@@ -76,6 +78,21 @@ def declared(rule: Rule, c: Arguments) -> Definition:
 
 def adapter(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Module:
     """It lacks the outputs that the rule does not drive. With no path, it is a design's top."""
+    unit = rule._unit(c)
+    if unit is c:
+        return _around_one(rule, c, foreign, path)
+    macro = replace(_around_one(rule, unit, foreign, path or "tile"), origin=None)
+    if "RDATA" not in macro.outputs:
+        raise unmapped_output(Swap(rule, unit, foreign._module_, path), "RDATA", "tiling", None)
+    with building(Scope(c._module.name)) as scope:
+        io = IO(**_port_types(c._module))
+        wire_tiles(c, unit, definition_of(macro), io)
+        origin = ir.Origin(Swap(rule, c, foreign._module_, path))
+        tiled = finish(scope, io, SimpleNamespace(), origin, hold_inputs=c._module.hold_inputs)
+    return replace(tiled._module_, inline=bool(path), loc=rule._loc)
+
+
+def _around_one(rule: Rule, c: Arguments, foreign: Definition, path: str) -> ir.Module:
     original = c._module
     with building(Scope(original.name)) as scope:
         io = IO(**_port_types(original))

@@ -150,6 +150,8 @@ class PortMap:
                 continue
             self._claim(driven_by, link.theirs, link.label)
             value = concat(*map(as_bits, ours))
+            if self._spreads(link, theirs[link.theirs]):
+                value = concat(*(bit for bit in value for _ in range(self._c.lane_width)))
             if link.label == "E" and self._lacks_test_enable(links):
                 value |= as_bits(outside["TE"])
             _drive([inside[link.theirs]], value, link.inverted)
@@ -162,6 +164,15 @@ class PortMap:
         for port in foreign.ports:
             if port.direction is not Direction.OUTPUT and not is_driven(inside[port.name]):
                 raise self._unconnected(port, foreign, links)
+
+    def _spreads(self, link: _Link, port: Port) -> bool:
+        """Whether a memory's mask of lanes goes to a mask with a bit for each bit of the word."""
+        lane = self._c._values.get("lane_width")
+        return (
+            link.label.startswith("WMASK")
+            and isinstance(lane, int)
+            and port.width == link.width * lane
+        )
 
     def _lacks_test_enable(self, links: list[_Link]) -> bool:
         origin = self._c._module.origin
@@ -187,7 +198,7 @@ class PortMap:
             what = f"{link.label} is an {link.direction}, but {theirs_is}"
             alike = [each.name for each in theirs.values() if each.direction is link.direction]
             raise self._error(WiringError, what, suggestion(port.name, alike))
-        if port.width != link.width:
+        if port.width != link.width and not self._spreads(link, port):
             what = f"{link.label} has {link.width} bits, but {module}.{port.name} has {port.width}"
             fix = "Set the module's width in parameters, or override Rule.connect to adapt it."
             raise self._error(errors.WidthError, what, fix)

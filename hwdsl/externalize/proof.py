@@ -8,22 +8,18 @@ from functools import partial
 from typing import Literal
 
 from hwdsl import ir
-from hwdsl.ir import Node
 from hwdsl.ir.errors import KindError, RangeError
-from hwdsl.sequential.fifo import FIFO, AsyncFIFO
+from hwdsl.ir.shape import RESET_KINDS
 from hwdsl.verify import Verdict
-from hwdsl.verify.formal.conditions import add_conditions, add_output_conditions
 from hwdsl.verify.formal.power_up import Storage
-from hwdsl.verify.formal.problem import Match
 from hwdsl.verify.formal.prover import prove_module
 from hwdsl.verify.ports import flat_outputs
 from hwdsl.verilog_import import check_outside_races, with_bodies
 
 from .arguments import Arguments
-from .monitor import Monitor
+from .goals import Miter, is_fifo
 from .rule import Rule
 from .rules_file import Rules, listed
-from .stream import Ports, own_latency, stream_goals
 from .swap import arguments_of, swapped_top
 
 
@@ -65,34 +61,30 @@ def check(
     rules = _matching(listed(rule), c)
     _check_request(c, mode, when, read_latency)
     for each in rules:
-        monitor = Monitor("check", default, local_reset or not is_fifo(default))
         foreign = swapped_top(each, c)
         imported = with_bodies(foreign)
         check_outside_races(foreign, outputs_are_read=True)
-        theirs = monitor.place("foreign", foreign, monitor.inputs)
-        ours: dict[str, Node] = {}
-        if mode == "cycle":
-            ours = monitor.place("default", default, monitor.inputs)
-            ports = monitor.inputs | ours
-            conditions = add_output_conditions(monitor, when, circuit, ports)
-            goals = _cycle_goals(monitor, c, ours, theirs, conditions)
-        else:
-            ports = monitor.inputs | theirs
-            _check_stream_ports(default, ports)
-            goals = stream_goals(monitor, imported, ports, c, read_latency, patience)
-        assumed = add_conditions(monitor, assume, circuit, ports)
-        hides_words = bool(ours) and is_fifo(default) and not _conditions_read_o(monitor, c, ours)
+        settings = assume, when, read_latency, patience, power_up, local_reset
+        miter = Miter(circuit, c, foreign, imported, *settings)
+        goals = miter.cycle() if mode == "cycle" else miter.stream()
+        hides_words = (
+            mode == "cycle" and is_fifo(default) and not _conditions_read_o(goals.module, c)
+        )
+        has_resets = any(
+            port.shape.kind in RESET_KINDS
+            for port in goals.module.ports
+            if port.direction is ir.Direction.INPUT
+        )
         verdict = prove_module(
-            monitor.finish(),
-            matches=goals,
-            assume=assumed,
-            reset_cycles=reset_cycles if monitor.resets else 0,
+            *goals,
+            reset_cycles=reset_cycles if has_resets else 0,
             depth=depth,
             timeout=timeout,
             reference="default",
             joint_resets=is_fifo(default),
             starts_alike=partial(_starts_alike, power_up, hides_words),
             hidden=hides_words,
+            guide=miter.guide(mode),
         )
         if not verdict:
             culprit = f"for the rule at {each._loc}, " if len(rules) > 1 else ""
@@ -116,20 +108,10 @@ def _starts_alike(power_up: bool, hides_words: bool, cell: Storage) -> bool:
     return not power_up and cell.reset is None
 
 
-def _conditions_read_o(monitor: Monitor, c: Arguments, ours: Ports) -> bool:
+def _conditions_read_o(miter: ir.Module, c: Arguments) -> bool:
+    ours = next(cell.outputs for cell in miter.instances() if cell.name == "default")
     word = {ours[name] for name in flat_outputs(c._module, "O") if name in ours}
-    conditions = (cell for cell in monitor.cells if isinstance(cell, ir.Instance))
-    return any(not word.isdisjoint(cell.inputs.values()) for cell in conditions)
-
-
-def _check_stream_ports(fifo: ir.Module, ports: Ports) -> None:
-    needed = {"full", "empty", *flat_outputs(fifo, "O")} & fifo.outputs.keys()
-    for name in sorted(needed - ports.keys()):
-        raise RangeError(f"a stream cannot be checked with {name} left out", "Map it in ports.")
-
-
-def is_fifo(module: ir.Module) -> bool:
-    return module.origin is not None and module.origin.generator in (FIFO, AsyncFIFO)
+    return any(not word.isdisjoint(cell.inputs.values()) for cell in miter.instances())
 
 
 def _matching(rules: list[Rule], c: Arguments) -> list[Rule]:
@@ -158,25 +140,3 @@ def _check_request(c: Arguments, mode: str, when: object, read_latency: object) 
         raise RangeError('when has no meaning in "stream" mode')
     if mode == "cycle" and read_latency is not None:
         raise RangeError('read_latency has a meaning only in "stream" mode')
-
-
-def _cycle_goals(
-    monitor: Monitor, c: Arguments, ours: Ports, theirs: Ports, conditions: Mapping[str, str]
-) -> list[Match]:
-    if not theirs:
-        raise RangeError(f"there is nothing to compare: the rule maps no output of {c!r}")
-    specified = {name: [monitor.checking] for name in theirs}
-    if is_fifo(c._module):
-        not_empty = monitor.build.not_(ours["empty"])
-        has_word = monitor.delayed("has_word", not_empty, own_latency(c), monitor.clocks[-1])
-        for name in specified.keys() & flat_outputs(c._module, "O"):
-            specified[name].append(has_word)
-    for name in specified.keys() & conditions.keys():
-        specified[name].append(monitor.outputs[conditions[name]])
-    goals = []
-    for port in (port for port in c._module.ports if port.name in theirs):
-        one = monitor.output(f"default.{port.name}", ours[port.name], port.shape)
-        other = monitor.output(f"foreign.{port.name}", theirs[port.name], port.shape)
-        when = monitor.output(f"compared.{port.name}", monitor.all_of(*specified[port.name]))
-        goals.append(Match(port.name, one, other, when))
-    return goals

@@ -18,6 +18,7 @@ from hwdsl.verilog_import.file_list import Paths, each_path
 
 from .arguments import Arguments, generator_name
 from .port_map import Entry, PortMap
+from .tiling import tile_of
 
 T = TypeVar("T")
 PerGroup: TypeAlias = T | Callable[[Arguments], T]
@@ -31,7 +32,8 @@ class Rule:
     ports to the module's: "name", "~name" to invert, a list of those, or None for no counterpart.
     `path` is a pattern, or several, for dotted instance paths. In `instance_name`, `{name}` stands
     for the instance's own. A target or a pattern that names nothing in the design is an error,
-    unless the rule is `optional`.
+    unless the rule is `optional`. With `tile`, a macro's height and width, a memory is built from
+    as many as it needs; all but `when` and `tile` then see the memory that one macro stands for.
 
     For more than that, subclass it and override `declare` or `connect`.
     """
@@ -51,6 +53,7 @@ class Rule:
         include_dirs: Paths = (),
         defines: Mapping[str, object] | None = None,
         optional: bool = False,
+        tile: PerGroup[tuple[int, int]] | None = None,
     ) -> None:
         self._circuit = getattr(target, "_module_", None)
         if not (self._circuit or isinstance(target, str | type)):
@@ -67,7 +70,7 @@ class Rule:
         self._module, self._source, self._parameters = module, source, parameters
         self._ports, self._tie, self._when = ports, tie, when
         self._patterns = None if path is None else [path] if isinstance(path, str) else list(path)
-        self._instance_name = instance_name
+        self._instance_name, self._tile = instance_name, tile
         self._include_dirs, self._defines = each_path(include_dirs), defines
         self._folder = Path.cwd()  # where relative paths start, whenever the rule is applied
         self._loc = ir.here()
@@ -121,6 +124,11 @@ class Rule:
     def _port_map(self, c: Arguments) -> PortMap:
         ports = self._setting("ports", self._ports or {}, c, Mapping)
         return PortMap(c, ports, self._setting("tie", self._tie or {}, c, Mapping), self._loc)
+
+    def _unit(self, c: Arguments) -> Arguments:
+        """What one foreign instance stands for: the circuit, or a tile of it."""
+        size = self._tile(c) if callable(self._tile) else self._tile
+        return c if size is None else tile_of(c, size, self._loc)
 
     def _targets(self, origin: ir.Origin) -> bool:
         """Whether the target is what made a module, or a register."""

@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hwdsl.ir import Location, here
 from hwdsl.ir.errors import KindError, SourceError, suggestion
@@ -36,6 +36,7 @@ _KEYS = {
     "path": _TEXTS,
     "instance_name": _TEXT,
     "optional": _FLAG,
+    "tile": _TABLE,
 }
 _USE_SLASHES = "Write a path with / and not \\."
 _RULE_HEADER = re.compile(r"\s*\[\[\s*rule\s*\]\]")
@@ -146,9 +147,17 @@ class _Table:
             include_dirs=self._paths("include_dirs"),
             defines=values.get("defines"),
             optional=values.get("optional", False),
+            tile=self._tile() if "tile" in values else None,
         )
         rule._folder, rule._loc = self._file.parent, self.place()
         return rule
+
+    def _tile(self) -> Callable[[Arguments], tuple[int, int]]:
+        if self._values["tile"].keys() != {"height", "width"}:
+            fix = "Write: tile = { height = 1024, width = 8 }"
+            raise SourceError("tile needs a height and a width", fix, [self.place("tile")])
+        size = self._computed("tile")
+        return lambda c: cast("tuple[int, int]", (size(c)["height"], size(c)["width"]))
 
     def _paths(self, key: str) -> list[str]:
         value = self._values.get(key, [])

@@ -41,7 +41,7 @@ def apply(top: object, rules: Rules) -> Definition:
 def swapped_top(rule: Rule, c: Arguments) -> ir.Module:
     """The foreign module behind the ports of the circuit itself; only None leaves an output out."""
     module = adapter(rule, c, declared(rule, c), "")
-    swap, left_out = swap_of(module), rule._port_map(c).left_out
+    swap, left_out = swap_of(module), rule._port_map(rule._unit(c)).left_out
     assert swap
     for name in c._module.outputs:
         if name not in module.outputs and name not in left_out:

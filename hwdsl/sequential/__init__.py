@@ -5,5 +5,15 @@ from .decorator import sequential2
 from .fifo import FIFO, AsyncFIFO
 from .memory import Memory, MultiportMemory
 from .register import Register
+from .single_port import SinglePortMemory
 
-__all__ = ["FIFO", "AsyncFIFO", "ClockGate", "Memory", "MultiportMemory", "Register", "sequential2"]
+__all__ = [
+    "FIFO",
+    "AsyncFIFO",
+    "ClockGate",
+    "Memory",
+    "MultiportMemory",
+    "Register",
+    "SinglePortMemory",
+    "sequential2",
+]

@@ -67,8 +67,9 @@ class MultiportMemory(Generator2):
 
 
 class Memory(Generator2):
-    """A RAM or ROM, with ports `RADDR RDATA [RE] WADDR WDATA WE CLK`. Unwritten words are 0.
+    """A RAM or ROM, with ports `RADDR RDATA [RE] WADDR WDATA WE [WMASK] CLK`.
 
+    Unwritten words are 0. With `lane_width`, each bit of the mask lets that many bits be written.
     Through the ports, a read and a write of one address in one cycle gives the old word. With
     `clock_per_port`, `RCLK` and `WCLK` stand in place of `CLK`.
     """
@@ -83,6 +84,7 @@ class Memory(Generator2):
         read_only: bool = False,
         init: Iterable[object] | None = None,
         has_read_enable: bool = False,
+        lane_width: int | None = None,
         *,
         clock_per_port: bool = False,
         attributes: GivenAttributes = None,
@@ -98,7 +100,7 @@ class Memory(Generator2):
             has_read_enable,
             read_latency,
             init,
-            None,
+            lane_width,
             clock_per_port,
         )
 

@@ -159,9 +159,7 @@ class MemoryInstance(Storage):
         if not shape.writers:
             raise WiringError("this memory is read-only", "Make it without read_only=True.")
         if mask is not None and not shape.lane_width:
-            raise KindError(
-                "this memory has no write mask", "Use m.MultiportMemory with lane_width."
-            )
+            raise KindError("this memory has no write mask", "Give it a lane_width.")
         address, in_range = self._address(addr)
         enable = self._on_this_path() & convert(when, Bit) & in_range
         last = self._written[-1] if self._written else None

@@ -112,7 +112,10 @@ def test_draw(hwdsl):
 
 def test_check_proves_each_distinct_circuit_once(hwdsl, rules):
     status, out, _ = hwdsl("check", *SWAPPED)
-    assert (status, out.count("vendor_fifo for FIFO("), out.count("proved")) == (0, 1, 1)
+    assert (status, out.count("vendor_fifo for FIFO("), out.count("proved:")) == (0, 1, 1)
+    heading, row = out.splitlines()[-2:]
+    assert heading.split() == ["Cell", "Size", "Verdict", "Time"]
+    assert re.fullmatch(r"vendor_fifo +\d+ x \d+ +proved +\d+\.\d s", row)
 
 
 def test_check_shows_a_fault(hwdsl, rules):

@@ -125,9 +125,12 @@ class ProofContext:
             state = self.concrete.step(state, cycle).after
         return Witness(dict(power_up), resets, cycles)
 
+    def first_state(self, trace: Witness) -> State[int]:
+        return self._start(PowerUp(lambda place, _: trace.power_up.get(place, 0)), trace.resets)
+
     def last_values(self, trace: Witness) -> Callable[[Node], int]:
         """The value of each node in a run's last cycle."""
-        state = self._start(PowerUp(lambda place, _: trace.power_up.get(place, 0)), trace.resets)
+        state = self.first_state(trace)
         for inputs in trace.cycles[:-1]:
             state = self.concrete.step(state, inputs).after
         return self.concrete.values(state, trace.cycles[-1])

@@ -254,6 +254,8 @@ class Recording:
                 if problem.is_reference(assertion.name):
                     excused = build.or_(excused, bit)
             for assertion, bit in recorder.failures:
+                if problem.is_reference(assertion.name):
+                    continue
                 failed.append(build.and_(bit, build.not_(excused)))
                 if assertion.message != BROKEN_QUALIFIER:
                     self.stops = build.or_(self.stops, failed[-1])
@@ -321,7 +323,8 @@ def _hidden_copies(problem: Problem, recorder: Recorder) -> dict[Node, Node]:
         contents = recorder.start_of[cell.array]
         parts[cell.name] = [contents.array] if isinstance(contents, WriteLog) else contents
     memories = (pair for pair in problem.unset.copies.items() if pair[0] in parts)
-    return {a: b for one, other in memories for a, b in zip(parts[one], parts[other], strict=True)}
+    alike = [(parts[one], parts[other]) for one, other in memories]
+    return {a: b for x, y in alike if len(x) == len(y) for a, b in zip(x, y, strict=True)}
 
 
 def _cone_of_influence(

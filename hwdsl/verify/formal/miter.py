@@ -31,7 +31,7 @@ class Harness:
         inputs = {p.name: signals[p.name] for p in ports if p.direction is not Direction.OUTPUT}
         results = {p.name: self.build.source(Op.RESULT, p.width) for p in outputs_of(design)}
         self.cells.append(Instance(name, design, inputs, results, loc=design.loc))
-        return results
+        return dict(results)
 
     def output(self, name: str, node: Node, shape: Scalar | None = None) -> str:
         self.ports[name] = Port(name, Direction.OUTPUT, shape or Scalar(node.width))

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from hwdsl import ir
 from hwdsl.interp.events import OscillationError
@@ -22,13 +24,44 @@ from hwdsl.verilog_import.inline import inline_as_instance
 from ..ports import inputs_of
 from .context import ProofContext, Witness
 from .counterexample import Counterexample, confirmed
+from .learning import prove_by_learning
+from .lookahead import prove_by_lookahead
 from .machine import Machine, Recording
+from .narrowing import narrowed
 from .power_up import Storage, Unset, all_state, namesakes, paired, unset_inputs
+from .predicates import Tag
 from .problem import Match, Problem
 from .recorder import NotSettled
-from .search import SHORTENING_SECONDS, Search
+from .scenarios import Scenario, directed_failure
+from .search import SHORTENING_SECONDS, Method, Search
 from .vacuity import vacuity_warnings
 from .verdict import Verdict
+
+
+class Goals(NamedTuple):
+    """A module, with what must hold and the one-bit outputs that are assumed."""
+
+    module: Module
+    matches: Sequence[Match]
+    assume: Sequence[str]
+
+
+class Guide(NamedTuple):
+    """What the caller knows of a design, so that it is decided at any size.
+
+    `scenarios` are run first; on `tested`, if given, whose every failure must be a real one. `tag`
+    describes a monitor in the module, or in `tagged`, whose goals must imply the module's.
+    `write_enables` are the inputs that write a memory.
+    """
+
+    scenarios: Sequence[Scenario] = ()
+    tested: Goals | None = None
+    tag: Tag | None = None
+    tagged: Goals | None = None
+    write_enables: Sequence[str] = ()
+
+
+_NO_GUIDE = Guide()
 
 
 def prove_module(
@@ -46,6 +79,7 @@ def prove_module(
     starts_alike: Callable[[Storage], bool] = lambda cell: False,
     hidden: bool = False,
     unpowered: Sequence[str] = (),
+    guide: Guide = _NO_GUIDE,
 ) -> Verdict:
     """The goals are `matches` and the assertions under `module`; `assume` names one-bit outputs.
 
@@ -60,29 +94,36 @@ def prove_module(
     if not isinstance(timeout, int | float) or not timeout > 0:
         raise RangeError(f"timeout must be a positive number of seconds, not {timeout!r}")
     deadline = time.monotonic() + timeout
-    traced, x_inputs, unset = _flat(module, unasserted)
-    flat = prune(traced)
-    if not matches and not flat.cells_of(Assertion):
+
+    def posed(goals: Goals) -> Problem:
+        traced, x_inputs, unset = _flat(goals.module, unasserted)
+        flat = prune(traced)
+        is_within = within_cycle
+        if is_within is None:
+            is_within = not is_plainly_clocked(flat, clock_inputs(flat))
+        copies, resets = paired(flat, unset, starts_alike), reset_cycles
+        if unpowered:
+            unset = unset | all_state(flat, goals.module, unpowered)
+            copies = namesakes(flat, unset, unpowered)
+            resets = resets or int(any(p.shape.kind in RESET_KINDS for p in inputs_of(flat)))
+        power_up = Unset(unset | unset_inputs(flat, unset), copies, hidden)
+        settings = is_within, resets, x_inputs, power_up, reference, joint_resets
+        return Problem(flat, traced, goals.matches, goals.assume, *settings)
+
+    problem = posed(Goals(module, matches, assume))
+    if not matches and not problem.module.cells_of(Assertion):
         what = f"there is nothing to prove: {module.name} has no assertion on a signal"
         fix = "Add one inside `__call__`, or give a condition on the ports as `always=`."
         raise RangeError(what, fix)
-    if within_cycle is None:
-        within_cycle = not is_plainly_clocked(flat, clock_inputs(flat))
-    copies = paired(flat, unset, starts_alike)
-    if unpowered:
-        unset = unset | all_state(flat, module, unpowered)
-        copies = namesakes(flat, unset, unpowered)
-        reset_cycles = reset_cycles or int(
-            any(p.shape.kind in RESET_KINDS for p in inputs_of(flat))
-        )
-    power_up = Unset(unset | unset_inputs(flat, unset), copies, hidden)
-    settings = within_cycle, reset_cycles, x_inputs, power_up, reference, joint_resets
-    problem = Problem(flat, traced, matches, assume, *settings)
     if reset_cycles and not problem.resets:
         raise RangeError(f"reset_cycles is {reset_cycles}, but there is no reset input")
     try:
         recording = Recording(problem, deadline)
-        if reference and (found := _stop_in_reset(recording, deadline)):
+        found = _stop_in_reset(recording, deadline) if reference else None
+        if guide.scenarios and not found:
+            tested = Recording(posed(guide.tested), deadline) if guide.tested else recording
+            found = _directed_test(tested, guide.scenarios, deadline)
+        if found:
             return Verdict("different", str(found), 0, found)
     except (NotSettled, OscillationError):
         why = "a clock or an asynchronous reset depends on state that it drives, and may oscillate"
@@ -91,15 +132,47 @@ def prove_module(
         return Verdict("unknown", f"the time limit of {timeout:g} s ran out", 0)
 
     search = Search(ProofContext(recording.machine(), deadline, Symbolic()), depth)
-    search.run()
+    methods: dict[str, Method] = {}
+    if guide.write_enables:
+        how = "by induction on what any address would read"
+        methods[how] = prove_by_lookahead(search.context, guide.write_enables)
+    if guide.tag:
+        tagged = partial(posed, guide.tagged) if guide.tagged else lambda: problem
+        how = "by an invariant that follows any one word"
+        methods[how] = _follow_a_word(tagged, guide.tag, guide.scenarios, deadline)
+    search.run(methods=methods)
     if search.trace:
         found = _counterexample(search.context, search.trace)
         return Verdict("different", str(found), search.safe_cycles, found)
     verdict = _verdict(search, depth, timeout)
+    if guide.scenarios and not verdict:
+        cycles = sum(phase.cycles for scenario in guide.scenarios for phase in scenario)
+        covered = f"; {cycles:,} cycles of directed stimulus showed no failure"
+        verdict = replace(verdict, reason=verdict.reason + covered)
     for vacuity in vacuity_warnings(recording, deadline, depth, bool(verdict)):
         if verdict or vacuity.is_certain:
             return Verdict("unknown", vacuity.reason, 0)
     return verdict
+
+
+def _directed_test(
+    recording: Recording, scenarios: Sequence[Scenario], deadline: float
+) -> Counterexample | None:
+    context = ProofContext(recording.machine(), deadline, Symbolic())
+    trace = directed_failure(context, scenarios)
+    return _confirmed(recording.problem, context.machine, trace) if trace else None
+
+
+def _follow_a_word(
+    tagged: Callable[[], Problem], tag: Tag, scenarios: Sequence[Scenario], deadline: float
+) -> Method:
+    problem = tagged()
+    try:
+        recording = Recording(narrowed(problem, tag.goals), deadline)
+    except (NotSettled, OscillationError):
+        return False
+    context = ProofContext(recording.machine(), deadline, Symbolic())
+    return (yield from prove_by_learning(context, recording.build, tag, scenarios))
 
 
 def _stop_in_reset(recording: Recording, deadline: float) -> Counterexample | None:

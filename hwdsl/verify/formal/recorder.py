@@ -114,7 +114,8 @@ class Recorder(Semantics[Node]):
     def array(self, memory: Memory) -> Contents:
         build, width, height = self.build, memory.array.width, memory.height
         contents: Contents
-        if height > _MOST_SEPARATE_WORDS:
+        is_shift_register = sum(port.address.op is Op.CONST for port in memory.writes) > height // 2
+        if height > _MOST_SEPARATE_WORDS and not is_shift_register:
             contents = WriteLog(build.source(Op.ARRAY, width, height))
         else:
             contents = tuple(build.source(Op.STATE, width) for _ in range(height))
@@ -129,6 +130,8 @@ class Recorder(Semantics[Node]):
                 hit = build.and_(port.enable, self._equal(port.address, address))
                 word = self._written(word, hit, port.data, port.low)
             return build.mux(self._below(address, array.array.attr), word, zero)
+        if address.op is Op.CONST:
+            return array[address.attr] if address.attr < len(array) else zero
         words = list(array[: 1 << min(address.width, address_width(len(array)))])
         for index in range((len(words) - 1).bit_length()):
             bit, words = build.slice(address, index, 1), words + words[-1:] * (len(words) % 2)
@@ -148,6 +151,10 @@ class Recorder(Semantics[Node]):
         if isinstance(array, WriteLog):
             write = replace(port, clock=enable, enable=enable, address=address, data=data)
             return WriteLog(array.array, (*array.writes, write))
+        if address.op is Op.CONST:
+            at, changed = address.attr, array[address.attr : address.attr + 1]
+            written = (self._written(word, enable, data, port.low) for word in changed)
+            return (*array[:at], *written, *array[at + 1 :])
         hits = (
             build.and_(enable, self._equal(address, build.const(address_width(len(array)), index)))
             for index in range(len(array))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 
 from hwdsl.interp.symbolic import Solver, Term
 
@@ -13,6 +13,8 @@ from .invariants import Invariant, StateBits, control_choices, same_named_words
 from .uninterpreted import Uninterpreted, is_hard
 
 SHORTENING_SECONDS = 10
+Method = Generator[None, None, bool]  # it pauses often, and says at last whether all is proved
+_METHOD_SHARE = 40
 _FIRST_WALK = 500  # cycles
 
 
@@ -30,15 +32,18 @@ class Search:
         self.timed_out = False
         self._inductive_at = math.inf  # the proof needs this many safe cycles to start from
 
-    def run(self, random_walk: bool = False) -> None:
-        """With `random_walk`, ever longer random runs go on until something is decided."""
+    def run(self, random_walk: bool = False, methods: Mapping[str, Method] | None = None) -> None:
+        """With `random_walk`, ever longer random runs go on until something is decided.
+
+        `methods` are more ways to a proof, each under the words that say how it was made.
+        """
         context = self.context
         try:
             self.trace = context.simulate()
             if not self.trace:
-                self._interleave(
-                    self._strategies() | ({self._random_walk(): 2} if random_walk else {})
-                )
+                shares = {self._try(*each): _METHOD_SHARE for each in (methods or {}).items()}
+                shares |= self._strategies() | ({self._random_walk(): 2} if random_walk else {})
+                self._interleave(shares)
             elif not self._any_trace:  # only a shorter one is of interest now
                 context.deadline = min(context.deadline, time.monotonic() + SHORTENING_SECONDS)
                 self.depth = min(self.depth, len(self.trace.cycles) - 1)
@@ -73,6 +78,10 @@ class Search:
                 del spent[strategy]
             if self._inductive_at <= self.safe_cycles:
                 self.proof = "by induction"
+
+    def _try(self, how: str, method: Method) -> Iterator[None]:
+        if (yield from method):
+            self.proof = how
 
     def _random_walk(self) -> Iterator[None]:
         length = _FIRST_WALK
