@@ -1,8 +1,6 @@
 """Fixed-point numbers: `SFixed` and `UFixed`.
 
-A value is an exact int, its count of the type's smallest steps, so `integers.py` builds the logic.
-A result's format follows from its operands' formats alone. Its bounds are often tighter, as after
-a long sum; they set the width of the logic, and decide whether an overflow is possible.
+Each operator turns its operands into the terms of `fixed_terms.py`, and a term back into a value.
 """
 
 from __future__ import annotations
@@ -10,7 +8,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, ClassVar, NoReturn, Self, cast
@@ -21,6 +19,7 @@ from hwdsl.support.rationals import decimal_text, exact_number, fraction_bits
 
 from .bits import Bit, SInt, UInt, check_size
 from .directions import Declared, undirected
+from .fixed_terms import Term, aligned, arithmetic, untyped_term
 from .integers import (
     COMPARISON_NAMES,
     Integer,
@@ -28,7 +27,6 @@ from .integers import (
     Range,
     integer,
     node_at,
-    range_of,
     within,
 )
 from .limits import MAX_WIDTH
@@ -40,29 +38,6 @@ from .value import L, Leaf, TypeMeta, Value, cannot_convert, check_type, describ
 REAL_NUMBERS = (float, Fraction, Decimal)
 # A float with more significant bits stands for another number, as 0.1 does for a tenth.
 _EXACT_FLOAT_BITS = 32
-
-
-@dataclass(frozen=True)
-class _Term:
-    """Any operand: `steps / 2**fraction`, in a format, with `steps` known to be within `bounds`."""
-
-    steps: Integer
-    bounds: Range
-    signed: bool
-    whole: int
-    fraction: int
-    format_varies: bool = False
-
-    def scaled(self, fraction: int) -> _Term:
-        """The same number with more fraction bits."""
-        shift, (low, high) = fraction - self.fraction, self.bounds
-        steps = self.steps << shift if shift else self.steps
-        return replace(self, steps=steps, bounds=(low << shift, high << shift), fraction=fraction)
-
-    def value(self) -> Fixed:
-        value = _from_steps(_format(self.signed, self.whole, self.fraction), self.steps)
-        value._bounds, value._format_varies = self.bounds, self.format_varies
-        return value
 
 
 class Fixed(Leaf):
@@ -140,10 +115,10 @@ class Fixed(Leaf):
     def _refuse_use(self, what: str, fix: str) -> NoReturn:
         netlist_for(self).refuse(KindError(what, fix))
 
-    def _term(self) -> _Term:
+    def _term(self) -> Term:
         steps = integer(netlist_for(self), self._node, self._bounds)
         format = (self._signed, self.integer_bits, self.fraction_bits)
-        return _Term(steps, self._bounds, *format, self._format_varies)
+        return Term(steps, self._bounds, *format, self._format_varies)
 
     def _integer(self) -> NoReturn:
         self._refuse_use(
@@ -179,12 +154,12 @@ class Fixed(Leaf):
     def __neg__(self) -> Fixed:
         a = self._term()
         bounds = (-a.bounds[1], -a.bounds[0])
-        return replace(a, steps=-a.steps, bounds=bounds, signed=True, whole=a.whole + 1).value()
+        return _value(replace(a, steps=-a.steps, bounds=bounds, signed=True, whole=a.whole + 1))
 
     def __abs__(self) -> Fixed:
         a, (low, high) = self._term(), self._bounds
         bounds = (max(0, low, -high), max(-low, high))
-        return replace(a, steps=abs(a.steps), bounds=bounds, signed=False).value()
+        return _value(replace(a, steps=abs(a.steps), bounds=bounds, signed=False))
 
     def __lshift__(self, amount: object) -> Fixed:
         return self._times_power_of_two(self._constant_count(amount, "a shift amount"))
@@ -237,7 +212,7 @@ class Fixed(Leaf):
         """Moves the point, and so loses no bit."""
         a = self._term().scaled(max(self.fraction_bits, exponent))
         whole = max(a.whole + exponent, int(a.signed))
-        return replace(a, whole=whole, fraction=a.fraction - exponent).value()
+        return _value(replace(a, whole=whole, fraction=a.fraction - exponent))
 
     def _no_division(self, other: object = None) -> NoReturn:
         self._refuse_use(
@@ -251,7 +226,7 @@ class Fixed(Leaf):
 
     __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _no_division
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = _no_logic
-    __invert__ = __rlshift__ = __rrshift__ = _no_logic
+    __invert__ = __rlshift__ = __rrshift__ = __getitem__ = _no_logic
 
 
 class SFixed(Fixed):
@@ -298,6 +273,12 @@ def fixed_type(shape: Scalar) -> type[Fixed]:
     return _FORMATS.setdefault(shape, T)
 
 
+def _value(term: Term) -> Fixed:
+    value = _from_steps(_format(term.signed, term.whole, term.fraction), term.steps)
+    value._bounds, value._format_varies = term.bounds, term.format_varies
+    return value
+
+
 def _from_steps(T: type[L], steps: Integer) -> L:
     """The low bits of `steps`."""
     if not isinstance(steps, IntSignal):
@@ -315,22 +296,14 @@ def _constant_number(source: object) -> Fraction | None:
     return exact_number(source) if isinstance(source, (int, *REAL_NUMBERS)) else None
 
 
-def _untyped_term(steps: Integer, fraction: int) -> _Term:
-    """In the narrowest format that holds it."""
-    low, high = range_of(steps)
-    width = max(~low, high).bit_length() + 1 if low < 0 else high.bit_length()
-    whole = max(width - fraction, int(low < 0 or not fraction))
-    return _Term(steps, (low, high), low < 0, whole, fraction)
-
-
-def _term_of(source: object, fraction: int = 0) -> _Term | None:
+def _term_of(source: object, fraction: int = 0) -> Term | None:
     """None if it is no number, or has no format. A float may always have `fraction` places."""
     if isinstance(source, Fixed):
         return source._term()
     if isinstance(source, UInt | SInt | Bit):
-        return _Term(source._integer(), source._range(), source._signed, source._node.width, 0)
+        return Term(source._integer(), source._range(), source._signed, source._node.width, 0)
     if isinstance(source, IntSignal):
-        return _untyped_term(within(source, None), 0)
+        return untyped_term(within(source, None), 0)
     number = _constant_number(source)
     places = None if number is None else fraction_bits(number)
     if number is None or places is None:
@@ -338,30 +311,19 @@ def _term_of(source: object, fraction: int = 0) -> _Term | None:
     if isinstance(source, float) and places > fraction:
         if number.numerator.bit_length() > _EXACT_FLOAT_BITS:
             return None
-    return _untyped_term(number.numerator, places)
+    return untyped_term(number.numerator, places)
 
 
-def _aligned(terms: Sequence[_Term]) -> list[_Term]:
-    """All in the narrowest format that holds each one's."""
-    signed, fraction = any(each.signed for each in terms), max(each.fraction for each in terms)
-    whole = max(each.whole + (signed and not each.signed) for each in terms)
-    varies = any(each.format_varies for each in terms)
-    return [
-        replace(each.scaled(fraction), signed=signed, whole=whole, format_varies=varies)
-        for each in terms
-    ]
-
-
-def _terms_beside_fixed(values: Sequence[object]) -> list[_Term] | None:
+def _terms_beside_fixed(values: Sequence[object]) -> list[Term] | None:
     fraction = max(each.fraction_bits for each in values if isinstance(each, Fixed))
     terms = [_term_of(each, fraction) for each in values]
-    return cast("list[_Term]", terms) if all(terms) else None
+    return cast("list[Term]", terms) if all(terms) else None
 
 
 def in_one_format(values: Sequence[object]) -> Sequence[object]:
     """If these are numbers, some of them fixed point, each in the format that holds them all."""
     terms = any(isinstance(each, Fixed) for each in values) and _terms_beside_fixed(values)
-    return [each.value() for each in _aligned(terms)] if terms else values
+    return [_value(each) for each in aligned(terms)] if terms else values
 
 
 def choose_fixed(netlist: Netlist, select: Node, if_one: object, if_zero: object) -> Fixed | None:
@@ -371,8 +333,8 @@ def choose_fixed(netlist: Netlist, select: Node, if_one: object, if_zero: object
         return None  # a vector's own arithmetic wraps, so it must keep its type
     if not (terms := _terms_beside_fixed(arms)):
         return None
-    a, b = _aligned(terms)
-    one, zero = a.value(), b.value()
+    a, b = aligned(terms)
+    one, zero = _value(a), _value(b)
     chosen = one._wrap(netlist.mux(select, netlist.node_of(one), netlist.node_of(zero)), netlist)
     chosen._bounds = (min(a.bounds[0], b.bounds[0]), max(a.bounds[1], b.bounds[1]))
     widened = any(isinstance(arm, Fixed) and type(arm) is not type(chosen) for arm in arms)
@@ -430,18 +392,6 @@ def _misfit(
 # Operators
 
 
-def _arithmetic(name: str, a: _Term, b: _Term) -> Fixed:
-    if name == "mul":
-        signed, whole, fraction = a.signed or b.signed, a.whole + b.whole, a.fraction + b.fraction
-    else:
-        a, b = _aligned([a, b])
-        signed, whole, fraction = a.signed or name == "sub", a.whole + 1, a.fraction
-    function = getattr(operator, name)
-    corners = [function(x, y) for x in a.bounds for y in b.bounds]
-    bounds, varies = (min(corners), max(corners)), a.format_varies or b.format_varies
-    return _Term(function(a.steps, b.steps), bounds, signed, whole, fraction, varies).value()
-
-
 def _compare_with_constant(name: str, a: Fixed, other: float | Fraction | Decimal) -> Bit:
     """Exact for any number, since the steps are compared with the nearest int on the right side."""
     compare, number = getattr(operator, name), exact_number(other)
@@ -468,9 +418,9 @@ def _operate(name: str, reflected: bool, self: Fixed, other: object) -> object:
     if b is None:
         return NotImplemented
     if name in COMPARISON_NAMES:
-        a, b = _aligned([a, b])
+        a, b = aligned([a, b])
         return Bit(getattr(operator, name)(a.steps, b.steps))
-    return _arithmetic(name, b, a) if reflected else _arithmetic(name, a, b)
+    return _value(arithmetic(name, b, a) if reflected else arithmetic(name, a, b))
 
 
 def _method(name: str, reflected: bool) -> Callable[[Fixed, object], object]:

@@ -52,6 +52,7 @@ def test_a_type_knows_its_format():
         (lambda: 1 / Q(1), m.KindError, "reciprocal"),
         (lambda: Q(1) // 2, m.KindError, "reciprocal"),
         (lambda: Q(1) & 1, m.KindError, "no operators on bits"),
+        (lambda: Q(1)[0], m.KindError, "m.as_bits(x)"),
         (lambda: Q(1) >> -1, m.RangeError, "negative"),
         (lambda: int(Q(1)), m.KindError, "math.trunc(x)"),
         (lambda: m.SInt[8](Q(1)), m.KindError, "x.to(m.SInt[8], rounding=, overflow=)"),
