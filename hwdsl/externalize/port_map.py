@@ -9,7 +9,7 @@ from hwdsl import ir
 from hwdsl.ir import Direction, Kind, Location, Port, errors
 from hwdsl.ir.errors import HardwareError, KindError, RangeError, WiringError, suggestion
 from hwdsl.lang.bits import Bits
-from hwdsl.lang.functions import as_bits, concat
+from hwdsl.lang.functions import as_bits, concat, from_bits
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.io import IO, HasPorts
 from hwdsl.lang.sink import Sink
@@ -265,5 +265,5 @@ def _drive(sinks: list[Leaf], value: Bits, inverted: bool = False) -> None:
     for sink in sinks:
         high = low + sink._shape.width
         if not is_driven(sink):
-            sink @= type(sink)(value[low:high])
+            sink @= from_bits(type(sink), value[low:high])
         low = high

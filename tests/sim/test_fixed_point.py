@@ -9,8 +9,11 @@ import pytest
 from vcd.reader import TokenKind, tokenize
 
 import hwdsl as m
+from hwdsl.sim import XValue
 from hwdsl.targets import Binary
 from tests.support.language import interpreted, wired
+from tests.support.tools import need
+from tests.support.vendor_rules import push_pop
 
 Q = m.SFixed[4, 4]
 
@@ -87,6 +90,31 @@ def test_a_trace_has_numbers(tmp_path, T, kind, expected):
     with open(tmp_path / "run.vcd", "rb") as file:
         changes = [token.data.value for token in tokenize(file) if token.kind is kind]
     assert changes[-2:] == [expected, expected]
+
+
+def test_an_unknown_number_is_an_x_and_in_a_trace_nan(tmp_path):
+    need("iverilog", "vvp")
+    (source,) = m.define_from_verilog("module u(output [7:0] o); assign o = 8'bx; endmodule")
+    design = wired(lambda x: {"y": m.from_bits(Q, source().o)}, x=Q)
+    with m.Simulator(design, "icarus", trace=tmp_path / "run.vcd") as sim:
+        assert type(sim(0)) is type(sim.run(x=[1])["y"][0]) is XValue
+    assert "rnan " in (tmp_path / "run.vcd").read_text()
+
+
+def test_a_fifo_of_fixed_point_can_be_swapped_for_verilog():
+    class Buffer(m.Generator2):
+        def __init__(self):
+            self.queue = m.FIFO(Q, 4)()
+
+        def __call__(self, x: Q, read: m.Bit) -> Q:
+            if read:
+                return self.queue.pop()
+            self.queue.push(x)
+            return 0
+
+    for design in (Buffer(), m.externalize.apply(Buffer(), [push_pop()])):
+        sim = interpreted(design)
+        assert [sim(-1.5, 0), sim(0.25, 0), sim(0, 1), sim(0, 1)] == [0, 0, -1.5, 0.25]
 
 
 def halving(rounding, T=Q):
