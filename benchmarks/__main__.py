@@ -14,6 +14,7 @@ TOPICS = (
     "lanes",
     "mesh",
     "area",
+    "pipeline",
     "externalize",
     "cells",
     "solvers",

@@ -74,6 +74,7 @@ from .sequential.decorator import inline_combinational, sequential2
 from .sequential.fifo import FIFO, AsyncFIFO
 from .sequential.generator import Generator2
 from .sequential.memory import Memory, MultiportMemory
+from .sequential.pipeline import pipeline
 from .sequential.primitives import LUT, Mux, Wire
 from .sequential.register import Register, register
 from .sequential.single_port import SinglePortMemory
@@ -243,6 +244,7 @@ __all__ = [
     "mux",
     "negedge",
     "otherwise",
+    "pipeline",
     "posedge",
     "product",
     "read_memory_file",

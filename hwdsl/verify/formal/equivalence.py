@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from hwdsl.ir import module_of
+from hwdsl.ir import Node, module_of
 from hwdsl.ir.errors import RangeError
 from hwdsl.passes.pins import resolve_pins
+from hwdsl.sim.access import whole_number
 
 from ..ports import check_same_ports, outputs_of
 from .conditions import add_conditions, add_output_conditions
@@ -23,6 +24,7 @@ def equivalent(
     *,
     assume: object | Sequence[object] = (),
     when: Mapping[str, object] | None = None,
+    latency: int = 0,
     reset_cycles: int = 0,
     timeout: float = 60.0,
     within_cycle: bool | None = None,
@@ -35,6 +37,9 @@ def equivalent(
     output in `when` is compared only while its condition holds. Every reset is held active for the
     first `reset_cycles`, in which nothing is compared. A difference is sought for `depth` cycles,
     and all work stops after `timeout` seconds.
+
+    With a `latency`, the outputs of `b` are compared with those that `a` gave so many cycles
+    before, as for a pipeline. `when` is then of that earlier cycle, and `depth` starts after it.
 
     With `within_cycle`, outputs are also compared while the clock is high, and inputs may change
     then. By default that is so if there is a latch, or any logic on a clock.
@@ -53,6 +58,9 @@ def equivalent(
     only_when = add_output_conditions(harness, when, a, ports)
     shapes = {port.name: port.shape for port in second.ports}
     matches = []
+    if latency := whole_number(latency, "latency"):
+        depth = whole_number(depth, "depth", least=1) + latency
+        left, only_when = _delayed(harness, left, only_when, latency)
     for port in outputs_of(first):
         one = harness.output(f"a.{port.name}", left[port.name], port.shape)
         other = harness.output(f"b.{port.name}", right[port.name], shapes[port.name])
@@ -63,6 +71,20 @@ def equivalent(
     unpowered = () if power_up else both
     miter = harness.finish()
     return prove_module(miter, matches, assumed, *settings, unasserted=both, unpowered=unpowered)
+
+
+def _delayed(
+    harness: Harness, outputs: Mapping[str, Node], only_when: Mapping[str, str], latency: int
+) -> tuple[dict[str, Node], dict[str, str]]:
+    """The outputs and their conditions, `latency` cycles later. No condition holds before then."""
+    late, conditions = {}, {}
+    filled = harness.shifted("filled", harness.build.const(1, 1), latency)
+    for name, node in outputs.items():
+        late[name], checked = harness.shifted(name, node, latency), filled
+        if name in only_when:
+            checked = harness.shifted(f"when.{name}", harness.outputs[only_when[name]], latency)
+        conditions[name] = harness.output(f"checked.{name}", checked)
+    return late, conditions
 
 
 def prove(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from hwdsl import ir
 from hwdsl.ir import Direction, Instance, Module, Node, Op, Port, Scalar
+from hwdsl.ir.errors import RangeError
 
 from ..ports import outputs_of, shared_inputs
 
@@ -32,6 +33,19 @@ class Harness:
         results = {p.name: self.build.source(Op.RESULT, p.width) for p in outputs_of(design)}
         self.cells.append(Instance(name, design, inputs, results, loc=design.loc))
         return dict(results)
+
+    def shifted(self, name: str, node: Node, cycles: int) -> Node:
+        """`node` through a shift register that starts at 0."""
+        clocks = [port.name for port in self.ports.values() if port.shape.kind is ir.Kind.CLOCK]
+        clocks = [each for each in clocks if each in self.inputs]
+        if len(clocks) != 1:
+            raise RangeError(f"a latency needs one clock input, and there are {len(clocks)}")
+        clock, zero = self.inputs[clocks[0]], self.build.const(node.width, 0)
+        for cycle in range(cycles):
+            state, path = self.build.source(Op.STATE, node.width), f"delay.{name}.{cycle}"
+            self.cells.append(ir.Register(path, Scalar(node.width), state, node, clock, zero))
+            node = state
+        return node
 
     def output(self, name: str, node: Node, shape: Scalar | None = None) -> str:
         self.ports[name] = Port(name, Direction.OUTPUT, shape or Scalar(node.width))

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from hwdsl.interp.symbolic import Solver, Term
 
 from .context import ProofContext, Witness
+from .feed_forward import cannot_fail_after, flush_cycles
 from .invariants import Invariant, StateBits, control_choices, same_named_words
 from .uninterpreted import Uninterpreted, is_hard
 
@@ -61,7 +62,8 @@ class Search:
             return {self._induct(each, layout): 1 for each in contexts[:-1]} | {
                 self._combinational(): 1
             }
-        shares = {self._induct(contexts[0], layout, groups): 8} if groups else {}
+        shares = {self._feed_forward(): 100}
+        shares |= {self._induct(contexts[0], layout, groups): 8} if groups else {}
         shares |= {self._induct(each, layout): 1 for each in contexts}
         return shares | {self._bmc(): 1, self._split(layout): 2}
 
@@ -111,6 +113,14 @@ class Search:
         yield from self._bmc()
         if not self.trace:
             self.proof = "for all inputs; no state is carried from one cycle to the next"
+
+    def _feed_forward(self) -> Iterator[None]:
+        """BMC covers the cycles in which the first state is flushed, and hashing all later ones."""
+        machine = self.context.machine
+        cycles = flush_cycles(machine)
+        if cycles is not None and cycles <= self.depth:
+            if (yield from cannot_fail_after(machine, cycles)):
+                self._inductive_at = min(self._inductive_at, cycles)
 
     def _induct(
         self, context: ProofContext, layout: StateBits, groups: Sequence[Sequence[int]] = ()
