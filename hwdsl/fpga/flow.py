@@ -72,7 +72,8 @@ def build(
             (work / f"pins{part.pin_suffix}").write_text(constraints, encoding="utf-8")
             nextpnr_log = _place_and_route(part, work, targets.get("", timing.NO_TARGET), seed)
         report: timing.JsonReport = json.loads((work / "report.json").read_bytes())
-        found, crossings = timing.clocks(report, netlist, source), timing.crossings(report)
+        found = timing.clocks(report, netlist, source, targets)
+        crossings = timing.crossings(report)
         base = folder / plain(top.name)
         files: dict[str, str | bytes] = {
             ".netlist.v": (work / "netlist.v").read_bytes(),

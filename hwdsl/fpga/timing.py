@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -58,17 +58,21 @@ class Clock:
         return self.target is not None and self.fmax < self.target
 
 
-def clocks(report: JsonReport, netlist: Netlist, design: Lowered) -> list[Clock]:
+def clocks(
+    report: JsonReport, netlist: Netlist, design: Lowered, targets: Mapping[str, float]
+) -> list[Clock]:
+    """The user's `targets` come before those that nextpnr read, or derived from a PLL."""
     found = []
     for net, figures in report["fmax"].items():
         paths = [each for each in report["critical_paths"] if _ends(each) == (net, net)]
         slowest = max(paths, key=_period, default=None)
-        target = figures["constraint"]
+        name, theirs = unbuffered(net), figures["constraint"]
+        target = None if math.isclose(theirs, NO_TARGET, rel_tol=1e-3) else round(theirs, 3)
         found.append(
             Clock(
-                unbuffered(net),
+                name,
                 figures["achieved"],
-                None if math.isclose(target, NO_TARGET, rel_tol=1e-3) else round(target, 3),
+                targets.get(name) or targets.get("") or target,
                 tuple(_steps(slowest["path"], netlist, design)) if slowest else (),
             )
         )
@@ -104,7 +108,8 @@ def _steps(segments: list[_Segment], netlist: Netlist, design: Lowered) -> list[
         if not (node.loc and node.loc.line):
             continue
         step = Step(arrival, path_of(node), node.loc)
-        if steps and (steps[-1].instance, str(steps[-1].place)) == (step.instance, str(step.place)):
+        last = steps[-1] if steps[1:] or (steps and arrival == steps[0].arrival) else None
+        if last and (last.instance, str(last.place)) == (step.instance, str(step.place)):
             earlier = steps.pop()
             step = earlier if arrival is None else step
         steps.append(step)

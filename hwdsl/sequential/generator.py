@@ -37,6 +37,18 @@ from hwdsl.lang.scope import Scope
 _MAY_REACH_OUTSIDE = (FunctionType, MethodType, functools.partial, str, type(Path()))
 
 
+def _has_default_reset(init: Callable[..., None]) -> bool:
+    """A library part that is given no `reset_type` takes that of the circuit around it."""
+    reset = signature_of(init).parameters.get("reset_type")
+    is_library = inspect.unwrap(init).__module__.startswith("hwdsl.")
+    return bool(is_library and reset and reset.default is Reset)
+
+
+def _yield_resets(circuit: Definition) -> None:
+    ports = circuit._module_.ports
+    circuit._default_resets = tuple(p.name for p in ports if p.shape.kind is ir.Kind.RESET)
+
+
 class _CircuitCache:
     """The circuits that one generator has built, by their arguments."""
 
@@ -47,10 +59,7 @@ class _CircuitCache:
         self.code = [generator, inspect.unwrap(init), *getattr(generator, "_plain_class_", ())]
         # A built-in generator depends on its arguments alone, unless they are code or name a file.
         self.is_ours = generator.__module__.startswith("hwdsl.") and self.code[2:] == []
-        # A library part that is given no `reset_type` takes that of the circuit around it.
-        reset = self.signature.parameters.get("reset_type")
-        is_library = inspect.unwrap(init).__module__.startswith("hwdsl.")
-        self.has_default_reset = bool(is_library and reset and reset.default is Reset)
+        self.has_default_reset = _has_default_reset(init)
         self.inheriting: dict[Definition, Definition] = {}
         self.memos: dict[Hashable, Memo] = {}
         self.spellings: dict[Hashable, Memo] = {}
@@ -62,9 +71,8 @@ class _CircuitCache:
         if len(args) >= list(self.signature.parameters).index("reset_type"):
             return made
         if made not in self.inheriting:
-            self.inheriting[made] = copy = with_module(made, made._module_)
-            resets = (port for port in made._module_.ports if port.shape.kind is ir.Kind.RESET)
-            copy._default_resets = tuple(port.name for port in resets)
+            self.inheriting[made] = with_module(made, made._module_)
+            _yield_resets(self.inheriting[made])
         return self.inheriting[made]
 
     def _circuit(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Definition:
@@ -185,11 +193,14 @@ class Generator2(metaclass=GeneratorMeta):
 
 def _recording_arguments(cls: type, init: Callable[..., None]) -> Callable[..., None]:
     """Deferred annotations see the arguments of their own class's `__init__`."""
-    signature = signature_of(init)
+    signature, has_default_reset = signature_of(init), _has_default_reset(init)
 
     @functools.wraps(init)
     def recording(self: object, /, *args: object, **kwargs: object) -> None:
         bound = signature.bind(self, *args, **kwargs)
+        if has_default_reset and "reset_type" not in bound.arguments:
+            # Through `super()`, the call of the subclass cannot show that it was left out.
+            vars(self)["_yields_resets_"] = not _has_default_reset(type(self).__init__)
         bound.apply_defaults()
         current_scope(f"a call of {cls.__name__}.__init__").init_arguments[cls] = _by_name(bound)
         init(self, *args, **kwargs)
@@ -240,6 +251,8 @@ def build_circuit(
         traits = getattr(owner, "_module_traits_", {})
         definition = finish(scope, io, owner, origin, doc=cls.__doc__ or "", **traits)
     definition._defaults = definition._idle_inputs = getattr(owner, "_port_defaults_", {})
+    if vars(owner).get("_yields_resets_"):
+        _yield_resets(definition)
     if signature:
         apply_signature(definition, signature)
     return definition

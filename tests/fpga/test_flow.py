@@ -164,6 +164,22 @@ def test_an_error_writes_nothing(fpga, options, message):
     assert not Path("build").exists()
 
 
+class Oscillator(m.Generator2):
+    def __init__(self):
+        self.io = m.IO(TX=m.Out(m.Bit))
+        header = "module SB_HFOSC(input CLKHFPU, input CLKHFEN, output CLKHF); endmodule"
+        self.osc = m.declare_from_verilog(header)[0]()
+        with m.domain(clock=m.Clock(self.osc(1, 1))):
+            self.count = m.Register(m.UInt[24])()
+        self.io.TX @= self.count(self.count.O + 1)[23]
+
+
+def test_a_primitives_clock_has_its_own_target_unless_one_is_given(fpga):
+    status, out, _ = fpga("Oscillator", *ICEBREAKER)
+    assert status == 0 and re.search(r"48.00 MHz +met", out)
+    assert fpga("Oscillator", *ICEBREAKER, "--frequency", "200")[0] == 1
+
+
 def test_a_design_that_is_too_large(fpga):
     Path("small.pcf").write_text("set_io CLK 1\nset_io x 2\nset_io O 5\n")
     status, _, err = fpga("Shift", "--part", "iCE40LP384-QN32", "--pins", "small.pcf")

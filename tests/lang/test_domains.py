@@ -47,6 +47,11 @@ class Filling(m.Generator2):
         return m.uint(~fifo.empty, 8) + m.uint(~fifo.almost_empty, 8) + m.uint(fifo.almost_full, 8)
 
 
+class Subclass(m.lib.Counter):
+    def __init__(self):
+        super().__init__(256)
+
+
 def register():
     made = m.Register(Byte)()
     return made(made.O + 1)
@@ -57,6 +62,7 @@ COUNTERS = {
     "sub-circuit": lambda: Count()()(),
     "library part": lambda: m.lib.Counter(256)()(1)[0],
     "wrapped part": lambda: Wrapped()()(),
+    "subclass": lambda: Subclass()()(1)[0],
     "wrapped FIFO": lambda: Filling()()(),
 }
 
@@ -91,7 +97,7 @@ def test_all_state_in_a_domain_takes_its_clock_and_reset(make, T):
 
 @pytest.mark.parametrize("T", RESETS)
 @pytest.mark.parametrize("has_keyword", [True, False])
-@pytest.mark.parametrize("kind", ["library part", "wrapped part", "wrapped FIFO"])
+@pytest.mark.parametrize("kind", ["library part", "subclass", "wrapped part", "wrapped FIFO"])
 def test_a_library_part_takes_the_reset_of_its_block(kind, has_keyword, T):
     class Top(m.Generator2, **{"reset_type": T} if has_keyword else {}):
         def __init__(self):
