@@ -10,6 +10,7 @@ import hwdsl as m
 
 SOURCE = Path(__file__).parent / "verilog/cells.sv"
 FAULTS = (1, 2, 3)
+TIMEOUT = 240  # of the wall clock, which a busy machine stretches; the table has CPU time
 SRAM_PORTS = {"CLK": "clk", "EN": "~cs_n", "WE": "~we_n", "WMASK": "mask", "ADDR": "addr"}
 SRAM_PORTS |= {"WDATA": "din", "RDATA": "dout"}
 
@@ -27,7 +28,7 @@ class Case(NamedTuple):
         notes += [f"tiles of {self.tile[0]} x {self.tile[1]}"] if self.tile else []
         return ", ".join([f"`{self.cell}`", *notes])
 
-    def check(self, fault=0, timeout=60):
+    def check(self, fault=0, timeout=TIMEOUT):
         def parameters(c):
             words = c.height if self.cell == "sram" else c.depth
             return {"W": c.T.flat_length(), "N": words, "FAULT": fault, **dict(self.parameters)}
@@ -102,7 +103,7 @@ def timed(check, *arguments, **options):
     return status, time.process_time() - start
 
 
-def main(cases=CASES):
+def main(cases):
     """Says whether every cell was proved, and every fault refuted."""
     print("| Cell | Size | Mode | Verdict | CPU (s) | Faults refuted | Slowest (s) |")
     print("|---|---|---|---|--:|--:|--:|")
@@ -116,7 +117,7 @@ def main(cases=CASES):
         print(f"{row}| {refuted} of {len(FAULTS)} | {max(s for _, s in faults):.1f} |", flush=True)
     for name, rule, circuit, options in shipped():
         with warnings.catch_warnings(action="ignore"):  # of a print that is left out
-            status, seconds = timed(m.externalize.check, rule, circuit, **options)
+            status, seconds = timed(m.externalize.check, rule, circuit, timeout=TIMEOUT, **options)
         is_right &= status == "proved"
         size, mode = (
             f"{getattr(circuit, 'depth', 0) or circuit.height:,} x 32",
@@ -126,5 +127,8 @@ def main(cases=CASES):
     return is_right
 
 
+# One of each kind, for CI.
+QUICK = [Case("head_count", 300, 64, "stream"), Case("gray_only", 16, 32, "stream"), CASES[-1]]
+
 if __name__ == "__main__":
-    sys.exit(not main())
+    sys.exit(not main(QUICK if sys.argv[1:] == ["--quick"] else CASES))

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import hwdsl as m
+from hwdsl import ir
+from hwdsl.verilog_import import with_bodies
 from tests.support.tools import need
 from tests.verilog_import.test_body import assert_same_as_icarus
 
@@ -211,3 +213,15 @@ def test_old_names_libraries_and_quoted_macros_go_from_list_to_list(backend):
     lint = "verilator --lint-only -Wno-fatal +1364-2005ext+v -f out/top.f"
     subprocess.run(lint.split(), check=True, capture_output=True)
     assert m.Simulator(m.from_verilog("out/top.f", "Top"))(a=1) == int.from_bytes(b"a ") + 3
+
+
+def test_a_ram_with_a_back_door_for_c_is_still_a_memory():
+    circuit = cell(
+        """module dut(input clk, input [3:0] a, input [7:0] d, output logic [7:0] q);
+          logic [7:0] mem[16];
+          export "DPI-C" task load;
+          task load(input string file); $readmemh(file, mem); endtask
+          always @(posedge clk) begin mem[a] <= d; q <= mem[a]; end
+        endmodule"""
+    )
+    assert [each.name for each in with_bodies(ir.module_of(circuit)).cells_of(ir.Memory)] == ["mem"]

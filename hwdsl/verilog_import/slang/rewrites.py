@@ -16,7 +16,7 @@ from ..literals import escaped
 from .primitives import udp_instances
 from .unit import Unit
 from .uses import uses_in, uses_in_calls
-from .walk import array_parts, as_int, find, image_loads
+from .walk import array_parts, as_int, descendants, find, image_loads
 
 ADDED = "hwdsl_added$"  # how the names that are added begin
 Part = str | syntax.SyntaxNode | parsing.Token
@@ -35,6 +35,7 @@ def rewrites(unit: Unit, top: ast.InstanceSymbol) -> list[Rewrite]:
         *_primitives(top),
         *_system_calls(top),
         *_power_pins(unit),
+        *_back_doors(unit),
     ):
         if found.setdefault(id(node), (node, parts))[1] != parts:
             what = "an image that is copied, and differs between the instances of a module"
@@ -56,6 +57,26 @@ def _system_calls(top: ast.InstanceSymbol) -> Iterator[Rewrite]:
                 _Syntax.ExpressionStatement,
             )
             yield (node.parent, [";"]) if is_alone else (node, ["0"])
+
+
+def _back_doors(unit: Unit) -> Iterator[Rewrite]:
+    """Leaves out what only C calls: its `$readmemh` would turn a RAM into registers."""
+    exports: list[syntax.DPIExportSyntax] = []
+    unit.tree.root.visit(lookup_table={_Syntax.DPIExport: exports.append})
+    for export in exports:
+        name = export.name.valueText
+        for each in descendants(export.parent, syntax.FunctionDeclarationSyntax):
+            if each.prototype.name.getLastToken().valueText == name:
+                inside, anywhere = (
+                    sum(
+                        token.valueText == name
+                        for token in descendants(root, parsing.Token)
+                        if token.kind == parsing.TokenKind.Identifier
+                    )
+                    for root in (each, export.parent)
+                )
+                if anywhere == inside + 1:
+                    yield from ((export, []), (each, []))
 
 
 def _power_pins(unit: Unit) -> Iterator[Rewrite]:
