@@ -6,7 +6,7 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from hwdsl import ir
 from hwdsl.ir.errors import ControlFlowError, KindError
@@ -26,7 +26,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Combinational:
+class Combinational(Generic[T]):
     """Called on signals it makes an instance; on constants and ints it computes."""
 
     def __init__(self, body: Body) -> None:
@@ -61,7 +61,7 @@ class Combinational:
     def _repr_svg_(self) -> str | None:
         return self.circuit_definition._repr_svg_()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> T:
         try:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -69,7 +69,8 @@ class Combinational:
         bound.apply_defaults()
         arguments = {name: convert(bound.arguments[name], T) for name, T in self._inputs.items()}
         if not all(map(is_constant, arguments.values())):
-            return self.circuit_definition()(**arguments)
+            result: T = self.circuit_definition()(**arguments)
+            return result
         body, annotated = self._body, self._body.result_types()
         with building(Scope(body.function.__name__)) as scope:
             result = body.run(
@@ -117,11 +118,15 @@ def _as_it_is(value: Any) -> Any:
 CLOSURE_MODELS[helper(_as_it_is).__code__] = _unmarked
 
 
-def combinational2(function: Any = None, /, **keywords: Any) -> Any:
+@overload
+def combinational2(function: Callable[..., T], /, **keywords: object) -> Combinational[T]: ...
+@overload
+def combinational2(**keywords: object) -> Callable[[Callable[..., T]], Combinational[T]]: ...
+def combinational2(function: object = None, /, **keywords: object) -> object:
     """Turns an annotated function into a circuit. The parentheses are optional."""
     options = Options.of(keywords, with_state=False)
 
-    def decorate(decorated: Any) -> Combinational:
+    def decorate(decorated: object) -> Combinational[object]:
         names = names_around(sys._getframe(1), getattr(decorated, "__qualname__", ""))
         return Combinational(Body(decorated, options, names))
 
