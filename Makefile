@@ -17,7 +17,7 @@ FLOOR_TESTS = tests/verilog_import/test_header.py tests/verilog_import/test_body
 	tests/sim/test_waveforms.py tests/sim/test_cocotb.py tests/verify/formal/test_prover.py \
 	tests/test_pytest_plugin.py tests/test_install.py
 
-.PHONY: demo test test-flows test-fpga test-oldest test-newest lint docs bench campaign clean
+.PHONY: demo test test-flows test-fpga test-oldest test-newest lint editors docs bench campaign clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m examples.demo
@@ -48,6 +48,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+editors: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest tests/editors/check.py
 
 # Always from scratch, since Sphinx does not repeat the warnings of a page that it has cached.
 docs: $(VENV)/.installed-docs

@@ -8,6 +8,9 @@ Byte = m.UInt[8]
 class Transmitter(m.Generator2, reset_type=m.Reset, output_port_names=["tx", "ready"]):
     """Takes `data` in a cycle where `valid` and `ready` are high. A bit lasts `divisor` cycles."""
 
+    timer: m.Register[m.UInt]
+    bits_left: m.Register[m.UInt]
+
     def __init__(self, divisor: int):
         self.divisor = divisor
         self.timer = m.Register(m.UInt[m.clog2(divisor)])()
@@ -40,6 +43,8 @@ class State(m.Enum):
 class Receiver(m.Generator2, reset_type=m.Reset, output_port_names=["data", "valid"]):
     """Raises `valid` for one cycle with each byte. `rx` must already be in this clock's domain."""
 
+    timer: m.Register[m.UInt]
+
     def __init__(self, divisor: int):
         self.divisor = divisor
         self.state = m.Register(State)()
@@ -48,7 +53,7 @@ class Receiver(m.Generator2, reset_type=m.Reset, output_port_names=["data", "val
         self.shift = m.Register(Byte)()
 
     def __call__(self, rx: m.Bit) -> tuple[Byte, m.Bit]:
-        valid = False
+        valid = m.Bit(0)
         if self.state == State.IDLE:
             if not rx:
                 self.state = State.START
@@ -61,7 +66,7 @@ class Receiver(m.Generator2, reset_type=m.Reset, output_port_names=["data", "val
                 case State.START:
                     self.state = State.IDLE if rx else State.DATA  # a short pulse is noise
                 case State.DATA:
-                    self.shift = m.concat(self.shift[1:], rx)
+                    self.shift = m.uint(m.concat(self.shift[1:], rx))
                     if self.index == 7:
                         self.state = State.STOP
                     self.index += 1

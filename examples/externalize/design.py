@@ -21,4 +21,4 @@ class BurstSum(m.Generator2, output_port_names=["ready", "total"]):
         self.gate.E @= working
         if working:
             self.sum += m.sext_to(self.queue.pop(), 16)
-        return not self.queue.full, self.sum.prev()
+        return ~self.queue.full, self.sum.prev()

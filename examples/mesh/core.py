@@ -7,10 +7,10 @@ Place = m.UInt[6]
 
 
 class Packet(m.Product):
-    valid = m.Bit
-    x = Place
-    y = Place
-    data = Word
+    valid: m.Bit
+    x: Place
+    y: Place
+    data: Word
 
 
 # An instruction is an opcode, two registers `a` and `b`, and a number `n`.
@@ -38,7 +38,7 @@ def chatter(packets: int) -> list[int]:
     ]
 
 
-def scaled(byte, count: int):
+def scaled(byte: m.UInt, count: int) -> m.UInt:
     """A byte, brought into the range from 0 up to `count`."""
     return (m.zext_to(byte, 14) * count)[8:]
 

@@ -21,7 +21,7 @@ class Router(m.Generator2, reset_type=m.Reset, output_port_names=["leaving", "re
         self.waiting = [m.Register(Packet)() for _ in range(5)]
         self.sending = [m.Register(Packet)() for _ in range(5)]
 
-    def way(self, packet, x, y):
+    def way(self, packet: Packet, x: Place, y: Place) -> dict[int, m.Bit]:
         """For each output, whether it is this packet's."""
         in_column = packet.x == x
         return {
@@ -33,8 +33,8 @@ class Router(m.Generator2, reset_type=m.Reset, output_port_names=["leaving", "re
         }
 
     def __call__(
-        self, x: Place, y: Place, arriving: m.Array[5, Packet], taken: m.Array[5, m.Bit]
-    ) -> tuple[m.Array[5, Packet], m.Array[5, m.Bit]]:
+        self, x: Place, y: Place, arriving: m.Array[5, Packet], taken: m.Bits[5]
+    ) -> tuple[m.Array[5, Packet], m.Bits[5]]:
         waiting = [each.prev() for each in self.waiting]
         leaving = [each.prev() for each in self.sending]
         ways = [self.way(packet, x, y) for packet in waiting]
@@ -44,13 +44,13 @@ class Router(m.Generator2, reset_type=m.Reset, output_port_names=["leaving", "re
         for side in range(5):
             if leaving[side].valid:
                 if taken[side]:
-                    self.sending[side].valid = False
+                    self.sending[side].valid = m.Bit(0)
                 continue
             # Packets on their way go before the core's new ones.
             for source, packet in enumerate(waiting):
                 if packet.valid and ways[source][side]:
                     self.sending[side] = packet
-                    self.waiting[source].valid = False
+                    self.waiting[source].valid = m.Bit(0)
                     break
         return m.array(leaving), m.array([~packet.valid for packet in waiting])
 

@@ -83,7 +83,7 @@ def load(path):
 
 def assemble(source, file_name="<source>"):
     """The words of a program. The first pass finds the labels, and the second uses them."""
-    names = {}
+    names: dict[str, int] = {}
     for final in (False, True):
         code = bytearray()
         for number, line in enumerate(source.splitlines(), 1):
@@ -116,7 +116,8 @@ class _Line:
                 words = [self.number(value, _ANY_WORD) for value in values]
             case ["li" | "la", rd, value]:
                 words = self.constant(rd, value)
-            case [name, *operands]:
+            case _:
+                name, *operands = tokens
                 words = [self.instruction(name, operands)]
         return b"".join(struct.pack("<I", word & 0xFFFF_FFFF) for word in words)
 

@@ -14,50 +14,53 @@ BYTE, HALF, WORD = range(3)  # the low two bits of funct3, in a load or a store
 
 
 class Fetched(m.Product):
-    valid = m.Bit
-    pc = Word
+    valid: m.Bit
+    pc: Word
 
 
 class Decoded(m.Product):
-    valid = m.Bit
-    pc = Word
-    instruction = Instruction
-    a = Word  # rs1 and rs2, as the register file had them
-    b = Word
+    valid: m.Bit
+    pc: Word
+    instruction: Instruction
+    a: Word  # rs1 and rs2, as the register file had them
+    b: Word
 
 
 class Executed(m.Product):
-    valid = m.Bit
-    pc = Word
-    kind = Kind
-    funct3 = m.UInt[3]
-    rd = RegisterNumber
-    result = Word  # for a load or a store, the address
-    stored = Word
+    valid: m.Bit
+    pc: Word
+    kind: Kind
+    funct3: m.UInt[3]
+    rd: RegisterNumber
+    result: Word  # for a load or a store, the address
+    stored: Word
 
 
 class Access(m.Product):
     """A read of the word that holds `address`, or a write of the bytes in `mask`."""
 
-    address = Word
-    read = m.Bit
-    mask = m.Bits[4]
-    data = Word
+    address: Word
+    read: m.Bit
+    mask: m.Bits[4]
+    data: Word
 
 
 class Retired(m.Product):
     """An instruction that has finished, for a test to compare with a reference."""
 
-    valid = m.Bit
-    pc = Word
-    rd = RegisterNumber
-    value = Word
+    valid: m.Bit
+    pc: Word
+    rd: RegisterNumber
+    value: Word
 
 
 class Core(
     m.Generator2, reset_type=m.Reset, output_port_names=["fetch", "access", "retired", "halted"]
 ):
     """Memory answers in the next cycle: `fetched` to `fetch`, and `loaded` to `access`."""
+
+    stopping: m.Register[m.Bit]
+    halted: m.Register[m.Bit]
 
     def __init__(self):
         self.pc = m.Register(Word)()
@@ -80,18 +83,18 @@ class Core(
         if jumps:
             self.pc = target
         if jumps or self.stopping:  # what was fetched since must not run
-            self.to_decode.valid = False
-            self.to_execute.valid = False
+            self.to_decode.valid = m.Bit(0)
+            self.to_execute.valid = m.Bit(0)
         return fetch, access, retired, self.halted.prev()
 
-    def fetch(self, stalled):
+    def fetch(self, stalled: m.Bit) -> Word:
         """Gives the address to read. A stalled instruction is simply read again."""
         if not stalled:
             self.to_decode = Fetched(valid=True, pc=self.pc)
             self.pc += 4
         return self.to_decode.pc
 
-    def decode(self, word):
+    def decode(self, word: Word) -> m.Bit:
         """Reads the operands, after this cycle's write-back. Tells whether it has to wait."""
         instruction = decode(word)
         ahead = self.to_memory  # what has just left the execute stage
@@ -109,13 +112,13 @@ class Core(
         )
         return needs_load
 
-    def execute(self, retired):
+    def execute(self, retired: Retired) -> tuple[m.Bit, m.Bit, Word]:
         """Tells whether it needs another cycle, whether it jumps, and where to."""
         valid, pc = self.to_execute.valid, self.to_execute.pc
         instruction = self.to_execute.instruction
         kind, funct3 = instruction.kind, instruction.funct3
 
-        def forwarded(number, value):
+        def forwarded(number: RegisterNumber, value: Word) -> Word:
             ahead = self.to_memory.prev()
             if writes(ahead, number):
                 return ahead.result
@@ -130,7 +133,7 @@ class Core(
         )
         multiplies = valid and kind == Kind.MULTIPLY
         product, done = self.multiply(multiplies, funct3, a, b)
-        waiting = multiplies and not done
+        waiting = multiplies & ~done
 
         target = result & ~1
         jumps = valid and (kind == Kind.JUMP or (kind == Kind.BRANCH and holds(funct3, a, b)))
@@ -153,15 +156,15 @@ class Core(
         )
         return waiting, jumps, target
 
-    def memory(self):
+    def memory(self) -> Access:
         work = self.to_write_back = self.to_memory.prev()
         offset = work.result[:2]
         if work.funct3[:2] == BYTE:
-            mask, data = m.Bits[4](0b0001) << offset, m.concat(*[work.stored[:8]] * 4)
+            mask, data = m.Bits[4](0b0001) << offset, work.stored[:8].repeat(4)
         elif work.funct3[:2] == HALF:
-            mask, data = m.Bits[4](0b0011) << offset, m.concat(*[work.stored[:16]] * 2)
+            mask, data = m.Bits[4](0b0011) << offset, work.stored[:16].repeat(2)
         else:
-            mask, data = 0b1111, work.stored
+            mask, data = m.Bits[4](0b1111), work.stored
         return Access(
             address=work.result,
             read=work.valid and work.kind == Kind.LOAD,
@@ -169,7 +172,7 @@ class Core(
             data=data,
         )
 
-    def write_back(self, loaded):
+    def write_back(self, loaded: Word) -> Retired:
         work = self.to_write_back.prev()
         value = work.result
         if work.kind == Kind.LOAD:
@@ -186,7 +189,7 @@ class Core(
             self.registers[work.rd] = value
         return retired
 
-    def multiply(self, request, funct3, a, b):
+    def multiply(self, request: m.Bit, funct3: m.UInt, a: Word, b: Word) -> tuple[Word, m.Bit]:
         """funct3 counts through mul, mulh, mulhsu and mulhu."""
         wide_a = m.sint(m.concat(a, a[31] and funct3 in (1, 2)))
         wide_b = m.sint(m.concat(b, b[31] and funct3 == 1))
@@ -194,11 +197,11 @@ class Core(
         return product[:32] if funct3 == 0 else product[32:], done
 
 
-def writes(work, number):
+def writes(work: Executed | Retired, number: RegisterNumber) -> m.Bit:
     return work.valid and work.rd == number and number != 0
 
 
-def holds(funct3, a, b):
+def holds(funct3: m.UInt, a: Word, b: Word) -> m.Bit:
     """A branch's condition. The lowest bit of funct3 turns it round."""
     match funct3[1:]:
         case 0b10:
@@ -210,6 +213,6 @@ def holds(funct3, a, b):
     return condition != funct3[0]
 
 
-def is_aligned(funct3, address):
+def is_aligned(funct3: m.UInt, address: Word) -> m.Bit:
     size = funct3[:2]
-    return size == BYTE or (size == HALF and not address[0]) or address[:2] == 0
+    return size == BYTE or (size == HALF and ~address[0]) or address[:2] == 0

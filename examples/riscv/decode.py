@@ -4,6 +4,7 @@ import hwdsl as m
 from examples.alu import Op, Word
 
 RegisterNumber = m.UInt[5]
+X0 = RegisterNumber(0)
 
 
 class Kind(m.Enum):
@@ -21,13 +22,13 @@ class Instruction(m.Product):
 
     kind: Kind
     op: Op = Op.ADD
-    funct3: m.UInt[3] = 0
-    rs1: RegisterNumber = 0
-    rs2: RegisterNumber = 0
-    rd: RegisterNumber = 0
-    imm: Word = 0
-    uses_pc: m.Bit = False  # the ALU's first operand is the pc, not rs1
-    uses_rs2: m.Bit = False  # its second is rs2, not the immediate
+    funct3: m.UInt[3] = m.UInt[3](0)
+    rs1: RegisterNumber = X0
+    rs2: RegisterNumber = X0
+    rd: RegisterNumber = X0
+    imm: Word = Word(0)
+    uses_pc: m.Bit = m.GND  # the ALU's first operand is the pc, not rs1
+    uses_rs2: m.Bit = m.GND  # its second is rs2, not the immediate
 
 
 LUI, AUIPC, JAL, JALR, BRANCH = 0b0110111, 0b0010111, 0b1101111, 0b1100111, 0b1100011
@@ -37,7 +38,7 @@ OPS = [Op.ADD, Op.SLL, Op.SLT, Op.SLTU, Op.XOR, Op.SRL, Op.OR, Op.AND]  # by fun
 ALTERNATE, MULTIPLY = 0b0100000, 0b0000001  # values of funct7
 
 
-def signed(*fields):
+def signed(*fields: m.Type) -> Word:
     """An immediate from its fields, the lowest first."""
     return m.uint(m.sext_to(m.concat(*fields), 32))
 

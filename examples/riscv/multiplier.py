@@ -10,6 +10,8 @@ Wide = m.UInt[64]
 class ShiftAndAdd(m.Generator2, reset_type=None, output_port_names=["product", "finished"]):
     """Takes its operands when `start` is high, and then one bit of `b` in each cycle."""
 
+    total: m.Register[Wide]
+
     def __init__(self):
         self.multiplicand = m.Register(Wide)()
         self.multiplier = m.Register(Word)()
@@ -42,5 +44,5 @@ class Multiplier(m.Generator2, reset_type=m.Reset, output_port_names=["product",
         self.gate(E=request)
         product, finished = self.datapath(not self.busy, a, b)
         done = self.busy and finished
-        self.busy = request and not done
+        self.busy = request & ~done
         return product, done

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import unicorn
 from unicorn import riscv_const
+from unicorn.unicorn_py3.unicorn import Uc
 
 from examples.riscv.assembler import FORMATS, assemble
 
@@ -22,7 +23,7 @@ class Step(NamedTuple):
 
 def emulate(program, limit=100_000):
     """A step for each instruction before the first `ebreak`."""
-    emulator = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+    emulator = Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
     emulator.mem_map(0, 0x4000)
     emulator.mem_write(0, struct.pack(f"<{len(program)}I", *program))
     names = [riscv_const.UC_RISCV_REG_X0 + number for number in range(32)]

@@ -65,5 +65,5 @@ class System(
             self.result = access.data
         return tx, self.result.prev(), halted and idle, retired, access
 
-    def index(self, address):
+    def index(self, address: Word) -> m.UInt:
         return address[2 : 2 + self.address_bits]

@@ -15,7 +15,7 @@ from tests.support.tools import need
 
 def steps_of(sim, cycles=20_000):
     """What each instruction did, as the ports `retired` and `access` tell it."""
-    steps, registers, stored = [], [0] * 32, {}
+    steps, registers, stored = [], [0] * 32, dict[int, int]()
     while not sim.peek("done"):
         assert sim.cycle < cycles
         *_, retired, access = sim()

@@ -8,7 +8,7 @@ import operator
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, SupportsIndex, TypeVar, cast
 
 from hwdsl import ir
 from hwdsl.ir.errors import KindError, LimitError, UnknownNameError, WidthError, suggestion
@@ -141,11 +141,14 @@ class Aggregate(Value):
     def __setitem__(self, key: object, value: object) -> None:
         self._refuse_change(value, self[key])
 
-    def __setattr__(self, name: str, value: object) -> None:
+    def _store(self, name: str, value: object) -> None:
         if name.startswith("_"):
             object.__setattr__(self, name, value)
         else:
             self._refuse_change(value, getattr(self, name))
+
+    if not TYPE_CHECKING:  # which is to flag a store to a misspelt field
+        __setattr__ = _store
 
     def __eq__(self, other: object) -> Bit:  # type: ignore[override]
         other = lift(other)
@@ -319,11 +322,14 @@ class _ProductMeta(_AggregateMeta):
     ) -> None:
         """`__new__` has declared the fields, with those of the bases."""
 
-    def __call__(cls, /, *args: object, **kwargs: object) -> object:
+    def _construct(cls, /, *args: object, **kwargs: object) -> object:
         """With a default for every field, `T()` is that constant and not a wire."""
         if not args and not kwargs and cls._defaults and len(cls._defaults) == len(cls._declared):
             return type.__call__(cls)
-        return super().__call__(*args, **kwargs)
+        return super()._construct(*args, **kwargs)
+
+    if not TYPE_CHECKING:
+        __call__ = _construct
 
     def __getattr__(cls, name: str) -> Declared:
         if not name.startswith("_") and name in getattr(cls, "_declared", ()):
@@ -348,11 +354,12 @@ class Product(Aggregate, metaclass=_ProductMeta):
     @classmethod
     def from_fields(
         cls, name: str, fields: Mapping[str, Declared], spelling: Spelling = None
-    ) -> type[Self]:
+    ) -> type[AnonProduct]:
         """The product type with this name and these fields, the first in the low bits."""
         for field in fields.values():
             undirected(field)
-        return _sized(cls, name, tuple(fields.items()), _suffixes(spelling, list(fields)))
+        made = _sized(cls, name, tuple(fields.items()), _suffixes(spelling, list(fields)))
+        return cast("type[AnonProduct]", made)  # to which a type checker allows any field
 
     def __new__(cls, /, *fields: object, **named: object) -> Self:
         undirected(cls)
@@ -380,7 +387,7 @@ class Product(Aggregate, metaclass=_ProductMeta):
             raise KindError(f"no value for {', '.join(missing)} of {cls!r}", "Give every field.")
         return [source[name] for name in cls._types]
 
-    def __getattribute__(self, name: str) -> Any:
+    def _field_first(self, name: str) -> object:
         # A field comes before a method of the same name: `unused` is a likely name for one.
         position = type(self)._positions.get(name)
         return super().__getattribute__(name) if position is None else self._fields[position]
@@ -391,7 +398,7 @@ class Product(Aggregate, metaclass=_ProductMeta):
             raise UnknownNameError(f"{describe(self)} has no field {name!r}", fix)
         return self._positions[name]
 
-    def __getattr__(self, name: str) -> Any:
+    def _other_attribute(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
         if name in ("keys", "values", "items"):  # not methods, which would hide `T.values`
@@ -403,6 +410,12 @@ class Product(Aggregate, metaclass=_ProductMeta):
                 return self._register.attribute(name)
         return self._fields[self._position(name)]
 
+    if TYPE_CHECKING:  # a register's ports, unless a subclass has fields of these names
+        I: Any
+        O: Any
+    else:
+        __getattribute__, __getattr__ = _field_first, _other_attribute
+
     def __getitem__(self, key: object) -> Any:
         return super().__getitem__(self._position(key) if isinstance(key, str) else key)
 
@@ -412,6 +425,11 @@ class Product(Aggregate, metaclass=_ProductMeta):
 
 class AnonProduct(Product):
     """`AnonProduct[{"x": m.Bit, ...}]`: a product known by its fields alone."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: object) -> None: ...
 
     def __class_getitem__(cls, fields: Mapping[str, Declared]) -> type[AnonProduct]:
         listed = ", ".join(f"{name}={field!r}" for name, field in fields.items())

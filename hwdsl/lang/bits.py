@@ -4,7 +4,17 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, NoReturn, Self, SupportsIndex, cast, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    NoReturn,
+    Self,
+    SupportsIndex,
+    TypeVar,
+    cast,
+    overload,
+)
 
 from hwdsl.ir import Kind, Node, Op, Scalar
 from hwdsl.ir.errors import BoundsError, KindError, LimitError, RangeError, WidthError
@@ -21,8 +31,10 @@ from .integers import (
 from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import Varying
-from .value import CONVERTERS, L, Leaf, TypeMeta, Value, convert, describe, lift
+from .value import CONVERTERS, L, Leaf, TypeMeta, V, Value, convert, describe, lift
 from .widening import how_to_widen
+
+Vector = TypeVar("Vector", bound="Bits")
 
 
 class Number(Leaf):
@@ -32,12 +44,34 @@ class Number(Leaf):
 
     __hash__ = Leaf.__hash__
 
+    if TYPE_CHECKING:  # the binary operators are installed from tables, below
+
+        def _order(self, other: SupportsIndex, /) -> Bit: ...
+        def __eq__(self, other: object, /) -> Bit: ...  # type: ignore[override]
+        def __ne__(self, other: object, /) -> Bit: ...  # type: ignore[override]
+        def _same_type(self, other: SupportsIndex, /) -> Self: ...
+        def _exact(self, other: SupportsIndex, /) -> int: ...
+        def _either(self, other: SupportsIndex, /) -> Any: ...
+
+        __lt__ = __le__ = __gt__ = __ge__ = _order
+        __and__ = __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = _same_type
+        __rlshift__ = __rrshift__ = _exact
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = _either
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _either
+        __lshift__ = __rshift__ = _either
+
     def __invert__(self) -> Self:
         netlist = netlist_for(self)
         T = _INVERSE_RESET.get(type(self), type(self))
         return T._wrap(netlist.not_(netlist.node_of(self)), netlist)  # type: ignore[return-value]
 
-    def ite(self, if_true: object, if_false: object) -> Any:
+    @overload
+    def ite(self, if_true: V, if_false: V | int) -> V: ...
+    @overload
+    def ite(self, if_true: int, if_false: V) -> V: ...
+    @overload
+    def ite(self, if_true: object, if_false: object) -> Any: ...
+    def ite(self, if_true: object, if_false: object) -> object:
         """`if_true` where this is not 0, else `if_false`."""
         if isinstance(if_true, Number) and type(if_false) is type(if_true):
             netlist = netlist_for(self, if_true, if_false)
@@ -57,7 +91,7 @@ class Number(Leaf):
     def __pos__(self) -> Self:
         return self
 
-    def __divmod__(self, other: object) -> tuple[Number | Integer, Number | Integer]:
+    def __divmod__(self, other: SupportsIndex) -> tuple[Number | Integer, Number | Integer]:
         return self // other, self % other
 
     def __pow__(self, other: object) -> Number | Integer:
@@ -82,6 +116,18 @@ class Digital(Number):
     """One bit. In arithmetic it counts as Python's bool does, so `sum(bits)` counts ones."""
 
     __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @overload
+        def _counted(self, other: Vector, /) -> Vector: ...  # type: ignore[overload-overlap]
+        @overload
+        def _counted(self, other: SupportsIndex, /) -> int: ...
+        def _counted(self, other: SupportsIndex, /) -> SupportsIndex: ...
+
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = _counted
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _counted
+        __lshift__ = __rshift__ = Number._exact
 
     def __getitem__(self, key: object) -> NoReturn:
         raise KindError(f"a {type(self)!r} has no parts", "Make it a vector first: m.bits(x)")
@@ -171,7 +217,7 @@ class _VectorMeta(TypeMeta):
     _sized: dict[int, type[Bits]]
     _kind: Kind
 
-    def __getitem__(cls, width: object) -> type[Bits]:
+    def _of_width(cls, width: object) -> type[Bits]:
         found: type[Bits] | None = cls._sized.get(width) if type(width) is int else None
         if found and cls is found._family:
             return found
@@ -189,6 +235,9 @@ class _VectorMeta(TypeMeta):
             width, cast("type[Bits]", _VectorMeta(str(shape), (cls,), body))
         )
 
+    if not TYPE_CHECKING:  # which keeps the signature of `TypeMeta`
+        __getitem__ = _of_width
+
 
 class Bits(Number, metaclass=_VectorMeta):
     """`Bits[n]`: n bits that mix with either signedness, and by themselves are unsigned."""
@@ -199,6 +248,20 @@ class Bits(Number, metaclass=_VectorMeta):
     _family: ClassVar[type[Bits]]
     N: ClassVar[int]
     T: ClassVar[type[Bit]] = Bit
+
+    if TYPE_CHECKING:
+
+        def __class_getitem__(cls, width: int) -> type[Self]:
+            """Makes Pyright accept `UInt[8]` as a type."""
+
+        def _wrapping(self, other: SupportsIndex, /) -> Self: ...
+        def __neg__(self) -> Self: ...
+        def __pow__(self, other: object) -> Self: ...
+
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = _wrapping
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _wrapping
+        __lshift__ = __rshift__ = _wrapping
+        __rlshift__ = __rrshift__ = Number._exact  # again, or mypy would try these first
 
     @classmethod
     def _accepts(cls, other: type[Leaf]) -> bool:
@@ -226,7 +289,7 @@ class Bits(Number, metaclass=_VectorMeta):
         return (self._part(Bit, index) for index in reversed(range(self.N)))
 
     @overload
-    def __getitem__(self, key: slice) -> Bits: ...
+    def __getitem__(self, key: slice) -> Self: ...
     @overload
     def __getitem__(self, key: SupportsIndex) -> Bit: ...
     def __getitem__(self, key: object) -> Bits | Bit:
@@ -280,11 +343,11 @@ class Bits(Number, metaclass=_VectorMeta):
         """As an int's: the bits that its magnitude needs. It takes a type where it meets one."""
         return self._integer().bit_length()
 
-    def zext(self, extra: int) -> Bits:
+    def zext(self, extra: int) -> Self:
         """This with `extra` zeros above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), False)
 
-    def sext(self, extra: int) -> Bits:
+    def sext(self, extra: int) -> Self:
         """This with `extra` copies of its top bit above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), True)
 
@@ -301,8 +364,8 @@ class Bits(Number, metaclass=_VectorMeta):
         copies = [self] * check_size(n, "the number of copies")
         return cast(Self, join_leaves(self._family[self.N * len(copies)], copies))
 
-    def _resized(self, width: int, signed: bool) -> Bits:
-        netlist, T = netlist_for(self), self._family[width]
+    def _resized(self, width: int, signed: bool) -> Self:
+        netlist, T = netlist_for(self), cast("type[Self]", self._family[width])
         return T._wrap(netlist.resize(netlist.node_of(self), width, signed), netlist)
 
 

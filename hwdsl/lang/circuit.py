@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 from types import SimpleNamespace
-from typing import cast
+from typing import TYPE_CHECKING, Any, cast
 
 from hwdsl.ir.errors import KindError
 
 from .context import enter, leave, scope_if_any
 from .definition import Definition
+from .directions import Declared
 from .finish import finish
 from .scope import Scope
 
@@ -51,12 +52,23 @@ class _CircuitMeta(type):
 
     __subclasscheck__ = __instancecheck__
 
+    if TYPE_CHECKING:
+
+        def __getattr__(cls, name: str) -> Declared: ...
+
 
 class Circuit(metaclass=_CircuitMeta):
     """Subclass it, set `io = m.IO(...)` in the body, and wire the ports there.
 
     The class statement gives the finished circuit, not a class. `name = "..."` renames it.
     """
+
+    if TYPE_CHECKING:  # which takes an instance of the circuit for one of this class
+
+        def __init__(self, name: str | None = None, **parameters: object) -> None: ...
+        def __call__(self, /, *args: object, **kwargs: object) -> Any: ...
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: object) -> None: ...
 
 
 def checked_name(name: object) -> str:

@@ -10,6 +10,7 @@ from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WiringError
 
 from .aggregates import Array
 from .bits import Bit, Bits
+from .circuit import Circuit
 from .context import current_scope
 from .functions import array
 from .instance import Instance
@@ -53,7 +54,7 @@ class Group(HasPorts):
         return outputs[0] if len(outputs) == 1 else outputs
 
 
-Part = Instance | Group
+Part = Instance | Group | Circuit | Value  # the last two are instances as type checkers see them
 Parts = Part | Iterable[Part]
 Chains = Mapping[str, str]  # an input, and the output of the neighbour that drives it
 Made = TypeVar("Made")
@@ -77,7 +78,11 @@ def _as_group(part: object) -> Group:
 
 
 def _groups(given: Sequence[object]) -> list[Group]:
-    if len(given) == 1 and not isinstance(given[0], Part) and isinstance(given[0], Iterable):
+    if (
+        len(given) == 1
+        and not isinstance(given[0], Instance | Group)
+        and isinstance(given[0], Iterable)
+    ):
         given = list(given[0])
     if not given:
         raise RangeError("there are no instances to join")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import enum
 import sys
-from collections.abc import Iterator
-from typing import ClassVar, Self, SupportsIndex, cast, overload
+from typing import TYPE_CHECKING, ClassVar, Self, SupportsIndex, TypeVar, overload
 
 from hwdsl.ir import Kind, Node, Op, Scalar
 from hwdsl.ir.errors import KindError, RangeError
@@ -15,6 +14,14 @@ from .identity import check_test_of_member
 from .integers import Integer
 from .netlist import Netlist, netlist_for
 from .value import Leaf, TypeMeta, Value, cannot_convert, convert, lift
+
+E = TypeVar("E", bound="Enum")
+
+if TYPE_CHECKING:  # so that `IDLE = 0` declares a member, and a `match` can be seen to cover all
+    from enum import Enum as _Members
+    from enum import EnumType as _MembersMeta
+else:
+    _Members, _MembersMeta = object, type
 
 
 class Member:
@@ -30,7 +37,7 @@ class Member:
         return self.member
 
 
-class EnumMeta(TypeMeta):
+class EnumMeta(TypeMeta, _MembersMeta):  # type: ignore[misc]
     _members: dict[int, Enum]
 
     def __new__(meta, name: str, bases: tuple[type, ...], body: dict[str, object]) -> EnumMeta:
@@ -43,7 +50,7 @@ class EnumMeta(TypeMeta):
             if not isinstance(code, int) or code < 0:
                 raise RangeError(f"{name}.{key} is {code!r}", "A code is an int, 0 or more.")
             codes[key] = int(code)
-        cls = super().__new__(meta, name, bases, {"__slots__": (), **body})
+        cls = super().__new__(meta, name, bases, {"__slots__": (), **body})  # type: ignore[arg-type]
         if codes:
             if hasattr(cls, "_shape"):
                 raise KindError(f"{name} cannot add members to an enum that has some")
@@ -55,17 +62,19 @@ class EnumMeta(TypeMeta):
                 setattr(cls, key, Member(key, member))
         return cls
 
-    def __getitem__(cls, name: object) -> Enum:
-        return cls._members[dict(cls._shape.members)[name]]  # type: ignore[union-attr]
+    def __getitem__(cls: type[E], name: str) -> E:  # type: ignore[misc, override]
+        return cls._members[dict(cls._shape.members)[name]]
 
-    def __iter__(cls) -> Iterator[Enum]:
-        return iter(cls._members.values())
+    if not TYPE_CHECKING:  # mypy knows an enum's members only through the standard signature
+
+        def __iter__(cls):
+            return iter(cls._members.values())
 
     def __len__(cls) -> int:
         return len(cls._members)
 
 
-class Enum(Leaf, metaclass=EnumMeta):
+class Enum(Leaf, _Members, metaclass=EnumMeta):
     """Subclass it with members such as `IDLE = 0`, or `IDLE = enum.auto()` to count from 0."""
 
     _members: ClassVar[dict[int, Self]]
@@ -106,9 +115,14 @@ class Enum(Leaf, metaclass=EnumMeta):
     def __getitem__(self, key: SupportsIndex) -> Bit: ...
     def __getitem__(self, key: slice | SupportsIndex) -> UInt | Bit:
         """Bits of its code."""
-        return cast("UInt | Bit", UInt[self._shape.width](self)[key])
+        return UInt[self._shape.width](self)[key]
 
-    __iter__ = None  # Python would make one from __getitem__, and take a member for a sequence
+    if TYPE_CHECKING:  # mypy does not see that a class with overloads here can be iterated
+
+        def __new__(cls, source: object = ..., *, name: str | None = None) -> Self: ...
+
+    else:
+        __iter__ = None  # or Python would make one from __getitem__
 
     def __eq__(self, other: object) -> Bit:  # type: ignore[override]
         other = lift(other)

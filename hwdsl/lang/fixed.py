@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, ClassVar, NoReturn, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, cast
 
 from hwdsl.ir import Kind, Node, Scalar
 from hwdsl.ir.errors import KindError, LimitError, RangeError, WidthError
@@ -147,6 +147,17 @@ class Fixed(Leaf):
         return format(Decimal(text), spec) if spec else text
 
     __str__ = __format__
+
+    if TYPE_CHECKING:  # the binary operators are installed from a table, below
+
+        def _exact(self, other: object, /) -> Fixed: ...
+        def _order(self, other: object, /) -> Bit: ...
+
+        __add__ = __sub__ = __mul__ = __radd__ = __rsub__ = __rmul__ = _exact
+        __lt__ = __le__ = __gt__ = __ge__ = _order
+
+        def __eq__(self, other: object, /) -> Bit: ...  # type: ignore[override]
+        def __ne__(self, other: object, /) -> Bit: ...  # type: ignore[override]
 
     def __pos__(self) -> Self:
         return self

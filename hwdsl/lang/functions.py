@@ -5,20 +5,30 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, cast, overload
 
 from hwdsl.ir.errors import KindError, RangeError, WidthError
 
-from .aggregates import AnonProduct, Array, Product, Tuple
-from .bits import Bit, Bits, Clock, Digital, Enable, Reset, SInt, UInt, check_size, join_leaves
+from .aggregates import AnonProduct, Array, Tuple
+from .bits import (
+    Bit,
+    Bits,
+    Clock,
+    Digital,
+    Enable,
+    Reset,
+    SInt,
+    UInt,
+    Vector,
+    check_size,
+    join_leaves,
+)
 from .directions import Declared, undirected
 from .fixed import Fixed, in_one_format
 from .integers import IntSignal, range_of
 from .protocols import Varying
 from .select import listed
-from .value import Value, convert, describe, lift
-
-Vector = TypeVar("Vector", bound=Bits)
+from .value import V, Value, convert, describe, lift
 
 
 def clog2(count: int) -> int:
@@ -58,7 +68,11 @@ def _joined(family: type[Bits], values: list[Value]) -> Bits:
     return join_leaves(family[sum(leaf._node.width for leaf in leaves)], leaves)
 
 
-def from_bits(T: Declared, value: object) -> Any:
+@overload
+def from_bits(T: type[V], value: object) -> V: ...
+@overload
+def from_bits(T: Declared, value: object) -> Any: ...
+def from_bits(T: Declared, value: object) -> Value:
     """The value of type `T` that has these bits."""
     T = undirected(T)
     whole, low = convert(value, Bits[T.flat_length()]), 0
@@ -74,15 +88,27 @@ def _family(parts: list[Value]) -> type[Bits]:
     return families.pop() if len(families) == 1 else Bits
 
 
-def concat(*parts: object) -> Any:
+@overload
+def concat(first: UInt, /, *parts: UInt) -> UInt: ...
+@overload
+def concat(first: SInt, /, *parts: SInt) -> SInt: ...
+@overload
+def concat(first: Array, /, *parts: Array) -> Array: ...  # type: ignore[overload-overlap]
+@overload
+def concat(*parts: object) -> Bits: ...
+def concat(*parts: object) -> Array | Bits:
     """The parts side by side, the first lowest. Arrays give an array."""
     values = [typed(part) for part in parts]
     arrays = [value for value in values if isinstance(value, Array)]
     if arrays and len(arrays) == len(values):
-        return array([element for value in arrays for element in value])
+        return array(list[Value](element for value in arrays for element in value))
     return _joined(_family(values), values)
 
 
+@overload
+def repeat(value: Bit | int, n: int) -> Bits: ...  # type: ignore[overload-overlap]
+@overload
+def repeat(value: object, n: int) -> Array: ...
 def repeat(value: object, n: int) -> Array | Bits:
     """An array of `n` copies; for a bit, a 0 or a 1, `Bits[n]`."""
     value = typed(bool(value) if type(value) is int and value in (0, 1) else value)
@@ -90,6 +116,10 @@ def repeat(value: object, n: int) -> Array | Bits:
     return convert([value] * n, T)
 
 
+@overload
+def array(elements: Iterable[Bit | int]) -> Bits: ...  # type: ignore[overload-overlap]
+@overload
+def array(elements: object) -> Array: ...
 def array(elements: object) -> Array | Bits:
     """An array of the elements. Ints take the type of the others; if all are 0 or 1, `Bits`."""
     elements = in_one_format(listed(elements))
@@ -106,10 +136,10 @@ def tuple_(fields: Iterable[object] | Digital) -> Tuple:
     return T(*values)
 
 
-def product(**fields: object) -> Product:
+def product(**fields: object) -> AnonProduct:
     """An `AnonProduct` of these values, typed by them: `product(x=a, y=b)`."""
     values = {name: typed(field) for name, field in fields.items()}
-    T: type[Product] = AnonProduct[{name: type(value) for name, value in values.items()}]
+    T: type[AnonProduct] = AnonProduct[{name: type(value) for name, value in values.items()}]
     return T(**values)
 
 
@@ -120,7 +150,7 @@ def _vector_cast(family: type[Vector], source: object, width: int | None) -> Vec
     if isinstance(source, int | IntSignal):
         low, high = range_of(source)
         needed = max(~low, high).bit_length() + (family is SInt)
-        return cast(Vector, convert(source, family[max(needed, 1) if width is None else width]))
+        return convert(source, family[max(needed, 1) if width is None else width])
     flat = as_bits(source)
     vector = family[flat.N](flat)
     return cast(Vector, vector if width is None else _extend_to(vector, width, family is SInt))
@@ -168,11 +198,19 @@ def _extensible(value: object) -> Bits:
     return value if isinstance(value, Bits) else as_bits(value)
 
 
+@overload
+def zext(value: Vector, extra: int) -> Vector: ...
+@overload
+def zext(value: object, extra: int) -> Bits: ...
 def zext(value: object, extra: int) -> Bits:
     """`value` with `extra` zeros above it."""
     return _extensible(value).zext(extra)
 
 
+@overload
+def sext(value: Vector, extra: int) -> Vector: ...
+@overload
+def sext(value: object, extra: int) -> Bits: ...
 def sext(value: object, extra: int) -> Bits:
     """`value` with `extra` copies of its top bit above it."""
     return _extensible(value).sext(extra)
@@ -191,11 +229,19 @@ def _extend_to(value: object, width: int, signed: bool) -> Bits:
     return vector._resized(width, signed)
 
 
+@overload
+def zext_to(value: Vector, width: int) -> Vector: ...
+@overload
+def zext_to(value: object, width: int) -> Bits: ...
 def zext_to(value: object, width: int) -> Bits:
     """`value` with zeros above it, `width` bits in all."""
     return _extend_to(value, width, signed=False)
 
 
+@overload
+def sext_to(value: Vector, width: int) -> Vector: ...
+@overload
+def sext_to(value: object, width: int) -> Bits: ...
 def sext_to(value: object, width: int) -> Bits:
     """`value` with copies of its top bit above it, `width` bits in all."""
     return _extend_to(value, width, signed=True)
@@ -239,7 +285,7 @@ class BitPattern:
         other = lift(other)
         if not isinstance(other, Value | int | IntSignal):
             return NotImplemented
-        return cast(Bit, convert(other, Bits[self.width]) & self._mask == self._bits)
+        return convert(other, Bits[self.width]) & self._mask == self._bits
 
     def __ne__(self, other: object) -> Bit | bool:  # type: ignore[override]
         equal = self.__eq__(other)

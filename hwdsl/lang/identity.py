@@ -18,6 +18,7 @@ import warnings
 from collections import ChainMap
 from collections.abc import Iterable
 from types import CodeType, FrameType, FunctionType, MethodType
+from typing import cast
 
 from hwdsl.ir import Kind, Location
 from hwdsl.ir.errors import ControlFlowError, SourceError
@@ -314,7 +315,7 @@ class _Reader:
 def _any_item(source: object) -> object:
     """One that stands for them all: a signal, if there is any."""
     if isinstance(source, type) and issubclass(source, Leaf) and source._shape.kind is Kind.ENUM:
-        return next(iter(source))
+        return next(iter(cast("Iterable[object]", source)))
     if type(source) in (list, tuple, dict) or (
         isinstance(source, Value) and hasattr(source, "__len__")
     ):

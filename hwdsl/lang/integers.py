@@ -11,7 +11,7 @@ import math
 import operator
 from collections.abc import Callable
 from numbers import Integral, Number
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import Node, Op, signed
 from hwdsl.ir.errors import KindError, LimitError, RangeError
@@ -38,6 +38,17 @@ class IntSignal(Operand):
     high: int
     is_bool: bool
     may_be_bool: bool
+
+    if TYPE_CHECKING:  # the binary operators are installed from tables
+
+        def _operator(self, other: object, /) -> Any:
+            """The operands' types decide whether the result is an int, a bit or a vector."""
+
+        __add__ = __sub__ = __mul__ = __floordiv__ = __mod__ = _operator
+        __radd__ = __rsub__ = __rmul__ = __rfloordiv__ = __rmod__ = _operator
+        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = _operator
+        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = _operator
+        __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _operator
 
     def __repr__(self) -> str:
         return f"int from {self.low} to {self.high}"

@@ -55,7 +55,6 @@ IN_PACKAGE = _by_name(
             "Use m.In(T), m.Out(T) or m.InOut(T)."
         ),
         "row col": "Use [f(i) for i in range(n)].",
-        "partition": "Slice the port: instance.I[i : i + n] @= x.",
         "AbstractReset ClockTypes get_reset_args": "Use m.Clock, m.Reset and the other resets.",
         "compose2": "Use m.compose.",
         "flatten int2seq seq2int": "Use m.as_bits(x), list(x) and int(x).",

@@ -6,7 +6,7 @@ and constants alone get a scratch netlist, in which everything folds.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import NoReturn
 
 from hwdsl.ir import Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WiringError
@@ -54,17 +54,6 @@ class Operand:
     # Makes NumPy's scalars leave mixed arithmetic to us.
     __array_ufunc__ = None
     __array__ = as_one_element
-
-    if TYPE_CHECKING:  # subclasses install their binary operators from tables
-
-        def _operator(self, other: object, /) -> Any:
-            """The operands' types decide whether the result is an int, a bit or a vector."""
-
-        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = _operator
-        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _operator
-        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = _operator
-        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = _operator
-        __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _operator
 
     def __bool__(self) -> bool:
         if self._netlist is None:

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import SupportsIndex, cast, overload
 
 from hwdsl.ir.errors import BoundsError, KindError, UnknownNameError
 
 from .aggregates import Aggregate, Array, Product
-from .bits import Bit, Bits, check_size, constant_index, join_leaves, slice_indices, unsigned
+from .bits import (
+    Bit,
+    Bits,
+    Vector,
+    check_size,
+    constant_index,
+    join_leaves,
+    slice_indices,
+    unsigned,
+)
 from .integers import IntSignal, range_of
 from .select import index_matches, mux
 from .value import V, Value, convert, describe, lift
@@ -25,7 +34,11 @@ def _span(start: object, width: int) -> slice:
     return slice(low, low + width)
 
 
-def get_slice(value: object, start: object, width: int) -> Bits:
+@overload
+def get_slice(value: Vector, start: SupportsIndex, width: int) -> Vector: ...
+@overload
+def get_slice(value: object, start: SupportsIndex, width: int) -> Bits: ...
+def get_slice(value: object, start: SupportsIndex, width: int) -> Bits:
     """`width` bits of `value` from `start`, which may be a signal. Bits past the end read 0."""
     value, width = _vector(value), check_size(width, "a width")
     if isinstance(lift(start), int):
@@ -35,7 +48,11 @@ def get_slice(value: object, start: object, width: int) -> Bits:
     return value._family[width]((Bits[value.N](value) >> start)[:width])
 
 
-def set_slice(target: object, value: object, start: object, width: int) -> Bits:
+@overload
+def set_slice(target: Vector, value: object, start: SupportsIndex, width: int) -> Vector: ...
+@overload
+def set_slice(target: object, value: object, start: SupportsIndex, width: int) -> Bits: ...
+def set_slice(target: object, value: object, start: SupportsIndex, width: int) -> Bits:
     """`target` with `width` bits from `start` replaced. Bits past the end are dropped."""
     target, width = _vector(target), check_size(width, "a width")
     if isinstance(lift(start), int):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 from hwdsl.ir import Node
 from hwdsl.ir.errors import BoundsError, KindError
@@ -14,7 +14,7 @@ from .enums import Enum
 from .fixed import Fixed, choose_fixed, in_one_format
 from .integers import Integer, IntSignal, choose_integer, integer, range_of
 from .netlist import Netlist, netlist_for
-from .value import Leaf, Value, convert, describe, lift, zero
+from .value import Leaf, V, Value, convert, describe, lift, zero
 
 K = TypeVar("K")
 Chooser = Callable[[Netlist, Node, object, object], object]
@@ -177,7 +177,13 @@ def listed(items: object) -> list[object]:
     return [lift(each) for each in items]
 
 
-def mux(options: object, select: object) -> Any:
+@overload
+def mux(options: Sequence[int], select: object) -> int: ...  # type: ignore[overload-overlap]
+@overload
+def mux(options: Sequence[V | int], select: object) -> V: ...
+@overload
+def mux(options: object, select: object) -> Any: ...
+def mux(options: object, select: object) -> object:
     """`options[select]`. Out of range it gives 0."""
     options = in_one_format(listed(options))
     select = lift(select)
@@ -191,7 +197,11 @@ def mux(options: object, select: object) -> Any:
     return element_at(options, select)
 
 
-def list_lookup(items: Sequence[object], select: object, default: object = 0) -> Any:
+@overload
+def list_lookup(items: Sequence[V], select: object, default: object = 0) -> V: ...
+@overload
+def list_lookup(items: Sequence[object], select: object, default: object = 0) -> Any: ...
+def list_lookup(items: Sequence[object], select: object, default: object = 0) -> object:
     """`items[select]`, or `default` out of range."""
     items = listed(items)
     if isinstance(index := lift(select), Leaf) and not isinstance(index, Fixed):
@@ -199,7 +209,11 @@ def list_lookup(items: Sequence[object], select: object, default: object = 0) ->
     return dict_lookup(dict(enumerate(items)), select, default)
 
 
-def dict_lookup(table: Mapping[K, object], select: object, default: object = 0) -> Any:
+@overload
+def dict_lookup(table: Mapping[K, V], select: object, default: object = 0) -> V: ...
+@overload
+def dict_lookup(table: Mapping[K, object], select: object, default: object = 0) -> Any: ...
+def dict_lookup(table: Mapping[K, object], select: object, default: object = 0) -> object:
     """The value of the first key that equals `select`, or `default`. A key may be a BitPattern."""
     if not isinstance(table, Mapping):
         raise KindError(f"expected a dict, not {describe(table)}", "For a list, use m.list_lookup.")

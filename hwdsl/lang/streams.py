@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from hwdsl.ir.errors import KindError
 
@@ -14,6 +14,10 @@ from .value import Value
 
 class _Stream(Product):
     _handshake: ClassVar[dict[str, Declared]]
+
+    if TYPE_CHECKING:  # at run time, `[T]` declares the fields
+        valid: Bit
+        data: Any
 
     def __class_getitem__(cls, T: Declared) -> type[Product]:
         payload = undirected(T)
@@ -29,7 +33,7 @@ class Valid(_Stream):
 
     def fired(self) -> Bit:
         """1 in the cycles where a word is transferred."""
-        return cast(Bit, self.valid)
+        return self.valid
 
 
 class ReadyValid(_Stream):
@@ -37,9 +41,12 @@ class ReadyValid(_Stream):
 
     _handshake: ClassVar[dict[str, Declared]] = {"valid": Out(Bit), "ready": In(Bit)}
 
+    if TYPE_CHECKING:
+        ready: Bit
+
     def fired(self) -> Bit:
         """1 in the cycles where a word is transferred."""
-        return cast(Bit, self.valid & self.ready)
+        return self.valid & self.ready
 
 
 class Decoupled(ReadyValid):

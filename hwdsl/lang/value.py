@@ -9,7 +9,20 @@ from __future__ import annotations
 import enum
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
+from types import UnionType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Protocol,
+    Self,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    overload,
+)
 
 from hwdsl.ir import Kind, Node, Op, Scalar, Shape
 from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError, WiringError
@@ -20,6 +33,9 @@ from .magma_names import ON_TYPES, ON_VALUES
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import HoldsValue, Source, Varying
 from .widening import how_to_widen
+
+if TYPE_CHECKING:
+    from .bits import AsyncReset, AsyncResetN, Clock, Enable, Reset, ResetN
 
 V = TypeVar("V", bound="Value")
 L = TypeVar("L", bound="Leaf")
@@ -42,16 +58,16 @@ class TypeMeta(type):
 
     _shape: Shape
 
-    def __call__(cls, /, *args: object, **kwargs: object) -> Any:
+    def _construct(cls, /, *args: object, **kwargs: object) -> object:
         """With no value, or only a `name=`, makes a wire: drive it with `@=`."""
         if args or kwargs.keys() - {"name"} or (kwargs and "name" in getattr(cls, "_types", ())):
             return super().__call__(*args, **kwargs)
         return current_scope("a wire").wire(check_type(cls), cast("str | None", kwargs.get("name")))
 
-    def __getitem__(cls, key: object) -> Any:
+    def __getitem__(cls: type[V], key: object) -> type[V]:  # type: ignore[misc]
         if not hasattr(cls, "__class_getitem__"):
             raise KindError(f"{cls!r} takes no size", f"An array of them is m.Array[n, {cls!r}].")
-        return cls.__class_getitem__(key)
+        return cast("type[V]", cls.__class_getitem__(key))  # type: ignore[attr-defined]
 
     def __repr__(cls) -> str:
         return cls.__name__
@@ -66,7 +82,8 @@ class TypeMeta(type):
         """The number of bits in a value of this type."""
         return check_type(cls)._shape.width
 
-    if not TYPE_CHECKING:
+    if not TYPE_CHECKING:  # a type checker is to go by `__new__`, and flag a misspelt name
+        __call__ = _construct
 
         def __getattr__(cls, name):
             if name in ON_TYPES:
@@ -77,9 +94,13 @@ class TypeMeta(type):
 
 
 def unaliased(T: object) -> object:
-    """What a `type Byte = ...` statement names."""
+    """What a `type Byte = ...` statement names, or the `Bit` of `Bit | bool`."""
     while type(T).__name__ == "TypeAliasType":
         T = T.__value__  # type: ignore[attr-defined]
+    if get_origin(T) in (Union, UnionType):  # tells a type checker that ints will be converted
+        others = [each for each in get_args(T) if each not in (int, bool)]
+        if len(others) == 1:
+            return unaliased(others[0])
     return T
 
 
@@ -152,7 +173,22 @@ class Value(metaclass=TypeMeta):
         """Drives this with zeros, where nothing else will."""
         self._drive(zero(type(self)))
 
-    if not TYPE_CHECKING:  # a type checker would take every misspelt name for a register's port
+    if TYPE_CHECKING:  # which takes a register for its value, so these are a register's alone
+        I: Self
+        O: Self
+        CLK: Clock
+        CE: Enable
+        RESET: Reset
+        RESETN: ResetN
+        ASYNCRESET: AsyncReset
+        ASYNCRESETN: AsyncResetN
+
+        def prev(self) -> Self:
+            """A register's value at the start of the cycle, whatever has been written since."""
+
+        def __new__(cls, /, *sources: object, **named: object) -> Self: ...
+
+    else:
 
         def __getattr__(self, name):
             if name == "value" and all(leaf._sink for leaf in self._leaves()):
@@ -162,12 +198,13 @@ class Value(metaclass=TypeMeta):
                 raise UnknownNameError(f"{type(self)!r} has no attribute {name!r}", fix)
             return self._register.attribute(name)
 
-    def __call__(self, *args: object, **kwargs: object) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Self:
+        """Gives a register's value so far, and writes the argument to it."""
         if self._register is None:
             raise KindError(f"a value of type {type(self)!r} cannot be called")
         register = self._register.attribute("__call__")
         assert callable(register)
-        return register(*args, **kwargs)
+        return cast(Self, register(*args, **kwargs))
 
     def __copy__(self, memo: object = None) -> Self:
         return self if self._register is None else self._copy()
@@ -194,7 +231,11 @@ class Leaf(Operand, Value):
     _signed: ClassVar[bool] = False
     _sink: Drivable | None
 
-    def __new__(cls, source: object) -> Self:
+    @overload
+    def __new__(cls, source: object) -> Self: ...
+    @overload
+    def __new__(cls, *, name: str | None = None) -> Self: ...
+    def __new__(cls, source: object) -> Self:  # type: ignore[misc]  # `TypeMeta` makes the wires
         """A constant, or a value of the same width taken as this type."""
         check_type(cls)
         source = lift(source)

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type, call-arg"
 """Arbiters: of several requests, they grant one."""
 
 import hwdsl as m
@@ -12,7 +11,7 @@ class PriorityArbiter(m.Generator2):
     """`grants` has the lowest of `requests`, in the same cycle."""
 
     def __init__(self, n: int) -> None:
-        Set = m.Bits[int_argument("n", n)]
+        Set: type[m.Bits] = m.Bits[int_argument("n", n)]
         self.io = m.IO(requests=m.In(Set), grants=m.Out(Set))
 
     def __call__(self, requests: m.Bits) -> m.Bits:
@@ -26,7 +25,7 @@ class RoundRobinArbiter(m.Generator2):
     """
 
     def __init__(self, n: int, reset_type: ResetType = m.Reset) -> None:
-        Set = m.Bits[int_argument("n", n)]
+        Set: type[m.Bits] = m.Bits[int_argument("n", n)]
         self.io = m.IO(requests=m.In(Set), taken=m.In(m.Bit), grants=m.Out(Set))
         self.favoured = m.Register(Set, reset_type=reset_type)()
 
@@ -43,6 +42,8 @@ class StreamArbiter(m.Generator2):
 
     A word on offer at `O` stays there until it is taken, whatever other input becomes valid.
     """
+
+    offered: m.Register[m.Bits]
 
     def __init__(
         self, T: Declared, n: int, round_robin: bool = True, reset_type: ResetType = m.Reset

@@ -1,5 +1,6 @@
-# mypy: disable-error-code="no-any-return"
 """Priority, one-hot and Gray codes: functions of signals or of constants."""
+
+from typing import SupportsIndex
 
 import hwdsl as m
 from hwdsl.lang.value import Value
@@ -37,7 +38,7 @@ def from_one_hot(value: Value) -> m.UInt:
     return m.uint(m.concat(*index))
 
 
-def to_one_hot(index: Value | int, width: int) -> m.Bits:
+def to_one_hot(index: SupportsIndex, width: int) -> m.Bits:
     """`Bits[width]` with only bit `index` set. An index past the end gives 0."""
     return m.Bits[int_argument("width", width)](1) << index
 

@@ -1,9 +1,7 @@
-# mypy: disable-error-code="valid-type"
 """A counter and a shift register."""
 
 import hwdsl as m
 from hwdsl.lang.directions import Declared
-from hwdsl.lang.value import Value
 
 from .checks import ResetType, int_argument
 
@@ -14,11 +12,13 @@ class Counter(m.Generator2):
     `wraps` marks the cycle that takes it back to 0. `clear` takes it to 0 whatever `en` is.
     """
 
+    value: m.Register[m.UInt]
+
     def __init__(self, modulus: int, init: int = 0, reset_type: ResetType = m.Reset) -> None:
         self.last = int_argument("modulus", modulus) - 1
         if int_argument("init", init, least=0) > self.last:
             raise m.RangeError(f"init is {init}, and this counter goes only to {self.last}")
-        Count = m.UInt[m.clog2(modulus)]
+        Count: type[m.UInt] = m.UInt[m.clog2(modulus)]
         self.io = m.IO(en=m.In(m.Bit), clear=m.In(m.Bit), count=m.Out(Count), wraps=m.Out(m.Bit))
         self.value = m.Register(Count, init, reset_type)()
         self.wraps_by_itself = self.last + 1 == 2**Count.N
@@ -43,7 +43,7 @@ class ShiftRegister(m.Generator2):
         self.stages = [m.Register(T, init, reset_type)() for _ in range(length)]
         self.io.taps @= [stage.O for stage in self.stages]
 
-    def __call__(self, I: Value, en: m.Bit) -> Value:
+    def __call__(self, I: m.Type, en: m.Bit) -> m.Type:
         values = [I, *(stage.O for stage in self.stages)]
         if en:
             for index in range(len(self.stages)):

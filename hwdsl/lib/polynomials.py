@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type, no-any-return"
 """LFSRs and CRCs. Both multiply their state by x, modulo a polynomial over GF(2).
 
 A polynomial is written as CRC catalogues write it: bit k is the term x**k, and the highest term,
@@ -72,7 +71,7 @@ class CRC(m.Generator2):
         self.init = m.Bits[width](int_argument("init", init, least=0, bits=width))
         self.xor_out = int_argument("xor_out", xor_out, least=0, bits=width)
         self.reflect_in, self.reflect_out = reflect_in, reflect_out
-        Data = m.Bits[int_argument("data_width", data_width)]
+        Data: type[m.Bits] = m.Bits[int_argument("data_width", data_width)]
         self.io = m.IO(
             data=m.In(Data), valid=m.In(m.Bit), start=m.In(m.Bit), O=m.Out(m.Bits[width])
         )

@@ -26,6 +26,8 @@ class Queue(m.Generator2):
 
 
 class _OneWord(m.Generator2):
+    full: m.Register[m.Bit]
+
     def __init__(self, T: Declared, reset_type: ResetType = m.Reset) -> None:
         self.io = _ports(T)
         self.full = m.Register(m.Bit, reset_type=reset_type)()

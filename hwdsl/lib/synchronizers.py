@@ -4,22 +4,19 @@ Their registers take a reset only if asked: that of the circuit around them may 
 domain.
 """
 
-from typing import Any
-
 import hwdsl as m
 from hwdsl.lang.attributes import SYNCHRONIZER
-from hwdsl.lang.instance import Instance
 from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
 
 from .checks import ResetType, int_argument
 
 
-def _chain(stages: int, init: object, reset_type: ResetType = None) -> list[Instance]:
+def _chain(stages: int, init: object, reset_type: ResetType = None) -> list[m.Bit]:
     Stage = m.Register(m.Bit, init, reset_type, attributes=SYNCHRONIZER)
     return [Stage() for _ in range(int_argument("stages", stages, least=2))]
 
 
-def _through(chain: list[Instance], level: m.Bit) -> m.Bit:
+def _through(chain: list[m.Bit], level: m.Bit) -> m.Bit:
     for stage in chain:
         level = stage(level)
     return level
@@ -70,8 +67,7 @@ class PulseMonitor(m.Generator2):
         self.io = io = m.IO(I=m.In(m.Bit), ICLK=m.In(m.Clock), OCLK=m.In(m.Clock))
         self.sent = m.Register(m.UInt[32], reset_type=None)()
         self.sent(self.sent.O + m.uint(io.I, 32), CLK=io.ICLK)
-        arrivals: Any = PulseArrivals()  # mypy takes this for an instance
-        self.arrivals = arrivals()
+        self.arrivals = PulseArrivals()()
         self.arrivals(self.sent.O, CLK=io.OCLK)
 
 

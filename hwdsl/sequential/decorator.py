@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping
 from types import CellType, FunctionType
-from typing import Any
+from typing import Protocol, TypeVar, overload
 
 from hwdsl import ir
 from hwdsl.combinational.decorator import helper
@@ -13,8 +13,20 @@ from hwdsl.combinational.elaborate import Options, names_around, signature_of
 from hwdsl.ir.errors import KindError
 from hwdsl.lang.context import current_scope
 from hwdsl.lang.definition import Definition
+from hwdsl.lang.static import CircuitOf, InstanceOf, P
 from hwdsl.lang.value import describe
 from hwdsl.sequential.generator import Generator2, GeneratorMeta, build_circuit
+
+C = TypeVar("C")
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, cls: Callable[[], C], /) -> CircuitOf[InstanceOf[C]]: ...
+    @overload
+    def __call__(  # type: ignore[overload-cannot-match]
+        self, cls: Callable[P, C], /
+    ) -> Callable[P, CircuitOf[InstanceOf[C]]]: ...
 
 
 def inline_combinational() -> Callable[[Callable[[], None]], None]:
@@ -40,7 +52,15 @@ def _seeing(function: FunctionType, names: Mapping[str, object]) -> FunctionType
     return FunctionType(function.__code__, namespace, None, function.__defaults__, closure)
 
 
-def sequential2(cls: object = None, /, **keywords: object) -> Any:
+@overload
+def sequential2(cls: Callable[[], C], /, **keywords: object) -> CircuitOf[InstanceOf[C]]: ...
+@overload
+def sequential2(  # type: ignore[overload-cannot-match]
+    cls: Callable[P, C], /, **keywords: object
+) -> Callable[P, CircuitOf[InstanceOf[C]]]: ...
+@overload
+def sequential2(**keywords: object) -> _Decorator: ...
+def sequential2(cls: object = None, /, **keywords: object) -> object:
     """Turns a class with `__init__` and `__call__` into a circuit. The parentheses are optional.
 
     If `__init__` needs arguments, the result is a generator that takes them.

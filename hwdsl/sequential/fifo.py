@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from hwdsl.ir import Assertion, here
 from hwdsl.ir.errors import RangeError
@@ -12,14 +11,15 @@ from hwdsl.ir.shape import ACTIVE_LOW_KINDS
 from hwdsl.lang.attributes import SYNCHRONIZER, GivenAttributes
 from hwdsl.lang.bits import Bit, Bits, Clock, Reset, UInt, check_size
 from hwdsl.lang.context import current_scope
-from hwdsl.lang.directions import Declared, In, Out, undirected
+from hwdsl.lang.directions import Declared, Directed, In, Out, undirected
 from hwdsl.lang.functions import as_bits, clog2, concat, from_bits
 from hwdsl.lang.instance import Instance
-from hwdsl.lang.io import IO
+from hwdsl.lang.io import IO, wire
 from hwdsl.lang.scope import STANDARD_PORTS, check_reset_type
+from hwdsl.lang.static import AsyncQueueOf, QueueOf, Word
 from hwdsl.lang.value import Leaf, Value
 from hwdsl.lang.when import when
-from hwdsl.sequential.generator import Generator2
+from hwdsl.sequential.generator import Generator2, Primitive
 
 from .memory import Memory
 from .register import Register
@@ -58,7 +58,7 @@ def _queue_ports(T: Declared) -> IO:
     return IO(I=In(word), wr_en=In(Bit), rd_en=In(Bit), O=Out(word), full=Out(Bit), empty=Out(Bit))
 
 
-class FIFO(Generator2):
+class FIFO(Primitive[QueueOf[Word]]):
     """A FIFO. Inputs `I wr_en rd_en`; outputs `O full empty [almost_full] [almost_empty]`.
 
     `O` shows the head, `read_latency` cycles late, and means nothing while `empty`. A write when
@@ -69,7 +69,7 @@ class FIFO(Generator2):
 
     def __init__(
         self,
-        T: Declared,
+        T: type[Word] | Directed,
         depth: int,
         read_latency: int = 0,
         almost_full: int | None = None,
@@ -145,7 +145,7 @@ def _after(pointer: Bits, depth: int) -> object:
     return pointer + 1 if depth.bit_count() == 1 else (pointer == depth - 1).ite(0, pointer + 1)
 
 
-class AsyncFIFO(Generator2):
+class AsyncFIFO(Primitive[AsyncQueueOf[Word]]):
     """A FIFO between two clocks: `I wr_en full` go with `WCLK`, and `O rd_en empty` with `RCLK`.
 
     The depth is a power of two, 2 or more. Each side learns of the other through a Gray-coded
@@ -157,7 +157,11 @@ class AsyncFIFO(Generator2):
     _instance_class = _Queue
 
     def __init__(
-        self, T: Declared, depth: int, sync_stages: int = 2, reset_type: type[Leaf] | None = Reset
+        self,
+        T: type[Word] | Directed,
+        depth: int,
+        sync_stages: int = 2,
+        reset_type: type[Leaf] | None = Reset,
     ) -> None:
         depth = check_size(depth, "a FIFO's depth")
         if depth < 2 or depth.bit_count() != 1:
@@ -174,13 +178,13 @@ class AsyncFIFO(Generator2):
         )
         bits = clog2(depth)  # a pointer has one more, to tell full from empty
 
-        flops: list[Instance] = []
+        flops: list[UInt] = []
 
-        def flop(side: str, name: str, attributes: GivenAttributes = None) -> Any:
+        def flop(side: str, name: str, attributes: GivenAttributes = None) -> UInt:
             made = Register(UInt[bits + 1], reset_type=reset_type, attributes=attributes)(name=name)
             made.CLK @= io[f"{side}CLK"]
             if reset:
-                made[reset] @= io[side + reset]
+                wire(io[side + reset], getattr(made, reset))
             flops.append(made)
             return made
 

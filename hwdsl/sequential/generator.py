@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from hwdsl import ir
 from hwdsl.combinational.elaborate import (
@@ -33,7 +33,9 @@ from hwdsl.lang.io import IO
 from hwdsl.lang.memo import Memo
 from hwdsl.lang.memo_key import copied, memo_key
 from hwdsl.lang.scope import Scope
+from hwdsl.lang.static import CircuitOf, Constructed, InstanceOf, P, T_co
 
+G = TypeVar("G")
 _MAY_REACH_OUTSIDE = (FunctionType, MethodType, functools.partial, str, type(Path()))
 
 
@@ -112,10 +114,13 @@ class GeneratorMeta(abc.ABCMeta):
     def _take_arguments_of(cls, init: Callable[..., None]) -> None:
         cls._memo_ = _CircuitCache(cls, init)
 
-    def __call__(cls, /, *args: object, **kwargs: object) -> Any:
+    def _circuit_for(cls, /, *args: object, **kwargs: object) -> Definition:
         if "_memo_" not in vars(cls) or cls._memo_.known_init is not cls.__init__:  # type: ignore[misc]
             cls._take_arguments_of(cls.__init__)  # type: ignore[misc]  # as a dataclass's is, late
         return cls._memo_.circuit(args, kwargs)
+
+    if not TYPE_CHECKING:  # which is to go by `Generator2.__new__`
+        __call__ = _circuit_for
 
     def __instancecheck__(cls, candidate: object) -> bool:
         owner = candidate._owner if isinstance(candidate, Definition) else candidate
@@ -148,10 +153,13 @@ class Generator2(metaclass=GeneratorMeta):
     _instance_class: ClassVar[type[Instance]] = Instance
     io: IO
 
-    if TYPE_CHECKING:  # calling the class gives a circuit, which a type checker cannot know
-        __call__: Any
+    if TYPE_CHECKING:  # for Pyright; mypy learns the same from our plugin
 
-        def __getattr__(self, name: str) -> Any: ...
+        def __new__(  # type: ignore[misc]
+            cls: type[Constructed[P, G]], *args: P.args, **kwargs: P.kwargs
+        ) -> CircuitOf[InstanceOf[G]]: ...
+
+        def _itself_(self) -> Self: ...
 
     def __init__(self) -> None:
         pass
@@ -189,6 +197,16 @@ class Generator2(metaclass=GeneratorMeta):
         owner = getattr(function, "__self__", self if first == "self" else None)
         body = Body(getattr(function, "__func__", function), options, names, owner)
         self.io = elaborate(scope, body, getattr(self, "io", None), appends=True).io
+
+
+class Primitive(Generator2, Generic[T_co]):
+    """A built-in generator whose instances are `T_co` to a type checker."""
+
+    if TYPE_CHECKING:  # this stands for its own circuit, so that `__init__` can infer `T_co`
+        name: str
+
+        def __new__(cls, *args: object, **kwargs: object) -> Self: ...
+        def __call__(self, /, name: str | None = None) -> T_co: ...
 
 
 def _recording_arguments(cls: type, init: Callable[..., None]) -> Callable[..., None]:

@@ -12,18 +12,19 @@ from hwdsl.ir.errors import KindError, LimitError, RangeError
 from hwdsl.lang.attributes import GivenAttributes, checked_attributes
 from hwdsl.lang.bits import Bits, Clock, check_size
 from hwdsl.lang.context import current_scope
-from hwdsl.lang.directions import Declared, In, undirected
+from hwdsl.lang.directions import Declared, Directed, In, undirected
 from hwdsl.lang.functions import as_bits, from_bits
 from hwdsl.lang.io import IO
 from hwdsl.lang.limits import MAX_MEMORY_HEIGHT
+from hwdsl.lang.static import MemoryOf, Word
 from hwdsl.lang.value import Leaf, Value, convert, is_constant, lift
-from hwdsl.sequential.generator import Generator2
+from hwdsl.sequential.generator import Primitive
 
 from .memory_access import MemoryInstance, MemoryShape
 from .register import Register
 
 
-class MultiportMemory(Generator2):
+class MultiportMemory(Primitive[MemoryOf[Word]]):
     """A RAM with ports `RADDR_i RDATA_i [RE_i]`, `WADDR_i WDATA_i WE_i [WMASK_i]` and `CLK`.
 
     With `lane_width`, bit k of a mask lets the k-th group of that many bits be written. Of two
@@ -36,7 +37,7 @@ class MultiportMemory(Generator2):
     def __init__(
         self,
         height: int,
-        T: Declared,
+        T: type[Word] | Directed,
         num_read_ports: int = 1,
         num_write_ports: int = 1,
         has_read_enable: bool = False,
@@ -66,7 +67,7 @@ class MultiportMemory(Generator2):
         )
 
 
-class Memory(Generator2):
+class Memory(Primitive[MemoryOf[Word]]):
     """A RAM or ROM, with ports `RADDR RDATA [RE] WADDR WDATA WE [WMASK] CLK`.
 
     Unwritten words are 0. With `lane_width`, each bit of the mask lets that many bits be written.
@@ -79,7 +80,7 @@ class Memory(Generator2):
     def __init__(
         self,
         height: int,
-        T: Declared,
+        T: type[Word] | Directed,
         read_latency: int = 0,
         read_only: bool = False,
         init: Iterable[object] | None = None,

@@ -177,10 +177,11 @@ class MemoryInstance(Storage):
         from_the_top = reversed(range(len(self._writers)))
         busy = next((at for at in from_the_top if self._is_busy("write" + self._writers[at])), -1)
         port = self._free_port(self._writers, busy + 1, shape.write_ports())
+        lanes: Bits | None = None
         inputs = {"WADDR": address, "WDATA": convert(data, shape.T)._copy(), "WE": enable}
         if shape.lane_width:
             Mask: type[Bits] = Bits[shape.T.flat_length() // shape.lane_width]
-            inputs["WMASK"] = ~Mask(0) if mask is None else convert(mask, Mask)
+            inputs["WMASK"] = lanes = ~Mask(0) if mask is None else convert(mask, Mask)
         suffix = self._writers[port]
         if mask is None:
             self._ambiguous = [
@@ -188,9 +189,7 @@ class MemoryInstance(Storage):
                 for pending, at, error in self._ambiguous
             ]
         self._record("write" + suffix, {name + suffix: each for name, each in inputs.items()})
-        self._written.append(
-            _Write("write" + suffix, enable, address, inputs["WDATA"], inputs.get("WMASK"))
-        )
+        self._written.append(_Write("write" + suffix, enable, address, inputs["WDATA"], lanes))
 
     def __getitem__(self, key: object) -> Any:
         if isinstance(key, str):

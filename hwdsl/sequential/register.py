@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NoReturn, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeVar, cast
 
 from hwdsl import ir
 from hwdsl.combinational.registers import Variable
@@ -16,7 +16,7 @@ from hwdsl.lang.attributes import GivenAttributes, checked_attributes
 from hwdsl.lang.bits import Clock, Enable
 from hwdsl.lang.context import building
 from hwdsl.lang.definition import Definition
-from hwdsl.lang.directions import Declared, In, Out, undirected
+from hwdsl.lang.directions import Declared, Directed, In, Out, undirected
 from hwdsl.lang.domains import inherited_type
 from hwdsl.lang.finish import finish
 from hwdsl.lang.functions import typed
@@ -31,14 +31,15 @@ from hwdsl.lang.scope import (
     check_reset_type,
 )
 from hwdsl.lang.select import mux
-from hwdsl.lang.value import Leaf, Value, convert, lift, zero
+from hwdsl.lang.static import Word
+from hwdsl.lang.value import Leaf, V, Value, convert, lift, zero
 from hwdsl.passes.control import with_reset
-from hwdsl.sequential.generator import Generator2
+from hwdsl.sequential.generator import Primitive
 
 Setting = TypeVar("Setting")
 
 
-class Register(Generator2):
+class Register(Primitive[Word]):
     """Ports `I`, `O`, `CLK`, and `CE` and a reset if asked for.
 
     `init` is the power-up and the reset value. `reset_type`, `has_enable` and `reset_priority`, if
@@ -48,7 +49,7 @@ class Register(Generator2):
 
     def __init__(
         self,
-        T: Declared | None = None,
+        T: type[Word] | Directed | None = None,
         init: object = None,
         reset_type: ResetType | Unspecified = UNSPECIFIED,
         has_enable: bool | Unspecified = UNSPECIFIED,
@@ -76,6 +77,11 @@ class Register(Generator2):
             raise KindError("a register's init must be a constant or an m.Parameter, not a signal")
         self.reset_type, self.has_enable = reset_type, has_enable
         self.reset_priority = reset_priority
+
+    if TYPE_CHECKING:  # `count: m.Register[m.UInt]` in a class: it takes an int, and gives a UInt
+
+        def __get__(self, owner: object, kind: object = None) -> Word: ...
+        def __set__(self, owner: object, value: Value | SupportsIndex) -> None: ...
 
     @classmethod
     def _build(
@@ -288,11 +294,10 @@ for _function in (bool, len, iter, reversed, hash):
     setattr(RegisterInstance, f"__{_function.__name__}__", _on_value(_function))
 
 
-def register(
-    value: object, *, name: str | None = None, enable: object = None, **settings: Any
-) -> Any:
+def register(value: V, *, name: str | None = None, enable: object = None, **settings: Any) -> V:
     """`value`, one cycle later. The keywords are those of `Register`."""
-    value = typed(value)
+    value = cast(V, typed(value))
     if enable is None:
-        return Register(type(value), **settings)(name=name)(value)
-    return Register(type(value), **{**settings, "has_enable": True})(name=name)(value, CE=enable)
+        return cast(V, Register(type(value), **settings)(name=name)(value))
+    Delay = Register(type(value), **{**settings, "has_enable": True})
+    return cast(V, Delay(name=name)(value, CE=enable))
