@@ -225,3 +225,20 @@ def test_a_ram_with_a_back_door_for_c_is_still_a_memory():
         endmodule"""
     )
     assert [each.name for each in with_bodies(ir.module_of(circuit)).cells_of(ir.Memory)] == ["mem"]
+
+
+@pytest.mark.parametrize(("vdd", "status"), [(1, "proved"), (0, "different")])
+def test_a_clock_gate_on_a_power_aware_table_is_proved_only_with_power(vdd, status):
+    Path("gate.v").write_text(
+        """primitive lat(q, d, g, notifier, vdd); output q; input d, g, notifier, vdd; reg q;
+          table (?0) 1 ? 1 : ? : 0; (?1) 1 ? 1 : ? : 1; 0 (01) ? 1 : ? : 0; 1 (01) ? 1 : ? : 1;
+                * 0 ? 1 : ? : -; ? (?0) ? 1 : ? : -; ? ? ? * : ? : x; endtable
+        endprimitive
+        module core(output O, input I, E, vdd); wire on, low; reg notifier;
+          not (low, I); lat #1 (on, E, low, notifier, vdd); and (O, on, I);
+        endmodule
+        module gate(output O, input I, E, inout vdd); core base(O, I, E, vdd); endmodule"""
+    )
+    settings = {"source": "gate.v", "tie": {"vdd": vdd}, "defines": {"SYNTHESIS": 1}}
+    rule = m.externalize.Rule(m.ClockGate, "gate", **settings)
+    assert m.externalize.check(rule, m.ClockGate()).status == status

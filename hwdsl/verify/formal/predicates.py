@@ -165,8 +165,11 @@ class Predicates:
         self._guard(inside)
         self._inside = samples[inside] == 1
         self._rows = np.random.default_rng(0).permutation(len(self._inside))[:_MINED_ROWS]
+        self._laps: list[Node] = []
         counters = self._distinct(list(self._counters()))[:_MOST_COUNTERS]
         self._own_logic()
+        for a, b in combinations(self._laps, 2):
+            self._guard(self._build.binary(Op.XOR, a, b))
         self._relations(counters)
         if len(samples.machine.problem.clocks) > 1:
             self._ring_order(counters)
@@ -235,10 +238,8 @@ class Predicates:
             lap = int(samples[low].max()) + 1
             if samples[top].any() and lap < 1 << low.width:  # an index, and a wrap bit above it
                 self._bound(low)
-                index = build.resize(low, word.width)
-                yield build.mux(
-                    top, build.binary(Op.ADD, index, build.const(word.width, lap)), index
-                )
+                self._laps.append(top)
+                yield low
                 continue
             yield max((word, self._from_gray(word)), key=lambda node: self._steps(node, 1))
 
@@ -268,7 +269,8 @@ class Predicates:
             if not is_pure or node.width > 62:
                 continue
             reads[node] = set().union(*(reads[arg] for arg in node.args))
-            if node.op in COMPARISONS and (len(reads[node]) > 1 or node.op is not Op.EQ):
+            is_flag = node.op in COMPARISONS or (node.op is Op.XOR and node.width == 1)
+            if is_flag and (len(reads[node]) > 1 or node.op is not Op.EQ):
                 self._guard(node)
             if node.op is Op.EQ and node.args[0].op is Op.SUB and len(reads[node]) > 1:
                 for value in range(min(_FEW_VALUES - 1, 1 << node.args[0].width)):

@@ -7,6 +7,7 @@ from pyslang import SVInt, ast
 from ..errors import refusal
 from .listing import FAILING_TASKS
 from .primitives import udp_instances
+from .races import changing_signals
 from .resets import acts_by_level, clock_if_inverted, resets_of
 from .sensitivity import check_sensitivity
 from .statics import check_statics
@@ -119,11 +120,7 @@ def _driven(top: ast.InstanceSymbol) -> set[str]:
 
 def _check_tables(unit: Unit, top: ast.InstanceSymbol) -> None:
     instances = udp_instances(top)
-    moving: set[str] = set()
-    if any(table.notifiers for _, table in instances):
-        ports = (port.internalSymbol for port in find(top, ast.PortSymbol))
-        moving = _driven(top) | {each.hierarchicalPath for each in ports if each}
-        moving |= {net.hierarchicalPath for net in find(top, ast.NetSymbol) if net.initializer}
+    moving = changing_signals(top) if any(table.notifiers for _, table in instances) else set()
     for instance, table in instances:
         notifiers = (signals_in(instance.portConnections[1 + at]) for at in table.notifiers)
         if not table.fits or any(each & moving for each in notifiers):

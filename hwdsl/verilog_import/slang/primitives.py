@@ -22,7 +22,7 @@ class Table:
 
     `forced` gives the output at the vectors where the past does not matter. At the others it
     changes only at `clock`, an input's index and its new level. `notifiers` are the inputs whose
-    every change gives X, as a timing check's does. `fits` says whether that is the whole table.
+    change can give X, as a timing check's or a supply's does. `fits` says whether that is all.
     """
 
     def __init__(self, primitive: ast.PrimitiveSymbol) -> None:
@@ -62,10 +62,8 @@ class Table:
         # A level row may hide a notifier's change.
         moving = {i for v, i, s in steps if after[v, i, s] not in ("x", self._next(v, -1, s))}
         gives_x = {i for v, i, s in steps if after[v, i, s] == "x"}
-        has_edges = any("(" in symbol for row in self._rows for symbol in row[0])
-        for index in gives_x - moving if has_edges else ():
-            if all(row[0][index] in ("?", "(??)") for row in self._rows):
-                self.notifiers.append(index)
+        if any("(" in symbol for row in self._rows for symbol in row[0]):
+            self.notifiers = sorted(gives_x - moving)
         steps = [step for step in steps if step[1] not in self.notifiers]
         outcomes: dict[str, set[str]] = {vector: set() for vector in self._vectors}
         for step in steps:
@@ -77,7 +75,9 @@ class Table:
             is_possible = self.forced.get(before, "x") in ("x", state)
             if vector not in self.forced and is_possible and after[vector, index, state] != state:
                 clocks.add((index, vector[index]))
-        self.fits, self.clock = len(clocks) < 2, min(clocks, default=None)
+                self.fits &= before not in self.forced  # the edge would race with the load's end
+        self.fits &= len(clocks) < 2
+        self.clock = min(clocks, default=None)
 
     def module(self) -> str:
         """Verilog for a module with the primitive's name, and its ports in order."""

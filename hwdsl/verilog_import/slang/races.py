@@ -16,7 +16,7 @@ from ..errors import race
 from .clocks import clock_events
 from .unit import Unit
 from .uses import Use, uses_in, uses_in_calls
-from .walk import AstNode, find, is_edge, sensitivity
+from .walk import AstNode, find, is_edge, sensitivity, signals_in
 
 
 def check_races(
@@ -65,6 +65,24 @@ def check_races(
             ):
                 raise race(use.symbol.name, place)
     return found
+
+
+def changing_signals(top: ast.InstanceSymbol) -> set[str]:
+    """The paths that an input or a procedural block can change, through any logic."""
+    follows: defaultdict[str, set[str]] = defaultdict(set)
+    for sources, targets in _logic(top):
+        for source in sources:
+            follows[source].update(targets)
+    for each in (c for cell in find(top.body, ast.InstanceSymbol) for c in cell.portConnections):
+        if (inside := getattr(each.port, "internalSymbol", None)) and each.expression:
+            for path in signals_in(each.expression):  # an inout passes a change in, too
+                follows[path].add(inside.hierarchicalPath)
+    uses = (use for block in find(top, ast.ProceduralBlockSymbol) for use in _all_uses(block))
+    starts = {use.path for use in uses if use.assignment}
+    for port in top.body.portList:
+        if port.direction == ast.ArgumentDirection.In and port.internalSymbol:
+            starts.add(port.internalSymbol.hierarchicalPath)
+    return reachable(starts, follows.__getitem__)
 
 
 def _all_uses(root: AstNode) -> list[Use]:
