@@ -351,6 +351,12 @@ class Bits(Number, metaclass=_VectorMeta):
         """This with `extra` copies of its top bit above it."""
         return self._resized(self.N + check_size(extra, "the number of bits to add"), True)
 
+    def adc(self, other: SupportsIndex, carry: SupportsIndex) -> tuple[Self, Bit]:
+        """Add with carry: the sum of this, `other` and the bit `carry`, and the carry out."""
+        a, b = (UInt[self.N](each).zext(1) for each in (self, convert(other, type(self))))
+        total = a + b + UInt[1](convert(carry, Bit)).zext(self.N)
+        return type(self)(total[:-1]), total[-1]
+
     def concat(self, high: Bits) -> Bits:
         """This with `high` above it, as `m.concat` gives."""
         other = lift(high)

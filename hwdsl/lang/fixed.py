@@ -191,7 +191,7 @@ class Fixed(Leaf):
         if count < 2:
             return self if count else UFixed[1, 0](1)
         root = self ** (count // 2)
-        return cast(Fixed, root * root * self if count % 2 else root * root)
+        return root * root * self if count % 2 else root * root
 
     def __floor__(self) -> Integer:
         return self._rounded("floor")

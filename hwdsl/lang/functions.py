@@ -28,6 +28,7 @@ from .fixed import Fixed, in_one_format
 from .integers import IntSignal, range_of
 from .protocols import Varying
 from .select import listed
+from .sink import GatheredBits
 from .value import V, Value, convert, describe, lift
 
 
@@ -126,7 +127,11 @@ def array(elements: object) -> Array | Bits:
     types = [type(typed(each)) for each in elements if not isinstance(each, int | IntSignal)]
     T = next((each for each in types if getattr(each, "_family", None) is not Bits), None)
     Whole: type[Array | Bits] = Array[len(elements), T or (types[0] if types else Bit)]
-    return convert(elements, Whole)
+    made = convert(elements, Whole)
+    sinks = tuple(each._sink for each in elements if isinstance(each, Bit) and each._sink)
+    if isinstance(made, Bits) and made._netlist and len(sinks) == made.N:
+        made._sink = GatheredBits(made._netlist, sinks)  # as an array of wider ports can be driven
+    return made
 
 
 def tuple_(fields: Iterable[object] | Digital) -> Tuple:

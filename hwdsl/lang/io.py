@@ -42,6 +42,8 @@ class HasPorts:
 class IO(HasPorts):
     """A circuit's ports: `IO(a=In(Bit), y=Out(Bit))`. Join two with `+`."""
 
+    _unused: tuple[str, ...] = ()  # the ports that it has added, until anything may have used them
+
     def __init__(self, /, **ports: Declared) -> None:
         for name, declared in ports.items():
             port_leaves(name, declared)
@@ -51,6 +53,7 @@ class IO(HasPorts):
         scope = scope_if_any()
         if scope:
             scope.note_user_frame()
+            self._unused = tuple(name for name in ports if name not in scope.declared)
             self._declare_in(scope)
             self._ports = scope.ports
 
@@ -67,7 +70,16 @@ class IO(HasPorts):
                 scope.add_port(name, declared)
 
     def _decl(self) -> list[str | Declared]:
-        """Each port's name and then its type, in one list, as magma's `decl` gives."""
+        """Each port's name and then its type, in one list, as magma's `decl` gives.
+
+        An `IO` that was made only to be asked this gives its circuit no ports.
+        """
+        scope = scope_if_any()
+        if scope and self._ports is scope.ports and not scope.instances and not scope.tracing:
+            if self._unused and list(scope.declared)[-len(self._unused) :] == list(self._unused):
+                for name in self._unused:
+                    scope.remove_port(name)
+                self._ports, self._unused = None, ()
         return [each for port in self._declared.items() for each in port]
 
     def __getattr__(self, name: str) -> Any:
@@ -77,6 +89,8 @@ class IO(HasPorts):
             fix = ON_IO.get(name) or suggestion(name, self._declared)
             raise UnknownNameError(f"there is no port {name!r}", fix)
         if self._ports is not None:
+            if self._unused:
+                self._unused = ()
             return self._ports[name]
         scope = current_scope("a port")
         return (
@@ -86,6 +100,7 @@ class IO(HasPorts):
     def __add__(self, other: IO) -> IO:
         if not isinstance(other, IO):
             return NotImplemented
+        self._unused = other._unused = ()
         for name in other._declared:
             if name in self._declared:
                 raise WiringError(f"two ports are named {name}", "Rename one.")

@@ -122,7 +122,6 @@ ON_VALUES = _by_name(
         "size flat_length": "Use len(x), or type(x).flat_length().",
         "name debug_name": "A signal takes the name of its variable, which repr(x) shows.",
         "ext ext_to": "Use x.zext(n) or x.sext(n).",
-        "adc": "Add one bit wider: s = x.zext(1) + y.zext(1) + c, then s[:-1] and s[-1].",
         "bvadd bvsub bvmul bvudiv bvurem bvsdiv bvsrem bvneg bvnot bvand bvor bvxor bvshl bvlshr "
         "bvashr bveq bvne bvcomp bvult bvule bvugt bvuge bvslt bvsle bvsgt bvsge "
         "bvnand bvnor bvxnor": _OPERATOR,

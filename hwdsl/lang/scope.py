@@ -222,6 +222,15 @@ class Scope(Netlist):
         self.declared[name], self.ports[name], self.port_places[name] = declared, value, self.loc
         return value
 
+    def remove_port(self, name: str) -> None:
+        """Undoes `add_port`, for a port that nothing has used."""
+        del self.declared[name], self.port_places[name]
+        for leaf in self.ports.pop(name)._leaves():
+            if leaf._sink:
+                self.sinks.pop(leaf._node, None)
+            else:
+                self.inputs_of_kind(leaf._shape.kind).remove(leaf._node)
+
     def inputs_of_kind(self, kind: Kind) -> list[Node]:
         return self._inputs.setdefault(kind, [])
 

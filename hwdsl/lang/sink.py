@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from hwdsl.ir import Location, Node, Op, ones
 from hwdsl.ir.errors import WiringError
 
+from .bits import Bits
+from .netlist import Netlist
 from .paths import Slot
-from .value import Leaf
+from .value import Drivable, Leaf
 
 if TYPE_CHECKING:
     from .scope import Scope
@@ -200,3 +202,22 @@ class SinkPart:
 
     def driver_so_far(self) -> Node:
         return self.sink.driver_so_far(self.low, self.width)
+
+
+@dataclass(frozen=True)
+class GatheredBits:
+    """Single bits that can each be driven, as one vector: `m.array([io.a, io.b])`."""
+
+    netlist: Netlist
+    bits: tuple[Drivable, ...]
+
+    def part(self, low: int, width: int) -> Drivable:
+        bits = self.bits[low : low + width]
+        return bits[0] if width == 1 else GatheredBits(self.netlist, bits)
+
+    def drive(self, source: Leaf) -> None:
+        for sink, bit in zip(self.bits, Bits[len(self.bits)](source), strict=True):
+            sink.drive(bit)
+
+    def driver_so_far(self) -> Node:
+        return self.netlist.concat([bit.driver_so_far() for bit in self.bits])

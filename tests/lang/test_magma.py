@@ -1,5 +1,6 @@
 """Spellings that are here for designs written in magma, and the errors for the others."""
 
+import itertools
 import re
 
 import pytest
@@ -51,6 +52,36 @@ def test_decl_lists_names_and_types():
     ports = ["a", m.In(Byte), "O", m.Out(Byte)]
     assert m.IO(a=m.In(Byte), O=m.Out(Byte)).decl() == ports
     assert same.circuit_definition.io.decl() == ports
+
+
+def test_an_io_that_is_only_asked_for_decl_gives_no_ports():
+    class Top(m.Circuit):
+        listed = m.IO(a=m.In(Byte), O=m.Out(Byte), CLK=m.In(m.Clock)).decl()
+        io = m.IO(a=m.In(m.Bit), bus=m.AnonProduct[{"y": listed[3]}], clock=m.In(m.Clock))
+        assert len(io.decl()) == 6
+        io.bus.y @= m.register(m.uint(io.a, 8))
+        assert len(io.decl()) == 6
+
+    sim = m.Simulator(Top)
+    assert [sim(a=1), sim(a=0)] == [{"y": 0}, {"y": 1}]
+
+
+def test_an_array_of_single_ports_can_be_driven():
+    class Top(m.Circuit):
+        io = m.IO(x=m.In(m.UInt[2]), a=m.Out(m.Bit), b=m.Out(m.Enable), c=m.Out(m.Bit))
+        pins = m.array([io.c, io.b, io.a])
+        pins[:2] @= io.x
+        pins[2] @= pins[:2].value().reduce_xor()
+
+    sim = m.Simulator(Top)
+    assert [sim(x=x) for x in range(4)] == [(0, 0, 0), (1, 0, 1), (1, 1, 0), (0, 1, 1)]
+
+
+def test_add_with_carry():
+    for a, b, carry in itertools.product(range(8), range(8), range(2)):
+        total, out = m.UInt[3](a).adc(b, carry)
+        assert (int(out), int(total)) == divmod(a + b + carry, 8)
+    assert m.SInt[3](-1).adc(-4, 0) == (3, 1)
 
 
 def test_an_enum_has_bits_and_drives_a_vector():
