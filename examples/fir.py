@@ -12,8 +12,8 @@ class FIR(m.Generator2):
         self.io = m.IO(x=m.In(Sample), y=m.Out(Sample))
         self.history = [m.Register(Sample)() for _ in coefficients[1:]]
 
-    def __call__(self, x):
+    def __call__(self, x: m.SFixed) -> m.SFixed:
         window = [x, *self.history]
         self.history = window[:-1]
-        total = sum(sample * tap for sample, tap in zip(window, self.taps, strict=True))
-        return total.to(self.Sample, rounding="half_even", overflow="saturate")
+        first, *others = (sample * tap for sample, tap in zip(window, self.taps, strict=True))
+        return sum(others, first).to(self.Sample, rounding="half_even", overflow="saturate")

@@ -263,14 +263,14 @@ class Tuple(Aggregate, metaclass=_AggregateMeta):
         return tuple(field.to_python() for field in self._fields)
 
 
-def _annotations(body: dict[str, Any]) -> dict[str, object]:
+def _annotations(body: dict[str, object]) -> dict[str, object]:
     """The annotations of a class body. From Python 3.14 they are evaluated lazily."""
     if sys.version_info >= (3, 14) and "__annotations__" not in body:
         import annotationlib
 
         annotate = annotationlib.get_annotate_from_class_namespace(body)
         return annotate(annotationlib.Format.VALUE) if annotate else {}
-    return dict(body.get("__annotations__", {}))
+    return dict(cast("dict[str, object]", body.get("__annotations__", {})))
 
 
 class _ProductMeta(_AggregateMeta):

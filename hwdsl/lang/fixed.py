@@ -11,14 +11,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, cast
+from typing import TYPE_CHECKING, ClassVar, NoReturn, Self, cast
 
 from hwdsl.ir import Kind, Node, Scalar
 from hwdsl.ir.errors import KindError, LimitError, RangeError, WidthError
 from hwdsl.support.rationals import decimal_text, exact_number, fraction_bits
 
 from .bits import Bit, SInt, UInt, check_size
-from .directions import Declared, undirected
+from .directions import undirected
 from .fixed_terms import Term, aligned, arithmetic, untyped_term
 from .integers import (
     COMPARISON_NAMES,
@@ -33,7 +33,7 @@ from .limits import MAX_WIDTH
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import Varying
 from .rounding import Overflow, Rounding, check_modes, divided, saturated
-from .value import L, Leaf, TypeMeta, Value, cannot_convert, check_type, describe, lift
+from .value import L, Leaf, TypeMeta, V, Value, cannot_convert, check_type, describe, lift
 
 REAL_NUMBERS = (float, Fraction, Decimal)
 # A float with more significant bits stands for another number, as 0.1 does for a tenth.
@@ -77,8 +77,8 @@ class Fixed(Leaf):
         return _fitted(lift(source), cls, rounding, overflow)
 
     def to(
-        self, T: Declared, *, rounding: Rounding | None = None, overflow: Overflow | None = None
-    ) -> Any:
+        self, T: type[V], *, rounding: Rounding | None = None, overflow: Overflow | None = None
+    ) -> V:
         """This number as a `T`, which is fixed point, `UInt` or `SInt`.
 
         `rounding` is "floor", "zero", "half_up" or "half_even", and `overflow`, which applies after
@@ -88,7 +88,7 @@ class Fixed(Leaf):
         if not issubclass(target, Fixed | UInt | SInt):
             what = f"a number cannot be converted to {target!r}"
             raise KindError(what, "Give SFixed, UFixed, SInt or UInt. For the bits: m.as_bits(x)")
-        return _fitted(self, target, rounding, overflow)
+        return cast(V, _fitted(self, target, rounding, overflow))
 
     @classmethod
     def _wrap(cls, node: Node, netlist: Netlist | None) -> Self:

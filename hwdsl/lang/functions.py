@@ -252,15 +252,15 @@ def sext_to(value: object, width: int) -> Bits:
     return _extend_to(value, width, signed=True)
 
 
-def reduce(function: Callable[..., object], value: object) -> Any:
+def reduce(function: Callable[..., V], value: object) -> V:
     """Folds `operator.and_`, `or_` or `xor`, or any function, over the elements of `value`."""
     value = cast("Array | Bits", typed(value))
     names = {operator.and_: "reduce_and", operator.or_: "reduce_or", operator.xor: "reduce_xor"}
     if isinstance(value, Bits) and function in names:
-        return getattr(value, names[function])()
+        return cast(V, getattr(value, names[function])())
     if not len(value):
         raise RangeError("there is nothing to reduce")
-    return functools.reduce(function, value)
+    return cast(V, functools.reduce(function, value))
 
 
 class BitPattern:

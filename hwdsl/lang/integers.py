@@ -11,6 +11,7 @@ import math
 import operator
 from collections.abc import Callable
 from numbers import Integral, Number
+from types import NotImplementedType
 from typing import TYPE_CHECKING, Any
 
 from hwdsl.ir import Node, Op, signed
@@ -131,7 +132,7 @@ class IntSignal(Operand):
     def __rdivmod__(self, other: Integer) -> tuple[Integer, Integer]:
         return arithmetic("floordiv", other, self), arithmetic("mod", other, self)
 
-    def __truediv__(self, other: object) -> Any:
+    def __truediv__(self, other: object) -> NotImplementedType:
         if isinstance(other, int | IntSignal):
             self._refuse(KindError, "/ on ints gives a float, which cannot be hardware", "Use //.")
         return NotImplemented

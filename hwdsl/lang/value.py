@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from types import UnionType
 from typing import (
     TYPE_CHECKING,
-    Any,
     ClassVar,
     Protocol,
     Self,
@@ -148,7 +147,7 @@ class Value(metaclass=TypeMeta):
         """The same value as a new object, which is no register and cannot be driven."""
         raise NotImplementedError
 
-    def to_python(self) -> Any:
+    def to_python(self) -> object:
         """A constant as an int, or as a list, tuple or dict of them."""
         raise NotImplementedError
 

@@ -124,7 +124,7 @@ class MemoryInstance(Storage):
     def _on_this_path(self) -> Bit:
         return Bit._wrap(self._condition(), self._scope)
 
-    def read(self, addr: object, enable: object = 1) -> Any:
+    def read(self, addr: object, enable: object = 1) -> Value:
         """The word at `addr` as the read port gives it: before this cycle's writes, or late.
 
         With a latency, the port holds its word in the cycles where `enable` is 0.
@@ -191,7 +191,7 @@ class MemoryInstance(Storage):
         self._record("write" + suffix, {name + suffix: each for name, each in inputs.items()})
         self._written.append(_Write("write" + suffix, enable, address, inputs["WDATA"], lanes))
 
-    def __getitem__(self, key: object) -> Any:
+    def __getitem__(self, key: object) -> object:
         if isinstance(key, str):
             return super().__getitem__(key)
         scope, shape = self._scope, self._shape

@@ -152,11 +152,11 @@ class RegisterInstance(Variable):
         value = self._variable()
         return self._ports["O"] if value is None else value
 
-    def prev(self) -> Any:
+    def prev(self) -> Value:
         """The value at the start of the cycle, whatever has been written since."""
         return self._ports["O"]
 
-    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         """Gives the old value, and sets the next one."""
         old, tracer = self._variable(), self._scope.tracing
         if len(args) == 2 and "CE" in self._ports:  # as in magma
@@ -215,7 +215,7 @@ class RegisterInstance(Variable):
         origin, cells = self._definition._origin, list[ir.Cell]()
         leaves = zip(
             ir.leaves(name, settings.T._shape),
-            self._nodes(self.O),
+            self._nodes(self._ports["O"]),
             self._sinks("I"),
             self._nodes(settings.init),
             strict=True,
@@ -251,7 +251,7 @@ class RegisterInstance(Variable):
     def _driver(self, port: str) -> Node:
         return self._sinks(port)[0].driver()
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name == "name" and hasattr(self._settings.T, name):  # an enum's, or a field
             return self._value_now_().name
         try:
@@ -262,7 +262,7 @@ class RegisterInstance(Variable):
                 return getattr(value, name)
             raise
 
-    def __getitem__(self, key: object) -> Any:
+    def __getitem__(self, key: object) -> object:
         return (
             self._ports[key]
             if isinstance(key, str) and key in self._ports
