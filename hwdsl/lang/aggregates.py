@@ -16,7 +16,7 @@ from hwdsl.ir.errors import KindError, LimitError, UnknownNameError, WidthError,
 from .bits import Bit, Bits, check_size, constant_index, slice_indices
 from .directions import Declared, Directed, undirected
 from .limits import MAX_ARRAY_LEAVES
-from .magma_names import ON_VALUES
+from .magma_names import ON_TYPES, ON_VALUES
 from .netlist import as_one_element
 from .protocols import Varying
 from .select import element_at
@@ -334,7 +334,9 @@ class _ProductMeta(_AggregateMeta):
     def __getattr__(cls, name: str) -> Declared:
         if not name.startswith("_") and name in getattr(cls, "_declared", ()):
             return cls._declared[name]
-        return cast(Declared, super().__getattr__(name))  # type: ignore[misc]
+        if name in ON_TYPES:
+            raise UnknownNameError(f"{cls!r} has no field {name!r}", ON_TYPES[name])
+        raise AttributeError(f"{cls!r} has no field {name!r}")
 
     @property
     def field_dict(cls) -> dict[str, Declared]:

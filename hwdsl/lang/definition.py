@@ -21,7 +21,7 @@ from .fixed import fixed_type
 from .footprint import Footprint
 from .instance import Instance
 from .io import IO
-from .magma_names import ON_CIRCUITS
+from .magma_names import ON_CIRCUITS, Missing
 from .scope import STANDARD_PORTS
 from .value import Leaf
 
@@ -31,6 +31,7 @@ class Definition:
 
     _module_: ir.Module
     _footprint = Footprint()
+    rename = Missing("rename", ON_CIRCUITS["rename"])  # magma's is reached through the class
     # The `Reset` inputs that are only a library part's default, and yield to an enclosing reset.
     _default_resets: tuple[str, ...] = ()
     _result_class: type | None = None  # the class of the tuple that its function returns, if any

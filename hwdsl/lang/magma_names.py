@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NoReturn
 
 from hwdsl.ir.errors import UnknownNameError
 
@@ -137,6 +138,17 @@ ON_CIRCUITS = _by_name(
     }
 )
 ON_IO = {"ports": "Use io.decl() for the names, and io[name] for a port."}
+
+
+class Missing:
+    """An attribute that only raises. A `__getattr__` on a metaclass would slow every other one."""
+
+    def __init__(self, name: str, fix: str) -> None:
+        self.name, self.fix = name, fix
+
+    def __get__(self, owner: object, kind: object = None) -> NoReturn:
+        whose = repr(owner) if isinstance(owner, type) else "this"
+        raise UnknownNameError(f"{whose} has no attribute {self.name!r}", self.fix)
 
 
 def missing_from(module: str, name: str, table: Mapping[str, str]) -> AttributeError:

@@ -28,7 +28,7 @@ from hwdsl.ir.errors import KindError, RangeError, UnknownNameError, WidthError,
 
 from .context import current_scope
 from .integers import ARITHMETIC_NAMES, Integer, IntSignal, integer, node_at, range_of
-from .magma_names import ON_TYPES, ON_VALUES
+from .magma_names import ON_TYPES, ON_VALUES, Missing
 from .netlist import Netlist, Operand, netlist_for
 from .protocols import HoldsValue, Source, Varying
 from .widening import how_to_widen
@@ -81,15 +81,17 @@ class TypeMeta(type):
         """The number of bits in a value of this type."""
         return check_type(cls)._shape.width
 
-    if not TYPE_CHECKING:  # a type checker is to go by `__new__`, and flag a misspelt name
+    if not TYPE_CHECKING:  # a type checker is to go by `__new__`
         __call__ = _construct
 
-        def __getattr__(cls, name):
-            if name in ON_TYPES:
-                raise UnknownNameError(f"{cls!r} has no attribute {name!r}", ON_TYPES[name])
-            if name == "undirected_t":  # as in magma, where a value's type has a direction
-                return cls
-            raise AttributeError(f"{cls!r} has no attribute {name!r}", name=name, obj=cls)
+    @property
+    def undirected_t(cls) -> type[Value]:
+        """This type. In magma, the type of a port has a direction too."""
+        return cast("type[Value]", cls)
+
+
+for _name, _fix in ON_TYPES.items():
+    setattr(TypeMeta, _name, Missing(_name, _fix))
 
 
 def unaliased(T: object) -> object:

@@ -269,7 +269,7 @@ def build_circuit(
         traits = getattr(owner, "_module_traits_", {})
         definition = finish(scope, io, owner, origin, doc=cls.__doc__ or "", **traits)
     definition._defaults = definition._idle_inputs = getattr(owner, "_port_defaults_", {})
-    if vars(owner).get("_yields_resets_"):
+    if getattr(owner, "__dict__", {}).get("_yields_resets_"):
         _yield_resets(definition)
     if signature:
         apply_signature(definition, signature)

@@ -44,6 +44,17 @@ def test_a_products_items_do_not_hide_a_field():
     assert Point.values is m.Bit
 
 
+def test_a_missing_magma_name_hides_no_field_or_attribute():
+    class Request(m.Product):
+        size = Byte
+
+    class Stage(m.Circuit):
+        io = m.IO()
+        rename = 3
+
+    assert (Request.size, Request(size=2).size, Stage.rename) == (Byte, 2, 3)
+
+
 def test_decl_lists_names_and_types():
     @m.circuit.combinational
     def same(a: Byte) -> Byte:
@@ -195,6 +206,7 @@ OWNERS = [
     (Byte(1), magma_names.ON_VALUES),
     (Point(x=1, values=0), magma_names.ON_VALUES),
     (m.Wire(Byte), magma_names.ON_CIRCUITS),
+    (type(m.Wire(Byte)), {"rename": magma_names.ON_CIRCUITS["rename"]}),
     (m.IO(), magma_names.ON_IO),
 ]
 
