@@ -49,6 +49,10 @@ class InstanceOf(Instance, Generic[T_co]):
     if TYPE_CHECKING:
 
         @overload
+        def __call__(  # a state machine gives what it yields
+            self: InstanceOf[Callable[..., Iterator[Result]]], /, *args: object, **kwargs: object
+        ) -> Result: ...
+        @overload
         def __call__(
             self: InstanceOf[Callable[..., Result]], /, *args: object, **kwargs: object
         ) -> Result: ...

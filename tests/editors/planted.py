@@ -1,5 +1,6 @@
 """Never run. Both checkers must flag each line marked `wrong`, and no other."""
 
+from collections.abc import Iterator
 from typing import assert_type
 
 import hwdsl as m
@@ -56,6 +57,13 @@ class Child(m.Generator2):
         return x, not x
 
 
+class Blink(m.Generator2):
+    def __call__(self) -> Iterator[m.Bit]:
+        while True:
+            yield m.Bit(0)
+            yield m.Bit(1)
+
+
 class Parent(m.Generator2):
     count: m.Register[m.UInt]
     state: State
@@ -96,6 +104,7 @@ class Parent(m.Generator2):
         assert_type(self.queue.pop(), m.UInt)
         assert_type(self.ram[x].level, m.UInt)
         assert_type(self.child(1)[0], m.UInt)
+        assert_type(Blink()()(), m.Bit)
         assert_type(self.toggle(), m.Bit)
         assert_type(self.constant(), m.UInt)
         assert_type(brighter(self.pixel), m.UInt)
