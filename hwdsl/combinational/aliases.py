@@ -25,7 +25,7 @@ from hwdsl.lang.value import Leaf, Value
 from .choice import Branching, Choice
 from .registers import Registers, Variable
 from .slots import HeapSlot
-from .sources import Either, Held, Part, read_from
+from .sources import Either, Held, Kept, Part, read_from
 
 Change = Callable[[Value], Value]
 Path = tuple[int | str | None, ...]  # an instance's id, then keys; None for one that a signal gives
@@ -87,6 +87,11 @@ class Aliases:
                 self._branching.branch(source.select, *arms)
         elif isinstance(source, Held):
             on_register(source, change)
+        elif isinstance(source, Kept):
+            raise ControlFlowError(
+                "this was read before a yield, and may be a copy or an alias",
+                "Assign to the original, or make a copy first: copy.copy(x).",
+            )
         elif isinstance(source, Part) and isinstance(source.whole, Storage):
             on_word(source.whole, source.key, change)
         elif isinstance(source, Part):

@@ -30,6 +30,9 @@ class Combinational(Generic[T]):
     """Called on signals it makes an instance; on constants and ints it computes."""
 
     def __init__(self, body: Body) -> None:
+        if body.is_machine:
+            what = f"{body.function.__name__} is a generator, and so holds state"
+            raise ControlFlowError(what, "Make it the __call__ of an m.Generator2.", [body.place])
         functools.update_wrapper(self, body.function)
         self._body, self._memo = body, Memo()
         self._inputs = body.input_types()

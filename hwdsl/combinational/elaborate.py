@@ -6,7 +6,7 @@ import inspect
 import re
 import sys
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from types import FrameType, FunctionType
@@ -37,7 +37,7 @@ from hwdsl.rewrite.options import RewriteOptions, closure_of
 from hwdsl.rewrite.source import definition_line
 
 from .choice import Choice
-from .trace import Trace
+from .trace import Trace, as_machine
 
 _MISSING: Any = inspect.Parameter.empty
 
@@ -160,6 +160,9 @@ class Body:
         annotation = self.annotation("return")
         if annotation is _MISSING:
             return None
+        if self.is_machine and typing.get_origin(annotation) in (Generator, Iterator):
+            annotation = unaliased(typing.get_args(annotation)[0])
+            annotation = None if annotation is type(None) else annotation
         if typing.get_origin(annotation) is tuple:
             annotation = typing.get_args(annotation)
         if annotation is None or isinstance(annotation, tuple | list):
@@ -179,25 +182,32 @@ class Body:
             )
         return names
 
+    @property
+    def is_machine(self) -> bool:
+        return bool(self.function.__code__.co_flags & inspect.CO_GENERATOR)
+
     def run(self, scope: Scope, arguments: Mapping[str, Any], convert_result: Any) -> Any:
-        trace = Trace(scope, self.owner, per_cycle=True)
         scope.traced = True
-        with _explaining_missing_instances(self.owner), trace.running():
-            function = trace.top(self.function, self.options.rewrite, self.names)
-            by_position = [] if self.owner is None else [self.owner]
-            by_position += [
-                arguments[each.name]
-                for each in self.parameters
-                if each.kind is not each.KEYWORD_ONLY
-            ]
-            by_name = {
-                each.name: arguments[each.name]
-                for each in self.parameters
-                if each.kind is each.KEYWORD_ONLY
-            }
-            trace.convert_result = convert_result
-            result = function(*by_position, **by_name)
-            trace.registers.commit(self.place)
+        keywords = {each.name for each in self.parameters if each.kind is each.KEYWORD_ONLY}
+        by_name = {name: each for name, each in arguments.items() if name in keywords}
+        by_position = [] if self.owner is None else [self.owner]
+        by_position += [each for name, each in arguments.items() if name not in keywords]
+        with _explaining_missing_instances(self.owner):
+            if self.is_machine:
+                from .machines.cycle import Call  # few programs need these
+                from .machines.logic import build_machine
+
+                inputs = tuple(arguments.values())
+                sent = inputs[0] if len(inputs) == 1 else inputs
+                machine = as_machine(self.function, self.options.rewrite, self.names)
+                call = Call(machine, by_position, by_name, sent, convert_result)
+                return build_machine(scope, self.owner, call, self.place)
+            trace = Trace(scope, self.owner, per_cycle=True)
+            with trace.running():
+                function = trace.top(self.function, self.options.rewrite, self.names)
+                trace.convert_result = convert_result
+                result = function(*by_position, **by_name)
+                trace.registers.commit(self.place)
         return result
 
     def converter(self, types: Sequence[type[Value]], is_tuple: bool) -> Any:

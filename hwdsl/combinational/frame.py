@@ -334,6 +334,13 @@ class Frame(Attempts):
     def repeat(self, continues: bool) -> Loop:
         return Loop(self.runtime, FOREVER, continues)
 
+    def activate(self) -> object:
+        """Starts a function of a state machine, and gives it further hooks."""
+        if self.runtime.activate is None:
+            what = "this function is a sub-protocol, and runs only by yield from"
+            raise ControlFlowError(what, "Write yield from before its call.")
+        return self.runtime.activate(self)
+
     def resumed(self, sent: T) -> T:
         """After a `yield`. The loop that took the item may have left on this path."""
         if self.paths.leaving:

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from hwdsl.ir import Location, Node, Op, here
 from hwdsl.ir.errors import ControlFlowError, HardwareError, KindError, WidthError, WiringError
@@ -39,6 +39,9 @@ Keys = tuple[object, ...]
 
 class Variable(Instance, HoldsValue):
     """An instance that can be read and assigned like a variable: a register."""
+
+    # Makes one, with the circuit's reset or with none. `sequential/register.py` sets it.
+    of_type: ClassVar[Callable[[type, bool], Variable]]
 
     def _note_assignment(self) -> None:
         """The running path has assigned to it."""
@@ -389,11 +392,25 @@ class Registers:
         self._assigned_slots.add(slot)
         self.heap.write(slot, changed(slot.get(), keys))
 
+    def written(self) -> dict[int, Location]:
+        return {key: each.written_at for key, each in self._bindings.items() if each.written_at}
+
+    def is_tied_to_registers(self, made: object) -> bool:
+        """Whether, in Python, a container that the call has made would now be their container."""
+        return id(made) in self._sources or id(made) in self._must_not_change
+
+    def check_not_replaced(self, holder: object, kept_at: Location) -> None:
+        if id(holder) in self._replaced:
+            raise WiringError(
+                "this replaces registers that a variable still names after a yield",
+                "Use them by their attribute, or assign to their items.",
+                [self._replaced[id(holder)], kept_at],
+            )
+
     def commit(self, end: Location) -> None:
         """Drives each register that the call has written."""
         if self.has_second_names or self._replaced:
-            written = {key: x.written_at for key, x in self._bindings.items() if x.written_at}
-            check_names(self.heap, written, self._replaced, self._assigned_slots)
+            check_names(self.heap, self.written(), self._replaced, self._assigned_slots)
         for binding in self._bindings.values():
             register, place = binding.register, binding.written_at
             try:

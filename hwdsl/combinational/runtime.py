@@ -81,10 +81,13 @@ def for_each_option(model: Function) -> Function:
 
 
 class Runtime:
-    """`owner` is the object whose `__call__` this is. `trace.py` supplies the abstract methods."""
+    """`owner` is the object whose `__call__` this is. `trace.py` supplies the abstract methods.
 
-    def __init__(self, scope: Scope, owner: object, per_cycle: bool) -> None:
-        self.scope, self.paths = scope, scope.paths
+    A trial only finds a state machine's states, and leaves nothing changed.
+    """
+
+    def __init__(self, scope: Scope, owner: object, per_cycle: bool, is_trial: bool = False):
+        self.scope, self.paths, self.is_trial = scope, scope.paths, is_trial
         self.branching = branching = Branching(scope)
         self.exits, self.each, self.resolved = branching.exits, branching.each, branching.resolved
         self.heap = Heap(branching, per_cycle)
@@ -96,6 +99,7 @@ class Runtime:
         self.raised: dict[int, Raised] = {}  # the exceptions that handlers have seen
         self.iterations = 0
         self.convert_result: Callable[[object], object] | None = None  # for the next frame to take
+        self.activate: Callable[[Any], object] | None = None  # likewise, in a state machine
         # Results that Python would give as None, if an enum held no member's code.
         self.borrowed: dict[int, tuple[object, Location]] = {}
         self._callees: dict[object, Function] = {}

@@ -44,6 +44,13 @@ class Part:
         raise _lacking(name)
 
 
+class Kept:
+    """Whatever had a source, or was a loop's variable, before a state machine's `yield`."""
+
+    def attribute(self, name: str) -> object:
+        raise _lacking(name)
+
+
 @dataclass(eq=False, slots=True)
 class Either:
     """As `self.regs[i]` is, when `i` is a signal."""

@@ -24,7 +24,9 @@ from .runtime import Function, Runtime
 _PLAIN = RewriteOptions()
 _COROUTINE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # Code objects that differ only in their file compare equal, so the file is a second key.
-_rewritten_code: WeakKeyDictionary[CodeType, dict[str, Rewritten]] = WeakKeyDictionary()
+_rewritten_code: WeakKeyDictionary[CodeType, dict[tuple[str, bool], Rewritten]] = (
+    WeakKeyDictionary()
+)
 
 
 class Trace(Runtime):
@@ -42,12 +44,6 @@ class Trace(Runtime):
     ) -> Function:
         """The function that is the circuit. Only this one has the user's passes run on it."""
         code = function.__code__
-        if code.co_flags & inspect.CO_GENERATOR:
-            raise ControlFlowError(
-                f"{code.co_name} is a generator, and cannot become a circuit",
-                "One call is one cycle: keep the state in registers.",
-                [definition_line(code)],
-            )
         is_rewritten = ENTER in code.co_freevars
         self._callees[function] = function if is_rewritten else _rewrite(function, options, context)
         return self._callees[function]
@@ -80,7 +76,7 @@ class Trace(Runtime):
             raise
         finally:
             scope.tracing = None
-            self.heap.restore(has_failed)
+            self.heap.restore(has_failed or self.is_trial)
 
     def _check_generators(self) -> None:
         for cursor in self.cursors.values():
@@ -100,10 +96,20 @@ def _name_the_caller(error: Exception) -> None:
         error.where = (*filter(None, [caller]), *error.where)
 
 
+def as_machine(
+    function: FunctionType,
+    options: RewriteOptions = _PLAIN,
+    context: Mapping[str, object] | None = None,
+) -> FunctionType:
+    """A generator, as a function that runs one cycle of it."""
+    return _rewrite(function, options, context, is_machine=True)
+
+
 def _rewrite(
     function: FunctionType,
     options: RewriteOptions = _PLAIN,
     context: Mapping[str, object] | None = None,
+    is_machine: bool = False,
 ) -> FunctionType:
     from hwdsl.rewrite.hook import rewrite
 
@@ -112,8 +118,9 @@ def _rewrite(
         what = f"{code.co_name} is a coroutine, and cannot become hardware"
         raise ControlFlowError(what, "Use a plain def.", [definition_line(code)])
     if options != _PLAIN:  # the user's passes may depend on this generator's arguments
-        return rewrite(function, options, context or {}).bind(function, Frame)
+        return rewrite(function, options, context or {}, is_machine).bind(function, Frame)
     by_file = _rewritten_code.setdefault(code, {})
-    if code.co_filename not in by_file:
-        by_file[code.co_filename] = rewrite(function, options, {})
-    return by_file[code.co_filename].bind(function, Frame)
+    key = (code.co_filename, is_machine)
+    if key not in by_file:
+        by_file[key] = rewrite(function, options, {}, is_machine)
+    return by_file[key].bind(function, Frame)

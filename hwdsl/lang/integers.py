@@ -147,7 +147,7 @@ def range_of(value: Integer) -> Range:
     return (value.low, value.high) if isinstance(value, IntSignal) else (value, value)
 
 
-def _width(low: int, high: int) -> int:
+def width_of(low: int, high: int) -> int:
     width = high.bit_length() if low >= 0 else max(~low, high).bit_length() + 1
     if width > MAX_WIDTH:
         raise _too_wide()
@@ -169,7 +169,7 @@ def integer(netlist: Netlist, node: Node, bounds: Range) -> Integer:
     if low == high:
         return low
     value = IntSignal()
-    value._node = netlist.resize(node, _width(low, high), low < 0)
+    value._node = netlist.resize(node, width_of(low, high), low < 0)
     value._netlist, value.low, value.high, value.is_bool = netlist, low, high, False
     value.limits, value.may_be_bool = None, False
     return value
@@ -247,7 +247,7 @@ def choose_integer(netlist: Netlist, select: Node, if_one: Integer, if_zero: Int
         chosen = boolean(netlist, netlist.mux(select, *bits))
         return within(chosen, limits) if isinstance(chosen, IntSignal) else chosen
     bounds = _hull(range_of(if_one), range_of(if_zero))
-    arms = (node_at(netlist, arm, _width(*bounds)) for arm in (if_one, if_zero))
+    arms = (node_at(netlist, arm, width_of(*bounds)) for arm in (if_one, if_zero))
     chosen = integer(netlist, netlist.mux(select, *arms), bounds)
     if not isinstance(chosen, IntSignal):
         return chosen
@@ -289,7 +289,7 @@ def _corners(function: Callable[[int, int], int]) -> Callable[[Range, Range], Ra
 
 def _any_bits(a: Range, b: Range) -> Range:
     low, high = _hull(a, b)
-    width = _width(low, high)
+    width = width_of(low, high)
     return (0, (1 << width) - 1) if low >= 0 else (-(1 << width - 1), (1 << width - 1) - 1)
 
 
@@ -330,7 +330,7 @@ def arithmetic(name: str, a: Integer, b: Integer) -> Integer:
                 netlist, netlist.binary(op, node_at(netlist, a, 1), node_at(netlist, b, 1))
             )
         bounds = find_bounds(range_of(a), range_of(b))
-        operands = (node_at(netlist, each, _width(*bounds)) for each in (a, b))
+        operands = (node_at(netlist, each, width_of(*bounds)) for each in (a, b))
         result = integer(netlist, netlist.binary(op, *operands), bounds)
         if op in BITWISE and isinstance(result, IntSignal):
             result.may_be_bool = _may_be_bool(a) and _may_be_bool(b)
@@ -345,7 +345,7 @@ def _compare(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
     if a_high < b_low or b_high < a_low:
         return arithmetic(name, a_low, b_low)
     low, high = _hull(range_of(a), range_of(b))
-    x, y = (node_at(netlist, each, _width(low, high)) for each in (a, b))
+    x, y = (node_at(netlist, each, width_of(low, high)) for each in (a, b))
     return boolean(netlist, compare_nodes(netlist, name, x, y, low < 0))
 
 
@@ -354,14 +354,14 @@ def _shift(netlist: Netlist, name: str, a: Integer, amount: Integer) -> Integer:
     if least < 0:
         what = f"the shift amount ({amount!r}) may be negative"
         netlist.refuse(RangeError(what, "Use abs() or a mask."))
-    count = node_at(netlist, amount, _width(least, most))
+    count = node_at(netlist, amount, width_of(least, most))
     if name == "lshift":
         if most > MAX_WIDTH:
             raise _too_wide()
         bounds = _corners(operator.lshift)(range_of(a), (least, most))
-        op, width = Op.SHL, _width(*bounds)
+        op, width = Op.SHL, width_of(*bounds)
     else:
-        width = _width(*range_of(a))
+        width = width_of(*range_of(a))
         bounds = _corners(operator.rshift)(range_of(a), (min(least, width), min(most, width)))
         op = Op.ASHR if range_of(a)[0] < 0 else Op.LSHR
     return integer(netlist, netlist.binary(op, node_at(netlist, a, width), count), bounds)
@@ -379,7 +379,7 @@ def _divide(netlist: Netlist, name: str, a: Integer, b: Integer) -> Integer:
         range_of(a), (least, most)
     )
     low, high = _hull(range_of(a), (least, most), bounds)
-    width = _width(low, high)
+    width = width_of(low, high)
     x, y = node_at(netlist, a, width), node_at(netlist, b, width)
     if low >= 0:
         return integer(netlist, netlist.binary(Op.UREM if name == "mod" else Op.UDIV, x, y), bounds)

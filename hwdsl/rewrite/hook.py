@@ -8,6 +8,7 @@ import __future__
 
 import ast
 import contextlib
+import functools
 import itertools
 import sys
 import warnings
@@ -19,6 +20,7 @@ from hwdsl.support.files import write_atomically
 
 from . import syntax
 from .flow import lower_flow
+from .machines import to_machine
 from .normalize import normalize
 from .options import RewriteOptions, Rewritten, closure_of
 from .source import find_definition, too_deep
@@ -61,13 +63,18 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
     """
 
     def __init__(
-        self, function: FunctionType, options: RewriteOptions, context: Mapping[str, object]
+        self,
+        function: FunctionType,
+        options: RewriteOptions,
+        context: Mapping[str, object],
+        is_machine: bool = False,
     ):
         code = function.__code__
         self.function, self.options = function, options
         self.known = {**context, **closure_of(function)}
         stores = Stores(code.co_filename, _enclosing_class(code.co_qualname))
-        ours = [_Step(normalize), _Step(stores.function), _Step(lower_flow)]
+        first = functools.partial(to_machine, file=code.co_filename) if is_machine else normalize
+        ours = [_Step(first), _Step(stores.function), _Step(lower_flow)]
         passes = [*adapted(options.pre_passes), *ours, *adapted(options.post_passes)]
         env = SymbolTable(self.known | dict(options.env or {}), dict(function.__globals__))
         super().__init__(passes, debug=options.debug, env=env)
@@ -109,10 +116,10 @@ class apply_ssa_passes(apply_ast_passes):  # type: ignore[misc]
 
 
 def rewrite(
-    function: FunctionType, options: RewriteOptions, context: Mapping[str, object]
+    function: FunctionType, options: RewriteOptions, context: Mapping[str, object], is_machine: bool
 ) -> Rewritten:
     try:
-        rewritten: Rewritten = apply_ssa_passes(function, options, context)(function)
+        rewritten: Rewritten = apply_ssa_passes(function, options, context, is_machine)(function)
     except RecursionError:
         raise too_deep(function.__code__) from None
     return rewritten

@@ -1,4 +1,4 @@
-"""Finds the stores into a part of a variable that nothing reads afterwards.
+"""Which variables are read later: for a state machine's yields, and for stores that are lost.
 
 A signal is a value, so `entry.count += 1` only rebinds `entry`. If nothing reads it again, its
 author meant to change what it was copied from.
@@ -7,7 +7,7 @@ author meant to change what it was copied from.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from .syntax import Attempt, Chain, parameters_of
@@ -21,13 +21,16 @@ def unread_stores(function: ast.FunctionDef) -> set[ast.Name]:
     """The variable at the root of each such target, in a normalised function."""
     if not _has_part_store(function.body):
         return set()
-    analysis, exits = _Liveness(), _Exits(anywhere=_shared_names(function))
-    while analysis.is_unsettled:  # each round carries reads round one more level of loops
-        analysis.is_unsettled = False
-        analysis.unread.clear()
-        analysis.only_loses.clear()
-        analysis.block(function.body, _NONE, exits)
+    analysis = _Liveness()
+    analysis.settle(function)
     return analysis.unread
+
+
+def read_after(function: ast.FunctionDef, steps: Collection[ast.AST]) -> dict[ast.AST, Names]:
+    """For each of these assignments, what may be read once its value has been worked out."""
+    analysis = _AcrossSteps(steps)
+    analysis.settle(function)
+    return analysis.live
 
 
 def _has_part_store(statements: list[ast.stmt]) -> bool:
@@ -62,6 +65,14 @@ class _Liveness:
         self.only_loses: dict[ast.stmt, str] = {}  # statements that do nothing else, and the name
         self._next_turn: dict[ast.stmt, Names] = {}
 
+    def settle(self, function: ast.FunctionDef) -> None:
+        exits = _Exits(anywhere=_shared_names(function))
+        while self.is_unsettled:  # each round carries reads round one more level of loops
+            self.is_unsettled = False
+            self.unread.clear()
+            self.only_loses.clear()
+            self.block(function.body, _NONE, exits)
+
     def block(self, statements: list[ast.stmt], live: Names, exits: _Exits) -> Names:
         for statement in reversed(statements):
             live = self._statement(statement, live, exits)
@@ -90,8 +101,9 @@ class _Liveness:
             case ast.For() | ast.While():
                 return self._loop(node, live, exits)
             case Attempt():  # an exception may leave it at any point
-                inside = replace(exits, anywhere=exits.anywhere | live)
-                return live | self.block(node.body, live, inside)
+                live -= {node.result}
+                inside = replace(exits, anywhere=exits.anywhere | live | _reads([node.opening]))
+                return live | _reads([node.opening]) | self.block(node.body, live, inside)
             case ast.Return():
                 return _reads([node])
             case ast.Break():
@@ -105,6 +117,8 @@ class _Liveness:
         turn = self.block(node.body, known, replace(exits, on_break=live, on_continue=known))
         if isinstance(node, ast.While):
             turn |= _reads([node.test])
+        else:
+            turn -= _targeted([node.target])[0]
         turn |= self.block(node.orelse, live, exits)
         self.is_unsettled |= turn != known
         self._next_turn[node] = turn
@@ -113,16 +127,7 @@ class _Liveness:
     def _store(
         self, node: ast.stmt, targets: list[ast.expr], value: ast.expr, live: Names, exits: _Exits
     ) -> Names:
-        whole, parts = set(), set()
-        pending = list(targets)
-        while pending:
-            target = pending.pop()
-            if isinstance(target, ast.Tuple | ast.List | ast.Starred):
-                pending += [target.value] if isinstance(target, ast.Starred) else target.elts
-            elif isinstance(target, ast.Name):
-                whole.add(target.id)
-            elif root := _root(target):
-                parts.add(root)
+        whole, parts = _targeted(targets)
         unread = {root for root in parts if root.id not in live | exits.anywhere}
         self.unread |= unread
         reads = _reads([*targets, value])
@@ -131,6 +136,37 @@ class _Liveness:
             self.only_loses[node] = unread.pop().id
             reads -= {self.only_loses[node]}
         return live - whole | reads
+
+
+class _AcrossSteps(_Liveness):
+    """Here every store into a part counts as a read: the variable may name an object."""
+
+    def __init__(self, steps: Collection[ast.AST]) -> None:
+        super().__init__()
+        self.live: dict[ast.AST, Names] = dict.fromkeys(steps, _NONE)
+
+    def _store(
+        self, node: ast.stmt, targets: list[ast.expr], value: ast.expr, live: Names, exits: _Exits
+    ) -> Names:
+        live = live - _targeted(targets)[0] | _reads(targets)
+        if node in self.live:
+            self.live[node] = live | exits.anywhere
+        return live | _reads([value])
+
+
+def _targeted(targets: list[ast.expr]) -> tuple[set[str], set[ast.Name]]:
+    """The variables that are assigned, and those of which a part is."""
+    whole, parts = set(), set()
+    pending = list(targets)
+    while pending:
+        target = pending.pop()
+        if isinstance(target, ast.Tuple | ast.List | ast.Starred):
+            pending += [target.value] if isinstance(target, ast.Starred) else target.elts
+        elif isinstance(target, ast.Name):
+            whole.add(target.id)
+        elif root := _root(target):
+            parts.add(root)
+    return whole, parts
 
 
 def _root(target: ast.expr) -> ast.Name | None:
@@ -165,6 +201,7 @@ def _shared_names(function: ast.FunctionDef) -> Names:
     closures = _reads(n for n in inside if isinstance(n, ast.FunctionDef | ast.Lambda))
     own = {n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     own |= {each.arg for each in parameters_of(function.args)}
+    own |= {n.result for n in inside if isinstance(n, Attempt)}
     others = {n.id for n in inside if isinstance(n, ast.Name)} - own
     declared = (n.names for n in inside if isinstance(n, ast.Global | ast.Nonlocal))
     return closures.union(others, *declared)

@@ -273,6 +273,14 @@ class RegisterInstance(Variable):
         raise WiringError("a register is driven through its port I", "Write reg.I @= value.")
 
 
+def _of_type(T: type, is_reset: bool) -> Variable:
+    made: Variable = (Register(T, init=0) if is_reset else Register(T, reset_type=None))()
+    return made
+
+
+Variable.of_type = _of_type
+
+
 def _unless_always(condition: Node | None) -> Node | None:
     return None if condition and condition.op is Op.CONST and condition.attr else condition
 

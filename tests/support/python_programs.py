@@ -6,6 +6,7 @@ and the standard library. Each runs as a circuit, and unrewritten on ints, with 
 
 import collections
 import enum
+import inspect
 import linecache
 import random
 import re
@@ -14,7 +15,6 @@ import types
 import hwdsl as m
 from tests.support.programs import load
 
-CYCLES = 12
 HEAD = """\
 import bisect, collections, contextlib, copy, dataclasses, enum, functools, heapq, io, itertools
 import math, operator, types
@@ -138,6 +138,8 @@ NUMBERS = ["n", "self.n", "(n + self.n & 15)", "(self.n ^ 5)", "(n if self.n > 4
 
 
 class Writer:
+    cycles = 12
+
     def __init__(self, rng):
         self.rng, self.extra, self.banned = rng, {}, ()
 
@@ -164,7 +166,7 @@ class Writer:
         def line(found):
             return found[1] + indented(found)
 
-        text = re.sub(r"(?m)^( *)\$(B|LOOP)$", line, production)
+        text = re.sub(r"(?m)^( *)\$(B|LOOP|STEPS|TURN|S|Y)$", line, production)
         return re.sub(r"()\$([A-Z]+)", indented, text)
 
     def statement(self, depth):
@@ -247,6 +249,23 @@ def _observed(self):
     return [self.r, *self.regs, self.first.u, self.second.v, self.table[0].age, self.table[1].age]
 
 
+def once_a_cycle(design):
+    """A plain Python machine as a function of one cycle's inputs."""
+    call = None
+
+    def cycle(*inputs):
+        nonlocal call
+        if call is not None:
+            try:
+                return call.send(inputs[0] if len(inputs) == 1 else inputs)
+            except StopIteration:
+                pass
+        call = design(*inputs)
+        return next(call)
+
+    return cycle if inspect.isgeneratorfunction(type(design).__call__) else design
+
+
 def _plain_rows(source, stimulus):
     """Each cycle's result and the state that it finds, up to the first that raises."""
     names = load(source)
@@ -254,10 +273,11 @@ def _plain_rows(source, stimulus):
     names["Op"] = PlainOp
     state, rows = logic(), []
     _make_state(state, names, lambda init: init, lambda: types.SimpleNamespace(age=0))
+    cycle = once_a_cycle(state)
     for inputs in stimulus:
-        before = _observed(state)
+        before, state.io = _observed(state), types.SimpleNamespace(y=inputs[1], s=inputs[2])
         try:
-            rows.append((state(*inputs), before))
+            rows.append((cycle(*inputs), before))
         except Exception as error:
             return rows, error
     return rows, None
@@ -281,11 +301,12 @@ def circuit_of(source):
 Outcome = collections.namedtuple("Outcome", "kind detail source")
 
 
-def run(seed, source=None):
+def run(seed, source=None, writer=Writer):
     """The outcome's kind is "agrees", "refused", "raises" as Python always does, or "wrong"."""
     rng = random.Random(seed)
-    stimulus = [(rng.getrandbits(4), rng.getrandbits(4), rng.random() < 0.5) for _ in range(CYCLES)]
-    source = source or Writer(rng).source()
+    inputs = lambda: (rng.getrandbits(4), rng.getrandbits(4), rng.random() < 0.5)  # noqa: E731
+    stimulus = [inputs() for _ in range(writer.cycles)]
+    source = source or writer(rng).source()
     try:
         return Outcome(*_compare(source, stimulus), source)
     finally:

@@ -99,7 +99,7 @@ def _message(function: Callable[..., object], kept: int) -> Callable[..., object
     """It runs once, while the circuit is built. The first `kept` arguments are not text."""
 
     def model(runtime: Runtime, /, *args: object, **kwargs: Any) -> None:
-        file = kwargs.get("file")
+        file, is_read_back = kwargs.get("file"), False
         if file not in (None, sys.stdout, sys.stderr):
             is_read_back = not runtime.heap.record(file).is_lasting
             if not isinstance(file, io.IOBase) or (
@@ -108,7 +108,9 @@ def _message(function: Callable[..., object], kept: int) -> Callable[..., object
                 raise KindError("print cannot write this to that file", "Use m.display.")
             if is_read_back:
                 runtime.heap.check_private(runtime.heap.record(file), "this file")
-        function(*args[:kept], *(shown(runtime, each) for each in args[kept:]), **kwargs)
+        texts = [shown(runtime, each) for each in args[kept:]]
+        if is_read_back or not runtime.is_trial:
+            function(*args[:kept], *texts, **kwargs)
 
     return model
 
