@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import hwdsl as m
 from examples.alu import alu
+from examples.masters import I2cMaster, SpiMaster, UartMaster
 from examples.riscv.assembler import load
 from examples.riscv.system import System
 from examples.uart import Loopback
@@ -38,12 +39,20 @@ def uart(divisor):
     return Pair(Loopback(divisor), "uart.v", "loopback", {"DIVISOR": divisor})
 
 
+def master(generator, divisor):
+    top = generator.__name__.lower().replace("master", "_master")
+    return Pair(generator(divisor), "masters.v", top, {"DIVISOR": divisor})
+
+
 PAIRS = {
     "UART, divisor 104": lambda: uart(104),
     "UART, divisor 16": lambda: uart(16),
     "FIFO, 8 bits by 4": lambda: fifo(8, 4),
     "FIFO, 8 bits by 5": lambda: fifo(8, 5),
     "FIFO, 16 bits by 256, latency 1": lambda: fifo(16, 256, 1),
+    "UART master by yield": lambda: master(UartMaster, 104),
+    "SPI master by yield": lambda: master(SpiMaster, 25),
+    "I2C master by yield": lambda: master(I2cMaster, 125),
     "ALU": lambda: Pair(alu.circuit_definition, "alu.v", "alu", {}),
 }
 

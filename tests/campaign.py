@@ -10,6 +10,7 @@ run in batches, side by side in one design.
 import argparse
 import collections
 import dataclasses
+import functools
 import linecache
 import os
 import random
@@ -25,12 +26,14 @@ from hwdsl.sim.engines.lanes.host import CompiledVectors
 from hwdsl.sim.engines.native.program import CompiledProgram
 from hwdsl.sim.engines.program import shared
 from hwdsl.verilog_import.header import VerilogLibrary
-from tests.support import netlists, ranks
+from tests.support import netlists, python_programs, ranks
+from tests.support.machine_programs import MachineWriter
 from tests.support.native import make_eager
 from tests.support.programs import Program
 from tests.support.shrink import shrink
 from tests.support.variants import open_variant
 
+WRITERS = {"python": python_programs.Writer, "machines": MachineWriter}
 BATCH = 20
 # One batch in this many takes each of the slow ways. They are prime, so both kinds get their turn.
 SAMPLED = {
@@ -176,16 +179,37 @@ def check_batch(batch, ways=None):
     return counts, [f"FAULT in batch {batch}: {fault}" for fault in faults]
 
 
+def outcome_of(kind, seed):
+    outcome = python_programs.run(seed, writer=WRITERS[kind])
+    if outcome.kind == "wrong":
+        print(f"seed {seed}: {outcome.detail}\n{outcome.source}", flush=True)
+    return outcome.kind
+
+
+def run_programs(options):
+    seeds = range(options.first, options.first + options.cases)
+    with ProcessPoolExecutor(options.jobs) as pool:
+        one = functools.partial(outcome_of, options.kind)
+        counts = collections.Counter(pool.map(one, seeds, chunksize=50))
+    print(
+        ", ".join(f"{counts[kind]:,} {kind}" for kind in ("agrees", "refused", "raises", "wrong"))
+    )
+    return 1 if counts["wrong"] else 0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--kind", choices=WRITERS, help="run such programs, on the interpreter")
     parser.add_argument("--on-ranks", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.on_ranks is not None:
         return "\n".join(check_batch(options.on_ranks, ["interp", "mpi"])[1]) or 0
 
+    if options.kind:
+        return run_programs(options)
     batches = range(options.first // BATCH, (options.first + options.cases) // BATCH)
     totals, failed, started = collections.Counter(), 0, time.monotonic()
     # Unlike multiprocessing's pool, this one raises if native code crashes a worker.

@@ -130,6 +130,13 @@ class Aliases:
             raise _outdated(name)
         return read_from(self._doubted(value, value, current, _outdated(name)), value._register)
 
+    def as_next_item(self, whole: Value, item: Value) -> Value:
+        """A loop has `whole` as it was. Where a list would give a newer item, that is in doubt."""
+        is_changed = self.changed & _paths_of(whole._register)
+        if not is_changed or not isinstance(current := self._now(item._register), Value):
+            return item
+        return read_from(self._doubted(item, item, current, _outdated("this item")), item._register)
+
     def doubt_holders(self, slots: Iterable[HeapSlot], old: Value, new: Value, name: str) -> None:
         """A loop's variable has been changed. A local container may still hold what it was."""
         heap, seen = self._registers.heap, set()

@@ -57,6 +57,7 @@ class Frame(Attempts):
     """`variables` is a lambda that names the function's variables, and so has their cells."""
 
     slice = slice
+    check_result: Callable[[object], None] | None = None  # for a state machine
 
     def __init__(
         self, variables: FunctionType, own: tuple[str, ...], has_closures: bool, has_names: bool
@@ -197,6 +198,8 @@ class Frame(Attempts):
         return unary(self.runtime, name, value)
 
     def compare(self, name: str, a: object, b: object) -> object:
+        if self.runtime.is_trial:
+            self.runtime.compared.update(each for each in (a, b) if isinstance(each, int))
         return compare(self.runtime, name, a, b)
 
     def negate(self, value: object) -> object:
@@ -351,6 +354,8 @@ class Frame(Attempts):
 
     def return_(self, value: object) -> None:
         self.last_return = here()
+        if self.check_result:
+            self.runtime.each(value, self.check_result)
         if self.convert_result:
             value = self.convert_result(self.runtime.for_language(value))
         self.runtime.exits.jump(self.target, value)

@@ -164,7 +164,10 @@ def steps(runtime: Runtime, source: Any) -> Iterator[object]:
     has_source = isinstance(source, Aggregate) and source._register is not None
     if has_source or isinstance(source, Storage) or (kind.__name__ == "ndarray" and source.ndim):
         indices = range(len(source))
-        return _while_live(runtime, (runtime.call(operator.getitem, source, k) for k in indices))
+        items = (runtime.call(operator.getitem, source, k) for k in indices)
+        if has_source:
+            items = (runtime.aliases.as_next_item(source, each) for each in items)
+        return _while_live(runtime, items)
     if kind in VIEWS:
         return _steps_of_view(runtime, viewed(source), *VIEWS[kind])
     if method is dict.__iter__ or method is OrderedDict.__iter__:

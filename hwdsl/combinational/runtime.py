@@ -98,6 +98,7 @@ class Runtime:
         self.memos: dict[object, dict[object, object]] = {}  # for functools' caches
         self.raised: dict[int, Raised] = {}  # the exceptions that handlers have seen
         self.iterations = 0
+        self.compared: set[int] = set()  # in a trial: the likely bounds of its counts
         self.convert_result: Callable[[object], object] | None = None  # for the next frame to take
         self.activate: Callable[[Any], object] | None = None  # likewise, in a state machine
         # Results that Python would give as None, if an enum held no member's code.

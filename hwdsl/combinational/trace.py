@@ -60,7 +60,7 @@ class Trace(Runtime):
     def running(self) -> Iterator[None]:
         scope, has_failed = self.scope, True
         scope.end_when_chain()
-        scope.tracing, scope.refusal = self, None
+        scope.tracing, scope.refusal, depth = self, None, len(scope.paths.stack)
         try:
             yield
             if scope.refusal:  # it was caught, and so a path that Python would not take was built
@@ -75,7 +75,8 @@ class Trace(Runtime):
             _name_the_caller(error)
             raise
         finally:
-            scope.tracing = None
+            del scope.paths.stack[depth:]  # a run that fails leaves its regions open
+            scope.tracing = scope.paths.leaving = None
             self.heap.restore(has_failed or self.is_trial)
 
     def _check_generators(self) -> None:

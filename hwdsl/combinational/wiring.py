@@ -10,8 +10,9 @@ from types import FunctionType
 from hwdsl.ir import here
 from hwdsl.ir.errors import KindError
 from hwdsl.lang.netlist import Operand
+from hwdsl.lang.protocols import HoldsValue
 from hwdsl.lang.select import rebuilt
-from hwdsl.lang.value import Value
+from hwdsl.lang.value import Value, lift
 from hwdsl.rewrite.syntax import ENTER
 
 from .choice import UNBOUND, Choice, is_hole
@@ -63,6 +64,9 @@ _ONE_SHAPE = "Give wiring code the same type and shape on every path."
 def _as_one(runtime: Runtime, choice: Choice) -> object:
     """New objects of one class and shape become one. Numbers wait to meet a type."""
     heap, options = runtime.heap, [each for _, each in choice._reachable("this")]
+    if any(isinstance(each, HoldsValue) for each in options):
+        value = choice._map_(lift)
+        return _as_one(runtime, value) if isinstance(value, Choice) else value
     if all(isinstance(each, Value | Operand) or type(each) in (int, bool) for each in options):
         return choice
     first, keys = options[0], list(heap.slots_of(options[0]))

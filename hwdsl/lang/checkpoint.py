@@ -13,7 +13,7 @@ _OF_A_SCOPE = ("sinks", "wires", "instances", "effects", "checks", "names")
 class Checkpoint:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._held, self._depth = self._now(), len(scope.paths.stack)
+        self._held = self._now()
 
     def _now(self) -> list[tuple[object, dict[str, object]]]:
         scope = self._scope
@@ -35,9 +35,7 @@ class Checkpoint:
         )
 
     def restore(self) -> None:
-        paths = self._scope.paths
-        del paths.stack[self._depth :]  # a run that has failed leaves its regions open
-        paths.leaving = self._scope.refusal = None
+        self._scope.refusal = None
         for owner, held in self._held:
             if isinstance(owner, Instance):
                 vars(owner).clear()

@@ -236,6 +236,8 @@ class Instance(HasPorts):
         """Notes a call. Calls of one method share the ports, so no cycle may reach two."""
         scope, place = self._scope, here()
         scope.check_is_current(repr(self))
+        if scope.paths.paused and not method.startswith("read") and self._definition._holds_state():
+            scope.end_when_chain()  # in the test of an `elsewhen`, it would act in every cycle
         values = {name: convert(each, type(self._ports[name])) for name, each in inputs.items()}
         for value in values.values():
             for leaf in value._leaves():
@@ -399,11 +401,21 @@ class Instance(HasPorts):
                     driver = scope.shared_input(T, sink.name, self._loc, is_default)
                 else:
                     driver = shared_driver(scope, self._domain, T, sink.name, self._loc)
-                sink.drive_always(driver, self._loc)
+                is_inherited = port in self._definition._default_resets
+                sink.drive_always(
+                    self._by_priority(driver, T) if is_inherited else driver, self._loc
+                )
         for port, T in self._retyped.items():  # after `_reset_port`, which may drive them
             reset = self._inherited_reset(T, name)
             is_low = T._shape.kind in ACTIVE_LOW_KINDS
             self._drive(port, [scope.not_(reset) if is_low else reset], self._loc)
+
+    def _by_priority(self, reset: Node, T: type[Leaf]) -> Node:
+        """With `reset_priority=False`, a synchronous reset waits for the circuit's CE."""
+        scope = self._scope
+        if scope.options.reset_priority or T not in (Reset, ResetN) or not (ce := scope.enable()):
+            return reset
+        return scope.and_(reset, ce) if T is Reset else scope.or_(reset, scope.not_(ce))
 
     def _cells(self, name: str) -> list[ir.Cell]:
         """The instance in the IR. Called once, when its circuit is finished."""
@@ -434,18 +446,13 @@ class Instance(HasPorts):
         for port, T in self._retyped.items():
             assert isinstance(cell, ir.Instance)
             origins = functools.partial(origin_with_reset, T=T)
-            cell = retyped_reset(cell, port, self._inherited_reset(T, name), T._shape.kind, origins)
+            reset = self._by_priority(self._inherited_reset(T, name), T)
+            cell = retyped_reset(cell, port, reset, T._shape.kind, origins)
         reset_type = inherited_type(scope, self._domain)
         if self._domain.reset_type is None:
             cell = without_inheritance(cell)
         elif isinstance(reset_type, type) and wants_reset(cell):
-            reset = self._inherited_reset(reset_type, name)
-            enable = scope.enable()
-            if enable and not scope.options.reset_priority and reset_type in (Reset, ResetN):
-                inverse = scope.not_(enable)
-                reset = (
-                    scope.and_(reset, enable) if reset_type is Reset else scope.or_(reset, inverse)
-                )
+            reset = self._by_priority(self._inherited_reset(reset_type, name), reset_type)
             cell = with_reset(
                 scope, cell, reset, reset_type._shape.kind, scope.options.reset_priority
             )

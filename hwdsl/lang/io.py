@@ -33,7 +33,10 @@ class HasPorts:
         """A port whose name is computed, or is not a Python name."""
         return getattr(self, name)
 
-    def __setitem__(self, name: str, value: object) -> None:
+    def __setitem__(self, name: object, value: object) -> None:
+        if not isinstance(name, str):
+            fix = "Assign to a part of a register inside __call__, or wire a port with @=."
+            raise WiringError(f"{self!r} has no item that can be assigned here", fix)
         setattr(self, name, value)
 
     __iter__ = None

@@ -1,6 +1,7 @@
 """Decides whether a condition can be true, with arithmetic modelled too.
 
-It is what shows that a loop on a signal ends. It costs more than `feasible.py`, so only loops ask.
+It is what shows that a loop on a signal ends. It costs more than `feasible.py`, so only loops and
+state machines ask.
 """
 
 from __future__ import annotations
@@ -22,8 +23,8 @@ _MOST_NODES = 2_000  # as truth tables, each of 8 KiB a bit
 class Satisfiability:
     """Tries decision diagrams, and then truth tables, which suit a few inputs and hard logic."""
 
-    def __init__(self) -> None:
-        self._diagrams = diagrams = Diagrams([], sees_vectors=True, most_steps=_MOST_STEPS)
+    def __init__(self, most_steps: int = _MOST_STEPS) -> None:
+        self._diagrams = diagrams = Diagrams([], sees_vectors=True, most_steps=most_steps)
         sources = itertools.count(1)
         # Bits of one weight lie together, which keeps sums and comparisons small.
         self._models = [

@@ -19,7 +19,7 @@ from .directions import Declared, In, leaf_directions, undirected
 from .feasible import Feasibility, ValidCodes
 from .footprint import Footprint
 from .netlist import Netlist
-from .paths import Paths
+from .paths import Paths, Region
 from .protocols import Tracer
 from .sink import Sink
 from .value import Leaf, V, Value
@@ -102,6 +102,7 @@ class Scope(Netlist):
         self.footprint = Footprint()
         self.names: list[tuple[str, object]] = []  # for values and instances; the first one wins
         self.frames: dict[FrameType, None] = {}  # whose local names to borrow at the end
+        self.when_chains: dict[FrameType, Region | None] = {}  # the last one that each has left
         self.wiring_frames: dict[FrameType, None] = {}
         self.init_arguments: dict[type | None, dict[str, object]] = {}  # of each class's __init__
         self.tracing: Tracer | None = None  # while a rewritten function is running

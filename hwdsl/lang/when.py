@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hwdsl.ir import here
 from hwdsl.ir.errors import ControlFlowError, KindError
+from hwdsl.ir.location import user_frame
 
 from .context import current_scope
 from .integers import IntSignal
@@ -35,14 +36,16 @@ class _Block:
         )
 
     def __enter__(self) -> _Block:
-        scope, paths = self._scope, self._scope.paths
+        scope, paths, frame = self._scope, self._scope.paths, user_frame()
+        own_chain = self._chain or scope.when_chains.get(frame)
         if self._word == "when":
             scope.end_when_chain()
             paths.begin()
-        elif paths.paused is None or self._chain not in (None, paths.paused):
+        elif paths.paused is None or own_chain not in (None, paths.paused):
             raise ControlFlowError(
                 f"m.{self._word} does not follow its m.when or m.elsewhen",
-                "Put it straight after one, with no wiring between.",
+                "Put it straight after one, with no wiring between, and no call of a circuit with "
+                "state in its condition.",
             )
         paths.paused, self._chain = None, paths.stack[-1]
         # What was made between two blocks is outside both, and so older than either.
@@ -58,7 +61,7 @@ class _Block:
         scope = self._scope
         scope.end_when_chain()
         scope.paths.next()
-        scope.paths.paused = self._chain
+        scope.paths.paused = scope.when_chains[user_frame()] = self._chain
         if self._word == "otherwise":
             scope.end_when_chain()
 

@@ -74,11 +74,24 @@ def with_reset(build: Builder, cell: Cell, reset: Node, kind: Kind, priority: bo
         )
     if not isinstance(cell, Instance):
         return cell
+    if not priority and kind not in ASYNC_KINDS and _is_held_by_a_call(cell) and wants_reset(cell):
+        raise ControlFlowError(
+            f"{cell.module.name} is not called in every cycle, and so would miss a reset that has "
+            "reset_priority=False",
+            "Give its class a reset_type of its own, or leave reset_priority as True.",
+            [cell.loc],
+        )
 
     def change(inner_build: Builder, inner: Cell, port: Node) -> Cell:
         return with_reset(inner_build, inner, port, kind, priority)
 
     return _with_port(cell, reset, kind, kind.upper(), change, priority)
+
+
+def _is_held_by_a_call(instance: Instance) -> bool:
+    """Whether its registers' enables have more in them than a `CE`."""
+    gates = (instance.inputs[name] for name in instance.module.hold_inputs)
+    return any(gate.op is not Op.INPUT or gate.attr != "CE" for gate in gates)
 
 
 def wants_reset(cell: Cell) -> bool:

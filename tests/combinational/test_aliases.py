@@ -225,3 +225,18 @@ def test_a_handler_cannot_catch_what_another_circuit_raises():
             return quotient(x, y)  # here
         except ZeroDivisionError:
             return 7
+
+
+def test_a_loop_over_an_array_register_may_not_use_an_item_that_it_has_since_written():
+    class Design(m.Generator2):
+        def __init__(self):
+            self.row = m.Register(m.Array[3, m.UInt[8]])()
+
+        def __call__(self) -> m.UInt[8]:
+            for k, each in enumerate(self.row):
+                if k < 2:
+                    self.row[k + 1] = each + 1
+            return self.row[2]
+
+    with pytest.raises(m.ControlFlowError, match="written since the loop read it"):
+        Design()

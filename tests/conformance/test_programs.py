@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import hwdsl as m
 from tests.support import python_programs
+from tests.support.machine_programs import MachineWriter
 from tests.support.programs import Program
 
 
@@ -34,6 +35,13 @@ def test_programs_with_classes_generators_and_handlers(first):
     outcomes = [python_programs.run(seed) for seed in range(first, first + 50)]
     assert [each for each in outcomes if each.kind == "wrong"] == []
     assert sum(each.kind == "agrees" for each in outcomes) >= 35
+
+
+@pytest.mark.parametrize("first", range(1, 40, 10))
+def test_state_machines(first):
+    seeds = range(first, first + 10)
+    outcomes = [python_programs.run(seed, writer=MachineWriter) for seed in seeds]
+    assert [each for each in outcomes if each.kind != "agrees"] == []
 
 
 def test_several_programs_in_one_design(simulator):

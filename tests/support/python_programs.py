@@ -263,7 +263,8 @@ def once_a_cycle(design):
         call = design(*inputs)
         return next(call)
 
-    return cycle if inspect.isgeneratorfunction(type(design).__call__) else design
+    function = design if inspect.isfunction(design) else design.__call__
+    return cycle if inspect.isgeneratorfunction(function) else design
 
 
 def _plain_rows(source, stimulus):

@@ -70,6 +70,7 @@ class Stop:
     outputs: object
     condition: Node
     place: Location
+    goes_back: bool  # to where the cycle began, or to an earlier yield
 
 
 @dataclass(eq=False)
@@ -115,9 +116,10 @@ class Cycle:
         """With no stack it starts the call. None means that every path fails."""
         trace, paths, call = self.trace, self.trace.paths, self.call
         self.sought, self.restorer = stack, Restorer(trace, data)
+        self._began = [each.number for each in stack]
         paths.open(self.target)
         try:
-            trace.each(self.enter(None, call.function, call.args, call.kwargs), _check_result)
+            self.enter(None, call.function, call.args, call.kwargs)
             if stack:
                 self.returns = paths.condition()
                 paths.leave(self.target, RETURNED)
@@ -178,7 +180,8 @@ class Cycle:
         except UndecidedError as undecided:
             choice = undecided.choice
         else:
-            stop = Stop(stack, saver.data, owners, outputs, self.condition(), here())
+            goes_back = [each.number for each in stack] <= self._began
+            stop = Stop(stack, saver.data, owners, outputs, self.condition(), here(), goes_back)
             if scope.possible(stop.condition):
                 self.stops.append(stop)
                 self.register_holders += [(each, here()) for each in saver.register_holders]
@@ -212,6 +215,7 @@ class Step(Loops):
         self.depth = len(cycle.steps)
         self.site: Site | None = None
         cycle.trace.activate, frame.has_names = None, False
+        frame.check_result = None if cycle.steps else _check_result
         cycle.steps.append(self)
         cycle.target.unmerged |= frozenset(frame.own.values())
         if cycle.sought:

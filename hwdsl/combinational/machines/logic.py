@@ -42,8 +42,8 @@ def build_machine(scope: Scope, owner: object, call: Call, place: Location) -> o
 class _Logic:
     def __init__(self, states: States) -> None:
         self.states, self.scope = states, states.scope
-        scope, first = self.scope, states.first()
-        self.order = list(dict.fromkeys([first, *states.found.values()]))
+        scope, first, self.idle = self.scope, states.start, states.idle()
+        self.order = [first, *(each for each in states.found.values() if each not in self.idle)]
         self.bounds: dict[Hashable, Range] = {}
         self.keys: dict[int, Hashable] = {}  # of each datum's register, by the id of its `Held`
         users: dict[Hashable, tuple[Held, State]] = {}
@@ -56,7 +56,8 @@ class _Logic:
                 low, high = self.bounds.get(key, held.bounds)
                 self.bounds[key] = min(low, held.bounds[0]), max(high, held.bounds[1])
                 users.setdefault(key, (held, state))
-        names = dict(zip(_unique(map(_name_of, self.order)), range(len(self.order)), strict=True))
+        named = [*(self.idle[:1] or [first]), *self.order[1:]]
+        names = {name: code for code, name in enumerate(_unique(map(_name_of, named)))}
         self.codes: EnumMeta = EnumMeta(f"{scope.name}State", (Enum,), {**names})
         self.state = self._register(self.codes, "state", first, True) if self.order[1:] else None
         self.registers = {
@@ -101,7 +102,7 @@ class _Logic:
             for state in self.order:
                 paths.next()
                 paths.test(state is self.order[-1] or self._is_in(state))
-                if state is states.start:
+                if state is states.start and any(each.may_return for each in self.order):
                     self.endings[state] = Returned()
                     restarts = scope.or_(restarts, paths.condition())
                     continue
@@ -134,7 +135,7 @@ class _Logic:
         if self.state is not None:
             codes = {state.stack: code for code, state in enumerate(self.order)}
             width = self.state.O._node.width
-            self._drive(self.state, lambda stop: [scope.const(width, codes[stop.stack])])
+            self._drive(self.state, lambda stop: [scope.const(width, codes.get(stop.stack, 0))])
         sources = {
             state.stack: {self.keys[id(held)]: index for index, held in state.registered()}
             for state in self.order
@@ -149,7 +150,7 @@ class _Logic:
         sources: dict[Stack, dict[Hashable, int]],
         stop: Stop,
     ) -> list[Node] | None:
-        if key not in sources[stop.stack]:
+        if key not in sources.get(stop.stack, ()):
             return None
         datum = stop.data[sources[stop.stack][key]]
         if isinstance(datum, Value):

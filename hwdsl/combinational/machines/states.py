@@ -13,14 +13,14 @@ from hwdsl.ir import Location, Node, Op
 from hwdsl.ir.errors import LimitError, RangeError
 from hwdsl.lang import limits
 from hwdsl.lang.checkpoint import Checkpoint
-from hwdsl.lang.integers import IntSignal, Range, integer, range_of, width_of
+from hwdsl.lang.integers import Integer, IntSignal, Range, integer, width_of
 from hwdsl.lang.scope import Scope
 from hwdsl.lang.value import Value, is_constant
 
 from ..sources import Kept, read_from
 from ..trace import Trace
 from .cycle import Call, Cycle, Decision, Ending, LoopKey, Owner, Returned, Stack, Stop
-from .ranges import covering
+from .ranges import covering, widened
 from .saving import Datum
 
 _EXACT_GROWTHS = 2  # after so many, a range is taken to be a count's
@@ -45,8 +45,9 @@ class State:
     stack: Stack
     place: Location
     held: list[Held] = field(default_factory=list)
-    # What it does, if that is only to give outputs and a next state.
+    # Equal for two states only if they do the same in every cycle.
     behaviour: Hashable = None
+    may_return: bool = False
 
     def registered(self) -> list[tuple[int, Held]]:
         return [(k, x) for k, x in enumerate(self.held) if not x.is_constant and x.twin == k]
@@ -60,6 +61,7 @@ class States:
         self.unrolled: set[LoopKey] = set()
         self.pending: dict[State, None] = {self.start: None}
         self._stand_ins: set[Node] = set()
+        self._compared: set[int] = set()
 
     def explore(self) -> None:
         checkpoint = Checkpoint(self.scope)
@@ -92,7 +94,9 @@ class States:
                 any(record.writes for record in trace.heap.lasting) or trace.registers.written()
             )
         is_plain = not writes and not checkpoint.has_hardware_changed()
-        state.behaviour = self._behaviour(ending) if is_plain and ending else None
+        state.behaviour = self._behaviour(ending) if is_plain and ending else object()
+        self._compared |= trace.compared
+        state.may_return = cycle.returns is not None
         checkpoint.restore()
         return cycle.stops
 
@@ -118,13 +122,12 @@ class States:
         if isinstance(ending, Decision):
             return ending.select, self._behaviour(ending.if_one), self._behaviour(ending.if_zero)
         if isinstance(ending, Returned):
-            return self.start.behaviour or object()
+            return self.start.behaviour
         return ending.stack, tuple(map(identity, ending.data)), identity(ending.outputs)
 
-    def first(self) -> State:
-        """The state after a reset: one that does what starting the call does, if there is one."""
-        alike = (x for x in self.found.values() if x.behaviour == self.start.behaviour)
-        return next(alike, self.start) if self.start.behaviour else self.start
+    def idle(self) -> list[State]:
+        """The states that do just what starting the call does."""
+        return [x for x in self.found.values() if x.behaviour == self.start.behaviour]
 
     def absorb(self, stops: list[Stop]) -> None:
         """Makes the states hold what these paths bring. Those that change are to be run again."""
@@ -145,7 +148,7 @@ class States:
         twins: dict[Hashable, int] = {}
         for index, (datum, owner) in enumerate(zip(stop.data, stop.owners, strict=True)):
             is_known = is_constant(datum) if isinstance(datum, Value) else isinstance(datum, int)
-            bounds = (0, 0) if isinstance(datum, Value) else range_of(datum)
+            bounds = (0, 0) if isinstance(datum, Value) else self._range(None, datum, owner, stop)
             twin = twins.setdefault(identity(datum), index)
             state.held.append(Held(datum, owner, is_known, bounds, twin, _has_source(datum)))
         return state
@@ -168,19 +171,22 @@ class States:
             has_grown |= before != (held.is_constant, held.bounds, held.twin, held.has_source)
         return has_grown
 
-    def _cover(self, held: Held, number: int | IntSignal, stop: Stop) -> None:
-        # Only arithmetic can go on growing. A loop has bounded its own counter.
-        is_computed = isinstance(number, IntSignal) and number._node not in self._stand_ins
-        is_bounded = ".turn" in held.owner.variable or not is_computed
-        where = self.scope.const(1, 1) if is_bounded else stop.condition
-        widens = not is_bounded and held.growths >= _EXACT_GROWTHS
-        bounds: Range | None = (
-            min(held.bounds[0], range_of(number)[0]),
-            max(held.bounds[1], range_of(number)[1]),
-        )
-        if not is_bounded:
-            bounds = covering(self.scope, held.bounds, number, where, widens)
-        held.growths += bounds != held.bounds and not is_bounded
+    def _range(self, old: Range | None, number: Integer, owner: Owner, stop: Stop) -> Range:
+        is_plain = not isinstance(number, IntSignal) or _is_counter(owner)
+        where = self.scope.const(1, 1) if is_plain else stop.condition
+        low, high = covering(self.scope, old, number, where)
+        if low == high and isinstance(number, IntSignal):  # a signal must have two values
+            return (low, low + 1) if low < number.high else (low - 1, low)
+        return low, high
+
+    def _cover(self, held: Held, number: Integer, stop: Stop) -> None:
+        bounds: Range | None = self._range(held.bounds, number, held.owner, stop)
+        if bounds and bounds != held.bounds and isinstance(number, IntSignal):
+            # Only arithmetic in a loop can go on growing, and a loop bounds its own counter.
+            is_computed = number._node not in self._stand_ins and not _is_counter(held.owner)
+            held.growths += is_computed and stop.goes_back
+            if is_computed and stop.goes_back and held.growths > _EXACT_GROWTHS:
+                bounds = widened(held.bounds, bounds, self._compared, number._node, stop.condition)
         if bounds is None or held.growths > _MOST_GROWTHS:
             raise RangeError(
                 f"the int {held.owner.name} is kept across this yield, and may grow without end",
@@ -215,6 +221,10 @@ def identity(datum: object) -> Hashable:
     if isinstance(datum, tuple):
         return tuple(map(identity, datum))
     return (type(datum), datum) if isinstance(datum, int | None) else object()
+
+
+def _is_counter(owner: Owner) -> bool:
+    return ".turn" in owner.variable
 
 
 def _has_source(datum: Datum) -> bool:
