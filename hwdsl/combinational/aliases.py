@@ -114,7 +114,7 @@ class Aliases:
         held.register._note_assignment()
 
     def _write_word(self, memory: Storage, key: object, change: Change) -> None:
-        memory[key] = change(memory[key])  # type: ignore[index]
+        memory[key] = change(memory[key])
 
     def note_change(self, value: Value) -> None:
         """A part of `value` is being assigned, which an alias of it or of its whole would see."""

@@ -236,7 +236,8 @@ class Instance(HasPorts):
         """Notes a call. Calls of one method share the ports, so no cycle may reach two."""
         scope, place = self._scope, here()
         scope.check_is_current(repr(self))
-        if scope.paths.paused and not method.startswith("read") and self._definition._holds_state():
+        is_between = scope.paths.paused and self._birth < scope.paths.paused.since
+        if is_between and not method.startswith("read") and self._definition._holds_state():
             scope.end_when_chain()  # in the test of an `elsewhen`, it would act in every cycle
         values = {name: convert(each, type(self._ports[name])) for name, each in inputs.items()}
         for value in values.values():

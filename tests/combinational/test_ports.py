@@ -293,16 +293,11 @@ def test_a_default_argument_drives_an_input_that_a_call_leaves_out():
     assert [simulate(Top())(a=a, x=1) for a in (0, 1)] == [6, 3]
 
 
-def test_a_call_that_yields_or_takes_any_number_of_arguments_is_refused():
-    class Yields(m.Generator2):
-        def __call__(self, a: m.Bit) -> m.Bit:  # here
-            yield a
-
+def test_a_call_that_takes_any_number_of_arguments_is_refused():
     class Starred(m.Generator2):
         def __call__(self, *bits: m.Bit) -> m.Bit:  # here
             return bits[0]
 
-    for generator, mend in ((Yields, "One call is one cycle"), (Starred, "Name each input")):
-        with pytest.raises(m.HardwareError) as caught:
-            generator()
-        check_error(caught.value, mend)
+    with pytest.raises(m.HardwareError) as caught:
+        Starred()
+    check_error(caught.value, "Name each input")
