@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from . import bitutils
 from .combinational.decorator import combinational2, helper
-from .combinational.foreign import static
+from .combinational.static import static
 from .ir.errors import (
     BoundsError,
     ControlFlowError,

@@ -69,7 +69,7 @@ class Attempts:
         region.may_swallow, runtime.exits.has_attempts = may_swallow, True
         runtime.paths.open(region)
 
-    def _may_swallow(self, manager: Any, kind: Kind) -> bool:
+    def _may_swallow(self, manager: object, kind: Kind) -> bool:
         if isinstance(manager, contextlib.suppress):
             return issubclass(kind, manager._exceptions)  # type: ignore[attr-defined]
         if isinstance(manager, contextlib._GeneratorContextManager):

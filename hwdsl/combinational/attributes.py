@@ -105,7 +105,7 @@ def _is_data_descriptor(runtime: Runtime, declared: object) -> bool:
     )
 
 
-def _not_found(runtime: Runtime, owner: Any, name: str) -> object:
+def _not_found(runtime: Runtime, owner: object, name: str) -> object:
     """What is left are the objects that hand a name on to another."""
     if type(owner) is MethodType:
         return load_attribute(runtime, owner.__func__, name)
@@ -257,7 +257,7 @@ def _setattr(runtime: Runtime, owner: object, name: object, value: object = UNBO
     each(owner, lambda one: each(name, lambda key: store_attribute(runtime, one, key, value, key)))
 
 
-def _store_plainly(runtime: Runtime, owner: Any, name: str, value: object, spelled: str) -> None:
+def _store_plainly(runtime: Runtime, owner: object, name: str, value: object, spelled: str) -> None:
     heap, declared = runtime.heap, runtime.lookup(type(owner), name)
     slot: HeapSlot
     if isinstance(owner, Value | HasPorts):

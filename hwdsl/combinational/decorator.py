@@ -6,7 +6,7 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
 from hwdsl import ir
 from hwdsl.ir.errors import ControlFlowError, KindError
@@ -18,9 +18,7 @@ from hwdsl.lang.scope import Scope
 from hwdsl.lang.value import convert, describe, is_constant
 
 from .elaborate import Body, Options, apply_signature, elaborate, names_around, signature_of
-from .runtime import CLOSURE_MODELS, Runtime
-from .trace import Trace
-from .wiring import for_wiring
+from .origin import HELPER_CODE
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -101,24 +99,21 @@ def helper(function: Callable[P, T]) -> Callable[P, T]:
         scope = scope_if_any()
         if scope is None:
             return function(*args, **kwargs)
+        from .trace import Trace  # wiring code with no helper needs none of the front end
+        from .wiring import for_wiring
+
         if isinstance(scope.tracing, Trace):
             return scope.tracing.call(function, *args, **kwargs)
         trace = Trace(scope, None, per_cycle=False)
         with trace.running():
             return for_wiring(trace, trace.call(function, *args, **kwargs), helper)
 
+    HELPER_CODE.add(cast(FunctionType, call).__code__)
     return call
 
 
-def _unmarked(runtime: Runtime, marked: Any, /, *args: object, **kwargs: object) -> object:
-    return runtime.call(marked.__wrapped__, *args, **kwargs)
-
-
-def _as_it_is(value: Any) -> Any:
+def _as_it_is(value: object) -> object:
     return value
-
-
-CLOSURE_MODELS[helper(_as_it_is).__code__] = _unmarked
 
 
 @overload

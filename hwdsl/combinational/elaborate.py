@@ -37,9 +37,9 @@ from hwdsl.rewrite.options import RewriteOptions, closure_of
 from hwdsl.rewrite.source import definition_line
 
 from .choice import Choice
-from .trace import Trace, as_machine
 
-_MISSING: Any = inspect.Parameter.empty
+Converter = Callable[[object], object]
+_MISSING = inspect.Parameter.empty
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Options:
 
     rewrite: RewriteOptions = field(default_factory=RewriteOptions)
     state: StateOptions = field(default_factory=StateOptions)
-    annotations: Mapping[str, Any] | None = None
+    annotations: Mapping[str, object] | None = None
     output_port_names: Sequence[str] | None = None
 
     @staticmethod
@@ -56,7 +56,7 @@ class Options:
         rest = dict(keywords)
         known = ["annotations", "output_port_names"]
 
-        def part(kind: Any) -> Any:
+        def part(kind: type) -> Any:
             names = [each.name for each in fields(kind)]
             known.extend(names)
             return kind(**{name: rest.pop(name) for name in names if name in rest})
@@ -67,9 +67,9 @@ class Options:
         return Options(rewrite, state, **rest)
 
 
-def names_around(frame: FrameType | None, qualified_name: str) -> dict[str, Any]:
+def names_around(frame: FrameType | None, qualified_name: str) -> dict[str, object]:
     """The variables of the running functions in which a class or function is being defined."""
-    names: dict[str, Any] = {}
+    names: dict[str, object] = {}
     while frame:
         if qualified_name.startswith(frame.f_code.co_qualname + "."):
             names = {**frame.f_locals, **names}
@@ -103,9 +103,9 @@ class Body:
 
     def __init__(
         self,
-        function: Any,
+        function: object,
         options: Options,
-        names: Mapping[str, Any],
+        names: Mapping[str, object],
         owner: object = None,
     ) -> None:
         if not isinstance(function, FunctionType):
@@ -137,7 +137,7 @@ class Body:
                 ) from None
         return unaliased(annotation)
 
-    def _port_type(self, name: str, annotation: Any) -> type[Value]:
+    def _port_type(self, name: str, annotation: object) -> type[Value]:
         if annotation is _MISSING:
             raise KindError(
                 f"{name} has no type",
@@ -186,7 +186,9 @@ class Body:
     def is_machine(self) -> bool:
         return bool(self.function.__code__.co_flags & inspect.CO_GENERATOR)
 
-    def run(self, scope: Scope, arguments: Mapping[str, Any], convert_result: Any) -> Any:
+    def run(self, scope: Scope, arguments: Mapping[str, Value], convert_result: Converter) -> Any:
+        from .trace import Trace, as_machine  # wiring code needs none of the front end
+
         scope.traced = True
         keywords = {each.name for each in self.parameters if each.kind is each.KEYWORD_ONLY}
         by_name = {name: each for name, each in arguments.items() if name in keywords}
@@ -210,10 +212,10 @@ class Body:
                 trace.registers.commit(self.place)
         return result
 
-    def converter(self, types: Sequence[type[Value]], is_tuple: bool) -> Any:
+    def converter(self, types: Sequence[type[Value]], is_tuple: bool) -> Converter:
         """Gives each returned value its port's type, at the `return`, so an error has that line."""
 
-        def convert_result(value: Any) -> Any:
+        def convert_result(value: object) -> object:
             if isinstance(value, Choice):
                 return value._map_(convert_result)
             if value is None and types:
@@ -260,8 +262,8 @@ class Signature:
     io: IO
     inputs: list[str]
     outputs: list[str]
-    defaults: dict[str, Any]
-    result_class: type[tuple[Any, ...]] | None  # if the function returns a tuple
+    defaults: dict[str, object]
+    result_class: type[tuple[object, ...]] | None  # if the function returns a tuple
 
 
 def elaborate(scope: Scope, body: Body, io: IO | None, appends: bool = False) -> Signature:
@@ -356,7 +358,7 @@ def _is_undriven_output(scope: Scope, name: str) -> bool:
     return is_output and not any(isinstance(sink, Sink) and sink.places for sink in sinks)
 
 
-def _typed_result(value: Any) -> Any:
+def _typed_result(value: object) -> object:
     """With no annotation, the result's own type is the port's. An int waits to meet one."""
     if isinstance(value, tuple):
         return rebuilt(value, map(_typed_result, value))
@@ -364,13 +366,13 @@ def _typed_result(value: Any) -> Any:
 
 
 def _drive_declared(
-    scope: Scope, body: Body, arguments: Mapping[str, Any], undriven: list[str]
+    scope: Scope, body: Body, arguments: Mapping[str, Value], undriven: list[str]
 ) -> list[str]:
     def remaining() -> list[str]:
         """The call itself may have wired some with @=."""
         return [name for name in undriven if _is_undriven_output(scope, name)]
 
-    def convert_result(value: Any) -> Any:
+    def convert_result(value: object) -> object:
         types = [type(scope.ports[name]) for name in remaining()]
         return body.converter(types, len(types) != 1)(value)
 
@@ -380,7 +382,7 @@ def _drive_declared(
     return outputs
 
 
-def _drive(scope: Scope, body: Body, outputs: list[str], values: list[Any]) -> None:
+def _drive(scope: Scope, body: Body, outputs: list[str], values: Sequence[object]) -> None:
     for name, value in zip(outputs, values, strict=True):
         port = scope.ports[name]
         for sink, leaf in zip(port._leaves(), convert(value, type(port))._leaves(), strict=True):
@@ -388,7 +390,7 @@ def _drive(scope: Scope, body: Body, outputs: list[str], values: list[Any]) -> N
             sink._sink.drive_always(scope.node_of(leaf), body.place)
 
 
-def apply_signature(definition: Any, signature: Signature) -> None:
+def apply_signature(definition: Definition, signature: Signature) -> None:
     """Makes calls of the circuit's instances look like calls of the function."""
     named = [name for name in signature.inputs if name in definition._ports_facing(Direction.INPUT)]
     others = [name for name in definition._call_inputs if name not in named]

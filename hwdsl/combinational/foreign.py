@@ -31,6 +31,7 @@ from .libraries import Use, is_immutable, name_of, takes_whole_iterables, use_of
 from .origin import LANGUAGE, library_of
 from .runtime import Function, Runtime, for_each_option, models
 from .slots import Record
+from .static import static
 
 T = TypeVar("T")
 _MUTABLE = (list, dict, set, deque, bytearray, array.array)
@@ -172,7 +173,9 @@ def for_language(runtime: Runtime, value: object) -> object:
     return value
 
 
-def _call_language(runtime: Runtime, function: Any, /, *args: object, **kwargs: object) -> object:
+def _call_language(
+    runtime: Runtime, function: Callable[..., object], /, *args: object, **kwargs: object
+) -> object:
     if not kwargs and all(type(x) in ATOMS or isinstance(x, Value | Operand) for x in args):
         return born(runtime, function(*args))
     if args and isinstance(args[0], type) and not isinstance(args[0], TypeMeta):
@@ -193,12 +196,14 @@ def _call_language(runtime: Runtime, function: Any, /, *args: object, **kwargs: 
 
 
 @for_each_option
-def _run_language(runtime: Runtime, function: Any, /, *args: object, **kwargs: object) -> object:
+def _run_language(
+    runtime: Runtime, function: Callable[..., object], /, *args: object, **kwargs: object
+) -> object:
     return born(runtime, function(*args, **kwargs))
 
 
 def _call_library(
-    runtime: Runtime, function: Any, use: Use, /, *args: object, **kwargs: object
+    runtime: Runtime, function: Callable[..., object], use: Use, /, *args: object, **kwargs: object
 ) -> object:
     if use in (Use.MAKES, Use.TELLS, Use.FILLS_FIRST):
         return _run_holder(runtime, function, use, *args, **kwargs)
@@ -214,7 +219,7 @@ def _call_library(
 
 @for_each_option
 def _run_holder(
-    runtime: Runtime, function: Any, use: Use, /, *args: object, **kwargs: object
+    runtime: Runtime, function: Callable[..., object], use: Use, /, *args: object, **kwargs: object
 ) -> object:
     if use is Use.FILLS_FIRST and args:
         runtime.heap.check_private(runtime.heap.record(args[0]), describe(args[0]))
@@ -318,17 +323,10 @@ def born(runtime: Runtime, result: T) -> T:
     return result
 
 
-def static(function: Callable[..., T], /, *args: object, **kwargs: object) -> T:
-    """Runs `function` once, as it is, while the circuit is built. It takes only Python values.
-
-    It is for what a `__call__` cannot otherwise do, such as read a file.
-    Every cycle shares the result.
-    """
-    return function(*args, **kwargs)
-
-
 @models(static)
-def _static(runtime: Runtime, function: Any, /, *args: object, **kwargs: object) -> object:
+def _static(
+    runtime: Runtime, function: Callable[..., object], /, *args: object, **kwargs: object
+) -> object:
     plain = getattr(function, "__func__", function)
     if type(plain) is FunctionType and ENTER in plain.__code__.co_freevars:
         return runtime.call(function, *args, **kwargs)  # nested in the call, and so rewritten

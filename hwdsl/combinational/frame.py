@@ -26,7 +26,7 @@ from .choice import UNBOUND, Choice, sole_value
 from .exits import PathEnded
 from .items import load_item
 from .iteration import FOREVER, Loop, adopt, gathered, spread
-from .models import in_python, text
+from .models import in_python, iterators_in_python, text
 from .models.mappings import keywords, plain_key, store_in_dict
 from .models.sequences import append
 from .operators import binary, compare, unary
@@ -76,7 +76,7 @@ class Frame(Attempts):
                     f"calls are nested more than {MAX_NESTED_CALLS} deep",
                     "Recursion is unrolled, so it must end on Python values and not on signals.",
                 )
-        self.is_model = code.co_filename == in_python.__file__
+        self.is_model = code.co_filename in (in_python.__file__, iterators_in_python.__file__)
         self.has_names = has_names and (
             is_users(code.co_filename) or "lib" in code.co_filename[-24:]
         )

@@ -50,7 +50,7 @@ def load_item(runtime: Runtime, owner: Any, key: Any) -> object:
     return method(key)
 
 
-def hardware_key(runtime: Runtime, owner: object, key: Any) -> object:
+def hardware_key(runtime: Runtime, owner: object, key: object) -> object:
     """Out of range, a vector, an array or a memory has a result, unless a handler waits."""
     if type(key) is int:
         return key
@@ -79,7 +79,7 @@ def _set_item(runtime: Runtime, owner: object, key: object, value: object = UNBO
     runtime.each(owner, lambda one: store_item(runtime, one, key, value, "this object"))
 
 
-def store_item(runtime: Runtime, owner: Any, key: Any, value: object, name: str) -> None:
+def store_item(runtime: Runtime, owner: object, key: object, value: object, name: str) -> None:
     """A `value` of UNBOUND deletes it."""
     method_name = "__delitem__" if value is UNBOUND else "__setitem__"
     declared = runtime.lookup(type(owner), method_name)

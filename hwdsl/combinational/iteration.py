@@ -30,7 +30,7 @@ from .aliases import Storage
 from .choice import UNBOUND, Choice, is_hole
 from .exits import Catch, Finally
 from .heap import would_be_state
-from .models import in_python
+from .models import iterators_in_python as iterators
 from .origin import is_users_function
 from .runtime import Runtime
 from .slots import Token, sequence_class
@@ -175,7 +175,7 @@ def steps(runtime: Runtime, source: Any) -> Iterator[object]:
     if method in _READ_WHOLE:
         heap.read_all(source)
     elif method is UNBOUND and is_users_function(runtime.lookup(kind, "__getitem__")):
-        return steps(runtime, runtime.call(in_python.by_index, source))
+        return steps(runtime, runtime.call(iterators.by_index, source))
     elif method is UNBOUND or method is None:
         raise TypeError(f"{kind.__name__!r} object is not iterable")
     elif hasattr(kind, "__next__"):
@@ -189,7 +189,7 @@ def steps(runtime: Runtime, source: Any) -> Iterator[object]:
 
 def _as_cursor(runtime: Runtime, iterator: object) -> object:
     if is_users_function(runtime.lookup(type(iterator), "__next__")):
-        return runtime.call(in_python.by_next, iterator)
+        return runtime.call(iterators.by_next, iterator)
     if not hasattr(type(iterator), "__next__"):
         raise TypeError(f"iter() returned non-iterator of type {type(iterator).__name__!r}")
     return iterator
@@ -203,7 +203,9 @@ def _while_live(runtime: Runtime, items: Iterator[object]) -> Iterator[object]:
             return
 
 
-def _steps_of_view(runtime: Runtime, table: Any, keys: int, values: int) -> Iterator[object]:
+def _steps_of_view(
+    runtime: Runtime, table: dict[object, object], keys: int, values: int
+) -> Iterator[object]:
     if not isinstance(table, dict):  # behind a read-only proxy
         yield from steps(runtime, table)
         return
@@ -389,7 +391,7 @@ def gathered(runtime: Runtime, source: object) -> object:
         return tuple(source)  # type: ignore[arg-type]
     if kind is Choice:
         return runtime.each(source, lambda one: gathered(runtime, one))
-    return runtime.heap.contents(runtime.call(in_python.collect, source))
+    return runtime.heap.contents(runtime.call(iterators.collect, source))
 
 
 def spread(runtime: Runtime, source: object) -> tuple[object, ...]:

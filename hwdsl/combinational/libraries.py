@@ -115,7 +115,7 @@ def name_of(function: Any) -> str:
     return f"{library.lstrip('_')}.{getattr(function, '__name__', type(function).__name__)}"
 
 
-def use_of(function: Any) -> Use | None:
+def use_of(function: object) -> Use | None:
     name = name_of(function)
     (library, *_), (owner, _, last) = name.split("."), name.rpartition(".")
     if name in _USES:

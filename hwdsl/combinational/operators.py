@@ -45,7 +45,7 @@ def _is_number(runtime: Runtime, value: object) -> bool:
     return kind.__module__ == "numpy" and issubclass(kind, Integral)
 
 
-def binary(runtime: Runtime, name: str, a: Any, b: Any) -> object:
+def binary(runtime: Runtime, name: str, a: object, b: object) -> object:
     if _is_number(runtime, a) and _is_number(runtime, b):
         return _divide(runtime, name, a, b) if name in _DIVISIONS else _FUNCTIONS[name](a, b)
     if type(a) in ATOMS and type(b) in ATOMS:
@@ -152,7 +152,7 @@ def _unsupported(runtime: Runtime, name: str, a: object, b: object) -> object:
     raise TypeError(what)
 
 
-def _divide(runtime: Runtime, name: str, a: Any, b: Any) -> object:
+def _divide(runtime: Runtime, name: str, a: object, b: object) -> object:
     is_exact = not isinstance(a, Bits) and not isinstance(b, Bits)
     if isinstance(a, Operand) or isinstance(b, Operand):
         if is_exact and (limits_of(a) or limits_of(b)):
@@ -177,7 +177,7 @@ def _divide(runtime: Runtime, name: str, a: Any, b: Any) -> object:
     return _FUNCTIONS[name](a, b)
 
 
-def in_place(runtime: Runtime, name: str, a: Any, b: object) -> object:
+def in_place(runtime: Runtime, name: str, a: object, b: object) -> object:
     if type(a) is Choice:
         return a._map_(lambda one: in_place(runtime, name, one, b))
     method = None if type(a) in ATOMS else runtime.special(a, f"__i{name}__")

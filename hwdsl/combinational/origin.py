@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 
 from hwdsl.ir.location import is_ours, is_users
 
@@ -16,6 +16,7 @@ _REWRITTEN = frozenset(
     {"_collections_abc", "collections", "contextlib", "dataclasses", "functools"}
 )
 _INSTALLED = frozenset({"numpy", "_pytest"})  # any other installed package may be hardware
+HELPER_CODE: set[CodeType] = set()  # of the wrapper that `m.helper` makes
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -38,7 +39,7 @@ def _library_of_file(file: str) -> str | None:
     path = Path(file)
     if is_ours(file):
         # The library of parts and the models are written in the language, as users' code is.
-        is_hardware = path.is_relative_to(_PACKAGE / "lib") or path.name == "in_python.py"
+        is_hardware = path.is_relative_to(_PACKAGE / "lib") or path.name.endswith("in_python.py")
         return None if is_hardware else LANGUAGE
     if is_users(file):
         return next(

@@ -84,7 +84,7 @@ class Matcher:
         return self.runtime.each(gathered(self.runtime, subject), of)
 
     def _mapping(
-        self, subject: Any, keys: Sequence[object], patterns: Sequence[Pattern], rest: str | None
+        self, subject: object, keys: Sequence[object], patterns: Sequence[Pattern], rest: str | None
     ) -> object:
         runtime = self.runtime
         if not isinstance(subject, Mapping):

@@ -304,7 +304,7 @@ class Registers:
         attributes = self.heap.attributes(owner)
         return [owner, attributes.owner] if attributes else [owner]
 
-    def _entries(self, layout: Layout, source: Any) -> dict[Any, object]:
+    def _entries(self, layout: Layout, source: object) -> dict[Any, object]:
         original, heap = layout.original, self.heap
         if isinstance(original, list | tuple | deque):
             if type(source).__name__ == "ndarray":
@@ -323,7 +323,7 @@ class Registers:
             "Assign one value for each, or assign to one item.",
         )
 
-    def _blank(self, original: Any) -> object:
+    def _blank(self, original: object) -> object:
         kind: Any = type(original)
         base: Any = next(
             each for each in kind.__mro__ if not each.__flags__ & 1 << 9 or each is deque

@@ -37,7 +37,7 @@ from .aliases import Aliases
 from .choice import UNBOUND, Branching, Choice, Truth
 from .exits import PathEnded, Raised
 from .heap import ATOMS, Heap
-from .origin import is_users_function
+from .origin import HELPER_CODE, is_users_function
 from .registers import Registers
 from .slots import HeapSlot
 
@@ -164,6 +164,8 @@ class Runtime:
         found: Function
         if function in MODELS:
             found = functools.partial(MODELS[function], self)
+        elif code in HELPER_CODE:
+            found = self.callee(function.__wrapped__)
         elif code in CLOSURE_MODELS:
             found = functools.partial(CLOSURE_MODELS[code], self, function)
         elif code and (ENTER in code.co_freevars or is_users_function(function)):

@@ -94,7 +94,7 @@ class Call:
 
     function: FunctionType
     args: list[object]
-    kwargs: dict[str, object]
+    kwargs: Mapping[str, object]
     sent: object  # what a yield gives
     convert_result: Callable[[object], object]
 

@@ -71,7 +71,11 @@ _TAKE_TWO = ("append", "dot", "inner", "outer", "matmul", "__matmul__", "__rmatm
 
 
 def call_numpy(
-    runtime: Runtime, function: Any, survey: Survey, args: Sequence[Any], kwargs: dict[str, object]
+    runtime: Runtime,
+    function: Callable[..., object],
+    survey: Survey,
+    args: Sequence[Any],
+    kwargs: dict[str, object],
 ) -> object:
     if function.__name__ == "__call__":  # of a ufunc, or of the wrapper that most functions have
         function, *args = args
@@ -117,7 +121,7 @@ def call_numpy(
     )
 
 
-def _protected(runtime: Runtime, value: Any) -> Any:
+def _protected(runtime: Runtime, value: object) -> Any:
     if isinstance(value, np.ndarray) and not runtime.heap.is_private(runtime.heap.record(value)):
         value = value.view()
         value.flags.writeable = False

@@ -35,22 +35,23 @@ from ..operators import depends_on_signal
 from ..origin import is_users_function
 from ..runtime import MODELS, Runtime, for_each_option, models
 from . import in_python, mappings, objects, sequences, text  # noqa: F401  # for their models
+from . import iterators_in_python as iterators
 
 _WRITTEN_AGAIN: dict[object, Callable[..., object]] = {
-    map: in_python.map_,
-    filter: in_python.filter_,
+    map: iterators.map_,
+    filter: iterators.filter_,
     hasattr: in_python.hasattr_,
-    itertools.accumulate: in_python.accumulate,
-    itertools.chain: in_python.chain,
-    itertools.chain.from_iterable: in_python.flatten,
-    itertools.compress: in_python.compress,
-    itertools.dropwhile: in_python.dropwhile,
-    itertools.filterfalse: in_python.filterfalse,
-    itertools.groupby: in_python.groupby,
-    itertools.tee: in_python.tee,
-    heapq.merge: in_python.merge,
-    itertools.starmap: in_python.starmap,
-    itertools.takewhile: in_python.takewhile,
+    itertools.accumulate: iterators.accumulate,
+    itertools.chain: iterators.chain,
+    itertools.chain.from_iterable: iterators.flatten,
+    itertools.compress: iterators.compress,
+    itertools.dropwhile: iterators.dropwhile,
+    itertools.filterfalse: iterators.filterfalse,
+    itertools.groupby: iterators.groupby,
+    itertools.tee: iterators.tee,
+    heapq.merge: iterators.merge,
+    itertools.starmap: iterators.starmap,
+    itertools.takewhile: iterators.takewhile,
     functools.reduce: in_python.reduce,
     functools.cmp_to_key: in_python.cmp_to_key,
     list.sort: in_python.sort,
@@ -106,7 +107,7 @@ def _clamped(runtime: Runtime, chosen: object, a: Any, b: Any, is_least: bool) -
 
 @models(sorted, whole=True)
 def _sorted(
-    runtime: Runtime, source: object, /, *, key: object = None, reverse: Any = False
+    runtime: Runtime, source: object, /, *, key: object = None, reverse: object = False
 ) -> object:
     def in_order(items: tuple[object, ...], is_reversed: bool) -> tuple[object, ...]:
         ranks = items if key is None else tuple([runtime.call(key, each) for each in items])
@@ -144,7 +145,7 @@ def _is_even(runtime: Runtime, source: object) -> bool:
 @models(iter, whole=True)
 def _iter(runtime: Runtime, source: object, *sentinel: object) -> object:
     if sentinel:
-        return runtime.call(in_python.until, source, *sentinel)
+        return runtime.call(iterators.until, source, *sentinel)
     if id(source) in runtime.cursors:
         return source
     if type(source) is Choice and not source._are_all(list, tuple):
@@ -157,7 +158,7 @@ def _iter(runtime: Runtime, source: object, *sentinel: object) -> object:
         hasattr(type(source), f"__{x}__") for x in ("iter", "getitem")
     ):
         raise TypeError(f"{type(source).__name__!r} object is not iterable")
-    return runtime.call(in_python.each_of, source)
+    return runtime.call(iterators.each_of, source)
 
 
 @models(next, GeneratorType.__next__, whole=True)
@@ -165,13 +166,13 @@ def _next(runtime: Runtime, iterator: object, *default: object) -> object:
     if type(iterator) is Choice:
         return iterator._map_(lambda one: _next(runtime, one, *default))
     if id(iterator) in runtime.cursors:
-        return runtime.call(in_python.first, iterator, *default)
+        return runtime.call(iterators.first, iterator, *default)
     if not is_users_function(method := runtime.lookup(type(iterator), "__next__")):
         if method is UNBOUND:
             raise TypeError(f"{type(iterator).__name__!r} object is not an iterator")
         raise would_be_state("an iterator", here())
     if default:
-        return runtime.call(in_python.next_or, iterator, *default)
+        return runtime.call(iterators.next_or, iterator, *default)
     return runtime.call(method, iterator)
 
 
@@ -194,7 +195,7 @@ def _resumer(method: Callable[..., object]) -> Callable[..., object]:
 
 @models(GeneratorType.close)
 def _close(runtime: Runtime, generator: object) -> None:
-    runtime.call(in_python.close, generator)
+    runtime.call(iterators.close, generator)
 
 
 @models(in_python.returned)
@@ -250,15 +251,15 @@ MODELS[itertools.repeat] = _combiner(itertools.repeat, 0)
 
 
 @models(itertools.count)
-def _count(runtime: Runtime, start: Any = 0, step: Any = 1) -> object:
-    return runtime.call(in_python.counting, start, step)
+def _count(runtime: Runtime, start: object = 0, step: object = 1) -> object:
+    return runtime.call(iterators.counting, start, step)
 
 
 @models(enumerate, whole=True)
 def _enumerate(runtime: Runtime, iterable: object, start: object = 0) -> object:
     if type(start) is int and _is_even(runtime, iterable):
         return adopt(runtime, enumerate(feed(runtime, iterable), start))
-    return runtime.call(in_python.numbered, iterable, runtime.call(operator.index, start))
+    return runtime.call(iterators.numbered, iterable, runtime.call(operator.index, start))
 
 
 @models(reversed, whole=True)
@@ -278,7 +279,7 @@ def _reversed(runtime: Runtime, source: Any) -> object:
         raise TypeError(f"{type(source).__name__!r} object is not reversible")
     if isinstance(source, enum.EnumType):
         return adopt(runtime, reversed(source))
-    return runtime.call(in_python.backwards, source, runtime.call(len, source))
+    return runtime.call(iterators.backwards, source, runtime.call(len, source))
 
 
 @models(range)
@@ -301,7 +302,7 @@ def _by_special_method(function: Any, *names: str) -> Callable[..., object]:
     """A builtin that asks its first argument, which may be the user's object or a signal."""
 
     @for_each_option
-    def model(runtime: Runtime, /, *args: Any, **kwargs: object) -> object:
+    def model(runtime: Runtime, /, *args: object, **kwargs: object) -> object:
         value = args[0] if args else None
         if type(value) in ATOMS and len(args) == 1 and not kwargs:
             return function(value)

@@ -1,19 +1,18 @@
 """Builtins and library functions, written again in plain Python.
 
 This file is rewritten as the user's code is, so what it says may depend on signals.
-`functions.py` says which function each stands for.
+`functions.py` says which function each stands for. An `int` here may be a signal.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 Key = Callable[[Any], Any] | None
 MISSING: Any = object()
-_END: Any = object()  # a default for next(), which takes MISSING to mean that it has none
 
 # These three are themselves modelled, by the runtime.
 
@@ -33,199 +32,16 @@ def clamped(chosen: T, a: object, b: object, is_least: bool) -> T:
     return chosen
 
 
-# Iteration
-
-
-def each_of(items: Iterable[T]) -> Iterator[T]:
-    yield from items
-
-
-def collect(items: Iterable[T]) -> list[T]:
-    return [item for item in items]  # noqa: C416
-
-
-def by_next(iterator: Iterator[T]) -> Iterator[T]:
-    while True:
-        try:
-            item = type(iterator).__next__(iterator)
-        except StopIteration:
-            return
-        yield item
-
-
-def by_index(sequence: Sequence[T], index: int = 0) -> Iterator[T]:
-    while True:
-        try:
-            item = sequence[index]
-        except IndexError:
-            return
-        yield item
-        index += 1
-
-
-def backwards(sequence: Sequence[T], length: int) -> Iterator[T]:
-    for index in range(length - 1, -1, -1):
-        yield sequence[index]
-
-
-def counting(number: Any, step: Any) -> Iterator[Any]:
-    while True:
-        yield number
-        number = number + step
-
-
-def until(function: Callable[[], T], sentinel: object) -> Iterator[T]:
-    while not matches(item := function(), sentinel):
-        yield item
-
-
-def close(generator: Generator[object]) -> None:
-    try:
-        generator.throw(GeneratorExit)
-    except (GeneratorExit, StopIteration):
-        return
-    raise RuntimeError("generator ignored GeneratorExit")
-
-
-def first(items: Iterable[T], default: T = MISSING) -> T:
-    for item in items:
-        return item
-    if default is MISSING:
-        raise StopIteration(returned(items))
-    return default
-
-
-def next_or(iterator: Iterator[T], default: T) -> T:
-    try:
-        return next(iterator)
-    except StopIteration:
-        return default
-
-
-def numbered(iterable: Iterable[T], start: int = 0) -> Iterator[tuple[int, T]]:
-    for item in iterable:
-        yield start, item
-        start += 1
-
-
-def map_(function: Callable[..., T], items: Any, *others: Any) -> Iterator[T]:
-    if others:
-        return starmap(function, zip(items, *others))  # noqa: B905
-    return (function(item) for item in items)
-
-
-def starmap(function: Callable[..., T], items: Iterable[Any]) -> Iterator[T]:
-    return (function(*item) for item in items)
-
-
-def filter_(keeps: Key, items: Iterable[T]) -> Iterator[T]:
-    return (item for item in items if (item if keeps is None else keeps(item)))
-
-
-def filterfalse(drops: Key, items: Iterable[T]) -> Iterator[T]:
-    return (item for item in items if not (item if drops is None else drops(item)))
-
-
-def compress(data: Iterable[T], selectors: Iterable[object]) -> Iterator[T]:
-    return (item for item, is_kept in zip(data, selectors) if is_kept)  # noqa: B905
-
-
-def takewhile(keeps: Callable[[T], object], items: Iterable[T]) -> Iterator[T]:
-    for item in items:
-        if not keeps(item):
-            return
-        yield item
-
-
-def dropwhile(drops: Callable[[T], object], items: Iterable[T]) -> Iterator[T]:
-    has_begun = False
-    for item in items:
-        if has_begun or not drops(item):
-            has_begun = True
-            yield item
-
-
-def chain(*sources: Iterable[T]) -> Iterator[T]:
-    return flatten(sources)
-
-
-def flatten(sources: Iterable[Iterable[T]]) -> Iterator[T]:
-    return (item for source in sources for item in source)
-
-
-def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
-    total = MISSING if initial is None else initial
-    if initial is not None:
-        yield total
-    for item in iterable:
-        total = item if total is MISSING else total + item if func is None else func(total, item)
-        yield total
-
-
-def tee(iterable: Iterable[T], n: int = 2) -> tuple[Iterator[T], ...]:
-    source = iter(iterable)
-    taken: list[T] = []
-
-    def copy(position: int) -> Iterator[T]:
-        while position < len(taken) or (item := next(source, _END)) is not _END:
-            if position == len(taken):
-                taken.append(item)
-            yield taken[position]
-            position += 1
-
-    return tuple(copy(0) for _ in range(n))
-
-
-def groupby(iterable: Iterable[T], key: Key = None) -> Iterator[tuple[object, Iterator[T]]]:
-    pairs = ((item if key is None else key(item), item) for item in iterable)
-    ahead: Any = None  # a pair that no group has given yet; _END after the last
-    turn = 0
-
-    def continues(label: object) -> bool:
-        nonlocal ahead
-        ahead = next(pairs, _END) if ahead is None else ahead
-        return ahead is not _END and matches(label, ahead[0])
-
-    def group(label: object, own_turn: int) -> Iterator[T]:
-        nonlocal ahead
-        while turn == own_turn and continues(label):
-            item, ahead = ahead[1], None
-            yield item
-
-    ahead = next(pairs, _END)
-    while ahead is not _END:
-        label = ahead[0]
-        yield label, group(label, turn)
-        turn += 1
-        while continues(label):
-            ahead = None
-
-
-def merge(*iterables: Iterable[T], key: Key = None, reverse: bool = False) -> Iterator[T]:
-    heads: list[tuple[Any, T, Iterator[T]]] = []
-    for source in map(iter, iterables):
-        if (item := next(source, _END)) is not _END:
-            heads.append((item if key is None else key(item), item, source))
-    while heads:
-        best = (max if reverse else min)(range(len(heads)), key=lambda k: heads[k][0])
-        _, item, source = heads[best]
-        yield item
-        if (item := next(source, _END)) is _END:
-            del heads[best]
-        else:
-            heads[best] = (item if key is None or len(heads) == 1 else key(item), item, source)
-
-
 # Reductions and searches
 
 
-def sum_(items: Iterable[Any], /, start: Any = 0) -> Any:
+def sum_(items: Iterable[int], /, start: int = 0) -> int:
     for item in items:
         start = start + item
     return start
 
 
-def prod(items: Iterable[Any], /, *, start: Any = 1) -> Any:
+def prod(items: Iterable[int], /, *, start: int = 1) -> int:
     for item in items:
         start = start * item
     return start
@@ -267,22 +83,22 @@ def count(items: Iterable[object], wanted: object) -> int:
     return total
 
 
-def index(items: Sequence[object], wanted: object, start: int = 0, stop: Any = None) -> int:
+def index(items: Sequence[object], wanted: object, start: int = 0, stop: int | None = None) -> int:
     for position in range(len(items))[start:stop]:
         if matches(items[position], wanted):
             return position
     raise ValueError("the item is not in the list")
 
 
-def min_(*args: Any, key: Key = None, default: Any = MISSING) -> Any:
+def min_(*args: Any, key: Key = None, default: object = MISSING) -> object:
     return _extreme(args[0] if len(args) == 1 else args, key, default, True)
 
 
-def max_(*args: Any, key: Key = None, default: Any = MISSING) -> Any:
+def max_(*args: Any, key: Key = None, default: object = MISSING) -> object:
     return _extreme(args[0] if len(args) == 1 else args, key, default, False)
 
 
-def _extreme(items: Iterable[Any], key: Key, default: Any, is_least: bool) -> Any:
+def _extreme(items: Iterable[object], key: Key, default: object, is_least: bool) -> object:
     best = best_rank = MISSING
     for item in items:
         rank = item if key is None else key(item)
@@ -300,7 +116,7 @@ def _extreme(items: Iterable[Any], key: Key, default: Any, is_least: bool) -> An
     return default
 
 
-def sorting_network(items: list[Any], ranks: list[Any]) -> None:
+def sorting_network(items: list[T], ranks: list[Any]) -> None:
     """Odd-even transposition. It swaps only neighbours, and so is stable as Python's sort is."""
     for step in range(len(items)):
         for k in range(step % 2, len(items) - 1, 2):
@@ -310,25 +126,29 @@ def sorting_network(items: list[Any], ranks: list[Any]) -> None:
                     ranks[k], ranks[k + 1] = ranks[k + 1], ranks[k]
 
 
-def sort(items: list[Any], *, key: Key = None, reverse: bool = False) -> None:
+def sort(items: list[int], *, key: Key = None, reverse: bool = False) -> None:
     list.__setitem__(items, slice(None), sorted(list.copy(items), key=key, reverse=reverse))
 
 
-def nsmallest(n: int, iterable: Iterable[Any], key: Key = None) -> list[Any]:
+def nsmallest(n: int, iterable: Iterable[int], key: Key = None) -> list[int]:
     return sorted(iterable, key=key)[: max(n, 0)]
 
 
-def nlargest(n: int, iterable: Iterable[Any], key: Key = None) -> list[Any]:
+def nlargest(n: int, iterable: Iterable[int], key: Key = None) -> list[int]:
     return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
 
 
-def bisect_left(a: Any, x: Any, lo: int = 0, hi: Any = None, *, key: Key = None) -> int:
+def bisect_left(
+    a: Sequence[int], x: int, lo: int = 0, hi: int | None = None, *, key: Key = None
+) -> int:
     return _bisect(
         lambda k: (a[k] if key is None else key(a[k])) < x, lo, len(a) if hi is None else hi
     )
 
 
-def bisect_right(a: Any, x: Any, lo: int = 0, hi: Any = None, *, key: Key = None) -> int:
+def bisect_right(
+    a: Sequence[int], x: int, lo: int = 0, hi: int | None = None, *, key: Key = None
+) -> int:
     return _bisect(
         lambda k: not x < (a[k] if key is None else key(a[k])), lo, len(a) if hi is None else hi
     )
@@ -347,7 +167,7 @@ def _bisect(is_before: Callable[[int], object], low: int, high: int) -> int:
 class Ranked:
     """What `functools.cmp_to_key` makes of an item."""
 
-    def __init__(self, compare: Callable[[Any, Any], int], item: object) -> None:
+    def __init__(self, compare: Callable[[object, object], int], item: object) -> None:
         self.compare, self.item = compare, item
 
     def __lt__(self, other: Ranked) -> bool:
@@ -360,7 +180,7 @@ class Ranked:
         return isinstance(other, Ranked) and self.compare(self.item, other.item) == 0
 
 
-def cmp_to_key(mycmp: Callable[[Any, Any], int]) -> Callable[[object], Ranked]:
+def cmp_to_key(mycmp: Callable[[object, object], int]) -> Callable[[object], Ranked]:
     return lambda item: Ranked(mycmp, item)
 
 
@@ -376,7 +196,7 @@ def are_equal(a: Sequence[object], b: Sequence[object]) -> bool:
     return True
 
 
-def order(a: Sequence[object], b: Sequence[object], compare: Callable[[Any, Any], Any]) -> Any:
+def order(a: Sequence[object], b: Sequence[object], compare: Callable[[object, object], T]) -> T:
     for k in range(min(len(a), len(b))):
         if not matches(a[k], b[k]):
             return compare(a[k], b[k])
@@ -389,13 +209,15 @@ def have_equal_entries(a: dict[object, object], b: dict[object, object]) -> bool
     return all(matches(value, dict.get(b, key, MISSING)) for key, value in dict.items(a))
 
 
-def extend(target: Any, items: Iterable[object], append: Callable[[Any, Any], None]) -> Any:
+def extend(target: T, items: Iterable[object], append: Callable[[T, object], None]) -> T:
     for item in list(items) if items is target else items:
         append(target, item)
     return target
 
 
-def update(put: Callable[..., None], table: Any, source: Any = (), /, **named: object) -> None:
+def update(
+    put: Callable[..., None], table: dict[object, object], source: Any = (), /, **named: object
+) -> None:
     if isinstance(source, dict) and type(source).__iter__ is dict.__iter__:
         source = dict.items(source)
     elif hasattr(source, "keys"):
@@ -421,7 +243,7 @@ def pop(table: dict[object, T], key: object, default: T = MISSING) -> T:
     return default
 
 
-def fromkeys(kind: Any, keys: Iterable[object], value: object = None) -> Any:
+def fromkeys(kind: type, keys: Iterable[object], value: object = None) -> object:
     table = kind()
     for key in keys:
         table[key] = value
@@ -488,7 +310,7 @@ def where(condition: object, a: T, b: T) -> T:
     return a if condition else b
 
 
-def clip(value: Any, low: Any, high: Any) -> Any:
+def clip(value: int, low: int | None, high: int | None) -> int:
     value = value if low is None else max(value, low)
     return value if high is None else min(value, high)
 
@@ -501,11 +323,11 @@ def either(a: object, b: object) -> bool:
     return bool(a) or bool(b)
 
 
-def argmax(items: Sequence[Any]) -> int:
+def argmax(items: Sequence[int]) -> int:
     return max(range(len(items)), key=lambda k: items[k])
 
 
-def argmin(items: Sequence[Any]) -> int:
+def argmin(items: Sequence[int]) -> int:
     return min(range(len(items)), key=lambda k: items[k])
 
 

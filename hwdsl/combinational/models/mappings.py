@@ -46,7 +46,7 @@ def plain_key(runtime: Runtime, key: object) -> object:
     return key
 
 
-def _is_found_by_hash(runtime: Runtime, table: Any, key: object) -> bool:
+def _is_found_by_hash(runtime: Runtime, table: dict[object, object], key: object) -> bool:
     """If not, the keys are compared with it in turn."""
     if not is_hashed_plainly(runtime, key):
         return False
@@ -62,7 +62,7 @@ def _is_found_by_hash(runtime: Runtime, table: Any, key: object) -> bool:
     return True
 
 
-def _keys(table: Any) -> list[object]:
+def _keys(table: dict[object, object]) -> list[object]:
     if isinstance(table, dict):
         return list(dict.keys(table))
     base: Any = set if isinstance(table, set) else frozenset
@@ -71,7 +71,7 @@ def _keys(table: Any) -> list[object]:
 
 def _find(
     runtime: Runtime,
-    table: Any,
+    table: dict[object, object],
     key: object,
     found: Callable[[object], object],
     missing: Callable[[object], object],
@@ -117,7 +117,7 @@ def _value(runtime: Runtime, table: dict[object, object], key: object) -> object
 
 
 @models(dict.__getitem__, whole=True)
-def load_from_dict(runtime: Runtime, table: Any, key: object) -> object:
+def load_from_dict(runtime: Runtime, table: dict[object, object], key: object) -> object:
     def missing(key: object) -> object:
         _note_absence(runtime, table, key)
         method = runtime.special(table, "__missing__")
@@ -134,13 +134,15 @@ def _note_absence(runtime: Runtime, table: object, key: object) -> None:
 
 
 @models(dict.get, whole=True)
-def _get(runtime: Runtime, table: Any, key: object, default: object = None) -> object:
+def _get(
+    runtime: Runtime, table: dict[object, object], key: object, default: object = None
+) -> object:
     runtime.heap.read_keys(table)
     return _find(runtime, table, key, functools.partial(_value, runtime, table), lambda _: default)
 
 
 @models(dict.__contains__, whole=True)
-def _has_key(runtime: Runtime, table: Any, key: object) -> object:
+def _has_key(runtime: Runtime, table: dict[object, object], key: object) -> object:
     runtime.heap.read_keys(table)
     return _find(runtime, table, key, lambda _: True, lambda _: False)
 
@@ -205,7 +207,7 @@ def _default(runtime: Runtime, table: Any, key: object) -> object:
 
 @models(defaultdict.__init__)
 def _initialize(
-    runtime: Runtime, table: Any, factory: Any = None, *args: Any, **named: Any
+    runtime: Runtime, table: Any, factory: Any = None, *args: object, **named: object
 ) -> None:
     runtime.heap.check_private(runtime.heap.record(table), "this dict")
     table.default_factory = factory
@@ -213,7 +215,7 @@ def _initialize(
 
 
 @models(dict.__init__, dict.update, OrderedDict.__init__, OrderedDict.update, whole=True)
-def _update(runtime: Runtime, table: Any, /, *args: object, **named: object) -> None:
+def _update(runtime: Runtime, table: object, /, *args: object, **named: object) -> None:
     put = operator.setitem if isinstance(table, OrderedDict) else dict.__setitem__
     runtime.call(in_python.update, put, table, *args, **named)
 

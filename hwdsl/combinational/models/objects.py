@@ -89,7 +89,7 @@ def _member(runtime: Runtime, kind: Any, value: object, *args: object, **kwargs:
     return runtime.call(in_python.member, kind, runtime.each(value, _as_exact_int))
 
 
-def _as_exact_int(value: Any) -> object:
+def _as_exact_int(value: object) -> object:
     return value._integer() if isinstance(value, Leaf) else value
 
 
@@ -124,7 +124,7 @@ def _declaring_class(function: FunctionType, instance: object) -> Any:
 
 
 def _initialize(
-    runtime: Runtime, function: FunctionType, made: Any, /, *args: Any, **kwargs: Any
+    runtime: Runtime, function: FunctionType, made: object, /, *args: object, **kwargs: object
 ) -> None:
     kind, extras = _declaring_class(function, made), []
     given = _signature(function).bind(made, *args, **kwargs).arguments
@@ -184,7 +184,7 @@ def _same_attributes(runtime: Runtime, a: object, b: object) -> object:
 
 
 @models(copy.copy)
-def _copy(runtime: Runtime, value: Any) -> object:
+def _copy(runtime: Runtime, value: object) -> object:
     return _copied(runtime, value, None)
 
 
@@ -257,7 +257,7 @@ def _copied(runtime: Runtime, value: Any, memo: dict[int, object] | None) -> obj
 
 
 @models(_CacheWrapper.__call__)
-def _cached(runtime: Runtime, cache: Any, /, *args: Any, **kwargs: Any) -> object:
+def _cached(runtime: Runtime, cache: Any, /, *args: object, **kwargs: object) -> object:
     """A cache that the call has made is a dict. Any other must hold a function that is constant."""
     heap, function, record = runtime.heap, cache.__wrapped__, runtime.heap.record(cache)
     size, typed = cache.cache_parameters().values()

@@ -23,6 +23,7 @@ from ..operators import depends_on_signal, new_list
 from ..runtime import MODELS, Runtime, for_each_option, models
 from ..slots import sequence_class
 from . import in_python
+from . import iterators_in_python as iterators
 
 
 def _index(runtime: Runtime, key: object) -> Any:
@@ -74,7 +75,7 @@ def item_at(runtime: Runtime, items: Sequence[object], key: object, what: str) -
 
 @models(*(each.__getitem__ for each in (list, deque, tuple, str, bytes, range)), whole=True)
 @models(bytearray.__getitem__, array.array.__getitem__, whole=True)
-def load_from_sequence(runtime: Runtime, items: Any, key: Any) -> object:
+def load_from_sequence(runtime: Runtime, items: object, key: object) -> object:
     heap, key = runtime.heap, _index(runtime, key)
     if type(items) is Choice or type(key) is Choice:
         each = runtime.each
@@ -107,7 +108,9 @@ def load_from_sequence(runtime: Runtime, items: Any, key: Any) -> object:
     )
 
 
-def store_in_sequence(runtime: Runtime, items: Any, key: Any, value: object, name: str) -> None:
+def store_in_sequence(
+    runtime: Runtime, items: object, key: object, value: object, name: str
+) -> None:
     heap, key = runtime.heap, _index(runtime, key)
     base, record = sequence_class(items), heap.record(items)
     if type(key) is Choice:
@@ -152,7 +155,7 @@ def _with_no_holes(runtime: Runtime, items: object, action: Callable[[], object]
 
 
 @for_each_option
-def change(runtime: Runtime, method: Any, items: Any, *args: object) -> object:
+def change(runtime: Runtime, method: Callable[..., object], items: Any, *args: object) -> object:
     """Tries one of Python's own methods on a copy, and stores what it has changed."""
     heap, registers = runtime.heap, runtime.registers
     record, layout, before = heap.read_all(items), registers.layout(items), heap.items(items)
@@ -176,7 +179,7 @@ def change(runtime: Runtime, method: Any, items: Any, *args: object) -> object:
     return runtime.resolved(result, "this item")
 
 
-def _changer(method: Any, takes_index: bool) -> Callable[..., object]:
+def _changer(method: Callable[..., object], takes_index: bool) -> Callable[..., object]:
     def model(runtime: Runtime, items: object, *args: object) -> object:
         if takes_index and args:
             index = _index(runtime, args[0])
@@ -268,7 +271,7 @@ def _list(runtime: Runtime, source: object = ()) -> object:
     if id(source) in runtime.cursors or (
         type(source) is list and runtime.heap.record(source).has_holes
     ):
-        return runtime.call(in_python.collect, source)  # with its holes, which is cheaper
+        return runtime.call(iterators.collect, source)  # with its holes, which is cheaper
     return runtime.each(gathered(runtime, source), lambda items: _made(runtime, list(items)))
 
 
@@ -283,12 +286,14 @@ def _tuple(runtime: Runtime, source: object = ()) -> object:
 
 
 @models(tuple.__new__, whole=True)
-def _new_tuple(runtime: Runtime, kind: Any, source: object = ()) -> object:
+def _new_tuple(runtime: Runtime, kind: type, source: object = ()) -> object:
     return runtime.each(gathered(runtime, source), lambda items: tuple.__new__(kind, items))
 
 
 @models(list.__init__, deque.__init__)
-def _initialize(runtime: Runtime, items: Any, iterable: object = (), maxlen: Any = None) -> None:
+def _initialize(
+    runtime: Runtime, items: object, iterable: object = (), maxlen: object = None
+) -> None:
     runtime.heap.check_private(runtime.heap.record(items), "this list")
     base = sequence_class(items)
     base.__init__(items, *([(), maxlen] if base is deque else []))

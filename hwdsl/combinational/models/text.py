@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from types import SimpleNamespace
-from typing import Any
 
 from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.integers import IntSignal
@@ -25,7 +24,7 @@ _SHOW_THEIR_PARTS = (type, BaseException, SimpleNamespace)
 _TEXT_METHODS = frozenset({"__repr__", "__str__", "__format__"})
 
 
-def _by_method(runtime: Runtime, value: Any, name: str, *spec: object) -> object:
+def _by_method(runtime: Runtime, value: object, name: str, *spec: object) -> object:
     if name in runtime.users_methods(type(value)):
         return runtime.call(runtime.lookup(type(value), name), value, *spec)
     if (name != "__repr__" or type(value) is IntSignal) and (cases := runtime.cases(value)):
@@ -98,7 +97,7 @@ def joined(runtime: Runtime, *parts: str) -> str:
 def _message(function: Callable[..., object], kept: int) -> Callable[..., object]:
     """It runs once, while the circuit is built. The first `kept` arguments are not text."""
 
-    def model(runtime: Runtime, /, *args: object, **kwargs: Any) -> None:
+    def model(runtime: Runtime, /, *args: object, **kwargs: object) -> None:
         file, is_read_back = kwargs.get("file"), False
         if file not in (None, sys.stdout, sys.stderr):
             is_read_back = not runtime.heap.record(file).is_lasting
