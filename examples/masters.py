@@ -12,6 +12,8 @@ Byte = m.UInt[8]
 
 
 class Master(m.Generator2, reset_type=m.Reset):
+    ready: m.Register[m.Bit]
+
     def __init__(self, divisor: int):
         self.divisor, self.ready = divisor, m.Register(m.Bit, init=1)()
         self.io = m.IO(ready=m.Out(m.Bit))
@@ -24,6 +26,8 @@ class Master(m.Generator2, reset_type=m.Reset):
 
 class UartMaster(Master):
     """Sends a start bit, `data` from its lowest bit, and a stop bit, of `divisor` cycles each."""
+
+    tx: m.Register[m.Bit]
 
     def __init__(self, divisor: int):
         super().__init__(divisor)
@@ -68,6 +72,10 @@ class I2cMaster(Master):
 
     A 1 on `scl` or `sda` lets that line go. The target may stretch the clock.
     """
+
+    scl: m.Register[m.Bit]
+    sda: m.Register[m.Bit]
+    refused: m.Register[m.Bit]
 
     def __init__(self, divisor: int):
         super().__init__(divisor)

@@ -35,7 +35,8 @@ def test_spi_exchanges_a_byte(simulator):
 
 def heard_by_a_target(sim, acknowledged):
     """The conditions and bytes on the bus. The target stretches each clock by five cycles."""
-    heard, bits, before, stretch, pulls_low = [], [], (1, 1), 0, False
+    heard: list[int | str] = []
+    bits, before, stretch, pulls_low = [], (1, 1), 0, False
     while not sim.peek("ready") or before != (1, 1):
         stretch = max(stretch - 1, 0) if sim.peek("scl") else 5
         scl, sda = int(stretch == 0), int(sim.peek("sda") and not pulls_low)
