@@ -1,4 +1,4 @@
-"""How the time to swap instances grows with their number, and how long a swap takes to prove."""
+"""How the time to swap instances grows with their number."""
 
 import time
 from pathlib import Path
@@ -36,12 +36,6 @@ def main():
         swapped, swapping = timed(m.externalize.apply, Chain(length), rule)
         total = swapping + timed(m.to_verilog, swapped)[1]
         print(f"| {length:,} | {swapping:.3f} | {total:.2f} | {total / length * 1e6:.0f} |")
-
-    print("\n| 8-bit FIFO | Mode | Verdict | Time (s) |")
-    print("|---|---|---|---:|")
-    for depth, mode in ((4, "cycle"), (8, "cycle"), (4, "stream")):
-        verdict, seconds = timed(m.externalize.check, rule, m.FIFO(Byte, depth), mode)
-        print(f"| depth {depth} | {mode} | {verdict.status} | {seconds:.1f} |")
 
 
 if __name__ == "__main__":

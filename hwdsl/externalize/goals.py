@@ -23,6 +23,7 @@ from .queues import scenarios
 from .stream import SAME_WORD, Ports, Queue, own_latency, packed, stream_goals, tag_of
 
 _SHALLOW = 4  # a FIFO up to this depth needs no guide, and gets the shortest counterexample
+_DEEPEST_FOLLOWED = 4096  # the simulated states take memory as the square of the depth
 
 
 def is_fifo(module: ir.Module) -> bool:
@@ -55,7 +56,8 @@ class Miter:
             return Guide(write_enables=[p.name for p in default.ports if p.name.startswith("WE")])
         if not is_fifo(default) or self.c.depth <= _SHALLOW:
             return Guide()
-        guide = Guide(scenarios(default, self.c.depth), tag=tag_of(default))
+        tag = tag_of(default) if self.c.depth <= _DEEPEST_FOLLOWED else None
+        guide = Guide(scenarios(default, self.c.depth), tag=tag)
         if mode == "stream":
             return guide._replace(tested=self.stream(scoreboard=True))
         return guide._replace(tagged=self.cycle(one_word=True))

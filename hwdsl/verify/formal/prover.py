@@ -122,7 +122,7 @@ def prove_module(
         found = _stop_in_reset(recording, deadline) if reference else None
         if guide.scenarios and not found:
             tested = Recording(posed(guide.tested), deadline) if guide.tested else recording
-            found = _directed_test(tested, guide.scenarios, deadline)
+            found, simulated = _directed_test(tested, guide.scenarios, deadline)
         if found:
             return Verdict("different", str(found), 0, found)
     except (NotSettled, OscillationError):
@@ -146,8 +146,7 @@ def prove_module(
         return Verdict("different", str(found), search.safe_cycles, found)
     verdict = _verdict(search, depth, timeout)
     if guide.scenarios and not verdict:
-        cycles = sum(phase.cycles for scenario in guide.scenarios for phase in scenario)
-        covered = f"; {cycles:,} cycles of directed stimulus showed no failure"
+        covered = f"; {simulated:,} cycles of directed stimulus showed no failure"
         verdict = replace(verdict, reason=verdict.reason + covered)
     for vacuity in vacuity_warnings(recording, deadline, depth, bool(verdict)):
         if verdict or vacuity.is_certain:
@@ -157,10 +156,12 @@ def prove_module(
 
 def _directed_test(
     recording: Recording, scenarios: Sequence[Scenario], deadline: float
-) -> Counterexample | None:
-    context = ProofContext(recording.machine(), deadline, Symbolic())
-    trace = directed_failure(context, scenarios)
-    return _confirmed(recording.problem, context.machine, trace) if trace else None
+) -> tuple[Counterexample | None, int]:
+    """It leaves most of the time for a proof. Also gives the number of cycles that it ran."""
+    now = time.monotonic()
+    context = ProofContext(recording.machine(), now + (deadline - now) / 3, Symbolic())
+    trace, cycles = directed_failure(context, scenarios)
+    return _confirmed(recording.problem, context.machine, trace) if trace else None, cycles
 
 
 def _follow_a_word(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from .context import ProofContext, Witness
@@ -48,15 +49,20 @@ def run_phases(
                 return
 
 
-def directed_failure(context: ProofContext, scenarios: Sequence[Scenario]) -> Witness | None:
-    """A run that fails, and needs no unknown value; with what cycles it can spare left out."""
-    for scenario in scenarios:
-        trace, state = context.random_start(plain=True)
-        for inputs, outcome in run_phases(context, state, scenario, plain=True):
-            trace.cycles.append(inputs)
-            if outcome.fails:
-                return _shortened(context, trace)
-    return None
+def directed_failure(
+    context: ProofContext, scenarios: Sequence[Scenario]
+) -> tuple[Witness | None, int]:
+    """A short run that fails and needs no unknown value, if any; and how many cycles were run."""
+    cycles = 0
+    with suppress(TimeoutError):
+        for scenario in scenarios:
+            trace, state = context.random_start(plain=True)
+            for inputs, outcome in run_phases(context, state, scenario, plain=True):
+                trace.cycles.append(inputs)
+                cycles += 1
+                if outcome.fails:
+                    return _shortened(context, trace), cycles
+    return None, cycles
 
 
 def _shortened(context: ProofContext, trace: Witness) -> Witness:
