@@ -153,7 +153,7 @@ def test_the_assertions_of_inline_verilog_are_goals(text, status):
 
 
 def test_inline_verilog_that_cannot_be_imported_is_refused():
-    design = checked("assert property (@(posedge {io.CLK}) {x} == 1 |=> {x} == 2);")
+    design = checked("assert property (@(posedge {io.CLK}) {x} == 1 |-> ##2 {x} == 2);")
     with pytest.raises(UnsupportedError, match="inline Verilog of Checked"):
         prove(design, always=lambda x: x <= 15)
 
