@@ -2,6 +2,7 @@
 
 import pytest
 
+import hwdsl as m
 from hwdsl.ir.errors import HardwareError
 from hwdsl.verilog_import.header import VerilogLibrary
 
@@ -246,3 +247,9 @@ def test_a_verilog_number_in_quotes_is_not_taken_for_its_characters(write):
 
 def test_parameters_in_the_place_of_the_top_are_explained(write):
     assert "parameters={...}" in error_of(write("adder.v", ADDER), {"WIDTH": 4})
+
+
+def test_a_syntax_error_is_the_languages_own_source_error(tmp_path):
+    (tmp_path / "broken.v").write_text("module broken (input a;\n")
+    with pytest.raises(m.SourceError, match=r"broken\.v"):
+        m.from_verilog([tmp_path / "broken.v"], "broken")
