@@ -94,5 +94,5 @@ $(OLDEST)/.installed: pyproject.toml .ci/floors.py | $(OLDEST)/bin/python
 
 # The random programs also run as a CUDA kernel, on a stand-in for the driver.
 $(NEWEST)/.installed: pyproject.toml | $(NEWEST)/bin/python
-	$(NEWEST)/bin/python -m pip install --quiet --editable '.[cuda,test]'
+	$(NEWEST)/bin/python -m pip install --quiet --editable '.[cuda,verify,test]'
 	touch $@

@@ -93,7 +93,7 @@ class Survey:
             return [viewed(value)]
         elif isinstance(value, enum.Enum):
             return [value._value_]
-        elif isinstance(value, _MUTABLE) or kind.__name__ == "ndarray":
+        elif isinstance(value, _MUTABLE) or is_array(value):
             return self._items(value)
         elif not is_immutable(value):
             self.objects.append(value)
@@ -249,7 +249,8 @@ def _run_library(
     if use is not Use.READS:
         survey.objects = [each for each in survey.objects if each is not args[0]]
         if use is Use.CHANGES_FIRST or heap.record(args[0]).is_lasting:
-            for each in args[: 2 if function.__name__ in ("shuffle", "readinto") else 1]:
+            count = 2 if function.__name__ in ("shuffle", "readinto", "pack_into") else 1
+            for each in (x for x in args[:count] if type(x) is not str):
                 change_unseen(runtime, each)
     check_inert(function, survey)
     result = born(runtime, function(*args, **kwargs))

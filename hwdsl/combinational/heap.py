@@ -7,7 +7,7 @@ could see: nothing has read that place yet.
 
 from __future__ import annotations
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import CellType, MemberDescriptorType
@@ -118,7 +118,10 @@ class Heap:
         if isinstance(owner, dict | list | deque):
             record = self.record(owner)
             is_dict = isinstance(owner, dict)
-            keys = list(dict.keys(owner)) if is_dict else range(len(self.items(owner)))  # type: ignore[arg-type]
+            base: type[dict[object, object]] = (
+                OrderedDict if isinstance(owner, OrderedDict) else dict
+            )
+            keys = list(base.keys(owner)) if is_dict else range(len(self.items(owner)))  # type: ignore[arg-type]
             return {key: self.slot(record, key) for key in keys}
         attributes = self.attributes(owner)
         slots = self.slots_of(attributes.owner) if attributes else {}

@@ -185,7 +185,8 @@ def is_immutable(value: object) -> bool:
         return True
     library = kind.__module__.partition(".")[0].lstrip("_")
     if library == "numpy":
-        return (hasattr(kind, "itemsize") and kind.__name__ != "ndarray") or "info" in kind.__name__
+        is_array = any(each.__name__ == "ndarray" for each in kind.__mro__)
+        return (hasattr(kind, "itemsize") and not is_array) or "info" in kind.__name__
     if isinstance(value, Number) and (isinstance(value, int | float) or library in _PURE_MODULES):
         return True
     return value is NotImplemented or library in ("re", "struct", "typing", "hwtypes")

@@ -242,6 +242,9 @@ def _same(runtime: Runtime, a: Any, b: Any) -> object:
         if all(map(_may_be_equal, a, b)):
             raise KindError("`is` cannot tell tuples apart once paths have merged them", "Use ==.")
     for x, y in ((a, b), (b, a)):
+        if type(x) is IntSignal and (x.limits or type(y).__module__ == "numpy"):
+            raise KindError("`is` cannot tell NumPy's numbers from Python's here", "Use ==.")
+    for x, y in ((a, b), (b, a)):
         is_bool = isinstance(x, Digital) or (type(x) is IntSignal and x.is_bool)
         if (isinstance(x, Enum) and type(y) is type(x)) or (is_bool and type(y) is bool):
             return runtime.to_bool(Enum.__eq__(x, y) if isinstance(x, Enum) else x == y)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral, Number
 from types import NotImplementedType
 from typing import TYPE_CHECKING, Any
@@ -108,7 +108,8 @@ class IntSignal(Operand):
         if type(base) is not int or self.low < 0:
             self._refuse(KindError, "this power may be a float, which cannot be hardware", "")
         if base > 0 and base.bit_count() == 1:
-            return arithmetic("lshift", 1, self * (base.bit_length() - 1))
+            power = arithmetic("lshift", 1, within(self, None) * (base.bit_length() - 1))
+            return _check_numpy_range(power, self)
         if self.high * base.bit_length() > MAX_WIDTH:
             raise _too_wide()
         bits = range(self.high.bit_length())
@@ -400,6 +401,9 @@ def _method(name: str, reflected: bool) -> Callable[[IntSignal, object], object]
         if not isinstance(other, int | IntSignal):
             if isinstance(other, Operand) or isinstance(other, HoldsValue):
                 return NotImplemented  # a typed value: it decides
+            if self.limits and isinstance(other, Sequence) and not isinstance(other, str):
+                what = "NumPy would combine this number with each item"
+                self._refuse(KindError, what, "Use int(x), or make the items an array.")
             if getattr(type(other), "__module__", "") == "numpy" and other.shape == ():
                 number = other.item()
             if isinstance(number, Number) and not isinstance(number, Integral):

@@ -12,4 +12,5 @@ MAX_UNSIZED_ITERATIONS = 1 << 17  # of one while loop, or one over an iterator
 MAX_OPEN_ENDED_ITERATIONS = 1 << 14  # of a loop with no length that only a signal can end
 MAX_STAGES = 1 << 10  # of a pipeline
 MAX_STATES = 2_000  # of a state machine
+MAX_KEPT_VALUES = 100_000  # by all its states together
 MAX_UNROLLED_TURNS = 64  # of a loop that yields, if an int that it adds to needs that

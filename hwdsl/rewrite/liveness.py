@@ -10,7 +10,7 @@ import ast
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from .syntax import Attempt, Chain, parameters_of
+from .syntax import HOOKS, Attempt, Chain, parameters_of
 
 Names = frozenset[str]
 _NONE: Names = frozenset()
@@ -201,7 +201,6 @@ def _shared_names(function: ast.FunctionDef) -> Names:
     closures = _reads(n for n in inside if isinstance(n, ast.FunctionDef | ast.Lambda))
     own = {n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     own |= {each.arg for each in parameters_of(function.args)}
-    own |= {n.result for n in inside if isinstance(n, Attempt)}
     others = {n.id for n in inside if isinstance(n, ast.Name)} - own
     declared = (n.names for n in inside if isinstance(n, ast.Global | ast.Nonlocal))
-    return closures.union(others, *declared)
+    return frozenset(x for x in closures.union(others, *declared) if not x.startswith(HOOKS))

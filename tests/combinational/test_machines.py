@@ -126,7 +126,7 @@ def test_a_count_may_end_by_inequality(x):
     n = int(x)
     while n:
         n -= 1
-        yield n & 255
+        yield n
     while n != 1000:
         n += 1
         if (yield n % 256) == 13:
@@ -210,6 +210,51 @@ def test_handlers_and_clean_ups_span_cycles(i):
     except IndexError:
         yield 2
     yield seen
+
+
+@like_python
+def test_functions_keep_their_identity_and_may_have_loops(x):
+    def idle():
+        return 1
+
+    def busy():
+        for each in (2, 3):
+            return each
+
+    handler, order = idle, collections.OrderedDict(p=10, q=20, r=30)
+    while True:
+        order.move_to_end(key := next(iter(order)))
+        yield handler() + order[key]
+        handler = busy if handler is idle else idle
+
+
+@like_python
+def test_a_list_may_grow_for_as_many_turns_as_a_signal_says(i):
+    taken = []
+    for _ in range(i):
+        taken.append(int((yield 9)))
+    yield sum(taken)
+
+
+@like_python
+def test_a_function_may_have_a_builtins_name(x):
+    def reversed(items):
+        return list(items)[1:]
+
+    for k in reversed(range(5)):
+        yield k + 1
+
+
+@refused(m.ControlFlowError, "StopIteration may come out")
+def test_a_sub_protocol_may_not_raise_stop_iteration(x):
+    def protocol():
+        yield 1
+        raise StopIteration  # here
+
+    try:
+        yield from protocol()
+    except StopIteration:
+        yield 2
 
 
 @refused(m.ControlFlowError, "round this loop")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hwdsl as m
-from tests.combinational.checks import Byte, agrees, program, refused, simulate
+from tests.combinational.checks import Byte, agrees, like_python, program, refused, simulate
 
 TAPS = np.array([1, 2, 3])
 
@@ -72,3 +72,46 @@ def test_a_function_cannot_write_an_older_array_under_a_signal(a):
     if a:
         np.add(table, 1, table)  # here
     return int(table[0])
+
+
+SMALL = np.array([1, 2, 3, 9], np.uint8)
+RECORDS = SMALL.view(np.recarray)
+POLYNOMIAL = np.poly1d([1, 2, 3])
+
+
+@like_python
+def test_an_overflow_is_raised_in_just_the_cycles_that_have_it(i):
+    try:
+        return int((SMALL + (int(i) - 2))[0])
+    except OverflowError:
+        return 99
+
+
+@like_python
+def test_a_row_is_in_an_array_as_numpy_judges_it(i):
+    return int([int(i), 7] in np.array([[1, 2], [3, 4]]))
+
+
+@like_python
+def test_a_polynomial_of_a_narrow_signal_is_a_table(i):
+    return int(POLYNOMIAL(int(i))) + int(np.sum(SMALL[int(i)]))
+
+
+@program(refused(m.RangeError, "would wrap"))
+def test_a_power_of_a_numpy_integer_may_not_wrap(i):
+    return 2 ** SMALL[int(i)] > 255  # here
+
+
+@program(refused(m.KindError, "each item"))
+def test_a_numpy_integer_is_not_compared_with_a_list(i):
+    return np.sum(SMALL[int(i)] == [1, 2])  # here
+
+
+@program(refused(m.KindError, "NumPy's numbers"))
+def test_a_numpy_bool_is_not_tested_by_identity(i):
+    return (SMALL[int(i)] > 2) is True  # here
+
+
+@program(refused(m.KindError, "operators of its own"))
+def test_a_subclass_of_array_takes_no_signals(i):
+    return (RECORDS * [int(i)])[0]  # here

@@ -12,6 +12,7 @@ from typing import NamedTuple, NoReturn
 
 from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError, UnboundError
+from hwdsl.lang.integers import IntSignal, integer, node_at, width_of
 from hwdsl.lang.paths import Target
 from hwdsl.lang.satisfiable import Satisfiability
 from hwdsl.lang.value import Value, describe
@@ -24,6 +25,7 @@ from ..frame import Frame
 from ..sources import Kept, read_from
 from ..trace import Trace, as_machine
 from .loops import Loops
+from .ranges import covering
 from .saving import Constant, Datum, Form, Restorer, Saver, UndecidedError, Variable
 
 LoopKey = tuple[CodeType, int]
@@ -146,18 +148,29 @@ class Cycle:
         args: Collection[object],
         kwargs: Mapping[str, object],
     ) -> object:
-        depth = len(self.steps)
+        depth, exits = len(self.steps), self.trace.exits
+        outer, exits.generator_depth = exits.generator_depth, len(self.trace.paths.stack)
         self.trace.activate = lambda frame: Step(self, frame, original, function.__code__)
         try:
             return function(*args, **kwargs)
         finally:
-            self.trace.activate = None
+            self.trace.activate, exits.generator_depth = None, outer
             del self.steps[depth:]
 
     def condition(self) -> Node:
         """Of the running path, within this state."""
         scope = self.trace.scope
         return scope.and_(self.assumed, scope.paths.condition(after=self.target.opened))
+
+    def narrowed(self, outputs: object) -> object:
+        """With each int in just the range that it can have on this path."""
+        if type(outputs) is tuple:
+            return tuple(map(self.narrowed, outputs))
+        if type(outputs) is not IntSignal or outputs.is_bool or outputs.may_be_bool:
+            return outputs
+        scope = self.trace.scope
+        bounds = covering(scope, None, outputs, self.condition())
+        return integer(scope, node_at(scope, outputs, width_of(*bounds)), bounds)
 
     def check_unreachable(self, what: str, fix: str, place: Location) -> NoReturn:
         scope = self.trace.scope
@@ -279,7 +292,7 @@ class Step(Loops):
     def suspend(self, site: Site, value: object) -> NoReturn:
         self.site, cycle = Site(*site), self.cycle
         try:
-            outputs = cycle.call.convert_result(cycle.trace.for_language(value))
+            outputs = cycle.call.convert_result(cycle.trace.for_language(cycle.narrowed(value)))
         except UnboundError:
             if value is not None:
                 raise

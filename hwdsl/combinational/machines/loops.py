@@ -19,6 +19,7 @@ from ..choice import Choice
 from ..foreign import is_array
 from ..runtime import Runtime, for_each_option
 
+_FEW_TURNS = 16
 _INDEXED = (list, tuple, str, bytes)
 
 
@@ -84,7 +85,7 @@ class Loops:
             if any(type(each) is not int or each != lengths[0] for each in lengths):
                 raise KindError("this zip is strict, and its lengths may differ")
             return Zipped(views)
-        return self._runtime.call(function, *args, **kwargs)
+        return self._runtime.call(function, *map(_as_written, args), **kwargs)
 
     def _number(self, value: object) -> Integer:
         number: Integer = self._runtime.call(operator.index, value)
@@ -161,6 +162,8 @@ class Loops:
             low, high = counting.first.start, high - 1
         else:
             low, high = low + 1, counting.first.stop
+        if high - low < _FEW_TURNS:  # these are followed exactly, in case a list grows with them
+            low, high = max(low, advanced.low), min(high, advanced.high)
         return self._known_within(advanced, min(low, high), high)
 
     def _known_within(self, number: Integer, low: int, high: int) -> Integer:
@@ -187,6 +190,15 @@ class Loops:
             index = view.length - 1 - index
             return self._at(view.view, self._known_within(index, 0, max(range_of(index)[1], 0)))
         return self._runtime.call(operator.getitem, view, index)
+
+
+def _as_written(argument: object) -> object:
+    """For a function of the user's own that has a builtin's name."""
+    if isinstance(argument, Span) and (known := _as_range(argument)) is not None:
+        return known
+    if isinstance(argument, Span | Numbered | Zipped | Reversed):
+        raise ControlFlowError("a loop that yields cannot follow this call", "Make a list first.")
+    return argument
 
 
 def _as_range(span: Span) -> range | None:

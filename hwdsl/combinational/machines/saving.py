@@ -55,10 +55,11 @@ class Number:
 
 @dataclass(frozen=True)
 class Made:
-    """An object that cannot change, or a function."""
+    """An object that cannot change. A function or a partial has a `number` for its identity."""
 
     kind: type
     parts: tuple[Form, ...]
+    number: int | None = None
 
 
 @dataclass(frozen=True)
@@ -158,25 +159,29 @@ class Saver:
     def _new(self, value: Any, name: str) -> Form:
         """An object that the machine has made."""
         kind, heap = type(value), self._heap
+        if id(value) in self._numbers:
+            return Mutable(self._numbers[id(value)], kind)
+        number = self._numbers[id(value)] = len(self._numbers)
         if kind is FunctionType and not vars(value) and not value.__kwdefaults__:
             cells = tuple(self._cell(each, name) for each in value.__closure__ or ())
             code, defaults = value.__code__, self.form(value.__defaults__, name)
-            return Made(kind, (Constant(code, code), same(value.__globals__), defaults, *cells))
+            fixed = (Constant(code, code), same(value.__globals__))
+            return Made(kind, (*fixed, defaults, *cells), number)
         if kind is functools.partial and not vars(value):
             parts = (value.func, value.args, tuple(value.keywords.items()))
-            return Made(kind, tuple(self.form(each, name) for each in parts))
-        if id(value) in self._numbers:
-            return Mutable(self._numbers[id(value)], kind)
+            return Made(kind, tuple(self.form(each, name) for each in parts), number)
         base = next(filter(is_built_in, kind.__mro__))
         is_container = isinstance(value, list | deque | dict)
-        if base not in _MUTABLE or (is_container and getattr(value, "__dict__", None)):
+        has_slots = any(vars(each).get("__slots__") for each in kind.__mro__)
+        if base not in _MUTABLE or (
+            is_container and (has_slots or getattr(value, "__dict__", None))
+        ):
             raise _cannot_keep(name, value)
         if self._runtime.registers.is_tied_to_registers(value):
             raise ControlFlowError(
                 f"{name} is kept across this yield, and has been assigned to registers",
                 "Keep a copy, or read the registers again.",
             )
-        number = self._numbers[id(value)] = len(self._numbers)
         if is_container:
             heap.read_all(value)
         elif attributes := heap.attributes(value):
@@ -234,12 +239,18 @@ class Restorer:
             case Variable() if form.depth < len(self.cells):
                 return self.cells[form.depth][form.name]
             case Made():
-                return self._made(form.kind, [self.value(each) for each in form.parts])
-            case Mutable() if form.number >= 0:
-                known = self._objects.get(form.number)
-                return self._mutable(form) if known is None else known
+                made = self._made(form.kind, [self.value(each) for each in form.parts])
+                return made if form.number is None else self._objects.setdefault(form.number, made)
+            case Mutable() if form.number in self._objects:
+                return self._objects[form.number]
+            case Mutable() if form.number >= 0 and form.kind not in (
+                FunctionType,
+                functools.partial,
+            ):
+                return self._mutable(form)
         raise ControlFlowError(
-            "a sub-protocol's closure, or an object's __dict__, cannot be kept across a yield"
+            "a closure from a function that this one called, or an object's __dict__, cannot be "
+            "kept across a yield"
         )
 
     def _made(self, kind: type, parts: list[Any]) -> object:

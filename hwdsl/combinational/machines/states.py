@@ -137,9 +137,11 @@ class States:
                 self.pending[state or self._add(stop)] = None
 
     def _add(self, stop: Stop) -> State:
-        if len(self.found) >= limits.MAX_STATES:
+        kept = sum(len(each.held) for each in self.found.values())
+        if len(self.found) >= limits.MAX_STATES or kept > limits.MAX_KEPT_VALUES:
             raise LimitError(
-                f"this state machine has more than {limits.MAX_STATES:,} states",
+                f"this state machine has more than {limits.MAX_STATES:,} states, or they keep more "
+                f"than {limits.MAX_KEPT_VALUES:,} values in all",
                 "Each length of a list, and each Python object other than an int, that a variable "
                 "holds here is a state of its own. Use an m.Array or another hardware type.",
                 [stop.place],

@@ -1,8 +1,8 @@
 """NumPy in a call. On Python values it runs as it is; signals go in arrays of objects.
 
 Typed values are objects to NumPy anyway, so each is worked out by its own type's operators. Exact
-ints stand for numbers of a dtype. They are worked out exactly, NumPy is asked on stand-ins what
-dtype the result has, and it is an error if the result may not fit that.
+ints stand for numbers of a dtype. They are worked out exactly, once NumPy has given the same on
+samples. That also tells the result's dtype, and it is an error if the result may not fit that.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import array
 import functools
 import operator
+import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ import numpy as np
 from hwdsl.ir.errors import BoundsError, ControlFlowError, KindError, RangeError
 from hwdsl.lang.bits import Bit
 from hwdsl.lang.integers import NUMPY_BOOL, IntSignal, is_bool, limits_of, range_of, within
+from hwdsl.lang.netlist import Operand
 from hwdsl.lang.protocols import HoldsValue
 from hwdsl.lang.value import Leaf, Value, lift
 
@@ -66,6 +68,7 @@ _GIVE_BOOLS = frozenset(
     """any all equal not_equal less less_equal greater greater_equal __eq__ __ne__ __lt__ __le__
     __gt__ __ge__ logical_not logical_and logical_or""".split()
 )
+_SAMPLES = 3
 _IN_PLACE = {f"__i{op}__": f"__{op}__" for op in (*_OPERATORS.values(), "pow", "truediv", "matmul")}
 _TAKE_TWO = ("append", "dot", "inner", "outer", "matmul", "__matmul__", "__rmatmul__", "convolve")
 
@@ -77,7 +80,11 @@ def call_numpy(
     args: Sequence[Any],
     kwargs: dict[str, object],
 ) -> object:
-    if function.__name__ == "__call__":  # of a ufunc, or of the wrapper that most functions have
+    if function.__name__ == "__call__" and not hasattr(args[0], "__name__"):  # as a poly1d is
+        survey.objects = [each for each in survey.objects if each is not args[0]]
+        if survey.has_signal:
+            return by_cases(runtime, function, args, kwargs)
+    elif function.__name__ == "__call__":  # of a ufunc, or of the wrapper that most functions have
         function, *args = args
         if use_of(function) is None:
             return runtime.foreign(function)()
@@ -93,10 +100,14 @@ def call_numpy(
     check_inert(function, survey)
     if any(isinstance(each.owner, bytearray | array.array) for each in survey.mutable):
         raise ControlFlowError("NumPy would share this buffer", "Give it bytes(x) or list(x).")
+    kinds = {type(each.owner) for each in survey.mutable if isinstance(each.owner, np.ndarray)}
+    if survey.has_signal and (others := kinds - {np.ndarray}):
+        what = f"a {others.pop().__name__} has operators of its own, which cannot take signals"
+        raise KindError(what, "Convert it first: np.asarray(x).")
     if name == "__getitem__" and depends_on_signal(args[1]):
         return _part(runtime, _protected(runtime, args[0]), np.index_exp[args[1]])
     if name == "__contains__" and survey.has_signal:
-        return runtime.call(in_python.has, tuple(args[0].ravel().tolist()), args[1])
+        return runtime.to_bool(runtime.call(np.any, runtime.call(np.equal, *args)))
     if name in _IN_PLACE or name == "__setitem__":
         runtime.heap.check_private(runtime.heap.record(args[0]), "this array")
     if not survey.has_value and not survey.has_signal:
@@ -246,11 +257,16 @@ def _by_model(
     if function is np.sort and len(args) == 1 and not kwargs and np.ndim(args[0]) == 1:
         return np.array(runtime.call(sorted, tuple(args[0])), dtype=object)
     settings = [args[1 + (name in _TAKE_TWO) :], list(kwargs.values())]
-    if name in _MOVERS | _SUMS and not Survey(runtime, [settings]).has_value:
+    if (
+        name in _MOVERS | _SUMS
+        and "where" not in kwargs
+        and not Survey(runtime, [settings]).has_value
+    ):
         if kwargs.get("dtype", object) is object and not any(
             isinstance(x, np.ndarray) for x in (*settings[0][name == "__getitem__" :], *settings[1])
         ):
-            return _run(runtime, function, args, kwargs)
+            first = np.array(args[0], dtype=object) if isinstance(args[0], Operand) else args[0]
+            return _run(runtime, function, [first, *args[1:]], kwargs)
     return NotImplemented
 
 
@@ -269,19 +285,12 @@ def _on_exact_ints(
             return NotImplemented
     if any(isinstance(each, float) for each in _elements([_mapped(_exact, x) for x in args])):
         return NotImplemented
-    if "invert" in name and np.asarray(_stand_in(args[0])).dtype == bool:
+    if "invert" in name and np.asarray(_stand_in(args[0], lambda each: each.high)).dtype == bool:
         return _on_objects(runtime, np.logical_not, args, kwargs)
-    options = {key: each for key, each in kwargs.items() if key != "dtype"}
-    exact = [
-        _mapped(_exact, x)
-        if index < 1 + (name in _TAKE_TWO or name not in _MOVERS | _SUMS) * 2
-        else x
-        for index, x in enumerate(args)
-    ]
-    result = _by_model(runtime, function, exact, options)
+    like = _confirmed(runtime, function, args, kwargs)
+    result = like if like is NotImplemented else _exactly(runtime, function, args, kwargs)
     if result is NotImplemented:
         return result
-    like = function(*map(_stand_in, args), **{key: _stand_in(x) for key, x in kwargs.items()})
     if not isinstance(like, np.ndarray | np.generic):
         return result  # Python's own numbers, as from tolist
     if like.dtype.kind not in "biu":
@@ -293,21 +302,68 @@ def _on_exact_ints(
     return typed
 
 
+def _exactly(
+    runtime: Runtime, function: Function, args: Sequence[object], kwargs: dict[str, object]
+) -> object:
+    name = function.__name__
+    count = 1 + (name in _TAKE_TWO or name not in _MOVERS | _SUMS) * 2  # the rest are settings
+    exact = [_mapped(_exact, each) if k < count else each for k, each in enumerate(args)]
+    options = {key: each for key, each in kwargs.items() if key != "dtype"}
+    return _by_model(runtime, function, exact, options)
+
+
+def _confirmed(
+    runtime: Runtime, function: Function, args: Sequence[object], kwargs: dict[str, object]
+) -> object:
+    """NumPy's own result for one sample of the signals; NotImplemented unless the model gives
+    NumPy's for every sample. They are the ends of the ranges, and numbers in between."""
+    between = random.Random(0)
+    picks: list[Callable[[IntSignal], int]] = [lambda each: each.low, lambda each: each.high]
+    picks += [lambda each: between.randint(each.low, each.high)] * _SAMPLES
+    first: object = NotImplemented
+    for pick in picks:
+        given = [_stand_in(each, pick) for each in args]
+        named = {key: _stand_in(each, pick) for key, each in kwargs.items()}
+        try:
+            with np.errstate(all="ignore"):
+                real = function(*given, **named)
+            modelled = _exactly(runtime, function, given, named)
+        except (ArithmeticError, LookupError, TypeError, ValueError):
+            return NotImplemented
+        if modelled is NotImplemented or np.shape(real) != np.shape(modelled):  # type: ignore[call-overload]
+            return NotImplemented
+        first = real if first is NotImplemented else first
+        dtype = np.asarray(real).dtype
+        ours, theirs = (_wrapped(each, dtype) for each in (modelled, real))
+        if dtype != np.asarray(first).dtype or ours != theirs:
+            return NotImplemented
+    return first
+
+
+def _wrapped(numbers: object, dtype: np.dtype[Any]) -> list[object]:
+    """What would wrap is refused later, by its whole range."""
+    exact = [_exact(each) for each in np.array(numbers, dtype=object).flat]
+    if dtype.kind not in "biu":
+        return exact
+    return [bool(x) if dtype.kind == "b" else x % (1 << 8 * dtype.itemsize) for x in exact]  # type: ignore[operator]
+
+
 def _exact(element: object) -> object:
     if type(element) is IntSignal:
         return within(element, None)
     return element.item() if isinstance(element, np.generic) else element
 
 
-def _stand_in(value: object) -> object:
+def _stand_in(value: object, pick: Callable[[IntSignal], int]) -> object:
     def of(element: object) -> object:
         if type(element) is not IntSignal:
             return element
         if element.may_be_bool:
             element._refuse(KindError, "this may be a bool or an int", "Convert it with int(x).")
         if element.limits in (None, NUMPY_BOOL):
-            return (np.True_ if element.limits else True) if element.is_bool else element.high
-        return np.min_scalar_type(element.limits[0] or element.limits[1]).type(element.high)
+            kind = (np.bool_ if element.limits else bool) if element.is_bool else int
+            return kind(pick(element))
+        return np.min_scalar_type(element.limits[0] or element.limits[1]).type(pick(element))
 
     if isinstance(value, np.ndarray):
         return np.array(_mapped(of, value).tolist()) if value.dtype == object else value  # type: ignore[attr-defined]
