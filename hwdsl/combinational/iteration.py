@@ -282,7 +282,8 @@ class Loop:
         self._source, self._continues = source, continues
         self._end = self._turn = self._stop = Target(runtime.paths.tick())
         self._turns = self._signal_turns = 0
-        self._prover: Satisfiability | None = None
+        self._provers: tuple[Satisfiability, ...] = ()
+        self._recorded = runtime.paths.recorded
         self._checked: Node | None = None
         self._paths.open(self._end)
 
@@ -322,6 +323,8 @@ class Loop:
             len(each.outcomes) * 2 > turns for each in self._paths.stack if isinstance(each, Target)
         ):
             raise _open_ended(turns)
+        if self._paths.recorded - self._recorded > limits.MAX_VALUES_AT_EXITS:
+            raise _open_ended(turns)
         if turns > limits.MAX_UNSIZED_ITERATIONS:
             raise LimitError(
                 f"loops are unrolled, and this one has not ended after {turns - 1:,} turns",
@@ -333,8 +336,12 @@ class Loop:
         """Drops the running path if no cycle can take it."""
         condition = self._paths.condition()
         if condition is not self._checked and self._paths.conditional:
-            self._checked, self._prover = condition, self._prover or Satisfiability()
-            if not self._prover.possible(condition):
+            self._checked = condition
+            # The loop's own tests are mostly enough, and the whole path's may be too hard.
+            own = self._paths.condition(after=self._end.opened)
+            self._provers = self._provers or (Satisfiability(), Satisfiability())
+            pairs = zip(self._provers, dict.fromkeys((own, condition)), strict=False)
+            if not all(prover.possible(each) for prover, each in pairs):
                 self._paths.leave(None)
         return self._paths.leaving is None
 

@@ -10,6 +10,7 @@ MAX_SIGNAL_TURNS = 1 << 10  # of a while loop whose condition is a signal
 MAX_CASES = 1 << 8  # the values of signals for which other code is run, to make a table
 MAX_UNSIZED_ITERATIONS = 1 << 17  # of one while loop, or one over an iterator
 MAX_OPEN_ENDED_ITERATIONS = 1 << 14  # of a loop with no length that only a signal can end
+MAX_VALUES_AT_EXITS = 1 << 20  # that such a loop has to merge, over all its turns
 MAX_STAGES = 1 << 10  # of a pipeline
 MAX_STATES = 2_000  # of a state machine
 MAX_KEPT_VALUES = 100_000  # by all its states together

@@ -91,6 +91,7 @@ class Paths:
     def __init__(self, build: Builder) -> None:
         self._build = build
         self.time = 0
+        self.recorded = 0  # how many values the early exits have kept, to merge
         self.stack: list[Region] = [Region(0)]
         # Set from the moment a path leaves until its region ends: the target, if any, and a result.
         self.leaving: tuple[Target | None, object] | None = None
@@ -228,6 +229,7 @@ class Paths:
             for slot in region.journal
             if slot not in target.unmerged
         }
+        self.recorded += len(values)
         rest = self._all([target.guard, self._build.not_(condition)])
         target.guard = target.exit_guard = rest
         target.since = self.tick()

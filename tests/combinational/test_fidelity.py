@@ -372,3 +372,13 @@ def test_groupby_tee_and_merge(x):
     merged = list(heapq.merge([4, 1], [2], [], [9, 2], reverse=True))
     digits = [*itertools.chain(*runs), len(keys), *ahead, *behind, *merged]
     return sum(each * (2 * k + 1) for k, each in enumerate(digits))
+
+
+@program(refused(m.LimitError, "only a signal ends this loop"))
+def test_an_endless_loop_that_fills_a_list_is_refused_soon(x):
+    items = []
+    for k in itertools.count():  # here
+        if x == k % 200:
+            break
+        items.append(k)
+    return len(items)
