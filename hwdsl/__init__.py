@@ -74,7 +74,6 @@ from .sequential.decorator import inline_combinational, sequential2
 from .sequential.fifo import FIFO, AsyncFIFO
 from .sequential.generator import Generator2
 from .sequential.memory import Memory, MultiportMemory
-from .sequential.pipeline import pipeline
 from .sequential.primitives import LUT, Mux, Wire
 from .sequential.register import Register, register
 from .sequential.single_port import SinglePortMemory
@@ -89,6 +88,7 @@ if TYPE_CHECKING:
     from .emit import to_verilog
     from .export.compilation import compile
     from .mesh import Mesh
+    from .sequential.pipeline import pipeline
     from .sim import OscillationError, SimulationFailure, SimulationTimeout, Simulator
     from .targets import to_binary
     from .verilog_import.circuits import (
@@ -108,6 +108,7 @@ _LAZY_MODULES = {
     "define_from_verilog": "verilog_import.circuits",
     "define_from_verilog_file": "verilog_import.circuits",
     "from_verilog": "verilog_import.circuits",
+    "pipeline": "sequential.pipeline",
     "read_memory_file": "sequential.memory_file",
     "Mesh": "mesh",
     "OscillationError": "sim",

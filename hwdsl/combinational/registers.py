@@ -7,7 +7,6 @@ What these places hold when the call ends is what the registers take at the cloc
 
 from __future__ import annotations
 
-import difflib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -226,7 +225,9 @@ class Registers:
             names = [key for key in names if type(key) is str and key not in record.writes]
             for key, (_, place) in record.writes.items():
                 if type(key) is str and key not in record.reads:
-                    for nearest in difflib.get_close_matches(key, map(str, names), 1, cutoff=0.65):
+                    from difflib import get_close_matches  # slow to import, and rarely needed
+
+                    for nearest in get_close_matches(key, map(str, names), 1, cutoff=0.65):
                         if record.slots[key].original is UNBOUND:
                             what = f"{key} is a plain attribute, and not a register"
                             raise ControlFlowError(what, f"Did you mean {nearest!r}?", [place])

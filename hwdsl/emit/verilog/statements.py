@@ -66,6 +66,7 @@ class Planner:
         self._is_enum = is_enum
         self._enables: set[Node] = set()  # muxes that branch, however many readers they have
         self._consumed: set[Node] = set()
+        self._in_flat_chains: set[Node] = set()  # no tail of such a chain is worth trying either
 
     def updates(self, registers: Iterable[Register]) -> list[Statement]:
         """The statements that give registers their next values."""
@@ -81,12 +82,15 @@ class Planner:
     def case(self, variable: Register, only_nested: bool) -> list[Statement]:
         """Statements that set a variable to its `next` in every arm, if that reads as a `case`."""
         value = variable.next
+        if value in self._in_flat_chains:
+            return []
         assign, found = Assign(variable, value, variable.state), compared(value.args[0])
         self._enables.add(value)
         muxes = self._chain(found[0], assign).muxes if found else []
         if len(muxes) > 1 and (not only_nested or any(self._branches(m.args[1]) for m in muxes)):
             return self._block([assign], 0)
         self._enables.remove(value)
+        self._in_flat_chains.update(muxes)
         return []
 
     def _branches(self, node: Node) -> bool:
