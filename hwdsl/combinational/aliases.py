@@ -25,10 +25,9 @@ from hwdsl.lang.value import Leaf, Value
 from .choice import Branching, Choice
 from .registers import Registers, Variable
 from .slots import HeapSlot
-from .sources import Either, Held, Kept, Part, read_from
+from .sources import Either, Held, Kept, Part, Path, read_from
 
 Change = Callable[[Value], Value]
-Path = tuple[int | str | None, ...]  # an instance's id, then keys; None for one that a signal gives
 
 
 class Storage(Instance):
@@ -118,11 +117,11 @@ class Aliases:
 
     def note_change(self, value: Value) -> None:
         """A part of `value` is being assigned, which an alias of it or of its whole would see."""
-        self.changed.update(_paths_of(value._register))
+        self.changed.update(paths_of(value._register))
 
     def as_loop_variable(self, value: Value, name: str) -> Value:
         """It keeps what it was given. Where an alias would have seen a change, that is in doubt."""
-        paths = _paths_of(value._register)
+        paths = paths_of(value._register)
         if not any(_is_within(changed, path) for path in paths for changed in self.changed):
             return value
         current = self._now(value._register)
@@ -132,7 +131,7 @@ class Aliases:
 
     def as_next_item(self, whole: Value, item: Value) -> Value:
         """A loop has `whole` as it was. Where a list would give a newer item, that is in doubt."""
-        is_changed = self.changed & _paths_of(whole._register)
+        is_changed = self.changed & paths_of(whole._register)
         if not is_changed or not isinstance(current := self._now(item._register), Value):
             return item
         return read_from(self._doubted(item, item, current, _outdated("this item")), item._register)
@@ -257,7 +256,7 @@ class Aliases:
                 raise error
 
 
-def _paths_of(source: Source | None) -> set[Path]:
+def paths_of(source: Source | None) -> set[Path]:
     paths: set[Path] = set()
     pending, seen = [source], set()
     while pending:
@@ -265,13 +264,15 @@ def _paths_of(source: Source | None) -> set[Path]:
         if isinstance(each, Either) and id(each) not in seen:
             seen.add(id(each))
             pending += [each.if_one, each.if_zero]
+        elif isinstance(each, Kept):
+            paths |= each.paths
         elif isinstance(each, Held):
             paths.add((id(each.register),))
         elif isinstance(each, Part):
             is_known = type(each.key) is str or (type(each.key) is int and each.key >= 0)
             key: Any = each.key if is_known else None
             whole = each.whole
-            wholes = _paths_of(whole._register) if isinstance(whole, Value) else {(id(whole),)}
+            wholes = paths_of(whole._register) if isinstance(whole, Value) else {(id(whole),)}
             paths.update((*path, key) for path in wholes)
     return paths
 

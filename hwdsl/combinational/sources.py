@@ -44,8 +44,14 @@ class Part:
         raise _lacking(name)
 
 
+Path = tuple[int | str | None, ...]  # an instance's id, then keys; None for one that a signal gives
+
+
+@dataclass(frozen=True)
 class Kept:
-    """Whatever had a source, or was a loop's variable, before a state machine's `yield`."""
+    """Whatever had a source, at these paths, or was a loop's variable, before a `yield`."""
+
+    paths: frozenset[Path] = frozenset()
 
     def attribute(self, name: str) -> object:
         raise _lacking(name)

@@ -452,3 +452,51 @@ def test_a_plain_attribute_is_not_kept():
     with pytest.raises(m.ControlFlowError) as caught:
         Design()
     check_error(caught.value, "plain Python object")
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_loop_does_not_go_on_with_what_has_since_been_written(late):
+    class Design(m.Generator2):
+        def __init__(self):
+            self.table = [m.Register(Entry)() for _ in range(2)]
+
+        def __call__(self) -> Byte:
+            for entry in self.table:
+                yield 0
+                self.table[0].age += 5
+                if late:
+                    yield 1
+                yield entry.age
+
+    with pytest.raises(m.ControlFlowError, match="written since the loop read it"):
+        Design()
+
+
+def test_an_array_may_be_filled_and_then_looped_over():
+    class Design(m.Generator2):
+        def __init__(self, writes_in_loop):
+            self.row, self.writes_in_loop = m.Register(m.Array[2, Byte])(), writes_in_loop
+
+        def __call__(self, x: Byte) -> Byte:
+            while True:
+                for index in range(2):
+                    self.row[index] = x
+                    x = yield 0
+                for each in self.row:
+                    if self.writes_in_loop:
+                        self.row[1] = x
+                    x = yield each
+
+    sim = simulate(Design(False))
+    assert [sim(x=x) for x in range(1, 9)] == [0, 0, 1, 2, 0, 0, 5, 6]
+    with pytest.raises(m.ControlFlowError, match="written since the loop read it"):
+        Design(True)
+
+
+@refused(m.KindError, "depends on the path")
+def test_a_format_that_depends_on_the_path_is_not_kept(a):
+    number = m.SFixed[4, 2](1)
+    if a:
+        number >>= 1
+    yield 0  # here
+    yield number > 0

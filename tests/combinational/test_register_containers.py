@@ -5,6 +5,7 @@ import dataclasses
 import types
 
 import numpy as np
+import pytest
 
 import hwdsl as m
 from tests.combinational.checks import Byte, agrees, refused, simulate
@@ -311,3 +312,18 @@ def test_rows_of_registers_swap_and_shift():
                 self.rows = [[x, x + 1], self.rows[0]]
             self.rows[a][b] += 1
             return self.rows[0][0] + 2 * self.rows[1][1] + 3 * self.rows[1][0]
+
+
+@pytest.mark.parametrize("kind", [list, collections.deque])
+def test_rows_of_registers_shift_by_taking_one_out_and_putting_one_in(kind):
+    @agrees
+    class Design:
+        def __init__(self, reg):
+            self.rows = kind([reg(k), reg(k + 2)] for k in (1, 2))
+
+        def __call__(self, a, x):
+            oldest = self.rows[0]
+            if a:
+                del self.rows[0]
+                self.rows.append([x, oldest[0]])
+            return oldest[0] + 3 * oldest[1]

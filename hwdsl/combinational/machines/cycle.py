@@ -15,18 +15,17 @@ from hwdsl.ir.errors import ControlFlowError, UnboundError
 from hwdsl.lang.integers import IntSignal, integer, node_at, width_of
 from hwdsl.lang.paths import Target
 from hwdsl.lang.satisfiable import Satisfiability
-from hwdsl.lang.value import Value, describe
+from hwdsl.lang.value import describe
 from hwdsl.rewrite.machines import ACTIVATE, Counter
 from hwdsl.rewrite.syntax import ENTER
 
 from ..choice import UNBOUND, Choice
 from ..exits import PathEnded
 from ..frame import Frame
-from ..sources import Kept, read_from
 from ..trace import Trace, as_machine
 from .loops import Loops
 from .ranges import covering
-from .saving import Constant, Datum, Form, Restorer, Saver, UndecidedError, Variable
+from .saving import Constant, Datum, Form, Number, Restorer, Saver, UndecidedError, Variable
 
 LoopKey = tuple[CodeType, int]
 
@@ -48,6 +47,7 @@ class Waiting:
     number: int
     function: Form | None
     variables: tuple[tuple[str, Form], ...]
+    aliases: frozenset[str]  # those of the variables that a loop has bound
     site: Site = field(compare=False)
 
 
@@ -118,6 +118,7 @@ class Cycle:
         """With no stack it starts the call. None means that every path fails."""
         trace, paths, call = self.trace, self.trace.paths, self.call
         self.sought, self.restorer = stack, Restorer(trace, data)
+        trace.aliases.changed = set()  # each state's cycle is another
         self._began = [each.number for each in stack]
         paths.open(self.target)
         try:
@@ -234,6 +235,7 @@ class Step(Loops):
         if cycle.sought:
             cycle.restorer.cells.append(frame.cells)
             saved = dict(cycle.sought[self.depth].variables)
+            frame.aliases |= cycle.sought[self.depth].aliases
             for name, slot in frame.own.items():
                 if name not in saved:
                     slot.set(UNBOUND)
@@ -245,8 +247,8 @@ class Step(Loops):
         assert site
 
         def saved(variable: str, value: object) -> Form:
-            if isinstance(value, Value) and variable in frame.aliases:
-                value = read_from(value, Kept())
+            saver.is_alias = variable in frame.aliases or ".items" in variable
+            saver.is_argument = bool(self.depth)
             form = saver.form(value, variable.partition(".")[0])
             owners.extend(Owner(self.code, variable, x) for x in saver.names[len(owners) :])
             return form
@@ -261,7 +263,10 @@ class Step(Loops):
                 variables.append((name, Constant(value, value)))
             elif saver.decided(value, name) is not UNBOUND:
                 variables.append((name, saved(name, value)))
-        return Waiting(self.code, site.number, function, tuple(variables), site)
+        aliases = frozenset(
+            name for name, form in variables if name in frame.aliases and _is_typed(form)
+        )
+        return Waiting(self.code, site.number, function, tuple(variables), aliases, site)
 
     # Seeking
 
@@ -332,6 +337,10 @@ class Step(Loops):
         named = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
         blanks = [None] * code.co_argcount
         return cycle.enter(function, _runnable(function), blanks, dict.fromkeys(named))
+
+
+def _is_typed(form: Form) -> bool:
+    return isinstance(form, Number) and isinstance(form.kind, type)
 
 
 def _runnable(function: object) -> FunctionType:

@@ -189,6 +189,8 @@ class Loops:
                 raise ControlFlowError("this list may shrink inside a loop over it", "Use a copy.")
             index = view.length - 1 - index
             return self._at(view.view, self._known_within(index, 0, max(range_of(index)[1], 0)))
+        if isinstance(view, Array):
+            view = self._runtime.aliases.as_loop_variable(view, "this array")
         return self._runtime.call(operator.getitem, view, index)
 
 

@@ -22,7 +22,7 @@ from types import (
 )
 from typing import Any
 
-from hwdsl.ir.errors import ControlFlowError
+from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.instance import Instance
 from hwdsl.lang.integers import Integer, IntSignal, is_bool, limits_of
 from hwdsl.lang.memo_key import memo_key
@@ -33,6 +33,7 @@ from ..foreign import is_array
 from ..heap import ATOMS, is_built_in
 from ..libraries import is_immutable
 from ..runtime import Runtime
+from ..sources import Kept, read_from
 
 Datum = Integer | Value
 _MUTABLE = (list, deque, dict, OrderedDict, object, SimpleNamespace)
@@ -103,6 +104,8 @@ class Saver:
         self._runtime, self._heap, self._picks, self._cells = runtime, runtime.heap, picks, cells
         self.data: list[Datum] = []
         self.names: list[str] = []
+        # Of the variable that is being saved: whether a loop holds it, or a sub-protocol does.
+        self.is_alias = self.is_argument = False
         self.register_holders: list[object] = []
         self._numbers: dict[int, int] = {}
 
@@ -152,9 +155,26 @@ class Saver:
         kind: object = type(value)
         if not isinstance(value, Value):
             kind = (is_bool(value), getattr(value, "may_be_bool", False), limits_of(value))
+        else:
+            value = self._checked(value, name)
         self.data.append(value)
         self.names.append(name)
         return Number(len(self.data) - 1, kind)
+
+    def _checked(self, value: Value, name: str) -> Value:
+        if self.is_argument and any(leaf._sink for leaf in value._leaves()):
+            raise ControlFlowError(
+                f"{name} is a port that can be driven, and would be kept as a value",
+                "Reach it through self in each cycle, as self.io.x.",
+            )
+        if getattr(value, "_format_varies", False):
+            what = f"the format of {name} depends on the path taken, and it is kept"
+            raise KindError(what, "Name one first, with .to(T).")
+        if not self.is_alias:
+            return value
+        if value._register is None:
+            return read_from(value, Kept())
+        return self._runtime.aliases.as_loop_variable(value, name)
 
     def _new(self, value: Any, name: str) -> Form:
         """An object that the machine has made."""

@@ -17,6 +17,7 @@ from hwdsl.lang.integers import Integer, IntSignal, Range, integer, width_of
 from hwdsl.lang.scope import Scope
 from hwdsl.lang.value import Value, is_constant
 
+from ..aliases import paths_of
 from ..sources import Kept, read_from
 from ..trace import Trace
 from .cycle import Call, Cycle, Decision, Ending, LoopKey, Owner, Returned, Stack, Stop
@@ -36,7 +37,7 @@ class Held:
     is_constant: bool
     bounds: Range
     twin: int  # the first datum of the state that always equals it
-    has_source: bool
+    source: Kept | None
     growths: int = 0
 
 
@@ -110,7 +111,7 @@ class States:
             if not held.is_constant:
                 datum = register(held) if held.twin == index else data[held.twin]
             if isinstance(datum, Value):
-                datum = read_from(datum, Kept() if held.has_source else None)
+                datum = read_from(datum, held.source)
             elif isinstance(datum, IntSignal) and held.twin == index:
                 assumed = scope.and_(assumed, _in_range(scope, datum))
                 datum = _of_the_kind_of(datum, held.like)
@@ -152,7 +153,7 @@ class States:
             is_known = is_constant(datum) if isinstance(datum, Value) else isinstance(datum, int)
             bounds = (0, 0) if isinstance(datum, Value) else self._range(None, datum, owner, stop)
             twin = twins.setdefault(identity(datum), index)
-            state.held.append(Held(datum, owner, is_known, bounds, twin, _has_source(datum)))
+            state.held.append(Held(datum, owner, is_known, bounds, twin, _source(None, datum)))
         return state
 
     def _grow(self, state: State, stop: Stop) -> bool:
@@ -160,17 +161,17 @@ class States:
         has_grown = False
         for index, (held, datum) in enumerate(zip(state.held, stop.data, strict=True)):
             before, key = (
-                (held.is_constant, held.bounds, held.twin, held.has_source),
+                (held.is_constant, held.bounds, held.twin, held.source),
                 identity(datum),
             )
             held.is_constant &= key == identity(held.like)
             held.twin = twins.setdefault((held.twin, key), index)
-            held.has_source |= _has_source(datum)
+            held.source = _source(held.source, datum)
             if held.twin != index:
                 held.bounds = state.held[held.twin].bounds
             elif not isinstance(datum, Value):
                 self._cover(held, datum, stop)
-            has_grown |= before != (held.is_constant, held.bounds, held.twin, held.has_source)
+            has_grown |= before != (held.is_constant, held.bounds, held.twin, held.source)
         return has_grown
 
     def _range(self, old: Range | None, number: Integer, owner: Owner, stop: Stop) -> Range:
@@ -229,8 +230,10 @@ def _is_counter(owner: Owner) -> bool:
     return ".turn" in owner.variable
 
 
-def _has_source(datum: Datum) -> bool:
-    return isinstance(datum, Value) and datum._register is not None
+def _source(known: Kept | None, datum: Datum) -> Kept | None:
+    if not isinstance(datum, Value) or datum._register is None:
+        return known
+    return Kept((known or Kept()).paths | paths_of(datum._register))
 
 
 def _widths(held: Held) -> list[int]:

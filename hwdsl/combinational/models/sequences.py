@@ -169,8 +169,8 @@ def change(runtime: Runtime, method: Callable[..., object], items: Any, *args: o
         registers.resize(items, layout, after)
         return runtime.resolved(result, "this item")
     is_back = bool(layout) and len(before) != len(after)
-    if layout and is_back:
-        registers.resize(items, layout, after)
+    if layout and is_back:  # with blanks, so that each store below is seen as a change
+        registers.resize(items, layout, (None,) * len(after))
     for index in reversed(range(len(after), len(heap.items(items)))):
         runtime.store(heap.slot(record, index), UNBOUND, "this list")
     for index, item in enumerate(after):
