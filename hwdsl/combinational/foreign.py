@@ -109,7 +109,6 @@ class Survey:
 
     def _items(self, container: Any) -> Iterable[object]:
         record = self._runtime.heap.read_all(container)
-        self._runtime.registers.check_current(container)
         self.mutable.append(record)
         if isinstance(container, dict):
             return [*dict.keys(container), *dict.values(container)]
@@ -265,7 +264,7 @@ def change_unseen(runtime: Runtime, owner: object) -> None:
     if runtime.registers.layout(owner):
         raise ControlFlowError("this call cannot write registers", "Assign to them.")
     runtime.heap.check_private(record, f"this {type(owner).__name__}")
-    runtime.registers.before_change(owner)
+    runtime.registers.copies.before_change(owner)
     record.changes += 1
 
 

@@ -102,8 +102,6 @@ class Frame(Attempts):
             value = self.runtime.resolved(value, name)
         if name in self.aliases and self.runtime.aliases.changed and isinstance(value, Value):
             return self.runtime.aliases.as_loop_variable(value, name)
-        if self.runtime.registers.outdated:
-            self.runtime.registers.check_current(value)
         return value
 
     def outer(self, value: object, name: str) -> object:

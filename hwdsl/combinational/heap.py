@@ -57,6 +57,7 @@ class Heap:
         self.cells: dict[int, HeapSlot] = {}
         self.lasting: list[Record] = []
         self.on_lasting: Callable[[Record], None] = lambda record: None
+        self.on_read: Callable[[object], None] | None = None
         self.overrides: dict[tuple[type, str], object] = {}  # class attributes set aside
         self._lookups: dict[tuple[type, str], object] = {}
         self.special_names: dict[type, frozenset[str]] = {}
@@ -134,6 +135,8 @@ class Heap:
     # Reads
 
     def note_read(self, record: Record, key: object) -> None:
+        if self.on_read:
+            self.on_read(record.owner)
         if record.is_lasting:
             record.reads.add(key)
             if self._pure and self._pure[2]:

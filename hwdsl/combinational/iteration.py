@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import array
 import enum
+import functools
 import gc
 import itertools
 import operator
@@ -241,12 +242,19 @@ def _steps_of_list(runtime: Runtime, items: object) -> Iterator[object]:
         if index >= base.__len__(items):
             return
         item = base.__getitem__(items, index)
+        runtime.heap.note_read(record, index)
         index += 1
         if record.has_holes and is_hole(item):
             repacks = record.repacks
             yield from _where_present(runtime, item)
         else:
             yield item
+
+
+def _item_or_hole(runtime: Runtime, index: int, items: Any) -> object:
+    if isinstance(items, list | deque):
+        runtime.heap.read_all(items)
+    return items[index] if index < len(items) else UNBOUND
 
 
 def _steps_of_choice(runtime: Runtime, choice: Choice) -> Iterator[object]:
@@ -261,7 +269,7 @@ def _steps_of_choice(runtime: Runtime, choice: Choice) -> Iterator[object]:
                 if any(each.has_holes for each in lists):
                     what = "this list changes length inside a loop over it"
                     raise ControlFlowError(what, "Loop over a copy.")
-                at = lambda one: one[index] if index < len(one) else UNBOUND  # noqa: E731
+                at = functools.partial(_item_or_hole, runtime, index)
                 yield from _where_present(runtime, runtime.branching.among(options, at))
     paths.begin()
     for condition, option in options:

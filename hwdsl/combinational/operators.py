@@ -144,7 +144,8 @@ def _unsupported(runtime: Runtime, name: str, a: object, b: object) -> object:
                 and a is not b
             ):
                 raise KindError("a memory cannot be compared whole", "Compare list(mem).")
-        return (a is b) == (name == "eq")
+        original = runtime.registers.copies.original
+        return (original(a) is original(b)) == (name == "eq")
     kinds = " and ".join(repr(python_type(each).__name__) for each in (a, b))
     what = f"unsupported operand types for {name}: {kinds}"
     if isinstance(a, Value | Operand) or isinstance(b, Value | Operand):
@@ -217,7 +218,8 @@ def contains(runtime: Runtime, container: object, item: object) -> object:
 
 @models(in_python.matches, whole=True)
 def _matches(runtime: Runtime, a: object, b: object) -> object:
-    if a is b and type(a) is not Choice:
+    original = runtime.registers.copies.original
+    if original(a) is original(b) and type(a) is not Choice:
         return True
     if type(a) is Choice or type(b) is Choice:
         return runtime.each(a, lambda x: runtime.each(b, lambda y: _matches(runtime, x, y)))
@@ -236,6 +238,7 @@ def same(runtime: Runtime, a: object, b: object) -> object:
 
 
 def _same(runtime: Runtime, a: Any, b: Any) -> object:
+    a, b = map(runtime.registers.copies.original, (a, b))
     if a is b or a is None or b is None:
         return a is b
     if type(a) is type(b) and isinstance(a, tuple) and len(a) == len(b):

@@ -26,9 +26,10 @@ from hwdsl.lang.select import rebuilt
 from hwdsl.lang.value import Leaf, Value, convert, describe, lift
 
 from .choice import UNBOUND
-from .heap import ATOMS, Heap
+from .copies import Copies
+from .heap import ATOMS, Heap, would_be_state
 from .second_names import check_names
-from .slots import UNKNOWN, HeapSlot, Record, sequence_class
+from .slots import UNKNOWN, HeapSlot, Record
 from .sources import Held, read_from
 
 _CONTAINERS = (list, tuple, deque, dict)
@@ -83,10 +84,7 @@ class Registers:
         self._assigned_slots: set[HeapSlot] = set()
         self._replaced: dict[int, Location] = {}  # the original containers that were assigned
         self._resized_at: Location | None = None
-        # In Python, a container that is assigned to registers and the registers would be one.
-        self._sources: dict[int, object] = {}  # for the copy that took its place
-        self._must_not_change: dict[int, list[tuple[Node, Location]]] = {}
-        self.outdated: dict[int, list[tuple[Node, Location]]] = {}
+        self.copies = Copies(heap)
         # When, and on which paths, each register was given a whole new value.
         self.assignments: dict[int, list[tuple[int, Node]]] = {}
         self.part_stores: list[Node] | None = None  # a list, while a part of a value is stored
@@ -169,10 +167,15 @@ class Registers:
 
     def store(self, slot: HeapSlot, value: object, name: str) -> bool:
         """Does an assignment if the place holds registers, and says whether it does."""
-        if self._must_not_change:
-            self.before_change(slot.record.owner)
+        self.copies.before_change(slot.record.owner)
         content = slot.content if slot.content is None else self._held_by(slot)
         if content is None:
+            layout = self._layouts.get(id(slot.record.owner))
+            if layout and isinstance(slot.owner, list | deque) and slot.key >= len(layout.keys):
+                self.heap.write(slot, value)  # the list is longer for a while, as it is shifted
+                return True
+            if self.copies.is_copy(slot.record.owner):
+                raise would_be_state(name, here())
             if slot.record.is_lasting and slot.key not in slot.record.writes:
                 if self._is_empty_shift(slot, value):
                     return True
@@ -200,7 +203,7 @@ class Registers:
         if slot.key not in slot.record.reads or any(type(x) is not list or x for x in lists):
             return False
         for each in lists:
-            self._must_not_change.setdefault(id(each), []).append((self._scope.const(1, 1), here()))
+            self.copies.freeze(each, self._scope.const(1, 1))
         return True
 
     def _note_write(self, binding: _Binding) -> None:
@@ -232,33 +235,12 @@ class Registers:
                             what = f"{key} is a plain attribute, and not a register"
                             raise ControlFlowError(what, f"Did you mean {nearest!r}?", [place])
 
-    def before_change(self, container: object) -> None:
-        for condition, place in self._must_not_change.get(id(container), ()):
-            if self._scope.reachable(condition):
-                raise ControlFlowError(
-                    "this changes after being assigned to registers",
-                    "Change it first, change the registers, or assign a copy: list(xs)",
-                    [here(), place],
-                )
-        if id(container) in self._sources:
-            changed = (self.heap.paths.condition(), here())
-            self.outdated.setdefault(id(self._sources[id(container)]), []).append(changed)
-
-    def check_current(self, container: object) -> None:
-        for condition, place in self.outdated.get(id(container), ()):
-            if self._scope.reachable(condition):
-                raise ControlFlowError(
-                    "this was assigned to registers, which have been written since",
-                    "Read the registers, or assign a copy: list(xs)",
-                    [here(), place],
-                )
-
     def resize(self, items: object, layout: Layout, values: tuple[object, ...]) -> None:
         """A list of registers may have another length for a while, as it is shifted."""
         heap, record = self.heap, self.heap.record(items)
         if len(layout.parts) < len(layout.keys):
             raise ControlFlowError("this list holds more than registers, and cannot change length")
-        self.before_change(items)
+        self.copies.before_change(items)
         self._resized_at = here()
         for index in reversed(range(max(len(values), len(heap.items(items))))):
             heap.write(heap.slot(record, index), values[index] if index < len(values) else UNBOUND)
@@ -275,6 +257,12 @@ class Registers:
         """An object like the original, with the values of `source` in the registers' types."""
         original, heap = layout.original, self.heap
         given = self._entries(layout, source)
+        if isinstance(original, _CONTAINERS):
+            own, new = (getattr(each, "__dict__", {}) for each in (original, source))
+            if not all(_are_equal_atoms(own.get(key), x) for key, x in (own | new).items()):
+                raise KindError(
+                    f"the attributes of a {type(original).__name__} cannot move with it"
+                )
         if given.keys() != set(layout.keys):
             raise WidthError(f"{len(layout.keys)} registers cannot take these {len(given)} values")
         before: dict[object, object] = (
@@ -294,16 +282,8 @@ class Registers:
             slot.set(given[key])
             slot.content = layout.parts.get(key)
         self._layouts[id(copy)] = layout
-        if not isinstance(source, tuple | Value):
-            assigned = (heap.paths.condition(), here())
-            for holder in self._holders(source):
-                self._must_not_change.setdefault(id(holder), []).append(assigned)
-            self._sources |= dict.fromkeys(map(id, self._holders(copy)), source)
+        self.copies.add(copy, None if isinstance(source, tuple | Value) else source)
         return copy
-
-    def _holders(self, owner: object) -> list[object]:
-        attributes = self.heap.attributes(owner)
-        return [owner, attributes.owner] if attributes else [owner]
 
     def _entries(self, layout: Layout, source: object) -> dict[Any, object]:
         original, heap = layout.original, self.heap
@@ -358,14 +338,16 @@ class Registers:
         def inside(container: Any) -> object:
             layout = self._layouts.get(id(container))
             if layout and isinstance(container, list | deque):
-                if (count := sequence_class(container).__len__(container)) != len(layout.keys):
+                items = self.heap.items(container)
+                is_there = (self._branching.split(x, lambda one: one is not UNBOUND) for x in items)
+                if (count := sum(each is not False for each in is_there)) != len(layout.keys):
                     raise ControlFlowError(
                         f"{len(layout.keys)} registers are left with {count} values",
                         "The number of registers is fixed: take one out for each that goes in.",
                     )
             is_tuple = isinstance(container, tuple)
             part = container[keys[0]] if is_tuple else self._slot_in(container, keys[0]).get()
-            return self._get(part, keys[1:])
+            return self._get(self._branching.resolved(part, "this register"), keys[1:])
 
         return self._branching.each(holder, inside) if keys else holder
 
@@ -389,16 +371,12 @@ class Registers:
             parts[keys[0]] = changed(parts[keys[0]], keys[1:])
             return rebuilt(container, parts)
 
-        self.before_change(slot.record.owner)
+        self.copies.before_change(slot.record.owner)
         self._assigned_slots.add(slot)
         self.heap.write(slot, changed(slot.get(), keys))
 
     def written(self) -> dict[int, Location]:
         return {key: each.written_at for key, each in self._bindings.items() if each.written_at}
-
-    def is_tied_to_registers(self, made: object) -> bool:
-        """Whether, in Python, a container that the call has made would now be their container."""
-        return id(made) in self._sources or id(made) in self._must_not_change
 
     def check_not_replaced(self, holder: object, kept_at: Location) -> None:
         if id(holder) in self._replaced:

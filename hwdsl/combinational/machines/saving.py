@@ -197,7 +197,7 @@ class Saver:
             is_container and (has_slots or getattr(value, "__dict__", None))
         ):
             raise _cannot_keep(name, value)
-        if self._runtime.registers.is_tied_to_registers(value):
+        if self._runtime.registers.copies.is_tied_to_registers(value):
             raise ControlFlowError(
                 f"{name} is kept across this yield, and has been assigned to registers",
                 "Keep a copy, or read the registers again.",

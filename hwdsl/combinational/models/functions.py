@@ -343,7 +343,7 @@ for _name in ("floor", "ceil", "trunc"):
 def _id(runtime: Runtime, value: object) -> int:
     if isinstance(value, Value | Operand | tuple):
         raise KindError("id() names a Python object, and not what a signal carries", "Use ==.")
-    return id(value)
+    return id(runtime.registers.copies.original(value))
 
 
 @models(vars, locals)

@@ -35,6 +35,8 @@ def is_hashed_plainly(runtime: Runtime, key: object) -> bool:
     survey = Survey(runtime, [key])
     if survey.has_shown:
         raise only_for_messages()
+    if any(map(runtime.registers.copies.is_copy, survey.objects)):
+        raise KindError("an object of registers that has been moved cannot be a key or a member")
     return not survey.has_signal and not survey.methods & _OWN_EQUALITY
 
 

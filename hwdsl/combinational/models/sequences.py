@@ -209,7 +209,7 @@ def append(runtime: Runtime, items: Any, item: object) -> None:
     if runtime.registers.layout(items) if record.is_lasting or record.slots else None:
         change(runtime, lambda trial: trial.append(item), items)
     elif record.is_lasting:
-        runtime.registers.before_change(items)
+        runtime.registers.copies.before_change(items)
         heap.append_to_log(record, "this list")
         list.append(items, item)
     else:
