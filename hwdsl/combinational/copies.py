@@ -1,12 +1,13 @@
 """An object that is assigned to registers, and the copy of it that stands for them.
 
-In Python the two would be one. So they count as one for `is`, the source may not change, and it may
-not be read once the copy has changed.
+In Python the two would be one. So they count as one for `is`, the source may not change, and once a
+copy has changed, neither the source nor another copy may be read.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError
@@ -20,13 +21,18 @@ class Copies:
     def __init__(self, heap: Heap) -> None:
         self._heap, self._scope = heap, heap.branching.scope
         self._sources: dict[int, object] = {}  # for a copy and its `__dict__`; None for a value
+        self._families: dict[int, list[object]] = {}  # for an original: itself and all its copies
         self._frozen: Marks = {}
         self._outdated: Marks = {}
 
     def add(self, copy: object, source: object) -> None:
-        self._sources |= dict.fromkeys(map(id, self._holders(copy)), source)
-        for holder in () if source is None else self._holders(source):
+        mine, theirs = self._holders(copy), [] if source is None else self._holders(source)
+        self._sources |= {id(each): other for each, other in zip_longest(mine, theirs[: len(mine)])}
+        for holder in theirs:
             self.freeze(holder, self._heap.paths.condition())
+        for holder in mine if theirs else ():
+            first = self.original(holder)
+            self._families.setdefault(id(first), [first]).append(holder)
 
     def freeze(self, holder: object, condition: Node) -> None:
         self._frozen.setdefault(id(holder), []).append((condition, here()))
@@ -59,10 +65,10 @@ class Copies:
                 )
         if id(holder) in self._sources:
             changed = (self._heap.paths.condition(), here())
-            for source in self._earlier(holder):
-                self._heap.on_read = self._check_current
-                for each in self._holders(source):
-                    self._outdated.setdefault(id(each), []).append(changed)
+            for other in self._families.get(id(self.original(holder)), ()):
+                if other is not holder:
+                    self._heap.on_read = self._check_current
+                    self._outdated.setdefault(id(other), []).append(changed)
 
     def _check_current(self, holder: object) -> None:
         for condition, place in self._outdated.get(id(holder), ()):

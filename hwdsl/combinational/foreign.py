@@ -220,6 +220,11 @@ def _call_library(
 def _run_holder(
     runtime: Runtime, function: Callable[..., object], use: Use, /, *args: object, **kwargs: object
 ) -> object:
+    if function.__name__ in ("__eq__", "__ne__", "__hash__"):
+        owners = [getattr(x, "__self__", x) if type(x) is MethodType else x for x in args]
+        if function is object.__eq__:
+            return runtime.registers.are_one(*args) or NotImplemented
+        check_address(runtime, owners, is_kept=function.__name__ == "__hash__")
     if use is Use.FILLS_FIRST and args:
         runtime.heap.check_private(runtime.heap.record(args[0]), describe(args[0]))
     result = function(*args, **kwargs)
@@ -252,6 +257,8 @@ def _run_library(
             for each in (x for x in args[:count] if type(x) is not str):
                 change_unseen(runtime, each)
     check_inert(function, survey)
+    if survey.objects and use is not Use.READS_FIRST and function is not repr:
+        check_address(runtime, survey.objects, is_kept=function is hash)
     result = born(runtime, function(*args, **kwargs))
     if survey.has_shown and type(result) is not str and result is not NotImplemented:
         raise only_for_messages()
@@ -266,6 +273,22 @@ def change_unseen(runtime: Runtime, owner: object) -> None:
     runtime.heap.check_private(record, f"this {type(owner).__name__}")
     runtime.registers.copies.before_change(owner)
     record.changes += 1
+
+
+def check_address(runtime: Runtime, objects: Iterable[object], is_kept: bool) -> None:
+    """Before code that goes by where these lie. If that `is_kept`, as a number, it must also hold
+    for later cycles, in which registers have moved and a state machine's objects are new."""
+    for each in objects:
+        is_new = is_kept and runtime.is_trial and not runtime.heap.record(each).is_lasting
+        if (
+            is_new
+            or runtime.registers.copies.is_copy(each)
+            or (is_kept and runtime.registers.layout(each))
+        ):
+            raise KindError(
+                f"this goes by the identity of {describe(each)}, which the circuit does not keep",
+                "Use an index, or a field that tells them apart.",
+            )
 
 
 def only_for_messages() -> KindError:

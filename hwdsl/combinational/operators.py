@@ -144,8 +144,7 @@ def _unsupported(runtime: Runtime, name: str, a: object, b: object) -> object:
                 and a is not b
             ):
                 raise KindError("a memory cannot be compared whole", "Compare list(mem).")
-        original = runtime.registers.copies.original
-        return (original(a) is original(b)) == (name == "eq")
+        return runtime.registers.are_one(a, b) == (name == "eq")
     kinds = " and ".join(repr(python_type(each).__name__) for each in (a, b))
     what = f"unsupported operand types for {name}: {kinds}"
     if isinstance(a, Value | Operand) or isinstance(b, Value | Operand):
@@ -238,7 +237,6 @@ def same(runtime: Runtime, a: object, b: object) -> object:
 
 
 def _same(runtime: Runtime, a: Any, b: Any) -> object:
-    a, b = map(runtime.registers.copies.original, (a, b))
     if a is b or a is None or b is None:
         return a is b
     if type(a) is type(b) and isinstance(a, tuple) and len(a) == len(b):
@@ -255,7 +253,7 @@ def _same(runtime: Runtime, a: Any, b: Any) -> object:
         is_number = isinstance(y, Operand | Value | HoldsValue) or type(y) in (int, bool)
         if isinstance(x, Operand | Value | HoldsValue) and is_number:
             raise KindError("`is` compares Python objects, and not what signals carry", "Use ==.")
-    return False
+    return runtime.registers.are_one(a, b)
 
 
 def _may_be_equal(a: object, b: object) -> bool:

@@ -27,7 +27,7 @@ from hwdsl.lang.value import Leaf, Value, convert, describe, lift
 
 from .choice import UNBOUND
 from .copies import Copies
-from .heap import ATOMS, Heap, would_be_state
+from .heap import ATOMS, Heap, is_built_in, would_be_state
 from .second_names import check_names
 from .slots import UNKNOWN, HeapSlot, Record
 from .sources import Held, read_from
@@ -374,6 +374,20 @@ class Registers:
         self.copies.before_change(slot.record.owner)
         self._assigned_slots.add(slot)
         self.heap.write(slot, changed(slot.get(), keys))
+
+    def are_one(self, a: object, b: object) -> bool:
+        """`a is b`, for Python's own objects."""
+        if self.copies.original(a) is self.copies.original(b):
+            return True
+        may_hold = isinstance(a, _CONTAINERS) or not is_built_in(type(a)) or hasattr(a, "__dict__")
+        if type(a) is type(b) and may_hold and not isinstance(a, tuple):
+            plain = [each for each in (a, b) if not self.layout(each)]
+            if len(plain) == 1 and self.heap.record(plain[0]).is_lasting:
+                raise KindError(
+                    "registers keep the values of an object, and not which object it was",
+                    "Compare its fields, or keep a flag in a register.",
+                )
+        return False
 
     def written(self) -> dict[int, Location]:
         return {key: each.written_at for key, each in self._bindings.items() if each.written_at}

@@ -6,7 +6,7 @@ In Python, assigning to one of two names for a value leaves the other as it was.
 from __future__ import annotations
 
 import gc
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Set
 from types import FunctionType, MethodType, ModuleType
 
@@ -41,13 +41,15 @@ def check_names(
 def _used(heap: Heap, record: Record, is_whole: bool, assigned: Set[HeapSlot]) -> list[object]:
     """What stood, before the call, in the places of an object that it has used."""
     owner = record.owner
+    keys = list(dict.keys(owner)) if isinstance(owner, dict) else []
+    keys = [each for each in keys if type(each) not in ATOMS]
     if record.is_flat and not isinstance(owner, type):
-        return []
+        return keys
     if isinstance(owner, type):
         return [each for name, each in vars(owner).items() if name in record.reads]
     if isinstance(owner, dict | list | deque):
         heap.slots_of(owner)
-    return [
+    return keys + [
         slot.original
         for key, slot in record.slots.items()
         if is_whole or record.reads_all or key in record.reads or slot in assigned
@@ -69,6 +71,10 @@ def _reached(item: object) -> Iterator[object]:
             parts = [item.__defaults__]
         elif isinstance(item, MethodType):
             parts = [item.__self__, item.__func__]
+        elif isinstance(item, defaultdict):
+            parts = [item.default_factory]
+        elif not is_built_in(kind) and kind.__dictoffset__ and not issubclass(kind, type | tuple):
+            parts = [object.__getattribute__(item, "__dict__")]
         elif kind.__name__ == "ndarray":
             parts = list(item.flat) if item.dtype.hasobject else []  # type: ignore[attr-defined]
         elif issubclass(kind, tuple):

@@ -90,3 +90,53 @@ def test_a_line_may_be_flushed_and_written_while_it_is_longer():
             self.line.append(x)
             self.line[-1] += 1
             return self.line.pop(0)
+
+
+def test_a_key_of_a_dict_is_a_second_name():
+    @refused(m.WiringError, "another name")
+    class Design:
+        def __init__(self, reg):
+            self.left, self.right = Entry(reg(1)), Entry(reg(3))
+            self.weights = {self.left: 10, self.right: 20}
+
+        def __call__(self, a):
+            weight = self.weights[self.left]
+            self.left, self.right = self.right, self.left  # here
+            return weight
+
+
+def test_two_copies_of_one_object_do_not_part():
+    @refused(m.ControlFlowError, "written since")
+    class Design(Entries):
+        def __call__(self, x):
+            self.entries = [self.entries[0]] * 4
+            self.entries[0].age += 1
+            return self.entries[1].age  # here
+
+
+def test_a_set_does_not_count_a_moved_object_twice():
+    class Plain:
+        def __init__(self, age):
+            self.age = age
+
+    @refused(m.KindError, "identity")
+    class Design:
+        def __init__(self, reg):
+            self.entries = collections.deque(Plain(reg(k)) for k in range(3))
+
+        def __call__(self, x):
+            first = self.entries[0]
+            self.entries.rotate()
+            return len(set([first, *self.entries]))  # noqa: C405  # here
+
+
+EMPTY = Entry(0)
+
+
+def test_registers_do_not_stand_for_a_sentinel():
+    @refused(m.KindError, "which object it was")
+    class Design(Entries):
+        def __call__(self, a):
+            was_empty = self.entries[0] is EMPTY  # here
+            self.entries[0] = EMPTY
+            return was_empty

@@ -110,6 +110,7 @@ def call_numpy(
         return runtime.to_bool(runtime.call(np.any, runtime.call(np.equal, *args)))
     if name in _IN_PLACE or name == "__setitem__":
         runtime.heap.check_private(runtime.heap.record(args[0]), "this array")
+        runtime.registers.copies.before_change(args[0])
     if not survey.has_value and not survey.has_signal:
         return _run(runtime, function, args, kwargs)
     if name in _IN_PLACE or name == "__setitem__":
@@ -133,7 +134,10 @@ def call_numpy(
 
 
 def _protected(runtime: Runtime, value: object) -> Any:
-    if isinstance(value, np.ndarray) and not runtime.heap.is_private(runtime.heap.record(value)):
+    if isinstance(value, np.ndarray) and (
+        not runtime.heap.is_private(runtime.heap.record(value))
+        or runtime.registers.copies.is_tied_to_registers(value)
+    ):
         value = value.view()
         value.flags.writeable = False
     return tuple(_protected(runtime, each) for each in value) if type(value) is tuple else value

@@ -28,7 +28,7 @@ from hwdsl.rewrite.syntax import HOOKS
 
 from ..attributes import load_attribute
 from ..choice import UNBOUND, Choice
-from ..foreign import Survey, born, by_cases
+from ..foreign import Survey, born, by_cases, check_address
 from ..heap import ATOMS, would_be_state
 from ..iteration import VIEWS, adopt, feed, gathered, steps, unchanged
 from ..operators import depends_on_signal
@@ -343,7 +343,8 @@ for _name in ("floor", "ceil", "trunc"):
 def _id(runtime: Runtime, value: object) -> int:
     if isinstance(value, Value | Operand | tuple):
         raise KindError("id() names a Python object, and not what a signal carries", "Use ==.")
-    return id(runtime.registers.copies.original(value))
+    check_address(runtime, [] if type(value) in ATOMS else [value], is_kept=True)
+    return id(value)
 
 
 @models(vars, locals)

@@ -18,7 +18,7 @@ from hwdsl.lang.memo_key import memo_key
 from hwdsl.lang.value import Value, lift
 
 from ..choice import UNBOUND, Choice, is_hole
-from ..foreign import Survey, change_unseen, only_for_messages
+from ..foreign import Survey, change_unseen, check_address, only_for_messages
 from ..heap import ATOMS, changed_under_signal, would_be_state
 from ..iteration import VIEWS, spread, viewed
 from ..operators import depends_on_signal
@@ -35,8 +35,7 @@ def is_hashed_plainly(runtime: Runtime, key: object) -> bool:
     survey = Survey(runtime, [key])
     if survey.has_shown:
         raise only_for_messages()
-    if any(map(runtime.registers.copies.is_copy, survey.objects)):
-        raise KindError("an object of registers that has been moved cannot be a key or a member")
+    check_address(runtime, survey.objects, is_kept=False)
     return not survey.has_signal and not survey.methods & _OWN_EQUALITY
 
 

@@ -200,7 +200,8 @@ def _copied(runtime: Runtime, value: Any, memo: dict[int, object] | None) -> obj
     kind, heap = type(value), runtime.heap
     if kind is Choice:
         return value._map_(lambda one: _copied(runtime, one, memo))
-    if memo and (known := memo.get(id(value), UNBOUND)) is not UNBOUND:
+    key = id(runtime.registers.copies.original(value))
+    if memo and (known := memo.get(key, UNBOUND)) is not UNBOUND:
         if is_hole(known):
             raise KindError("whether this is copied once or twice depends on a signal")
         return known
@@ -235,7 +236,7 @@ def _copied(runtime: Runtime, value: Any, memo: dict[int, object] | None) -> obj
     else:
         raise ControlFlowError(f"how a {kind.__name__} is copied cannot be followed")
     if memo is not None:
-        heap.write(heap.slot(heap.record(memo), id(value)), made)
+        heap.write(heap.slot(heap.record(memo), key), made)
         if not isinstance(value, list | deque) and hasattr(base, "copy"):
             held = list(dict.keys(value)) if isinstance(value, dict) else [value]
             survey = Survey(runtime, held)
