@@ -142,7 +142,8 @@ def amaranth_netlist():
 
 def long_call(lines):
     import hwdsl as m
-    import hwdsl.rewrite.hook  # it is imported at first use, and imports are not timed
+    import hwdsl.combinational.trace  # these two load at first use, and imports are not timed
+    import hwdsl.rewrite.hook
 
     to_verilog = m.to_verilog
 
