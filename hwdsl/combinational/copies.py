@@ -6,7 +6,6 @@ copy has changed, neither the source nor another copy may be read.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import zip_longest
 
 from hwdsl.ir import Location, Node, here
@@ -41,13 +40,11 @@ class Copies:
         attributes = self._heap.attributes(owner)
         return [owner, attributes.owner] if attributes else [owner]
 
-    def _earlier(self, copy: object) -> Iterator[object]:
-        """Its source, which may be a copy in turn."""
-        while (copy := self._sources.get(id(copy))) is not None:
-            yield copy
-
     def original(self, item: object) -> object:
-        return [item, *self._earlier(item)][-1] if self._sources else item
+        """A copy's source may be a copy in turn."""
+        while (source := self._sources.get(id(item))) is not None:
+            item = source
+        return item
 
     def is_copy(self, item: object) -> bool:
         return id(item) in self._sources

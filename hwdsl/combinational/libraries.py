@@ -13,6 +13,7 @@ from hwdsl.lang.directions import Directed
 from hwdsl.lang.functions import BitPattern
 from hwdsl.lang.value import TypeMeta
 
+from .heap import is_built_in
 from .origin import library_of
 
 
@@ -172,7 +173,7 @@ def is_immutable(value: object) -> bool:
     """Whether it is a constant that library code may look at. Containers are judged by parts."""
     kind = type(value)
     if isinstance(value, type):
-        is_builtin = bool(value.__flags__ & 1 << 8) and use_of(value) is not None
+        is_builtin = is_built_in(value) and use_of(value) is not None
         is_builtin |= value.__module__ in ("fractions", "decimal", "numpy")
         return (
             is_builtin

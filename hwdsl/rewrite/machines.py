@@ -24,9 +24,12 @@ Counter = tuple[str, int, tuple[str, ...]]  # its variable, its loop's line, and
 
 def to_machine(function: ast.FunctionDef, file: str) -> None:
     """This normalises the function too."""
-    _lift_all(function, file)
+    generators = [function, *_protocols(function)]
+    for each in generators:
+        lift_yields(each, file)
     normalize(function)
-    _make_resumable(function, file)
+    for each in generators:
+        _Machine(each, file).rewrite()
 
 
 def _protocols(function: ast.FunctionDef) -> list[ast.FunctionDef]:
@@ -36,16 +39,6 @@ def _protocols(function: ast.FunctionDef) -> list[ast.FunctionDef]:
     named = {getattr(getattr(each, "func", None), "id", None) for each in calls}
     nested = (each for each in inside[1:] if isinstance(each, ast.FunctionDef))
     return [each for each in nested if each.name in named and has_yield(*each.body)]
-
-
-def _lift_all(function: ast.FunctionDef, file: str) -> None:
-    for each in (function, *_protocols(function)):
-        lift_yields(each, file)
-
-
-def _make_resumable(function: ast.FunctionDef, file: str) -> None:
-    for each in (function, *_protocols(function)):
-        _Machine(each, file).rewrite()
 
 
 def _step(place: syntax.Placed, method: str, *args: object) -> ast.Call:

@@ -12,11 +12,12 @@ from typing import NamedTuple, NoReturn
 
 from hwdsl.ir import Location, Node, here
 from hwdsl.ir.errors import ControlFlowError, UnboundError
-from hwdsl.lang.integers import IntSignal, integer, node_at, width_of
+from hwdsl.lang.integers import IntSignal
 from hwdsl.lang.paths import Target
 from hwdsl.lang.satisfiable import Satisfiability
 from hwdsl.lang.value import describe
 from hwdsl.rewrite.machines import ACTIVATE, Counter
+from hwdsl.rewrite.source import definition_line
 from hwdsl.rewrite.syntax import ENTER
 
 from ..choice import UNBOUND, Choice
@@ -24,7 +25,7 @@ from ..exits import PathEnded
 from ..frame import Frame
 from ..trace import Trace, as_machine
 from .loops import Loops
-from .ranges import covering
+from .ranges import covering, known_within
 from .saving import Constant, Datum, Form, Number, Restorer, Saver, UndecidedError, Variable
 
 LoopKey = tuple[CodeType, int]
@@ -130,17 +131,13 @@ class Cycle:
                 self.check_unreachable(
                     "there is a way through this call with no yield",
                     "Each cycle must end at a yield. Add one on that path.",
-                    Location(call.function.__code__.co_filename, self.first_line),
+                    definition_line(call.function.__code__),
                 )
         except BaseException as error:
             if not trace.exits.absorbs(error):
                 raise
         ending = paths.arrive(Decision)  # type: ignore[arg-type]
         return None if paths.leaving else ending  # type: ignore[return-value]
-
-    @property
-    def first_line(self) -> int:
-        return self.call.function.__code__.co_firstlineno
 
     def enter(
         self,
@@ -170,8 +167,7 @@ class Cycle:
         if type(outputs) is not IntSignal or outputs.is_bool or outputs.may_be_bool:
             return outputs
         scope = self.trace.scope
-        bounds = covering(scope, None, outputs, self.condition())
-        return integer(scope, node_at(scope, outputs, width_of(*bounds)), bounds)
+        return known_within(scope, outputs, covering(scope, None, outputs, self.condition()))
 
     def check_unreachable(self, what: str, fix: str, place: Location) -> NoReturn:
         scope = self.trace.scope

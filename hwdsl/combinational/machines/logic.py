@@ -19,7 +19,7 @@ from hwdsl.lang.value import Leaf, Value
 
 from ..registers import Variable
 from ..trace import Trace
-from .cycle import Call, Cycle, Decision, Ending, Returned, Stack, Stop
+from .cycle import RETURNED, Call, Cycle, Decision, Ending, Returned, Stack, Stop
 from .saving import Datum
 from .states import Held, State, States, identity
 
@@ -103,7 +103,7 @@ class _Logic:
                 paths.next()
                 paths.test(state is self.order[-1] or self._is_in(state))
                 if state is states.start and any(each.may_return for each in self.order):
-                    self.endings[state] = Returned()
+                    self.endings[state] = RETURNED
                     restarts = scope.or_(restarts, paths.condition())
                     continue
                 cycle, ending = states.run(trace, state, self._datum)

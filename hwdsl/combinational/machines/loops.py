@@ -10,7 +10,7 @@ from hwdsl.ir.errors import ControlFlowError, KindError
 from hwdsl.lang.aggregates import Array
 from hwdsl.lang.bits import Bits
 from hwdsl.lang.enums import EnumMeta
-from hwdsl.lang.integers import Integer, IntSignal, integer, node_at, range_of, width_of, within
+from hwdsl.lang.integers import Integer, IntSignal, range_of, within
 from hwdsl.lang.protocols import HoldsValue
 from hwdsl.lang.value import describe
 
@@ -18,6 +18,7 @@ from ..aliases import Storage
 from ..choice import Choice
 from ..foreign import is_array
 from ..runtime import Runtime, for_each_option
+from .ranges import known_within
 
 _FEW_TURNS = 16
 _INDEXED = (list, tuple, str, bytes)
@@ -164,11 +165,7 @@ class Loops:
             low, high = low + 1, counting.first.stop
         if high - low < _FEW_TURNS:  # these are followed exactly, in case a list grows with them
             low, high = max(low, advanced.low), min(high, advanced.high)
-        return self._known_within(advanced, min(low, high), high)
-
-    def _known_within(self, number: Integer, low: int, high: int) -> Integer:
-        scope = self._runtime.scope
-        return integer(scope, node_at(scope, number, width_of(low, high)), (low, high))
+        return known_within(self._runtime.scope, advanced, (min(low, high), high))
 
     def item(self, counting: Counting | Choice, counter: Integer) -> object:
         if isinstance(counting, Choice):
@@ -188,7 +185,8 @@ class Loops:
             ):
                 raise ControlFlowError("this list may shrink inside a loop over it", "Use a copy.")
             index = view.length - 1 - index
-            return self._at(view.view, self._known_within(index, 0, max(range_of(index)[1], 0)))
+            bounds = (0, max(range_of(index)[1], 0))
+            return self._at(view.view, known_within(self._runtime.scope, index, bounds))
         if isinstance(view, Array):
             view = self._runtime.aliases.as_loop_variable(view, "this array")
         return self._runtime.call(operator.getitem, view, index)

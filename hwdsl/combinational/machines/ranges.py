@@ -6,7 +6,7 @@ import bisect
 from collections.abc import Iterable
 
 from hwdsl.ir import Node, Op, components
-from hwdsl.lang.integers import Integer, IntSignal, Range, range_of
+from hwdsl.lang.integers import Integer, IntSignal, Range, integer, node_at, range_of, width_of
 from hwdsl.lang.satisfiable import Satisfiability
 from hwdsl.lang.scope import Scope
 
@@ -37,6 +37,11 @@ def covering(scope: Scope, old: Range | None, value: Integer, where: Node) -> Ra
 
         low, high = sorted((last(least, low, -1), last(most, high, 1)))
     return (min(old[0], low), max(old[1], high)) if old else (low, high)
+
+
+def known_within(scope: Scope, number: Integer, bounds: Range) -> Integer:
+    """The same number, where it is known to lie in a narrower range than it says."""
+    return integer(scope, node_at(scope, number, width_of(*bounds)), bounds)
 
 
 def widened(old: Range, new: Range, compared: Iterable[int], *roots: Node) -> Range | None:
